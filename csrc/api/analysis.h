@@ -1,0 +1,70 @@
+/* Replay of fills, and order in a task's graph. */
+#pragma once
+#include "trace.h"
+
+/* The tables of one launch, rebuilt from its records. A cell costs memory only once a record
+ * names it, and is either known or not: nothing is assumed about how the launch began. */
+typedef struct tc_replay tc_replay;
+
+typedef enum {
+    TC_STEP_FILL,
+    TC_STEP_FIRST_FILL, /* a fill whose tag cannot be in the table from before what we saw */
+    TC_STEP_SHOW,       /* a snapshot */
+    TC_STEP_FORGET      /* records are missing here */
+} tc_step_kind;
+
+typedef struct {
+    uint8_t kind, type, index;
+    int32_t slot, cell;
+    uint32_t tag, id;
+    int64_t first_cell, n_cells, first_op, n_ops; /* a snapshot's rows in the columns */
+} tc_step;
+
+/* A cell in which step `step` disagrees with the steps before it. */
+typedef struct {
+    int64_t step;
+    int32_t cell;
+    uint64_t replayed, shown;
+} tc_contradiction;
+
+typedef struct {
+    tc_cell_layout layout; /* the smallest that holds the slot's lists */
+    int64_t n_cells;       /* one more than the highest cell named */
+    /* Cells that were shown before anything touched them, by what they held. */
+    int64_t began_unset, began_all_ones, began_otherwise;
+} tc_replay_summary;
+
+tc_replay *tc_replay_new(void);
+void tc_replay_free(tc_replay *replay);
+tc_status tc_replay_run(tc_replay *replay, const tc_step *steps, size_t n_steps,
+                        const tc_cell_columns *cells, const tc_op_columns *ops,
+                        tc_vec *contradictions);
+void tc_replay_summarise(const tc_replay *replay, int32_t slot, tc_replay_summary *summary);
+/* Sets `known[i]` for each cell below `n_cells` that a record names. */
+void tc_replay_known(const tc_replay *replay, int32_t slot, size_t n_cells, bool *known);
+/* Writes the known cells from `first` on over `words`, which hold what the launch began with. */
+tc_status tc_replay_export(const tc_replay *replay, int32_t slot, const tc_cell_layout *layout,
+                           size_t first, size_t n_cells, uint64_t *words, tc_error *error);
+
+typedef struct {
+    uint32_t n_nodes;
+    size_t n_edges;
+    const uint32_t *sources, *targets;
+} tc_graph;
+
+/* Sorted by `group`, which stands for one cell under one tag, and then by function. */
+typedef struct {
+    uint32_t group, func, node;
+    uint8_t type;
+} tc_access;
+
+typedef struct {
+    uint32_t first, second; /* indices of accesses */
+} tc_pair;
+
+/* Appends conflicting accesses that no path orders. Pairs that follow from others are left out,
+ * but every group that has an unordered pair gets at least one. */
+tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, size_t n_accesses,
+                            tc_vec *pairs, tc_error *error);
+/* Appends the edges of a shortest path as uint32_t indices, in order; none if there is none. */
+tc_status tc_shortest_path(const tc_graph *graph, uint32_t from, uint32_t to, tc_vec *edges);

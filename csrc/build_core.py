@@ -1,0 +1,25 @@
+"""Describes the extension module to cffi. The headers in api/ are its declarations."""
+
+import re
+from pathlib import Path
+
+from cffi import FFI
+
+CSRC = Path("csrc")
+# cffi follows no includes, so each header comes after those that it uses.
+HEADERS = [
+    CSRC / "api" / f"{name}.h"
+    for name in ("core", "words", "table", "trace", "formats", "tiles", "analysis")
+]
+
+builder = FFI()
+for header in HEADERS:
+    builder.cdef(re.sub(r"(?m)^#.*", "", header.read_text(encoding="utf-8")))
+builder.set_source(
+    "tilecodec._core",
+    "".join(f'#include "api/{header.name}"\n' for header in HEADERS),
+    sources=sorted(map(str, CSRC.rglob("*.c"))),
+    depends=sorted(map(str, CSRC.rglob("*.h"))),
+    include_dirs=[str(CSRC)],
+    extra_compile_args=["-std=c11", "-O3", "-Wall", "-Wextra", "-fvisibility=hidden"],
+)

@@ -1,0 +1,44 @@
+/* Chooses the kernel at run time. */
+#include "kernels.h"
+#include <stdatomic.h>
+
+static _Atomic(const tc_kernel *) selected;
+
+static const tc_kernel *available(size_t index) {
+    const tc_kernel *kernels[2];
+    size_t n = 0;
+#if defined(__x86_64__)
+    /* The builtin also checks that the operating system saves the wide registers. */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+        __builtin_cpu_supports("popcnt"))
+        kernels[n++] = &tc_avx2_kernel;
+#elif defined(__aarch64__)
+    kernels[n++] = &tc_neon_kernel;
+#endif
+    kernels[n++] = &tc_scalar_kernel;
+    return index < n ? kernels[index] : NULL;
+}
+
+const tc_kernel *tc_active_kernel(void) {
+    const tc_kernel *kernel = atomic_load_explicit(&selected, memory_order_relaxed);
+    return kernel ? kernel : available(0);
+}
+
+const char *tc_kernel_available(size_t index) {
+    const tc_kernel *kernel = available(index);
+    return kernel ? kernel->name : NULL;
+}
+
+const char *tc_kernel_name(void) {
+    return tc_active_kernel()->name;
+}
+
+bool tc_kernel_select(const char *name) {
+    const tc_kernel *kernel;
+    for (size_t i = 0; (kernel = available(i)); i++) {
+        if (strcmp(kernel->name, name) != 0) continue;
+        atomic_store_explicit(&selected, kernel, memory_order_relaxed);
+        return true;
+    }
+    return false;
+}

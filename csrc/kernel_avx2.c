@@ -1,0 +1,221 @@
+/* The x86-64 kernel. Only these functions are compiled for AVX2, so the build runs anywhere. */
+#include "kernels.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2,bmi,popcnt")))
+#define AVX2_INLINE TC_INLINE AVX2
+
+AVX2_INLINE __m256i load(const void *at) {
+    return _mm256_loadu_si256(at);
+}
+
+AVX2_INLINE void store(void *at, __m256i value) {
+    _mm256_storeu_si256(at, value);
+}
+
+AVX2_INLINE void store_field(tc_field field, const __m256i low[4], char *column, size_t i) {
+    __m256i shift = _mm256_set1_epi32((int)field.shift), mask = _mm256_set1_epi32((int)field.mask);
+    __m256i v[4];
+    for (int k = 0; k < 4; k++) v[k] = _mm256_and_si256(_mm256_srlv_epi32(low[k], shift), mask);
+    if (field.width == 4) {
+        for (int k = 0; k < 4; k++) store(column + 4 * i + 32 * k, v[k]);
+        return;
+    }
+    /* Packing works within 128-bit lanes; the permutes restore the order. */
+    __m256i a = _mm256_packus_epi32(v[0], v[1]), b = _mm256_packus_epi32(v[2], v[3]);
+    if (field.width == 2) {
+        store(column + 2 * i, _mm256_permute4x64_epi64(a, 0xd8));
+        store(column + 2 * i + 32, _mm256_permute4x64_epi64(b, 0xd8));
+    } else {
+        store(column + i, _mm256_permutevar8x32_epi32(_mm256_packus_epi16(a, b),
+                                                      _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    }
+}
+
+/* Words 0, 1, 4 and 5: one in-lane shuffle with the other four gives eight halves in order. */
+AVX2_INLINE __m256 load_pairs(const uint64_t *words) {
+    return _mm256_castsi256_ps(_mm256_loadu2_m128i((const void *)(words + 4), (const void *)words));
+}
+
+static AVX2 void unpack(const tc_word_layout *layout, const uint64_t *words, size_t n,
+                        void *const *columns) {
+    const tc_word_layout fields = *layout;
+    char *out[TC_FIELDS];
+    memcpy(out, columns, sizeof out);
+    size_t i = 0;
+    for (; i + 32 <= n; i += 32) {
+        __m256i low[4];
+        for (size_t k = 0; k < 4; k++) {
+            __m256 a = load_pairs(words + i + 8 * k), b = load_pairs(words + i + 8 * k + 2);
+            low[k] = _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0x88));
+            store(out[TC_LOW_FIELDS] + 4 * (i + 8 * k),
+                  _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0xdd)));
+        }
+#pragma GCC unroll 5
+        for (int f = 0; f < TC_LOW_FIELDS; f++) store_field(fields.low[f], low, out[f], i);
+    }
+    tc_unpack_rest(layout, words, i, n, columns);
+}
+
+AVX2_INLINE void load_field(size_t width, const char *column, size_t i, __m256i v[4]) {
+    if (width == 1)
+        for (size_t k = 0; k < 4; k++)
+            v[k] = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(column + i + 8 * k)));
+    else if (width == 2)
+        for (size_t k = 0; k < 4; k++)
+            v[k] = _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)(column + 2 * (i + 8 * k))));
+    else
+        for (size_t k = 0; k < 4; k++) v[k] = load(column + 4 * (i + 8 * k));
+}
+
+static AVX2 bool pack(const tc_word_layout *layout, void *const *columns, size_t n,
+                      uint64_t *words) {
+    const tc_word_layout fields = *layout;
+    const char *in[TC_FIELDS];
+    memcpy(in, columns, sizeof in);
+    __m256i excess = _mm256_setzero_si256();
+    size_t i = 0;
+    for (; i + 32 <= n; i += 32) {
+        __m256i low[4] = {{0}}, v[4];
+#pragma GCC unroll 5
+        for (int f = 0; f < TC_LOW_FIELDS; f++) {
+            tc_field field = fields.low[f];
+            load_field(field.width, in[f], i, v);
+            __m256i any = (v[0] | v[1]) | (v[2] | v[3]),
+                    shift = _mm256_set1_epi32((int)field.shift);
+            excess |= _mm256_andnot_si256(_mm256_set1_epi32((int)field.mask), any);
+            for (int k = 0; k < 4; k++) low[k] |= _mm256_sllv_epi32(v[k], shift);
+        }
+        load_field(4, in[TC_LOW_FIELDS], i, v);
+        for (size_t k = 0; k < 4; k++) {
+            __m256i a = _mm256_unpacklo_epi32(low[k], v[k]),
+                    b = _mm256_unpackhi_epi32(low[k], v[k]);
+            store(words + i + 8 * k, _mm256_permute2x128_si256(a, b, 0x20));
+            store(words + i + 8 * k + 4, _mm256_permute2x128_si256(a, b, 0x31));
+        }
+    }
+    return tc_pack_rest(layout, columns, i, n, words) && _mm256_testz_si256(excess, excess);
+}
+
+static AVX2 void stream(void *to, const void *from, size_t size) {
+    char *out = to;
+    const char *in = from;
+    size_t i = TC_MIN(-(uintptr_t)to % TC_CACHE_LINE, size);
+    if (i) memcpy(out, in, i);
+    for (; i + TC_CACHE_LINE <= size; i += TC_CACHE_LINE) {
+        _mm256_stream_si256((void *)(out + i), load(in + i));
+        _mm256_stream_si256((void *)(out + i + 32), load(in + i + 32));
+    }
+    if (i < size) memcpy(out + i, in + i, size - i);
+}
+
+static void end_stream(void) {
+    _mm_sfence();
+}
+
+AVX2_INLINE uint64_t bits_of(__m256i first, __m256i second) {
+    return (uint32_t)_mm256_movemask_epi8(first) | (uint64_t)(uint32_t)_mm256_movemask_epi8(second)
+                                                       << 32;
+}
+
+static AVX2 size_t index_lines(const char *text, size_t size, uint32_t *newlines, bool *dirty) {
+    const __m256i newline = _mm256_set1_epi8('\n');
+    __m256i lowest = _mm256_set1_epi8(-1);
+    size_t i = 0, n = 0;
+    for (; i + 64 <= size; i += 64) {
+        __m256i a = load(text + i), b = load(text + i + 32);
+        __m256i ends_a = _mm256_cmpeq_epi8(a, newline), ends_b = _mm256_cmpeq_epi8(b, newline);
+        lowest = _mm256_min_epu8(lowest, _mm256_min_epu8(a | ends_a, b | ends_b));
+        uint64_t bits = bits_of(ends_a, ends_b);
+        n += tc_list_bits(bits, (size_t)__builtin_popcountll(bits), i, newlines + n);
+    }
+    __m256i control = _mm256_subs_epu8(_mm256_set1_epi8(0x20), lowest);
+    *dirty = !_mm256_testz_si256(control, control);
+    return n + tc_index_rest(text, i, size, newlines + n, dirty);
+}
+
+static AVX2 void mark_lines(const char *text, size_t size, const uint32_t *newlines, size_t n,
+                            uint8_t *marks) {
+    const __m256i bracket = _mm256_set1_epi8(']');
+    for (size_t i = 0; i < n; i++) {
+        size_t from = newlines[i] + 1 + TC_MARK_FROM;
+        uint64_t bits = 0;
+        if (from + TC_MARK_SPAN <= size)
+            bits = bits_of(_mm256_cmpeq_epi8(load(text + from), bracket),
+                           _mm256_cmpeq_epi8(load(text + from + 32), bracket));
+        marks[i] = (uint8_t)_tzcnt_u64(bits);
+    }
+}
+
+AVX2_INLINE __m256i zip(__m256i a, __m256i b, size_t width, bool high) {
+    switch (width) {
+    case 1: return high ? _mm256_unpackhi_epi8(a, b) : _mm256_unpacklo_epi8(a, b);
+    case 2: return high ? _mm256_unpackhi_epi16(a, b) : _mm256_unpacklo_epi16(a, b);
+    case 4: return high ? _mm256_unpackhi_epi32(a, b) : _mm256_unpacklo_epi32(a, b);
+    default: return high ? _mm256_unpackhi_epi64(a, b) : _mm256_unpacklo_epi64(a, b);
+    }
+}
+
+/* Transposes a square of 16-byte rows in each lane: zipping the top half of the rows with the
+ * bottom half, log2(side) times, is a transpose. The second square lies below the first. */
+AVX2_INLINE void transpose_squares(tc_rows to, tc_rows from, size_t width, bool two) {
+    const size_t side = 16 / width;
+    __m256i v[16], zipped[16];
+#pragma GCC unroll 16
+    for (size_t r = 0; r < side; r++)
+        v[r] = _mm256_loadu2_m128i((const void *)tc_rows_at(from, two ? r + side : r, 0).at,
+                                   (const void *)tc_rows_at(from, r, 0).at);
+#pragma GCC unroll 4
+    for (size_t round = 1; round < side; round *= 2) {
+#pragma GCC unroll 16
+        for (size_t r = 0; r < side; r++)
+            zipped[r] = zip(v[r / 2], v[(r + side) / 2], width, r & 1);
+#pragma GCC unroll 16
+        for (size_t r = 0; r < side; r++) v[r] = zipped[r];
+    }
+#pragma GCC unroll 16
+    for (size_t r = 0; r < side; r++) {
+        if (two)
+            store(tc_rows_at(to, r, 0).at, v[r]);
+        else
+            _mm_storeu_si128((void *)tc_rows_at(to, r, 0).at, _mm256_castsi256_si128(v[r]));
+    }
+}
+
+AVX2_INLINE void transpose_as(tc_rows to, tc_rows from, size_t rows, size_t cols, size_t width) {
+    const size_t side = 16 / width, whole_cols = cols - cols % side;
+    size_t r = 0;
+    for (; r + 2 * side <= rows; r += 2 * side)
+        for (size_t c = 0; c < whole_cols; c += side)
+            transpose_squares(tc_rows_at(to, c, r * width), tc_rows_at(from, r, c * width), width,
+                              true);
+    for (; r + side <= rows; r += side)
+        for (size_t c = 0; c < whole_cols; c += side)
+            transpose_squares(tc_rows_at(to, c, r * width), tc_rows_at(from, r, c * width), width,
+                              false);
+    if (r < rows || whole_cols < cols)
+        tc_transpose_rest(to, from, r, whole_cols, rows, cols, width);
+}
+
+static AVX2 void transpose(tc_rows to, tc_rows from, size_t rows, size_t cols, size_t width) {
+    switch (width) {
+    case 1: transpose_as(to, from, rows, cols, 1); break;
+    case 2: transpose_as(to, from, rows, cols, 2); break;
+    case 4: transpose_as(to, from, rows, cols, 4); break;
+    default: transpose_as(to, from, rows, cols, 8); break;
+    }
+}
+
+const tc_kernel tc_avx2_kernel = {
+    .name = "avx2",
+    .unpack = unpack,
+    .pack = pack,
+    .stream = stream,
+    .end_stream = end_stream,
+    .index_lines = index_lines,
+    .mark_lines = mark_lines,
+    .transpose = transpose,
+};
+#endif

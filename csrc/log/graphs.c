@@ -1,0 +1,58 @@
+/* Parses task graphs. A number counts only with its follower, because a cut can shorten it. */
+#include "events.h"
+
+static bool parse_successors(tc_cursor *c, int32_t op, tc_vec *links) {
+    if (TC_TAKE(c, "]")) return true;
+    do {
+        uint32_t successor;
+        if (!tc_take_hex32(c, TC_OLD_MAX_OP, &successor) || !(TC_SEES(c, ",") || TC_SEES(c, "]")))
+            return false;
+        TC_PUSH(links, tc_graph_link, op, -1, (int32_t)successor);
+    } while (TC_TAKE(c, ", "));
+    return TC_TAKE(c, "]");
+}
+
+static bool parse_stitches(tc_cursor *c, int32_t op, tc_vec *links) {
+    for (;;) {
+        while (TC_TAKE(c, ",") || TC_TAKE(c, ";")) {
+        }
+        if (TC_TAKE(c, "]")) return true;
+        int32_t position, func, target;
+        if (!(TC_TAKE(c, "[") && tc_take_index(c, INT32_MAX, &position) && TC_TAKE(c, "]=") &&
+              tc_take_func_op(c, &func, &target) && tc_left(c) && *c->at != TC_GAP))
+            return false;
+        TC_PUSH(links, tc_graph_link, op, func, target);
+    }
+}
+
+static bool parse_operations(tc_cursor *c, tc_graphs_row *row, tc_vec *links) {
+    for (tc_skip_blanks(c); !TC_SEES(c, "#f"); tc_skip_blanks(c)) {
+        uint32_t op, predecessors;
+        if (!(TC_TAKE(c, "[") && tc_take_hex32(c, TC_OLD_MAX_OP, &op) &&
+              op == (uint32_t)row->ops_seen && TC_TAKE(c, "] #predCnt:") &&
+              tc_take_hex32(c, UINT32_MAX, &predecessors) && TC_TAKE(c, " #succList: [") &&
+              parse_successors(c, row->ops_seen, links)))
+            return false;
+        row->ops_seen++;
+        if (TC_TAKE(c, " #stitch:[") && !parse_stitches(c, (int32_t)op, links)) return false;
+    }
+    return true;
+}
+
+void tc_parse_graph(tc_chunk *chunk, tc_message message) {
+    tc_event event = tc_event_of(TC_GRAPH, &message);
+    tc_graphs_row *row = &event.graph;
+    tc_cursor c = message.text;
+    if (!(TC_TAKE(&c, "func ") && tc_take_index(&c, TC_OLD_MAX_FUNC, &row->func))) {
+        tc_emit_loss(chunk, &message, TC_LOSS_DAMAGED_RECORDS, 1);
+        return;
+    }
+    event.items.first = TC_COUNT(chunk->graph_links, tc_graph_link);
+    row->complete = parse_operations(&c, row, &chunk->graph_links);
+    event.items.count = TC_COUNT(chunk->graph_links, tc_graph_link) - event.items.first;
+    if (!(row->complete && TC_TAKE(&c, "#funcKey: ") && tc_take_index(&c, INT32_MAX, &row->key) &&
+          TC_SEES(&c, " #")))
+        row->key = -1;
+    tc_emit(chunk, &event);
+    if (!row->complete) tc_emit_unfinished(chunk, &message, TC_LOSS_HOST_CUT_GRAPHS);
+}

@@ -1,0 +1,199 @@
+/* Collects messages that take several lines: the host's continuation lines, and runs of the
+ * device's segments. A run that is not a whole message goes to the merger as text. */
+#include "scanner.h"
+
+enum { MAX_RUN_BYTES = 4 << 20 };
+
+void tc_open_record_with(tc_scanner *s, tc_event_kind kind, tc_message message, tc_cursor prefix,
+                         size_t bytes) {
+    tc_open_record *record = &s->record;
+    record->kind = kind;
+    record->message = message;
+    record->bytes = bytes;
+    record->ends_blank = TC_SEES(&message.text, "[UpdateSlots]  incast");
+    record->unterminated = message.ending == TC_OPEN_END;
+    record->prefix_size = TC_MIN(tc_left(&prefix), sizeof record->prefix);
+    memcpy(record->prefix, prefix.at, record->prefix_size);
+    s->joined.size = 0;
+    tc_trim_end(&message.text);
+    tc_vec_append(&s->joined, message.text.at, tc_left(&message.text));
+}
+
+static tc_cursor joined_text(const tc_scanner *s) {
+    return s->joined.size ? (tc_cursor){s->joined.data, s->joined.data + s->joined.size}
+                          : (tc_cursor){"", ""};
+}
+
+static void end_record(tc_scanner *s, tc_ending ending) {
+    tc_message message = s->record.message;
+    message.text = joined_text(s);
+    message.ending = ending;
+    if (!s->joined.failed) tc_parse_message(s->chunk, s->record.kind, message);
+    s->record.kind = TC_UNUSED;
+}
+
+void tc_close_record(tc_scanner *s) {
+    const tc_open_record *record = &s->record;
+    if (!record->kind) return;
+    bool pasted = record->bytes == 0;
+    end_record(s, pasted                                                            ? TC_OPEN_END
+                  : !record->unterminated && record->bytes >= TC_NEARLY_FULL_RECORD ? TC_HOST_CUT
+                                                                                    : TC_CUT);
+}
+
+/* Removes the first line's prefix from a later line. Line numbers and times in it may differ,
+ * and grep marks context lines with "-" where it marks matches with ":". */
+static tc_cursor without_prefix(const tc_open_record *record, tc_cursor line) {
+    tc_cursor prefix = {record->prefix, record->prefix + record->prefix_size}, c = line;
+    while (tc_left(&prefix) && tc_left(&c)) {
+        if (tc_is_digit(*prefix.at) && tc_is_digit(*c.at)) {
+            while (tc_left(&prefix) && tc_is_digit(*prefix.at)) prefix.at++;
+            while (tc_left(&c) && tc_is_digit(*c.at)) c.at++;
+        } else if (*prefix.at == *c.at || (*prefix.at == ':' && *c.at == '-') ||
+                   (*prefix.at == '-' && *c.at == ':')) {
+            prefix.at++, c.at++;
+        } else if (*prefix.at == ' ') {
+            prefix.at++;
+        } else if (*c.at == ' ') {
+            c.at++;
+        } else {
+            return line;
+        }
+    }
+    tc_skip_blanks(&prefix);
+    return tc_left(&prefix) ? line : c;
+}
+
+static bool is_graph_line(tc_cursor c) {
+    uint64_t op;
+    if (!TC_TAKE(&c, "[")) return TC_SEES_START_OF(&c, "#funcKey:");
+    return !tc_left(&c) || (tc_take_hex(&c, &op) && TC_SEES_START_OF(&c, "] #predCnt:"));
+}
+
+static bool is_terminator(const tc_open_record *record, tc_cursor text) {
+    if (record->kind != TC_SNAPSHOT) return false;
+    if (tc_left(&text)) return !record->ends_blank && tc_left(&text) == 1 && *text.at == '.';
+    /* After a cut, an empty line is somebody else's. */
+    return record->ends_blank && record->bytes != TC_RECORD_BYTES &&
+           record->bytes != TC_RECORD_BYTES + 1;
+}
+
+static tc_cursor trimmed(tc_cursor text) {
+    tc_skip_blanks(&text);
+    tc_trim_end(&text);
+    return text;
+}
+
+/* A table without a log prefix is read only above a file's first record. Below, it is what is
+ * left of a snapshot whose first line was lost. */
+static void scan_loose_line(tc_scanner *s, tc_line line) {
+    tc_cursor text = trimmed(line.text);
+    if (!s->seen_record) {
+        tc_event_kind kind = TC_SEES(&text, "cell[0]: meta=") ? TC_SNAPSHOT : tc_classify(text);
+        tc_message message = {.text = text, .line = s->line, .ending = TC_OPEN_END};
+        if (kind == TC_SNAPSHOT || kind == TC_FLAT_SNAPSHOT) {
+            tc_close_record(s);
+            tc_open_record_with(s, kind, message, (tc_cursor){text.at, text.at}, 0);
+            if (kind == TC_FLAT_SNAPSHOT) tc_close_record(s);
+            return;
+        }
+    }
+    uint32_t number;
+    if (TC_TAKE(&text, "cell[") && tc_take_decimal(&text, UINT32_MAX, &number) &&
+        TC_SEES(&text, "]: meta="))
+        tc_scanner_lose(s, TC_LOSS_STRAY_CELLS);
+}
+
+void tc_continue_record(tc_scanner *s, tc_line line) {
+    tc_open_record *record = &s->record;
+    if (!record->kind) {
+        scan_loose_line(s, line);
+        return;
+    }
+    tc_cursor own = record->prefix_size ? without_prefix(record, line.text) : line.text;
+    tc_cursor text = trimmed(own), raw = trimmed(line.text);
+    bool pasted = record->bytes == 0;
+    if (is_terminator(record, text) || (tc_left(&raw) && is_terminator(record, raw))) {
+        if (!record->ends_blank) tc_vec_append(&s->joined, " .", 2);
+        end_record(s, TC_WHOLE);
+        return;
+    }
+    bool belongs =
+        record->kind == TC_GRAPH ? is_graph_line(text) : TC_SEES_START_OF(&text, "cell[");
+    if (pasted && (!belongs || TC_SEES(&text, "cell[0]"))) {
+        scan_loose_line(s, line);
+    } else if (!belongs || !tc_left(&text)) {
+        /* Somebody else's line, in the middle of ours. */
+    } else if (s->joined.size + tc_left(&text) >= TC_MAX_MESSAGE) {
+        tc_scanner_lose(s, TC_LOSS_OVER_LIMIT);
+    } else {
+        tc_vec_append(&s->joined, " ", 1);
+        tc_vec_append(&s->joined, text.at, tc_left(&text));
+        if (!pasted) record->bytes += tc_left(&own) + 1;
+        record->unterminated = line.unterminated;
+        if (*text.at == '#') tc_close_record(s); /* the rest of a graph is of no use */
+    }
+}
+
+static void emit_segment(tc_scanner *s, tc_message message, uint32_t index, uint32_t total) {
+    tc_event event = tc_event_of(TC_SEGMENT, &message);
+    event.segment.index = index;
+    event.segment.total = total;
+    event.segment.cut = message.ending == TC_OPEN_END;
+    event.items = tc_keep_text(s->chunk, message.text);
+    tc_emit(s->chunk, &event);
+}
+
+void tc_close_run(tc_scanner *s) {
+    tc_segment_run *run = &s->run;
+    size_t count = TC_MIN(TC_COUNT(run->lines, int64_t), s->joined.size / TC_SEGMENT_BYTES);
+    for (size_t i = 0; i < count; i++) {
+        tc_message message = run->message;
+        message.line += TC_ITEMS(run->lines, int64_t)[i];
+        message.text.at = s->joined.data + i * TC_SEGMENT_BYTES;
+        message.text.end = message.text.at + TC_SEGMENT_BYTES;
+        emit_segment(s, message, (uint32_t)i + 1, run->total);
+    }
+    run->lines.size = 0;
+    run->total = 0;
+}
+
+static void parse_run(tc_scanner *s) {
+    tc_message message = s->run.message;
+    message.text = joined_text(s);
+    tc_event event = tc_event_of(TC_ALL_SEGMENTS, &message);
+    event.segment.index = 1;
+    event.segment.total = s->run.total;
+    tc_emit(s->chunk, &event);
+    tc_parse_message(s->chunk, tc_classify(message.text), message);
+    s->run.lines.size = 0;
+    s->run.total = 0;
+}
+
+void tc_add_segment(tc_scanner *s, tc_message message, uint32_t index, uint32_t total) {
+    tc_segment_run *run = &s->run;
+    if (tc_left(&message.text) > TC_SEGMENT_BYTES) tc_trim_end(&message.text);
+    size_t size = tc_left(&message.text);
+    if (size > TC_SEGMENT_BYTES || total > TC_MAX_MESSAGE / TC_SEGMENT_BYTES) {
+        tc_scanner_lose(s, size > TC_SEGMENT_BYTES ? TC_LOSS_DAMAGED_RECORDS : TC_LOSS_OVER_LIMIT);
+        return;
+    }
+    bool cut = message.ending == TC_OPEN_END;
+    if (cut || run->total != total || TC_COUNT(run->lines, int64_t) + 1 != index ||
+        run->message.thread != message.thread || s->joined.size >= MAX_RUN_BYTES) {
+        tc_close_run(s);
+        if (cut || index != 1) {
+            emit_segment(s, message, index, total);
+            return;
+        }
+        run->total = total;
+        run->message = message;
+        s->joined.size = 0;
+    }
+    TC_PUSH(&run->lines, int64_t, message.line - run->message.line);
+    tc_vec_append(&s->joined, message.text.at, size);
+    if (index == total)
+        parse_run(s);
+    else
+        tc_vec_repeat(&s->joined, ' ', TC_SEGMENT_BYTES - size);
+}
