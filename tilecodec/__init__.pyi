@@ -1,0 +1,94 @@
+from tilecodec._analysis.diff import (
+    Diff as Diff,
+    DiffCount as DiffCount,
+    Divergence as Divergence,
+    diff as diff,
+)
+from tilecodec._analysis.history import Access as Access, History as History, history as history
+from tilecodec._analysis.results import (
+    CheckResult as CheckResult,
+    Coverage as Coverage,
+    Location as Location,
+    Remark as Remark,
+    Unknown as Unknown,
+    UnorderedPair as UnorderedPair,
+)
+from tilecodec._analysis.run_check import check as check
+from tilecodec._analysis.why import (
+    Explanation as Explanation,
+    PathEdge as PathEdge,
+    SharedCell as SharedCell,
+    why as why,
+)
+from tilecodec._binding import available_kernels as available_kernels, kernel as kernel
+from tilecodec._data_types import DataType as DataType
+from tilecodec._decode import decode as decode
+from tilecodec._errors import Error as Error, FillError as FillError
+from tilecodec._open_program import read_program as read_program
+from tilecodec._program.bundle import (
+    Bundle as Bundle,
+    BundleEntry as BundleEntry,
+    read_bundle as read_bundle,
+)
+from tilecodec._program.model import (
+    Expr as Expr,
+    Function as Function,
+    ImageInfo as ImageInfo,
+    Incast as Incast,
+    Leaf as Leaf,
+    Operand as Operand,
+    Operation as Operation,
+    Outcast as Outcast,
+    RawTensor as RawTensor,
+    SlotUpdate as SlotUpdate,
+    Symbol as Symbol,
+    Use as Use,
+)
+from tilecodec._program.program import Program as Program
+from tilecodec._report import write_report as write_report
+from tilecodec._summary import Summary as Summary
+from tilecodec._tables.desc import TableDesc as TableDesc
+from tilecodec._tables.files import read_table as read_table
+from tilecodec._tables.flat import FlatTable as FlatTable
+from tilecodec._tables.table import Cell as Cell, OpId as OpId, OpLists as OpLists, Table as Table
+from tilecodec._tiles.hardware import (
+    BLayout as BLayout,
+    Hardware as Hardware,
+    SLayout as SLayout,
+    TileType as TileType,
+    layout_name as layout_name,
+    parse_layout_name as parse_layout_name,
+)
+from tilecodec._tiles.layout import TileLayout as TileLayout
+from tilecodec._tiles.outcasts import (
+    OutcastProperty as OutcastProperty,
+    decode_outcasts as decode_outcasts,
+    encode_outcasts as encode_outcasts,
+    format_outcast as format_outcast,
+    outcast_dtype as outcast_dtype,
+    parse_outcast as parse_outcast,
+)
+from tilecodec._tiles.tensor import TileInfo as TileInfo, TileTensor as TileTensor
+from tilecodec._trace.batch import Batch as Batch
+from tilecodec._trace.pairing import LaunchFiles as LaunchFiles
+from tilecodec._trace.replay import Replay as Replay
+from tilecodec._trace.side_files import Topology as Topology, read_topo as read_topo
+from tilecodec._trace.table import FORMAT_VERSION as FORMAT_VERSION, TraceTable as TraceTable
+from tilecodec._trace.trace import (
+    Trace as Trace,
+    iter_trace as iter_trace,
+    read_trace as read_trace,
+)
+from tilecodec._version import __version__ as __version__
+from tilecodec._words import (
+    AccessType as AccessType,
+    MetaFields as MetaFields,
+    OpIdFields as OpIdFields,
+    TagFields as TagFields,
+    pack_meta as pack_meta,
+    pack_op_ids as pack_op_ids,
+    pack_tags as pack_tags,
+    unpack_meta as unpack_meta,
+    unpack_op_ids as unpack_op_ids,
+    unpack_tags as unpack_tags,
+)

@@ -1,0 +1,146 @@
+"""The only module that touches cffi. Arrays reach C through `pointer`, which checks them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tilecodec._core import ffi as _ffi, lib as _lib
+from tilecodec._errors import Error
+
+Array = NDArray[Any]
+CData = Any
+
+lib: Any = _lib
+NULL: CData = _ffi.NULL
+
+_DTYPES = {
+    "_Bool": np.dtype(bool),
+    **{
+        f"{sign}int{bits}_t": np.dtype(f"{sign}int{bits}")
+        for sign in ("", "u")
+        for bits in (8, 16, 32, 64)
+    },
+}
+_ARRAY_TYPES = {dtype: _ffi.typeof(f"{name}[]") for name, dtype in _DTYPES.items()}
+
+
+def pointer(array: Array, *, writable: bool = False) -> CData:
+    """A C array of the same element type, which keeps `array` alive.
+
+    cffi then refuses it wherever the C prototype wants another type. It also refuses strided
+    arrays, but not unaligned or byte-swapped ones.
+    """
+    if not array.flags.aligned:
+        raise TypeError("an unaligned array reached the C core")
+    return _ffi.from_buffer(_ARRAY_TYPES[array.dtype], array, writable)
+
+
+def chars(buffer: bytes | bytearray | memoryview | Array, *, writable: bool = False) -> CData:
+    return _ffi.from_buffer(buffer, require_writable=writable)
+
+
+def structs(name: str, array: Array) -> CData:
+    if array.dtype != struct_dtype(name) or not array.flags.aligned:
+        raise TypeError(f"not an aligned array of {name}")
+    return _ffi.from_buffer(f"{name}[]", array)
+
+
+def new(ctype: str, value: object = None) -> CData:
+    """Zeroed memory. It does not keep alive what the pointers in `value` point to."""
+    return _ffi.new(ctype, value)
+
+
+def owned(handle: CData, free: Callable[[CData], None]) -> CData:
+    if handle == NULL:
+        raise MemoryError
+    return _ffi.gc(handle, free)
+
+
+def new_vec() -> CData:
+    return _ffi.gc(_ffi.new("tc_vec *"), lib.tc_vec_free)
+
+
+def vec_bytes(vec: CData) -> bytes:
+    return bytes(_ffi.buffer(vec.data, vec.size)) if vec.size else b""
+
+
+def vec_view(vec: CData, dtype: DTypeLike) -> Array:
+    """The items of a vector, without a copy. The view is void once the vector changes or dies."""
+    return np.frombuffer(_ffi.buffer(vec.data, vec.size) if vec.size else b"", dtype)
+
+
+def _flat_fields(ctype: Any, base: int) -> Iterator[tuple[str, np.dtype[Any], int]]:
+    for name, field in ctype.fields:
+        if field.type.kind == "struct":
+            yield from _flat_fields(field.type, base + field.offset)
+        else:
+            yield name, _DTYPES[field.type.cname], base + field.offset
+
+
+@cache
+def struct_dtype(name: str) -> np.dtype[Any]:
+    """The dtype of a C struct, with the fields of nested structs inline."""
+    ctype = _ffi.typeof(name)
+    names, formats, offsets = zip(*_flat_fields(ctype, 0), strict=True)
+    layout: Any = {
+        "names": names,
+        "formats": formats,
+        "offsets": offsets,
+        "itemsize": _ffi.sizeof(ctype),
+    }
+    dtype: np.dtype[Any] = np.dtype(layout, align=True)
+    return dtype
+
+
+def enum_names(name: str, prefix: str) -> tuple[str, ...]:
+    elements = _ffi.typeof(name).elements
+    return tuple(elements[value].removeprefix(prefix).lower() for value in sorted(elements))
+
+
+def call(
+    function: Callable[..., int],
+    *args: object,
+    explain: Callable[[int, CData], str] | None = None,
+) -> None:
+    """Calls a function that returns a status, and raises for a bad one.
+
+    With `explain`, the function also gets a `tc_error`, and `explain` words it.
+    """
+    detail = _ffi.new("tc_error *") if explain else None
+    status = function(*args, detail) if explain else function(*args)
+    if status == lib.TC_OK:
+        return
+    if status == lib.TC_NO_MEMORY:
+        raise MemoryError
+    if status == lib.TC_OVERLAP:
+        raise Error("out: shares memory with another argument")
+    raise Error(explain(status, detail) if explain else f"the C core gave status {status}")
+
+
+def kernel() -> str:
+    """The name of the kernel in use: "avx2", "neon" or "scalar"."""
+    return str(_ffi.string(lib.tc_kernel_name()).decode())
+
+
+def available_kernels() -> tuple[str, ...]:
+    """The kernels that this CPU can run, best first."""
+    names: list[str] = []
+    while (name := lib.tc_kernel_available(len(names))) != NULL:
+        names.append(_ffi.string(name).decode())
+    return tuple(names)
+
+
+def use_kernel(name: str) -> None:
+    if not lib.tc_kernel_select(os.fsencode(name)):
+        known = ", ".join(available_kernels())
+        raise Error(f"TILECODEC_KERNEL: this machine has no kernel {name!r}; it has {known}")
+
+
+if _forced := os.environ.get("TILECODEC_KERNEL"):
+    use_kernel(_forced)

@@ -1,0 +1,39 @@
+"""The exceptions, and the import of optional packages."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+
+class Error(ValueError):
+    """Input that tilecodec cannot use. The message names the file, the place and the cause."""
+
+
+class FillError(Error):
+    """A fill that PyPTO's runtime would refuse. `code` is the runtime's error code."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message, code)
+        self.code = code
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise Error(
+            f"{purpose} needs the package {module}, which cannot be imported ({error}). "
+            f'In tilecodec\'s source folder, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def excerpt(text: str | bytes, limit: int = 80) -> str:
+    """The start of some input, quoted so that it is safe to print."""
+    start = text[:limit]
+    if isinstance(start, bytes):
+        start = start.decode(errors="replace")
+    return repr(start) + ("..." if len(text) > limit else "")

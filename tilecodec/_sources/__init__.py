@@ -1,0 +1,1 @@
+"""Bytes from files, pipes and archives, whatever their compression and encoding."""

@@ -1,0 +1,1 @@
+"""Cell-match tables and their descriptors."""

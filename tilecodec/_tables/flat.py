@@ -1,0 +1,126 @@
+"""A view of a table that holds one id per cell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tilecodec import _arrays
+from tilecodec._binding import (
+    Array,
+    call,
+    chars,
+    lib,
+    new,
+    new_vec,
+    pointer,
+    struct_dtype,
+    vec_view,
+)
+from tilecodec._errors import Error, excerpt
+from tilecodec._tables import memory
+from tilecodec._tables.desc import MAX_CELLS
+from tilecodec._words import UNSET, OpIdFields, pack_op_ids, unpack_op_ids
+
+
+def _dtype(full_cover: bool) -> np.dtype[Any]:
+    return np.dtype(np.uint32) if full_cover else _arrays.WORD
+
+
+def _dialect(full_cover: bool) -> str:
+    return "9.1" if full_cover else "0.2"
+
+
+class FlatTable:
+    """A full-cover table, of 32-bit operation indices, or a partial table of release 0.2, of
+    64-bit op ids. `full_cover` says which, and may be left out for an array of such elements."""
+
+    def __init__(self, ids: Any, *, full_cover: bool | None = None) -> None:
+        if full_cover is None:
+            if not isinstance(ids, np.ndarray) or ids.itemsize not in (4, 8):
+                raise Error("full_cover: say whether the ids have 32 bits (True) or 64 (False)")
+            full_cover = ids.itemsize == 4
+        self._ids = memory.view_of(ids, _dtype(full_cover))
+
+    @classmethod
+    def empty(cls, n_cells: int, *, full_cover: bool) -> FlatTable:
+        count = _arrays.as_int(n_cells, "n_cells", MAX_CELLS)
+        return cls(memory.unset_words(count, _dtype(full_cover), UNSET))
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> FlatTable:
+        """Reads `{size = N -> ...}`. A table without entries is taken as full-cover."""
+        data, size, found = memory.as_bytes(text), new("uint32_t *"), new_vec()
+        call(
+            lib.tc_flat_parse,
+            chars(data),
+            len(data),
+            size,
+            found,
+            explain=lambda _, bad: (
+                f"offset {bad.offset}: not a flat table from {excerpt(data[bad.offset :], 40)} on"
+            ),
+        )
+        entries = vec_view(found, struct_dtype("tc_flat_entry"))
+        tagged = entries["tag"] >= 0
+        if tagged.any() != tagged.all() and entries.size:
+            raise Error(
+                f"cell {entries['cell'][np.argmax(tagged != tagged[0])]}: "
+                "func!op and tag!func!op are mixed"
+            )
+        table = cls.empty(size[0], full_cover=not tagged.any())
+        tags = np.maximum(entries["tag"], 0)
+        ids = pack_op_ids(
+            entries["op"], entries["func"], tag=tags, dialect=_dialect(table.full_cover)
+        )
+        table._ids[entries["cell"]] = ids
+        return table
+
+    @property
+    def ids(self) -> Array:
+        return self._ids
+
+    @property
+    def full_cover(self) -> bool:
+        return self._ids.itemsize == 4
+
+    @property
+    def is_set(self) -> Array:
+        return np.not_equal(self._ids, UNSET)
+
+    @property
+    def fields(self) -> OpIdFields:
+        """The fields of the ids, as columns. They mean nothing where `is_set` is false."""
+        return unpack_op_ids(self._ids, _dialect(self.full_cover))
+
+    def __len__(self) -> int:
+        return self._ids.size
+
+    def __repr__(self) -> str:
+        return f"<FlatTable {'full-cover' if self.full_cover else 'partial'}, {len(self)} cells>"
+
+    def _blocks(self, start: int, stop: int | None) -> Iterator[bytes | memoryview]:
+        start, stop = memory.cell_range(start, stop, len(self))
+        block, position = bytearray(memory.BLOCK_BYTES), new("size_t *", start)
+        yield b"{size = %d -> " % len(self)
+        while position[0] < stop:
+            used = lib.tc_flat_render(
+                pointer(self._ids),
+                self._ids.itemsize,
+                position,
+                stop,
+                chars(block, writable=True),
+                len(block),
+            )
+            yield memoryview(block)[:used]
+        yield b"}"
+
+    def render(self, start: int = 0, stop: int | None = None) -> str:
+        """PyPTO's text, with the entries from `start` up to `stop`."""
+        return memory.join_blocks(self._blocks(start, stop))
+
+    def write(self, file: memory.Writable, start: int = 0, stop: int | None = None) -> int:
+        """Streams that text to a binary file in bounded memory, and returns its size."""
+        return memory.write_blocks(file, self._blocks(start, stop))

@@ -1,0 +1,298 @@
+"""A view of a cell-match table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilecodec import _arrays
+from tilecodec._binding import NULL, Array, CData, call, chars, lib, new, pointer
+from tilecodec._errors import Error, FillError, excerpt
+from tilecodec._tables import memory
+from tilecodec._tables.desc import TableDesc, as_desc, cell_layout, list_capacity
+from tilecodec._tables.drawing import draw_grid
+from tilecodec._words import UNSET, AccessType, MetaFields, type_name, unpack_meta, unpack_op_ids
+
+_SHORTEST_CELL_TEXT = 60
+
+
+class OpId(NamedTuple):
+    """Operation `op` of function instance `func`, printed as `func!op`."""
+
+    func: int
+    op: int
+
+    def __str__(self) -> str:
+        return f"{self.func}!{self.op}"
+
+    @classmethod
+    def parse(cls, text: str) -> OpId:
+        parts = text.strip().split("!")
+        if len(parts) != 2 or not all(
+            part.isascii() and part.isdigit() and len(part) < 10 for part in parts
+        ):
+            raise Error(f"{excerpt(text)} is not an operation; expected func!op, as in 3!10")
+        return cls(int(parts[0]), int(parts[1]))
+
+
+class OpLists(NamedTuple):
+    """The ids of cell `c` are at `offsets[c]:offsets[c + 1]` of the other arrays."""
+
+    offsets: Array
+    words: Array
+    func: Array
+    op: Array
+
+
+class Cell(NamedTuple):
+    number: int
+    meta: int
+    fields: MetaFields
+    prev: tuple[OpId, ...]
+    cur: tuple[OpId, ...]
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def explain_capacity(_status: int, detail: CData) -> str:
+    return (
+        f"cell {detail.position}: its {type_name(detail.field)} count of {detail.actual} is above "
+        f"the capacity of {detail.limit}"
+    )
+
+
+def _explain_text(data: bytes, status: int, detail: CData) -> str:
+    line = excerpt(data[detail.offset : detail.offset + 300].split(b"\n")[0], 160)
+    if status == lib.TC_OVER_CAPACITY:
+        cause = explain_capacity(status, detail)
+    elif status == lib.TC_WRONG_NUMBER:
+        cause = f"found cell {detail.actual} where cell {detail.limit} belongs"
+    elif status == lib.TC_TOO_FEW:
+        cause = (
+            f"the text ends before cell {detail.actual}, "
+            f"and the descriptor has {detail.limit} cells"
+        )
+    elif status == lib.TC_TOO_MANY:
+        cause = f"cell {detail.position} is beyond the descriptor's {detail.limit} cells"
+    else:
+        cause = f"cell {detail.position} is malformed or disagrees with its meta word: {line}"
+    number = data.count(b"\n", 0, detail.offset) + 1
+    return f"line {number}: {cause}"
+
+
+def render_cells(
+    layout: CData, words: Array, start: int, stop: int, first_number: int = 0
+) -> Iterator[memoryview]:
+    """Blocks of text, each valid until the next is asked for."""
+    room = min(memory.BLOCK_BYTES, (stop - start) * 256 + lib.TC_MAX_CELL_TEXT)
+    block = bytearray(room)
+    text, cells = chars(block, writable=True), pointer(words)
+    position, used = new("size_t *", start), new("size_t *")
+    while position[0] < stop:
+        call(
+            lib.tc_table_render,
+            layout,
+            cells,
+            first_number,
+            position,
+            stop,
+            text,
+            room,
+            used,
+            explain=explain_capacity,
+        )
+        yield memoryview(block)[: used[0]]
+
+
+class Table:
+    """A cell-match table over any buffer or memory map, without a copy.
+
+    Words past the descriptor's size are padding, and are ignored.
+    """
+
+    def __init__(self, words: Any, desc: TableDesc | str) -> None:
+        self._desc = desc = as_desc(desc)
+        self._layout = cell_layout(desc)
+        view = memory.view_of(words, _arrays.WORD)
+        if view.size and not desc.n_cells and not desc.blank:
+            raise Error(
+                f"the descriptor {desc} has no grid until launch; give the one of the launch"
+            )
+        if 0 < view.size < desc.n_words:
+            raise Error(
+                f"cell {view.size // desc.cell_words}: the buffer ends after {view.size} words, "
+                f"and the descriptor needs {desc.n_words}"
+            )
+        self._words = view[: desc.n_words]
+
+    @classmethod
+    def empty(cls, desc: TableDesc | str) -> Table:
+        """A fresh table, as the runtime starts with."""
+        desc = as_desc(desc)
+        return cls(memory.unset_words(desc.n_words, _arrays.WORD, UNSET), desc)
+
+    @classmethod
+    def parse(cls, text: str | bytes, desc: TableDesc | str | None = None) -> Table:
+        """Reads PyPTO's text. Without `desc`, the table is a row of cells just large enough.
+
+        The text lacks the upper bits of op ids, so they get their cell's tag.
+        """
+        data = memory.as_bytes(text)
+        source = chars(data)
+
+        def explain(status: int, detail: CData) -> str:
+            return _explain_text(data, status, detail)
+
+        if desc is None:
+            layout, count = new("tc_cell_layout *"), new("size_t *")
+            call(lib.tc_table_measure, source, len(data), layout, count, explain=explain)
+            desc = TableDesc((1,), (count[0],), tuple(layout.capacity))
+        desc = as_desc(desc)
+        if not data or data.isspace():
+            return cls(b"", desc)
+        n_cells = 0 if desc.blank else desc.n_cells
+        # The text bounds the cells that can be reached, whatever the descriptor claims.
+        reachable = min(n_cells, len(data) // _SHORTEST_CELL_TEXT + 1)
+        words = np.empty(reachable * desc.cell_words, _arrays.WORD)
+
+        def explain_short(status: int, detail: CData) -> str:
+            if status == lib.TC_TOO_FEW:
+                detail.limit = n_cells
+            return explain(status, detail)
+
+        call(
+            lib.tc_table_parse,
+            cell_layout(desc),
+            source,
+            len(data),
+            pointer(words, writable=True),
+            reachable,
+            explain=explain_short,
+        )
+        return cls(words, desc)
+
+    @property
+    def desc(self) -> TableDesc:
+        return self._desc
+
+    @property
+    def words(self) -> Array:
+        return self._words
+
+    @property
+    def meta(self) -> Array:
+        """Each cell's meta word, as a view."""
+        return self._words[:: max(self._desc.cell_words, 1)]
+
+    @property
+    def fields(self) -> MetaFields:
+        """The fields of the meta words, as columns."""
+        return unpack_meta(self.meta)
+
+    def __len__(self) -> int:
+        return self._desc.n_cells if self._words.size else 0
+
+    def __getitem__(self, cell: int) -> Cell:
+        if not -len(self) <= cell < len(self):
+            raise IndexError(f"cell {cell} is outside the table's {len(self)} cells")
+        return self.cell(cell % len(self))
+
+    def __iter__(self) -> Iterator[Cell]:
+        return map(self.cell, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Table {self._desc}, {len(self)} cells>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self._words, self._desc)
+
+    def _repr_html_(self) -> str:
+        return draw_grid(self._desc, self.meta, self._describe)
+
+    def _describe(self, cell: int) -> str:
+        try:
+            return self.cell(cell).text
+        except Error as error:
+            return str(error)
+
+    def _words_of(self, cell: int) -> Array:
+        if not len(self):
+            raise Error(f"cell {cell}: the table is empty")
+        start = _arrays.as_int(cell, "cell", len(self) - 1) * self._desc.cell_words
+        return self._words[start : start + self._desc.cell_words]
+
+    def cell(self, number: int) -> Cell:
+        words = self._words_of(number)
+        text = self.render(number, number + 1).rstrip("\n")
+        prev, cur = (
+            tuple(map(OpId, lists.func.tolist(), lists.op.tolist()))
+            for lists in (self._lists(words, 1, previous) for previous in (True, False))
+        )
+        return Cell(int(number), int(words[0]), unpack_meta(int(words[0])), prev, cur, text)
+
+    def op_lists(self, *, previous: bool = False) -> OpLists:
+        """The ids that each cell lists for its current group, or for its previous one."""
+        return self._lists(self._words, len(self), previous)
+
+    def _lists(self, words: Array, n_cells: int, previous: bool) -> OpLists:
+        offsets = np.empty(n_cells + 1, np.int64)
+        arguments = self._layout, pointer(words), n_cells, previous, pointer(offsets, writable=True)
+        call(lib.tc_table_lists, *arguments, NULL, explain=explain_capacity)
+        ids = np.empty(offsets[-1], _arrays.WORD)
+        call(
+            lib.tc_table_lists,
+            *arguments,
+            pointer(ids, writable=True),
+            explain=lambda *_: "the table changed while it was read",
+        )
+        ids = ids[: offsets[-1]]
+        fields = unpack_op_ids(ids)
+        return OpLists(offsets, ids, fields.func, fields.op)
+
+    def fill(self, cell: int, type: int | str, tag: int, func: int, op: int) -> None:
+        """Records an access as the runtime does. Raises FillError where that would fail."""
+        words, kind = self._words_of(cell), _access_type(type)
+        if not words.flags.writeable:
+            raise Error(
+                "the table's buffer is read-only, or is not aligned, contiguous and little-endian"
+            )
+        op_id = _arrays.as_int(func, "func", 1023) << 16 | _arrays.as_int(op, "op", 65535)
+        tag = _arrays.as_int(tag, "tag", 2**32 - 1)
+        code = lib.tc_cell_fill(self._layout, pointer(words, writable=True), kind, tag, op_id)
+        if code:
+            capacity = list_capacity(self._desc)[kind]
+            cause = f"is full at {capacity} entries" if capacity else "has capacity 0"
+            raise FillError(
+                f"cell {cell}: its {type_name(kind)} list {cause} (code {code:#x})", code
+            )
+
+    def lookup(self, cell: int, type: int | str, tag: int) -> tuple[OpId, ...]:
+        """The operations that the runtime would make an access wait for."""
+        meta = int(self._words_of(cell)[0])
+        group = lib.tc_cell_lookup(meta, _access_type(type), _arrays.as_int(tag, "tag", 2**32 - 1))
+        if not group:
+            return ()
+        return self.cell(cell).cur if group == 1 else self.cell(cell).prev
+
+    def _blocks(self, start: int, stop: int | None) -> Iterator[memoryview]:
+        return render_cells(self._layout, self._words, *memory.cell_range(start, stop, len(self)))
+
+    def render(self, start: int = 0, stop: int | None = None) -> str:
+        """PyPTO's text for the cells from `start` up to `stop`."""
+        return memory.join_blocks(self._blocks(start, stop))
+
+    def write(self, file: memory.Writable, start: int = 0, stop: int | None = None) -> int:
+        """Streams that text to a binary file in bounded memory, and returns its size."""
+        return memory.write_blocks(file, self._blocks(start, stop))
+
+
+def _access_type(value: int | str) -> int:
+    if not isinstance(value, str):
+        return _arrays.as_int(value, "type", AccessType.RD.value)
+    if value not in ("NW", "AW", "RD"):
+        raise Error(f"type: {value!r} is not NW, AW or RD")
+    return AccessType[value].value

@@ -1,0 +1,207 @@
+"""Meta words, op ids and tags, for one integer or for arrays of any shape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilecodec import _arrays
+from tilecodec._binding import Array, call, lib, new, pointer
+from tilecodec._errors import Error
+
+UNSET = 0xFFFFFFFF
+INVALID_COUNT = 255
+ALLOC_ITER_BITS, SEQ_BITS = 10, 22
+
+
+class AccessType(IntEnum):
+    NW = 0
+    AW = 1
+    RD = 2
+    NONE = 15
+
+
+def type_name(value: int) -> str:
+    """The name that PyPTO prints for an access type."""
+    return {0: "NW", 1: "AW", 2: "RD", 15: "NONE"}.get(value, "?")
+
+
+def conflicts(first: int, second: int) -> bool:
+    return first != second or first == AccessType.NW
+
+
+class MetaFields(NamedTuple):
+    cur_type: Any
+    prev_type: Any
+    cur_count: Any
+    prev_count: Any
+    reserved: Any
+    tag: Any
+
+
+class OpIdFields(NamedTuple):
+    op: Any
+    func: Any
+    parallel: Any
+    dcci: Any
+    spare: Any
+    tag: Any
+
+
+class TagFields(NamedTuple):
+    alloc_iter: Any
+    seq: Any
+
+
+class _Layout:
+    """Five fields that fill a word's low half from bit 0 up, and the tag in its high half."""
+
+    def __init__(self, names: Sequence[str], bits: Sequence[int]) -> None:
+        self.names = names
+        self.limits = [2**count - 1 for count in (*bits, 32)]
+        self.dtypes = [np.min_scalar_type(limit) for limit in self.limits]
+        self.out_names = [f"out.{name}" for name in names]
+        fields = [
+            (sum(bits[:index]), self.limits[index], self.dtypes[index].itemsize)
+            for index in range(len(bits))
+        ]
+        self.native = new("tc_word_layout *", [fields])
+
+    def unpack(self, values: Any, out: Sequence[Array] | None) -> Sequence[Any]:
+        words = _arrays.as_words(values)
+        if out is not None and (not isinstance(out, (tuple, list)) or len(out) != len(self.names)):
+            raise Error(f"out: expected a tuple of arrays for {', '.join(self.names)}")
+        targets: Sequence[Array | None] = [None] * len(self.names) if out is None else out
+        shape = words.shape
+        columns = [
+            _arrays.output_for(target, name, dtype, shape)
+            for target, name, dtype in zip(targets, self.out_names, self.dtypes, strict=True)
+        ]
+        pointers = [pointer(column, writable=True) for column in columns]
+        call(lib.tc_unpack_words, self.native, pointer(words), words.size, pointers)
+        if out is None:
+            return [int(column) for column in columns] if _arrays.is_scalar(values) else columns
+        return list(map(_arrays.deliver, columns, out))
+
+    def pack(self, values: Sequence[Any], out: Array | None) -> Any:
+        # The kernel checks a column that has its field's dtype; others are checked before the cast.
+        columns = [
+            value
+            if type(value) is np.ndarray and value.dtype == dtype
+            else _arrays.checked_array(value, name, limit, dtype)
+            for value, name, limit, dtype in zip(
+                values, self.names, self.limits, self.dtypes, strict=True
+            )
+        ]
+        shape = _arrays.broadcast_shape(dict(zip(self.names, columns, strict=True)))
+        if isinstance(out, np.ndarray) and not shape:
+            shape = out.shape
+        constant, pointers = 0, []
+        for index, column in enumerate(columns):
+            if column.size == 1:
+                constant |= 1 << index
+            elif column.shape != shape:
+                column = np.broadcast_to(column, shape)
+            pointers.append(pointer(_arrays.c_array(column, column.dtype)))
+        words = _arrays.output_for(out, "out", _arrays.WORD, shape)
+        call(
+            lib.tc_pack_words,
+            self.native,
+            pointers,
+            constant,
+            words.size,
+            pointer(words, writable=True),
+            explain=lambda _, bad: _arrays.out_of_range(
+                self.names[bad.field], bad.actual, _arrays.at_index(bad.position, shape), bad.limit
+            ),
+        )
+        if out is None and not shape and all(map(_arrays.is_scalar, values)):
+            return int(words)
+        return _arrays.deliver(words, out)
+
+
+_META = _Layout(MetaFields._fields, (4, 4, 8, 8, 8))
+_OP_IDS_9 = _Layout(OpIdFields._fields, (16, 10, 3, 1, 2))
+_OP_ID_LAYOUTS = {
+    "0.2": _Layout(OpIdFields._fields, (20, 11, 0, 0, 1)),
+    "9.1": _OP_IDS_9,
+    "9.2": _OP_IDS_9,
+}
+DIALECTS = tuple(_OP_ID_LAYOUTS)
+
+
+def _op_id_layout(dialect: str) -> _Layout:
+    if dialect not in DIALECTS:
+        raise Error(f"dialect: {dialect!r} is not one of {', '.join(DIALECTS)}")
+    return _OP_ID_LAYOUTS[dialect]
+
+
+def unpack_meta(words: Any, out: Sequence[Array] | None = None) -> MetaFields:
+    """Splits meta words into five uint8 arrays and a uint32 `tag`. An integer gives integers."""
+    return MetaFields._make(_META.unpack(words, out))
+
+
+def pack_meta(
+    cur_type: Any,
+    prev_type: Any,
+    cur_count: Any,
+    prev_count: Any,
+    reserved: Any = 0xFF,
+    tag: Any = 0,
+    *,
+    out: Array | None = None,
+) -> Any:
+    """Joins fields, which broadcast, into uint64 words. After an error `out` is unspecified."""
+    return _META.pack((cur_type, prev_type, cur_count, prev_count, reserved, tag), out)
+
+
+def unpack_op_ids(
+    words: Any, dialect: str = "9.1", out: Sequence[Array] | None = None
+) -> OpIdFields:
+    """Splits op-id words. Each field gets the smallest unsigned dtype that holds it."""
+    return OpIdFields._make(_op_id_layout(dialect).unpack(words, out))
+
+
+def pack_op_ids(
+    op: Any,
+    func: Any,
+    parallel: Any = 0,
+    dcci: Any = 0,
+    spare: Any = 0,
+    tag: Any = 0,
+    *,
+    dialect: str = "9.1",
+    out: Array | None = None,
+) -> Any:
+    """The inverse of `unpack_op_ids`. For release 0.2, `parallel` and `dcci` must be 0."""
+    return _op_id_layout(dialect).pack((op, func, parallel, dcci, spare, tag), out)
+
+
+def unpack_tags(tags: Any, out: Sequence[Array] | None = None) -> TagFields:
+    """Splits tags into a uint16 `alloc_iter` and a uint32 `seq`."""
+    array = _arrays.checked_array(tags, "tag", 2**32 - 1, np.uint32)
+    if out is None and _arrays.is_scalar(tags):
+        return TagFields(*divmod(int(array), 2**SEQ_BITS))
+    if out is not None and (not isinstance(out, (tuple, list)) or len(out) != 2):
+        raise Error("out: expected a tuple of arrays for alloc_iter, seq")
+    targets = out or (None, None)
+    alloc_iter = _arrays.output_for(targets[0], "out.alloc_iter", np.dtype(np.uint16), array.shape)
+    seq = _arrays.output_for(targets[1], "out.seq", np.dtype(np.uint32), array.shape)
+    np.right_shift(array, SEQ_BITS, out=alloc_iter, casting="unsafe")
+    np.bitwise_and(array, np.uint32(2**SEQ_BITS - 1), out=seq)
+    return TagFields(_arrays.deliver(alloc_iter, targets[0]), _arrays.deliver(seq, targets[1]))
+
+
+def pack_tags(alloc_iter: Any, seq: Any, *, out: Array | None = None) -> Any:
+    """Joins fields, which broadcast, into uint32 tags."""
+    high = _arrays.checked_array(alloc_iter, "alloc_iter", 2**ALLOC_ITER_BITS - 1, np.uint32)
+    low = _arrays.checked_array(seq, "seq", 2**SEQ_BITS - 1, np.uint32)
+    if out is None and _arrays.is_scalar(alloc_iter) and _arrays.is_scalar(seq):
+        return int(high) << SEQ_BITS | int(low)
+    shape = _arrays.broadcast_shape({"alloc_iter": high, "seq": low})
+    tags = _arrays.output_for(out, "out", np.dtype(np.uint32), shape)
+    np.bitwise_or(high << np.uint32(SEQ_BITS), low, out=tags)
+    return _arrays.deliver(tags, out)
