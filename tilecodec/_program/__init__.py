@@ -1,0 +1,1 @@
+"""The device program: its model, its text, its image and its bundle."""

@@ -1,0 +1,42 @@
+"""Tells a program's form from its content."""
+
+from __future__ import annotations
+
+from tilecodec._errors import Error
+from tilecodec._program import bundle, image
+from tilecodec._program.program import Program
+from tilecodec._program.text_parse import parse_program, unflatten
+from tilecodec._sources.compression import Peeked
+from tilecodec._sources.random_access import random_access
+from tilecodec._sources.source import Source, read_whole
+from tilecodec._sources.text import decode_text, is_wide, tidy
+
+_FIRST_LINE = b"DevProgram {"
+HEAD_BYTES = 256 << 10
+
+
+def parse_text(data: bytes) -> Program:
+    text = tidy(data, _FIRST_LINE)
+    if text is None:
+        raise Error(f"line 1: not a program: no line has {_FIRST_LINE.decode()!r}")
+    flattened = text.lstrip().startswith(_FIRST_LINE + b"   #")
+    return parse_program(unflatten(text) if flattened else text)
+
+
+def looks_like_program(head: bytes) -> bool:
+    text = decode_text(head, errors="ignore")
+    is_text = _FIRST_LINE in text and b"\0" not in text[:512]  # an archive can hold one too
+    return is_text or head.startswith(bundle.MAGIC) or bool(image.candidate_layouts(head))
+
+
+def read_opened(source: Source, content: Peeked, load_address: int = 0) -> Program:
+    head = content.head
+    if head.startswith(bundle.MAGIC):
+        return bundle.Bundle(random_access(source, content), source.name).program(
+            load_address=load_address
+        )
+    if image.candidate_layouts(head):
+        return image.read_image(random_access(source, content), source.name, load_address)
+    if _FIRST_LINE not in head and b"\0" in head and not is_wide(head):
+        raise image.unknown_layout(head)
+    return parse_text(read_whole(content))

@@ -1,0 +1,323 @@
+"""PyPTO's text to the model."""
+
+from __future__ import annotations
+
+import re
+from itertools import accumulate
+from typing import Any
+
+from tilecodec._data_types import DataType
+from tilecodec._errors import Error, excerpt
+from tilecodec._program import grammar as g
+from tilecodec._program.model import (
+    NO_SLOT,
+    Expr,
+    Function,
+    Incast,
+    Leaf,
+    Operand,
+    Operation,
+    Outcast,
+    RawTensor,
+    SlotUpdate,
+    Sym,
+    Symbol,
+    Use,
+)
+from tilecodec._program.program import Program
+from tilecodec._program.text_lines import Lines
+from tilecodec._program.text_render import attributes_text, joined, operands_text, update_line
+from tilecodec._tables.desc import TableDesc, parse_stored
+
+_INTEGER = re.compile(r"-?[0-9]{1,20}")
+_SYM = re.compile(r"(\??)([0-9]{1,20})")
+_ATTRIBUTE = re.compile(r"\*/" + _SYM.pattern)
+_OPERAND = re.compile(r"%([0-9]{1,20})@([0-9]{1,20})")
+_BUILT_IN_HUB = 4
+
+
+def unflatten(text: bytes) -> bytes:
+    """Restores the newlines that a device log made spaces. Inside a line there are never three."""
+    return re.sub(rb" {3,}| (?=====|\}\.?\s*$)", b"\n", text).rstrip().removesuffix(b".")
+
+
+def _syms(pattern: re.Pattern[str], text: str) -> list[Sym]:
+    return [Expr(int(digits)) if mark else int(digits) for mark, digits in pattern.findall(text)]
+
+
+def _symbols(printed: list[str]) -> list[Symbol]:
+    symbols = []
+    for text, following in zip(printed, [*printed[1:], ""], strict=False):
+        name = text.removesuffix(following)
+        if name and g.runs_on(name) and text == name + following:
+            symbols.append(Symbol(name))
+        else:
+            symbols.append(Symbol(text, overrun="" if g.runs_on(text) else None))
+    return symbols
+
+
+class _Parser:
+    """Lists are read loosely and then written again, which must give the text that was read."""
+
+    def __init__(self, data: bytes) -> None:
+        self.lines = Lines(data)
+        self.lines.take(g.BEGIN)
+        self.program = Program()
+        self.dialect = self._settings()
+        self._uses: list[tuple[Use, int]] = []
+
+    def _same(self, text: str, again: str) -> None:
+        if text != again:
+            raise self.lines.wrong(f"{excerpt(text)} is not what PyPTO writes here")
+
+    def _integers(self, text: str, mark: str = "") -> list[int]:
+        numbers = list(map(int, _INTEGER.findall(text)))
+        self._same(text, joined(f"{mark}{number}" for number in numbers))
+        return numbers
+
+    def _operands(self, text: str) -> list[Operand]:
+        operands = [Operand(int(tensor), int(raw)) for tensor, raw in _OPERAND.findall(text)]
+        self._same(text, operands_text(operands))
+        return operands
+
+    def _size(self, printed: int) -> int:
+        self._same(str(printed), str(g.printed_size(printed)))
+        return printed % 2**32
+
+    def _desc(self, text: str) -> TableDesc:
+        try:
+            desc = parse_stored(text)
+        except Error as error:
+            raise self.lines.wrong(str(error)) from None
+        self._same(text, str(desc))
+        if (desc.capacity is not None) != self.dialect.has_mem_layout:
+            raise self.lines.wrong(
+                f"the descriptor {desc} is not one of release {self.dialect.name}"
+            )
+        return desc
+
+    def _settings(self) -> g.Dialect:
+        """Which settings there are is what tells the releases apart."""
+        candidates = list(g.DIALECTS.values())
+        for position in range(len(g.SETTINGS)):
+            wanted = {dialect.settings[position] for dialect in candidates}
+            field = next((f for f in wanted if g.SETTINGS[f].match(self.lines.next)), None)
+            if field is None:
+                options = " or ".join(sorted(f"'{g.SETTINGS[f]}'" for f in wanted))
+                raise self.lines.unexpected(f"{options} (known releases: {', '.join(g.DIALECTS)})")
+            setattr(self.program, field, self.lines.take(g.SETTINGS[field])[0])
+            candidates = [dialect for dialect in candidates if dialect.settings[position] == field]
+            if field == candidates[0].settings[-1]:
+                break
+        self.program.dialect = candidates[0].name
+        return candidates[0]
+
+    def _update(self, slot: int) -> SlotUpdate:
+        head, *parts = self.lines.next.split(" | ")
+        if not self.dialect.update.match(head):
+            raise self.lines.unexpected(f"'{self.dialect.update}'")
+        text, update = self.lines.advance(), SlotUpdate()
+        fields = (
+            ("slot_index", g.SLOT_INDEX),
+            *self.dialect.update_flags,
+            ("table_words", g.STATIC_TABLE),
+        )
+        for part in parts:
+            if found := g.UPDATE_DESC.match(part):
+                update.desc = self._desc(found[0])
+            for field, line in fields:
+                if (values := line.match(part)) is not None:
+                    setattr(update, field, values[0] if values else True)
+        if update.desc is None:
+            update.table_words = 0
+        self._same(text, update_line(self.dialect, slot, update))
+        return update
+
+    def _code(self, field: str) -> None:
+        plain, with_address = g.CODE[field]
+        size, *address = self.lines.take_if(with_address) or self.lines.take(plain)
+        if address:
+            self.program.code_addresses[field] = address[0]
+        setattr(self.program, field, self.lines.take_code(size))
+
+    def _raw_tensor(self, index: int) -> RawTensor:
+        shape, *values = self.lines.take(g.RAW_TENSOR)
+        link, role, mem, offset, kind, number = self.lines.numbered(values, index)
+        *dims, dtype = shape.split(" x ")
+        sizes = [None if dim == "?" else self.lines.part(_DIMENSION, dim)[0] for dim in dims]
+        raw = RawTensor(sizes, DataType.INT8, self._size(mem), self._size(offset), link)
+        if not dtype.startswith("DT_") or dtype[3:] not in DataType.__members__:
+            raise self.lines.wrong(f"{excerpt(dtype)} is not a data type")
+        raw.dtype = DataType[dtype[3:]]
+        raw.location = (kind, self._size(number) if kind == "off" else number)
+        if role:
+            name, position = self.lines.part(g.ROLE, role)
+            raw.role = (name, position)
+        if kind not in ("off", *g.CAST_ARROWS) or (raw.role and raw.role[0] not in g.CAST_ARROWS):
+            raise self.lines.wrong("a raw tensor is an incast, an outcast or at an offset")
+        return raw
+
+    def _take_uses(self, write: g.Line | None, read: g.Line | None) -> list[Use]:
+        uses: list[Use] = []
+        while True:
+            start, _, region = self.lines.next.partition(" | #offsetAttrIdx:")
+            as_read = read and read.match(start)
+            head = as_read or (write and write.match(start))
+            if not head:
+                return uses
+            self.lines.advance()
+            p, q, offset, shape = self.lines.part(g.REGION, "#offsetAttrIdx:" + region)
+            use = Use(
+                head[0], p, q, _syms(_SYM, offset), _syms(_SYM, shape), bool(as_read), *head[1:]
+            )
+            self._same(offset, joined(use.offset))
+            self._same(shape, joined(use.shape))
+            uses.append(use)
+            self._uses.append((use, self.lines.mark))
+
+    def _cast_start(self, kind: str, index: int) -> tuple[dict[str, Any], list[str]]:
+        [text] = self.lines.numbered(
+            self.lines.take(g.INCAST if kind == "incast" else g.OUTCAST), index
+        )
+        tensor, *slots = text.split(g.CAST_ARROWS[kind])
+        operands = self._operands(tensor)
+        if len(operands) != 1:
+            raise self.lines.wrong(f"an {kind} has one tensor, not {len(operands)}")
+        fields: dict[str, Any] = {
+            "tensor": operands[0],
+            "slots": [self.lines.part(_SLOT, slot)[0] for slot in slots],
+        }
+        desc, *rest = self.lines.take(g.CAST_DESC)[0].split(" | ")
+        fields["desc"] = self._desc(desc)
+        if self.dialect.has_static_tables:
+            fields["static_table_size"] = self.lines.part(
+                g.STATIC_TABLE, rest.pop(0) if rest else ""
+            )[0]
+        return fields, rest
+
+    def _incast(self, index: int) -> Incast:
+        fields, rest = self._cast_start("incast", index)
+        self._same(" | ".join(rest), "")
+        incast = Incast(**fields, all_ops=self._integers(self.lines.take(g.CONSUMERS)[0]))
+        incast.uses = self._take_uses(None, self.dialect.incast_use)
+        incast.full_cover_uses = self._take_uses(None, self.dialect.full_cover_incast_use)
+        return incast
+
+    def _outcast(self, index: int) -> Outcast:
+        fields, rest = self._cast_start("outcast", index)
+        outcast = Outcast(
+            **fields,
+            full_update_table_size=self.lines.part(g.FULL_UPDATE_TABLE, " | ".join(rest))[0],
+        )
+        producers, mark = self._integers(self.lines.take(g.PRODUCERS)[0]), self.lines.mark
+        outcast.full_cover_uses = self._take_uses(
+            self.dialect.outcast_write, self.dialect.outcast_read
+        )
+        [outcast.hub_op] = self.lines.take(g.HUB)
+        if producers != [use.op for use in outcast.full_cover_uses]:
+            raise self.lines.wrong("the uses below are not those of these operations", mark)
+        outcast.all_ops = self._integers(self.lines.take(self.dialect.all_ops)[0])
+        outcast.uses = self._take_uses(self.dialect.outcast_write, self.dialect.outcast_read)
+        return outcast
+
+    def _operation(self, index: int) -> Operation:
+        outputs, equals, rest = self.lines.next.partition("= !")
+        values = self.dialect.operation.match(equals + rest)
+        if values is None:
+            raise self.lines.unexpected("an operation or '}'")
+        self.lines.advance()
+        inputs, text, pred_count, successors, groups, stitch_index = self.lines.numbered(
+            values, index
+        )
+        attributes = _syms(_ATTRIBUTE, text)
+        self._same(text, attributes_text(attributes))
+        return Operation(
+            self._operands(outputs.rstrip()),
+            self._operands(inputs),
+            attributes,
+            pred_count,
+            self._integers(successors, "!"),
+            self._integers(groups),
+            stitch_index,
+        )
+
+    def _correct_uses(self, operations: list[Operation]) -> None:
+        """Replaces each wrongly printed region with the true one, from its operation."""
+        starts = [0, *accumulate(len(op.attributes) for op in operations)]
+        for use, mark in self._uses:
+            if not 0 <= use.op < len(operations):
+                raise self.lines.wrong(f"the function has no operation {use.op}", mark)
+            for field, position in (("offset", use.offset_index), ("shape", use.shape_index)):
+                printed, first = getattr(use, field), position - starts[use.op]
+                true = operations[use.op].attributes[first : first + len(printed)]
+                if first < 0 or len(true) != len(printed):
+                    raise self.lines.wrong(
+                        f"the region is outside the attributes of operation {use.op}", mark
+                    )
+                if true != printed:
+                    setattr(use, field, true)
+                    setattr(use, f"printed_{field}", printed)
+
+    def _function(self, index: int) -> Function:
+        lines = self.lines
+        name, mem, mem_out = lines.numbered(lines.take(g.FUNCTION), index)
+        function = Function(name, self._size(mem), self._size(mem_out))
+        self._uses = []
+        while lines.next.startswith("<"):
+            function.raw_tensors.append(self._raw_tensor(len(function.raw_tensors)))
+        while lines.next.startswith("#incast:"):
+            function.incasts.append(self._incast(len(function.incasts)))
+        while lines.next.startswith("#outcast:"):
+            function.outcasts.append(self._outcast(len(function.outcasts)))
+        for listing in (g.FUNCTION_ASSEMBLE_SLOTS, *self.dialect.cast_lists):
+            setattr(function, listing.field, lines.take_listing(listing))
+        for field, line in g.FUNCTION_COUNTS.items():
+            setattr(function, field, lines.take(line)[0])
+        while lines.take_if(g.END) is None:
+            function.operations.append(self._operation(len(function.operations)))
+        if self.dialect.pooled_attributes:
+            self._correct_uses(function.operations)
+        return function
+
+    def parse(self) -> Program:
+        lines, program = self.lines, self.program
+        [n_slots], [n_assembled], mark = (
+            lines.take(g.SLOTS),
+            lines.take(g.ASSEMBLE_SLOTS),
+            lines.mark,
+        )
+        program.symbols = _symbols(lines.take_listing(g.SYMBOLS))
+        for listing in g.SLOT_LISTS:
+            setattr(program, listing.field, lines.take_listing(listing))
+        program.inplace_slots = [
+            None if slot == NO_SLOT else slot for slot in program.inplace_slots
+        ]
+        if n_assembled != len(program.assemble_slots):
+            raise lines.wrong(
+                f"it counts {n_assembled}, and {len(program.assemble_slots)} are listed", mark
+            )
+        program.slot_updates = [self._update(slot) for slot in range(n_slots)]
+        while values := lines.take_if(g.SCALAR_SYMBOL):
+            program.scalar_symbols += lines.numbered(values, len(program.scalar_symbols))
+        [program.expr_count] = lines.take(g.EXPR_COUNT)
+        self._code("expr_code")
+        program.functions = [self._function(index) for index in range(lines.take(g.FUNCTIONS)[0])]
+        for field in ("host_code", "device_code"):
+            lines.take(g.RULE)
+            self._code(field)
+        lines.take(g.RULE)
+        program.leaves = [
+            Leaf(*lines.numbered(lines.take(g.LEAF), index)) if index else Leaf(_BUILT_IN_HUB, 0)
+            for index in range(lines.take(g.LEAVES)[0])
+        ]
+        lines.take(g.END)
+        if lines.next:
+            raise lines.unexpected("the end of the text")
+        return program
+
+
+_DIMENSION, _SLOT = g.Line("%d"), g.Line("%i")
+
+
+def parse_program(data: bytes) -> Program:
+    return _Parser(data).parse()
