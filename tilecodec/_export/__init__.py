@@ -1,0 +1,1 @@
+"""Trace tables to files."""

@@ -1,0 +1,1 @@
+"""Trace logs: finding them, decoding them, and the tables that result."""
