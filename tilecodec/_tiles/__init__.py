@@ -1,0 +1,1 @@
+"""Tile layouts, tile tensors and outcast records."""

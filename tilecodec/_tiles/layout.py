@@ -1,0 +1,396 @@
+"""Where each element of a tile is stored."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tilecodec import _arrays
+from tilecodec._binding import Array, CData, call, lib, new, pointer
+from tilecodec._data_types import DataType, member_of, ml_dtypes_name
+from tilecodec._errors import Error
+from tilecodec._tiles import rules
+from tilecodec._tiles.hardware import (
+    TILE_ALIGNMENT,
+    BLayout,
+    SLayout,
+    TileType,
+    layout_name,
+    parse_layout_name,
+)
+
+_INT64, _BYTE = np.dtype(np.int64), np.dtype(np.uint8)
+_MAX_EXTENT = 2**31 - 1
+_TWO_PER_BYTE = (DataType.FP4_E2M1, DataType.FP4_E1M2)
+
+
+def _normalised(
+    layout: str | tuple[int, int],
+    dtype: DataType | str | int,
+    rows: int,
+    cols: int,
+    fractal: int,
+    tile_type: TileType | str | int,
+) -> tuple[str, DataType, int, int, int, TileType]:
+    name = layout_name(
+        *parse_layout_name(layout if isinstance(layout, str) else layout_name(*layout))
+    )
+    try:
+        numbers = operator.index(rows), operator.index(cols), operator.index(fractal)
+    except TypeError:
+        raise Error(
+            f"rows, cols and fractal must be integers, not {rows!r}, {cols!r} and {fractal!r}"
+        ) from None
+    return name, DataType.parse(dtype), *numbers, member_of(TileType, tile_type)
+
+
+def _signed(values: Any, name: str, limit: int) -> Array:
+    """int64 values. Those that have this dtype already are left for the C core to check."""
+    array = _arrays.integer_array(values, name)
+    return array if array.dtype == _INT64 else _arrays.checked_array(array, name, limit, _INT64)
+
+
+def _as_signed(word: int) -> int:
+    return word - 2**64 if word >> 63 else word
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class TileLayout:
+    """A legal tile. `layout` is a name, or a pair of a BLayout and an SLayout.
+
+    Offsets count elements. Those of the FP4 types describe pto-isa's CPU reference, and not the
+    arrangement on the chip.
+    """
+
+    layout: str
+    dtype: DataType
+    rows: int
+    cols: int
+    fractal: int
+    tile_type: TileType
+
+    def __init__(
+        self,
+        layout: str | tuple[int, int],
+        dtype: DataType | str | int,
+        rows: int,
+        cols: int,
+        fractal: int = 512,
+        tile_type: TileType | str | int = "Vec",
+    ) -> None:
+        values = _normalised(layout, dtype, rows, cols, fractal, tile_type)
+        vars(self).update(zip(self.__dataclass_fields__, values, strict=True))
+        if broken := rules.broken_rules(*values):
+            causes = "; ".join(f"'{rule}': {cause}" for rule, cause in broken.items())
+            raise Error(
+                f"illegal {self.layout} tile of {self.dtype.name}: it breaks the rule {causes}"
+            )
+        if max(self.rows, self.cols) > _MAX_EXTENT or self.size >= 2**56:
+            raise Error(f"a tile of {self.rows} x {self.cols} is too large to address")
+
+    @staticmethod
+    def broken_rules(
+        layout: str | tuple[int, int],
+        dtype: DataType | str | int,
+        rows: int,
+        cols: int,
+        fractal: int = 512,
+        tile_type: TileType | str | int = "Vec",
+    ) -> dict[str, str]:
+        """Each rule that such a tile would break, with the cause. Empty for a legal tile."""
+        return rules.broken_rules(*_normalised(layout, dtype, rows, cols, fractal, tile_type))
+
+    def __repr__(self) -> str:
+        return (
+            f"TileLayout({self.layout!r}, {self.dtype.name!r}, {self.rows}, {self.cols}, "
+            f"fractal={self.fractal}, tile_type={self.tile_type.name!r})"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TileLayout, (
+            self.layout,
+            self.dtype,
+            self.rows,
+            self.cols,
+            self.fractal,
+            self.tile_type,
+        )
+
+    @property
+    def b_layout(self) -> BLayout:
+        return parse_layout_name(self.layout)[0]
+
+    @property
+    def s_layout(self) -> SLayout:
+        return parse_layout_name(self.layout)[1]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.cols
+
+    @property
+    def box(self) -> tuple[int, int]:
+        return rules.box_shape(self.layout, self.dtype, self.fractal)
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.cols
+
+    @property
+    def nbytes(self) -> int:
+        return self.size // 2 if self.dtype in _TWO_PER_BYTE else self.size * self.dtype.bytes
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its last row of boxes is incomplete."""
+        return self.s_layout is not SLayout.NoneBox and self.rows % self.box[0] != 0
+
+    @property
+    def is_permutation(self) -> bool:
+        """Whether its offsets are exactly 0 to `size - 1`, as `pack` and `unpack` need."""
+        return (
+            not self.is_ragged
+            or self.layout == "Nz"
+            or (self.layout == "Zz" and self.cols == self.box[1])
+        )
+
+    def fits(self, architecture: str | int, address: int = 0) -> bool:
+        """Whether a device build accepts the tile at this byte address of its buffer."""
+        end = _arrays.as_int(address, "address", _arrays.MAX_WORD) + self.size * self.dtype.bytes
+        return address % TILE_ALIGNMENT == 0 and end <= self.tile_type.capacity(architecture)
+
+    def _describe(self, rows: int) -> CData:
+        by_column, boxed = self.b_layout is BLayout.ColMajor, self.s_layout is not SLayout.NoneBox
+        height, width = self.box if boxed else (1, 1)
+        elements_by_column = self.s_layout is SLayout.ColMajor if boxed else by_column
+        return new(
+            "tc_tile *",
+            (
+                rows,
+                self.cols,
+                height.bit_length() - 1,
+                width.bit_length() - 1,
+                by_column,
+                elements_by_column,
+                self.dtype.bytes,
+            ),
+        )
+
+    @cached_property
+    def _native(self) -> CData:
+        return self._describe(self.rows)
+
+    def offsets(self, r: Any, c: Any, *, out: Array | None = None) -> Any:
+        """The offsets of elements, as int64. `r` and `c` broadcast; integers give an integer."""
+        names, axes = (
+            ("row", "column"),
+            (_signed(r, "row", self.rows - 1), _signed(c, "column", self.cols - 1)),
+        )
+        shape = _arrays.broadcast_shape(dict(zip(names, axes, strict=True)))
+        arguments: list[Any] = []
+        for axis in axes:
+            single = axis.size == 1
+            arguments += [
+                pointer(_arrays.c_array(axis if single else np.broadcast_to(axis, shape), _INT64)),
+                not single,
+            ]
+        result = _arrays.output_for(out, "out", _INT64, shape)
+        call(
+            lib.tc_tile_offsets,
+            self._native,
+            *arguments,
+            result.size,
+            pointer(result, writable=True),
+            explain=lambda _, bad: _arrays.out_of_range(
+                names[bad.field],
+                _as_signed(bad.actual),
+                _arrays.at_index(bad.position, shape),
+                bad.limit,
+            ),
+        )
+        return (
+            int(result)
+            if out is None and _arrays.is_scalar(r) and _arrays.is_scalar(c)
+            else _arrays.deliver(result, out)
+        )
+
+    def device_offsets(self, r: Any, c: Any) -> Any:
+        """The offsets by which the chip prints a tile. They differ only for ragged Nz tiles."""
+        if self.layout == "Nn":
+            raise Error("the device's offset function does not define the layout Nn")
+        offsets = self.offsets(r, c)
+        if self.layout != "Nz":
+            return offsets
+        height, width = self.box
+        shifted = offsets - np.asarray(c, _INT64) // width * (self.rows % height * width)
+        return int(shifted) if isinstance(offsets, int) else shifted
+
+    def coords(self, offsets: Any, *, out: tuple[Array, Array] | None = None) -> tuple[Any, Any]:
+        """The rows and the columns of the elements at these offsets."""
+        height, width = self.box
+        if self.layout == "Nn" and self.is_ragged and self.cols > width:
+            raise Error(
+                f"{self!r} is ragged, so its columns of boxes overlap and an offset can stand for "
+                "two elements"
+            )
+        array = _arrays.c_array(_signed(offsets, "offset", 2**63 - 1), _INT64)
+        rows, cols = (
+            _arrays.output_for(target, "out", _INT64, array.shape) for target in out or (None, None)
+        )
+        # One column of boxes is stored the same way with its last box filled up.
+        native = (
+            self._describe(-(-self.rows // height) * height)
+            if self.layout == "Nn"
+            else self._native
+        )
+        call(
+            lib.tc_tile_coords,
+            native,
+            pointer(array),
+            array.size,
+            pointer(rows, writable=True),
+            pointer(cols, writable=True),
+            explain=lambda _, bad: self._no_element(array, bad.position),
+        )
+        if self.layout == "Nn" and self.is_ragged and (rows >= self.rows).any():
+            raise Error(self._no_element(array, int(np.argmax(rows >= self.rows))))
+        if out is None:
+            return (int(rows), int(cols)) if _arrays.is_scalar(offsets) else (rows, cols)
+        return _arrays.deliver(rows, out[0]), _arrays.deliver(cols, out[1])
+
+    def _no_element(self, offsets: Array, index: int) -> str:
+        return (
+            f"offset: no element of the {self.rows} x {self.cols} tile is at "
+            f"{offsets.flat[index]}{_arrays.at_index(index, offsets.shape)}"
+        )
+
+    def _holds_elements(self, dtype: np.dtype[Any]) -> bool:
+        """The type itself, or its bits as unsigned integers."""
+        own = self.dtype.numpy_dtype()
+        return dtype.newbyteorder("=") in (
+            own,
+            np.dtype(f"u{own.itemsize}"),
+        ) or dtype.name == ml_dtypes_name(self.dtype)
+
+    def _elements(self, values: Any, name: str) -> Array:
+        own = self.dtype.numpy_dtype()
+        if isinstance(values, (list, tuple)):
+            values = self._exactly(values, own, name)
+        array = np.asarray(values)
+        if not self._holds_elements(array.dtype):
+            raise Error(
+                f"{name}: its dtype is {array.dtype}, and {self.dtype.name} needs {own} or raw "
+                f"uint{8 * own.itemsize}; convert it first"
+            )
+        return _arrays.c_array(
+            array, array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype
+        )
+
+    @staticmethod
+    def _exactly(values: Any, dtype: np.dtype[Any], name: str) -> Array:
+        try:
+            with np.errstate(all="ignore"):
+                given = np.asarray(values)
+                array = given.astype(dtype)
+            if np.array_equal(array, given, equal_nan=dtype.kind == "f"):
+                return array
+        except (ValueError, TypeError, OverflowError):
+            pass
+        raise Error(f"{name}: its values are not an array that {dtype} holds exactly")
+
+    def _copy(self, source: Array, target: Array, to_storage: bool) -> None:
+        if not self.is_permutation:
+            raise Error(
+                f"{self!r} is ragged, so its offsets are not a permutation and it cannot be "
+                "packed or unpacked"
+            )
+        call(
+            lib.tc_tile_copy,
+            self._native,
+            to_storage,
+            _bytes_of(source),
+            _bytes_of(target, writable=True),
+            target.size // self.size,
+        )
+
+    def _output(self, out: Array | None, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
+        if isinstance(out, np.ndarray) and out.dtype.isnative and self._holds_elements(out.dtype):
+            dtype = out.dtype
+        return _arrays.output_for(out, "out", dtype, shape)
+
+    def pack(self, matrix: Any, *, out: Array | None = None) -> Array:
+        """Tile storage of shape (..., size) for a matrix, or a batch, of shape (..., rows, cols).
+
+        An FP4 matrix has one code from 0 to 15 per byte, and its storage is (..., nbytes) bytes.
+        """
+        source = self._elements(matrix, "matrix")
+        if source.shape[-2:] != self.shape:
+            raise Error(f"matrix: its shape is {source.shape}, which does not end in {self.shape}")
+        nibbles = self.dtype in _TWO_PER_BYTE
+        shape = (*source.shape[:-2], self.nbytes if nibbles else self.size)
+        storage = self._output(out, _BYTE if nibbles else source.dtype, shape)
+        if not nibbles:
+            self._copy(source, storage, to_storage=True)
+            return _arrays.deliver(storage, out)
+        ordered = np.empty(source.size, _BYTE)
+        self._copy(source, ordered, to_storage=True)
+
+        def explain(*_: object) -> str:
+            codes = source.view(_BYTE).reshape(-1)
+            index = int(np.argmax(codes > 15))
+            return _arrays.out_of_range(
+                "matrix", codes[index], _arrays.at_index(index, source.shape), 15
+            )
+
+        call(
+            lib.tc_nibbles_pack,
+            pointer(ordered),
+            storage.size,
+            _bytes_of(storage, writable=True),
+            explain=explain,
+        )
+        return _arrays.deliver(storage, out)
+
+    def unpack(self, buffer: Any, *, out: Array | None = None, ml_dtypes: bool = False) -> Array:
+        """The matrix in tile storage, given as bytes or as elements. Several tiles give a batch.
+
+        A type that NumPy lacks comes as unsigned integers, or with `ml_dtypes` as its type.
+        """
+        source = _arrays.raw_bytes(buffer)
+        if source is None:
+            is_bytes = isinstance(buffer, np.ndarray) and buffer.dtype == _BYTE
+            source = (
+                _arrays.c_array(buffer, _BYTE) if is_bytes else self._elements(buffer, "buffer")
+            )
+        n_tiles, rest = divmod(source.nbytes, self.nbytes)
+        if rest or (not n_tiles and source.ndim < 2):
+            raise Error(
+                f"buffer: its {source.nbytes} bytes are not a whole number of tiles of "
+                f"{self.nbytes} bytes"
+            )
+        if source.ndim > 1 and source.shape[-1] * source.itemsize == self.nbytes:
+            batch = source.shape[:-1]
+        else:
+            batch = () if n_tiles == 1 else (n_tiles,)
+        if (
+            isinstance(out, np.ndarray)
+            and out.shape[-2:] == self.shape
+            and out.size == n_tiles * self.size
+        ):
+            batch = out.shape[:-2]
+        matrix = self._output(
+            out, self.dtype.numpy_dtype(ml_dtypes=ml_dtypes), (*batch, *self.shape)
+        )
+        if self.dtype in _TWO_PER_BYTE:
+            packed, source = source, np.empty(matrix.size, _BYTE)
+            lib.tc_nibbles_unpack(_bytes_of(packed), packed.nbytes, pointer(source, writable=True))
+        self._copy(source, matrix, to_storage=False)
+        return _arrays.deliver(matrix, out)
+
+
+def _bytes_of(array: Array, *, writable: bool = False) -> CData:
+    return pointer(array.reshape(-1).view(_BYTE), writable=writable)
