@@ -1,0 +1,3 @@
+from tilecodec._cli import main
+
+raise SystemExit(main())

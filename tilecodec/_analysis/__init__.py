@@ -1,0 +1,1 @@
+"""Questions about a run: what is unordered, why, and what differs."""

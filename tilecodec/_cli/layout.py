@@ -1,0 +1,155 @@
+"""`layout`."""
+
+from __future__ import annotations
+
+import io
+import shutil
+from argparse import Namespace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+import tilecodec as tc
+from tilecodec._atomic import atomic_file
+from tilecodec._cli.output import say, say_json, say_table, warn
+from tilecodec._sources.npy import npy_array
+from tilecodec._sources.source import naming, source_of
+from tilecodec._tiles.hardware import ARCHITECTURES
+
+_MAX_ROWS = 40
+_ORDERS = {"Z": "by row", "N": "by column"}
+
+
+def _facts(tile: tc.TileLayout) -> dict[str, Any]:
+    has_buffer = tile.tile_type is not tc.TileType.Ctrl
+    return {
+        "layout": tile.layout,
+        "dtype": tile.dtype.name,
+        "rows": tile.rows,
+        "cols": tile.cols,
+        "fractal": tile.fractal,
+        "tile_type": tile.tile_type.name,
+        "buffer": tile.tile_type.buffer,
+        "box": list(tile.box),
+        "bytes": tile.nbytes,
+        "is_permutation": tile.is_permutation,
+        "fits": [name for name in ARCHITECTURES if has_buffer and tile.fits(name)],
+    }
+
+
+def _sample(count: int, box: int, room: int) -> list[int | None]:
+    """The indices to draw; None stands for those left out. Corners of boxes show the most."""
+    if count <= room:
+        return list(range(count))
+    starts = range(0, min(count, box * max(room // 4 - 1, 1)), box) if box > 4 else [0]
+    inside = (0, 1, box - 1) if box > 4 else range(max(room - 2, 2))
+    kept = sorted(
+        {min(start + step, count - 1) for start in starts for step in inside} | {count - 1}
+    )
+    sample: list[int | None] = []
+    for _, run in groupby(enumerate(kept), key=lambda item: item[1] - item[0]):
+        sample += [*(index for _, index in run), None]
+    return sample[:-1]
+
+
+def _draw(tile: tc.TileLayout, full: bool) -> None:
+    height, width = (1, 1) if tile.s_layout is tc.SLayout.NoneBox else tile.box
+    digits = max(len(str(tile.offsets(tile.rows - 1, tile.cols - 1))), 2)
+    rows = _sample(tile.rows, height, tile.rows if full else _MAX_ROWS // 2)
+    cols = _sample(
+        tile.cols,
+        width,
+        tile.cols if full else (shutil.get_terminal_size().columns - 8) // (digits + 2),
+    )
+    drawn = [col for col in cols if col is not None]
+    margin = len(str(tile.rows)) + 1
+
+    def line(label: object, values: list[int]) -> str:
+        remaining = iter(values)
+        cells = (
+            " .."
+            if col is None
+            else f"{' |' if width > 1 and col and col % width == 0 else ''} "
+            f"{next(remaining):>{digits}}"
+            for col in cols
+        )
+        return f"{label:>{margin}} |{''.join(cells)}"
+
+    header = line("", drawn)
+    say("", header)
+    for row in rows:
+        if row is not None and (row == 0 or (height > 1 and row % height == 0)):
+            say("".join("+" if mark == "|" else "-" for mark in header))
+        say(f"{':':>{margin}} |" if row is None else line(row, tile.offsets(row, drawn).tolist()))
+
+
+def _describe(tile: tc.TileLayout, full: bool) -> None:
+    facts = _facts(tile)
+    if tile.s_layout is tc.SLayout.NoneBox:
+        order = "by row" if tile.layout == "ND" else "by column"
+    else:
+        order = (
+            f"boxes of {tile.box[0]} x {tile.box[1]} {_ORDERS[tile.layout[0]]}, "
+            f"their elements {_ORDERS[tile.layout[1].upper()]}"
+        )
+    say(f"{tile.layout} tile of {tile.rows} x {tile.cols} {tile.dtype.name}, {tile.nbytes:,} bytes")
+    rows = [
+        ("order", order),
+        ("tile type", f"{facts['tile_type']}, in {facts['buffer'] or 'no buffer'}"),
+        ("fits", ", ".join(facts["fits"]) or "no architecture"),
+    ]
+    if not tile.is_permutation:
+        rows.append(("ragged", "its offsets are not a permutation, so it cannot be packed"))
+    if tile.nbytes < tile.size:
+        rows.append(("FP4", "this is the order of pto-isa's CPU reference, not of the chip"))
+    say_table((), rows, "  ")
+    _draw(tile, full)
+
+
+def _convert(tile: tc.TileLayout, options: Namespace) -> None:
+    if not options.out:
+        raise tc.Error("--pack and --unpack need a file to write (--out)")
+    source = source_of(options.pack or options.unpack)
+    with naming(source.name):
+        data = source.read_bytes()
+        result = tile.pack(npy_array(data)) if options.pack else tile.unpack(data)
+    with atomic_file(options.out, options.force) as file:
+        if options.unpack:
+            header = io.BytesIO()
+            np.lib.format.write_array_header_1_0(
+                header, np.lib.format.header_data_from_array_1_0(result)
+            )
+            file.write(header.getvalue())
+        file.write(result.reshape(-1).view(np.uint8).data)
+    warn(f"wrote {options.out}: {result.dtype} {list(result.shape)}")
+
+
+def layout(options: Namespace) -> int:
+    tile = tc.TileLayout(
+        options.layout,
+        options.dtype,
+        options.rows,
+        options.cols,
+        options.fractal,
+        options.tile_type,
+    )
+    if options.pack or options.unpack:
+        _convert(tile, options)
+    elif options.at or options.offset is not None:
+        row, col = options.at or tile.coords(options.offset)
+        offset = tile.offsets(row, col)
+        byte = offset * tile.nbytes // tile.size
+        nibble = ("low", "high")[offset % 2] if tile.nbytes < tile.size else None
+        if options.json:
+            say_json({"row": row, "col": col, "offset": offset, "byte": byte, "nibble": nibble})
+        else:
+            say(
+                f"element ({row}, {col}) is at offset {offset}, byte {byte}"
+                + (f", {nibble} nibble" if nibble else "")
+            )
+    elif options.json:
+        say_json(_facts(tile))
+    else:
+        _describe(tile, options.full)
+    return 0

@@ -1,0 +1,77 @@
+"""`table` and `explain`."""
+
+from __future__ import annotations
+
+import re
+import sys
+from argparse import Namespace
+from typing import Any
+
+import tilecodec as tc
+from tilecodec._cli.output import say, say_json, say_table
+from tilecodec._errors import excerpt
+from tilecodec._sources.source import naming
+from tilecodec._words import INVALID_COUNT, UNSET, type_name
+
+_TITLES = {"meta": "As a meta word:", "op_id": "As an op id:", "tag": "As a tag:"}
+
+
+def table(options: Namespace) -> int:
+    found = tc.read_table(
+        options.file, options.desc, offset=options.offset, full_cover=options.full_cover
+    )
+    try:
+        found.write(sys.stdout.buffer, *options.cells)
+    except tc.Error:
+        with naming(options.file):
+            raise
+    if isinstance(found, tc.FlatTable) and sys.stdout.isatty():
+        sys.stdout.buffer.write(b"\n")
+    return 0
+
+
+def _word(text: str, decimal: bool) -> int:
+    form = r"([0-9]{1,20})" if decimal else r"(?:0x)?0*([0-9a-f]{1,16})"
+    match = re.fullmatch(form, text.strip().lower().removeprefix("meta=").replace("_", ""))
+    if not match:
+        raise tc.Error(
+            f"{excerpt(text)} is not a {'decimal' if decimal else 'hexadecimal'} word of 64 bits"
+        )
+    return int(match[1], 10 if decimal else 16)
+
+
+def _meaning(field: str, fields: dict[str, Any]) -> str:
+    value = fields[field]
+    if field.endswith("_type"):
+        return type_name(value)
+    if field == "func":
+        return f"printed as {value}!{fields['op']}"
+    if field in ("tag", "reserved"):
+        return f"{value:#x}"
+    return "INVALID" if field == "prev_count" and value == INVALID_COUNT else ""
+
+
+def explain(options: Namespace) -> int:
+    word, kind = _word(options.word, options.decimal), options.kind
+    readings: dict[str, dict[str, Any]] = {}
+    if kind in (None, "meta"):
+        readings["meta"] = tc.unpack_meta(word)._asdict()
+    if kind in (None, "op-id"):
+        readings["op_id"] = tc.unpack_op_ids(word, options.dialect)._asdict()
+    if kind == "tag":
+        readings["tag"] = {"tag": word}
+    for name, fields in readings.items():
+        if not (name == "op_id" and options.dialect == "0.2"):  # whose tag is a plain task number
+            fields |= tc.unpack_tags(fields["tag"])._asdict()
+    if options.json:
+        say_json({"word": f"{word:#x}", "unset": word == UNSET, **readings})
+        return 0
+    say(f"{word:#018x}" + " is the unset word, which a fresh table is full of" * (word == UNSET))
+    for name, fields in readings.items():
+        say(_TITLES[name])
+        say_table(
+            (),
+            [(field, str(value), _meaning(field, fields)) for field, value in fields.items()],
+            "  ",
+        )
+    return 0
