@@ -11,15 +11,19 @@ HEADERS = [
     CSRC / "api" / f"{name}.h"
     for name in ("core", "words", "table", "trace", "formats", "tiles", "analysis")
 ]
+READ_LOOP = Path("tilecodec/_read_loop.h")
 
 builder = FFI()
 for header in HEADERS:
     builder.cdef(re.sub(r"(?m)^#.*", "", header.read_text(encoding="utf-8")))
+builder.cdef(
+    "int64_t tc_feed_file(tc_scanner *, int, int64_t, int64_t, char *, size_t, tc_chunk *, bool *);"
+)
 builder.set_source(
     "tilecodec._core",
-    "".join(f'#include "api/{header.name}"\n' for header in HEADERS),
+    "".join(f'#include "api/{header.name}"\n' for header in HEADERS) + READ_LOOP.read_text("utf-8"),
     sources=sorted(map(str, CSRC.rglob("*.c"))),
-    depends=sorted(map(str, CSRC.rglob("*.h"))),
+    depends=sorted(map(str, [*CSRC.rglob("*.h"), READ_LOOP])),
     include_dirs=[str(CSRC)],
     extra_compile_args=["-std=c11", "-O3", "-Wall", "-Wextra", "-fvisibility=hidden"],
 )

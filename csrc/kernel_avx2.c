@@ -15,6 +15,10 @@ AVX2_INLINE void store(void *at, __m256i value) {
     _mm256_storeu_si256(at, value);
 }
 
+AVX2_INLINE void fetch_ahead(const void *at, uintptr_t bytes) {
+    __builtin_prefetch((const void *)((uintptr_t)at + bytes));
+}
+
 AVX2_INLINE void store_field(tc_field field, const __m256i low[4], char *column, size_t i) {
     __m256i shift = _mm256_set1_epi32((int)field.shift), mask = _mm256_set1_epi32((int)field.mask);
     __m256i v[4];
@@ -39,8 +43,8 @@ AVX2_INLINE __m256 load_pairs(const uint64_t *words) {
     return _mm256_castsi256_ps(_mm256_loadu2_m128i((const void *)(words + 4), (const void *)words));
 }
 
-static AVX2 void unpack(const tc_word_layout *layout, const uint64_t *words, size_t n,
-                        void *const *columns) {
+AVX2_INLINE void unpack_as(const tc_word_layout *layout, const uint64_t *words, size_t n,
+                           void *const *columns) {
     const tc_word_layout fields = *layout;
     char *out[TC_FIELDS];
     memcpy(out, columns, sizeof out);
@@ -70,8 +74,8 @@ AVX2_INLINE void load_field(size_t width, const char *column, size_t i, __m256i 
         for (size_t k = 0; k < 4; k++) v[k] = load(column + 4 * (i + 8 * k));
 }
 
-static AVX2 bool pack(const tc_word_layout *layout, void *const *columns, size_t n,
-                      uint64_t *words) {
+AVX2_INLINE bool pack_any(const tc_word_layout *layout, void *const *columns, size_t n,
+                          uint64_t *words) {
     const tc_word_layout fields = *layout;
     const char *in[TC_FIELDS];
     memcpy(in, columns, sizeof in);
@@ -97,6 +101,75 @@ static AVX2 bool pack(const tc_word_layout *layout, void *const *columns, size_t
         }
     }
     return tc_pack_rest(layout, columns, i, n, words) && _mm256_testz_si256(excess, excess);
+}
+
+/* For layouts in which no field crosses bit 16: each half of the low word takes 16-bit lanes. */
+AVX2_INLINE bool pack_halves(const tc_word_layout *layout, void *const *columns, size_t n,
+                             uint64_t *words) {
+    const char *in[TC_FIELDS];
+    memcpy(in, columns, sizeof in);
+    __m256i seen[TC_LOW_FIELDS] = {{0}};
+    size_t i = 0;
+    for (; i + 16 <= n; i += 16) {
+        __m256i halves[2] = {{0}};
+#pragma GCC unroll 5
+        for (int f = 0; f < TC_LOW_FIELDS; f++) {
+            tc_field field = layout->low[f];
+            __m256i v = field.width == 2
+                            ? load(in[f] + 2 * i)
+                            : _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)(in[f] + i)));
+            if (field.mask != (1u << 8 * field.width) - 1) seen[f] |= v;
+            halves[field.shift / 16] |= _mm256_slli_epi16(v, field.shift % 16);
+        }
+        /* The two widest streams outrun the hardware's prefetcher once they outgrow L2. */
+        fetch_ahead(words + i, 1024);
+        fetch_ahead(words + i + 8, 1024);
+        fetch_ahead(in[TC_LOW_FIELDS] + 4 * i, 512);
+        __m256i packed[4];
+        /* Unpacking works within lanes, so `low` has words 0-3 and 8-11, or 4-7 and 12-15. */
+        for (size_t k = 0; k < 2; k++) {
+            __m256i low = k ? _mm256_unpackhi_epi16(halves[0], halves[1])
+                            : _mm256_unpacklo_epi16(halves[0], halves[1]);
+            const char *tags = in[TC_LOW_FIELDS] + 4 * (i + 4 * k);
+            __m256i high = _mm256_loadu2_m128i((const void *)(tags + 32), (const void *)tags);
+            __m256i a = _mm256_unpacklo_epi32(low, high), b = _mm256_unpackhi_epi32(low, high);
+            packed[k] = _mm256_permute2x128_si256(a, b, 0x20);
+            packed[k + 2] = _mm256_permute2x128_si256(a, b, 0x31);
+        }
+        for (size_t k = 0; k < 4; k++) store(words + i + 4 * k, packed[k]);
+    }
+    bool fits = i == n || tc_pack_rest(layout, columns, i, n, words);
+#pragma GCC unroll 5
+    for (int f = 0; f < TC_LOW_FIELDS; f++)
+        fits &= _mm256_testz_si256(seen[f], _mm256_set1_epi16((short)~layout->low[f].mask));
+    return fits;
+}
+
+/* Any layout works. These two, of meta words and of 9.x op ids, get code with their constants. */
+static const tc_word_layout common[] = {
+    {{{0, 15, 1}, {4, 15, 1}, {8, 255, 1}, {16, 255, 1}, {24, 255, 1}}},
+    {{{0, 65535, 2}, {16, 1023, 2}, {26, 7, 1}, {29, 1, 1}, {30, 3, 1}}},
+};
+
+TC_INLINE bool is_common(const tc_word_layout *layout, int which) {
+    return memcmp(layout, &common[which], sizeof *layout) == 0;
+}
+
+static AVX2 void unpack(const tc_word_layout *layout, const uint64_t *words, size_t n,
+                        void *const *columns) {
+    if (is_common(layout, 0))
+        unpack_as(&common[0], words, n, columns);
+    else if (is_common(layout, 1))
+        unpack_as(&common[1], words, n, columns);
+    else
+        unpack_as(layout, words, n, columns);
+}
+
+static AVX2 bool pack(const tc_word_layout *layout, void *const *columns, size_t n,
+                      uint64_t *words) {
+    if (is_common(layout, 0)) return pack_halves(&common[0], columns, n, words);
+    if (is_common(layout, 1)) return pack_halves(&common[1], columns, n, words);
+    return pack_any(layout, columns, n, words);
 }
 
 static AVX2 void stream(void *to, const void *from, size_t size) {

@@ -13,6 +13,10 @@ bool tc_vec_grow(tc_vec *vec, size_t extra) {
     return true;
 }
 
+void tc_vec_append_long(tc_vec *vec, const void *bytes, size_t size) {
+    tc_vec_append(vec, bytes, size);
+}
+
 void tc_vec_repeat(tc_vec *vec, char byte, size_t count) {
     if (count == 0 || !tc_vec_reserve(vec, count)) return;
     memset(vec->data + vec->size, byte, count);

@@ -35,6 +35,8 @@ TC_INLINE void tc_vec_append(tc_vec *vec, const void *bytes, size_t size) {
     vec->size += size;
 }
 
+/* Not inline, where GCC would choose a string instruction over the faster library copy. */
+void tc_vec_append_long(tc_vec *vec, const void *bytes, size_t size);
 void tc_vec_repeat(tc_vec *vec, char byte, size_t count);
 
 #define TC_PUSH(vec, type, ...) tc_vec_append(vec, &(type){__VA_ARGS__}, sizeof(type))

@@ -5,6 +5,7 @@ typedef struct {
     const char *start;
     tc_cursor text;
     tc_last_cell last;
+    tc_cell_number number;
 } cell_reader;
 
 static tc_status fail_at(const char *start, const char *at, tc_status status, tc_error detail,
@@ -27,26 +28,28 @@ TC_INLINE tc_status read_cell(cell_reader *reader, tc_fields_cache *cache, size_
     tc_cursor *c = &reader->text;
     const char *start = c->at;
     uint32_t number;
-    if (!tc_take_cell_number(c, (uint32_t)expected, &number) ||
+    if (!tc_take_cell_number(c, &reader->number, &number) ||
         !tc_take_cell(c, cache, &reader->last, cell, ids) || (tc_left(c) && !tc_is_blank(*c->at)))
         return fail_at(reader->start, start, TC_MALFORMED, (tc_error){.position = expected}, error);
     if (number != expected)
         return fail_at(reader->start, start, TC_WRONG_NUMBER,
                        (tc_error){.position = expected, .actual = number, .limit = expected},
                        error);
+    tc_next_cell_number(&reader->number);
     return TC_OK;
 }
 
 TC_INLINE void store_ids(uint64_t *list, uint64_t meta, const uint32_t *ids, uint32_t n) {
     uint64_t tag = meta >> 32 << 32;
-    if (TC_LIKELY(n == 1))
-        list[0] = tag | ids[0];
-    else
-        for (uint32_t i = 0; i < n; i++) list[i] = tag | ids[i];
+    if (n == 0) return;
+    /* Lists of one and of two are the usual ones, and take the same way. */
+    list[0] = tag | ids[0];
+    list[n - 1] = tag | ids[n - 1];
+    for (uint32_t i = 1; TC_UNLIKELY(i + 1 < n); i++) list[i] = tag | ids[i];
 }
 
 /* Two groups of one type are views of one list, so the shorter must begin the longer. */
-static bool store_shared_list(uint64_t *list, const tc_cell_text *cell, const uint32_t *ids) {
+TC_INLINE bool store_shared_list(uint64_t *list, const tc_cell_text *cell, const uint32_t *ids) {
     struct view {
         uint32_t count, n;
         const uint32_t *ids;
@@ -66,7 +69,7 @@ tc_status tc_table_parse(const tc_cell_layout *layout, const char *text, size_t 
                          uint64_t *words, size_t n_cells, tc_error *error) {
     tc_fields_cache cache;
     memset(cache.key, 0, sizeof cache.key);
-    cell_reader reader = {text, {text, text + size}, {0}};
+    cell_reader reader = {text, {text, text + size}, {0}, tc_cell_number_of(0)};
     const size_t starts[TC_TYPES] = {1, tc_list_start(layout, TC_AW), tc_list_start(layout, TC_RD)};
     const size_t cell_words = tc_cell_words(layout), n_words = n_cells * cell_words;
     size_t index = 0, cleared = 0;
@@ -112,7 +115,7 @@ tc_status tc_table_measure(const char *text, size_t size, tc_cell_layout *layout
                            tc_error *error) {
     tc_fields_cache cache;
     memset(cache.key, 0, sizeof cache.key);
-    cell_reader reader = {text, {text, text + size}, {0}};
+    cell_reader reader = {text, {text, text + size}, {0}, tc_cell_number_of(0)};
     *layout = (tc_cell_layout){{1, 0, 0}};
     uint32_t ids[TC_MAX_CELL_IDS];
     for (*n_cells = 0; has_cell(&reader.text); ++*n_cells) {

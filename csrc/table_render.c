@@ -36,19 +36,54 @@ TC_INLINE char *put_meta(char *out, tc_fields_cache *cache, uint64_t meta) {
     return out + (digits > 8 ? digits - 8 : 1);
 }
 
+/* The digits of 0 to 1023 in the low bytes, and their number in the highest. */
+#define DIGIT(n, unit, place) ((uint64_t)('0' + (n) / (unit) % 10) << 8 * (place))
+#define WIDTH(n) (1 + ((n) > 9) + ((n) > 99) + ((n) > 999))
+#define DIGITS(n)                                                                                  \
+    ((DIGIT(n, 1000, 0) | DIGIT(n, 100, 1) | DIGIT(n, 10, 2) | DIGIT(n, 1, 3)) >>                  \
+         8 * (4 - WIDTH(n)) |                                                                      \
+     (uint64_t)WIDTH(n) << 56)
+#define DIGITS_4(n) DIGITS(4 * (n)), DIGITS(4 * (n) + 1), DIGITS(4 * (n) + 2), DIGITS(4 * (n) + 3)
+#define DIGITS_16(n)                                                                               \
+    DIGITS_4(4 * (n)), DIGITS_4(4 * (n) + 1), DIGITS_4(4 * (n) + 2), DIGITS_4(4 * (n) + 3)
+#define DIGITS_64(n)                                                                               \
+    DIGITS_16(4 * (n)), DIGITS_16(4 * (n) + 1), DIGITS_16(4 * (n) + 2), DIGITS_16(4 * (n) + 3)
+#define DIGITS_256(n)                                                                              \
+    DIGITS_64(4 * (n)), DIGITS_64(4 * (n) + 1), DIGITS_64(4 * (n) + 2), DIGITS_64(4 * (n) + 3)
+static const uint64_t small_numbers[TC_MAX_FUNC + 1] = {DIGITS_256(0), DIGITS_256(1), DIGITS_256(2),
+                                                        DIGITS_256(3)};
+
+TC_INLINE char *put_number(char *out, uint32_t value, char follower) {
+    if (TC_LIKELY(value <= TC_MAX_FUNC)) {
+        uint64_t digits = small_numbers[value];
+        memcpy(out, &digits, 8);
+        out += digits >> 56;
+    } else {
+        out = tc_put_short_decimal(out, value);
+    }
+    *out = follower;
+    return out + 1;
+}
+
 TC_INLINE char *put_ids(char *out, const uint64_t *list, uint32_t count) {
     char *start = out;
     for (uint32_t i = 0; i < count; i++) {
         uint64_t id = list[i];
-        if (id == TC_UNSET) continue;
-        out = tc_put_short_decimal(out, id >> TC_OP_BITS & TC_MAX_FUNC);
-        *out++ = '!';
-        out = tc_put_short_decimal(out, id & TC_MAX_OP);
-        *out++ = ',';
+        if (id != TC_UNSET)
+            out = put_number(put_number(out, id >> TC_OP_BITS & TC_MAX_FUNC, '!'), id & TC_MAX_OP,
+                             ',');
     }
     out -= out != start;
     *out++ = ']';
     return out;
+}
+
+TC_INLINE char *put_cell_number(char *out, const tc_cell_number *number) {
+    out = TC_PUT(out, "cell[");
+    if (TC_UNLIKELY(number->value >= TC_LONG_CELL_NUMBER))
+        return TC_PUT(tc_put_short_decimal(out, number->value), "]");
+    memcpy(out, &number->text, 8);
+    return out + number->size;
 }
 
 tc_status tc_table_render(const tc_cell_layout *layout, const uint64_t *words, size_t first_number,
@@ -59,12 +94,13 @@ tc_status tc_table_render(const tc_cell_layout *layout, const uint64_t *words, s
     const tc_cell_layout lists = *layout;
     const size_t starts[TC_TYPES] = {1, tc_list_start(layout, TC_AW), tc_list_start(layout, TC_RD)};
     size_t cell = *next, cell_words = tc_cell_words(layout);
+    tc_cell_number number = tc_cell_number_of((uint32_t)(first_number + cell));
     char *out = text;
     for (; cell < end && room - (size_t)(out - text) >= TC_MAX_CELL_TEXT; cell++) {
         const uint64_t *at = words + cell * cell_words, meta = at[0];
         tc_group previous = tc_group_of(meta, true), current = tc_group_of(meta, false);
-        out = tc_put_short_decimal(TC_PUT(out, "cell["), (uint32_t)(first_number + cell));
-        out = put_meta(TC_PUT(out, "]: meta=0x"), &cache, meta);
+        out = put_meta(TC_PUT(put_cell_number(out, &number), ": meta=0x"), &cache, meta);
+        tc_next_cell_number(&number);
         if (tc_is_listed(previous, true)) {
             if (previous.count > lists.capacity[previous.type])
                 return tc_over_capacity(layout, first_number + cell, previous, error);

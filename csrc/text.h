@@ -19,12 +19,15 @@ TC_INLINE uint64_t tc_load8(const char *at) {
     return bytes;
 }
 
+static __attribute__((cold, noinline, unused)) uint64_t tc_load_last(tc_cursor c, size_t skip) {
+    uint64_t bytes = 0;
+    for (size_t i = tc_left(&c); i > skip; i--) bytes = bytes << 8 | (uint8_t)c.at[i - 1];
+    return bytes;
+}
+
 /* Eight bytes from `skip` bytes ahead, with zeros for those past the end. */
 TC_INLINE uint64_t tc_peek8(const tc_cursor *c, size_t skip) {
-    if (TC_LIKELY(tc_left(c) >= skip + 8)) return tc_load8(c->at + skip);
-    uint64_t bytes = 0;
-    for (size_t i = tc_left(c); i > skip; i--) bytes = bytes << 8 | (uint8_t)c->at[i - 1];
-    return bytes;
+    return TC_LIKELY(tc_left(c) >= skip + 8) ? tc_load8(c->at + skip) : tc_load_last(*c, skip);
 }
 
 TC_INLINE bool tc_sees_bytes(const tc_cursor *c, const char *bytes, size_t size) {
@@ -48,7 +51,7 @@ TC_INLINE bool tc_sees_start_of(const tc_cursor *c, const char *bytes, size_t si
 #define TC_FIND(c, literal) tc_find_bytes(c, literal, sizeof(literal) - 1)
 
 /* Moves to the next occurrence of `bytes`, or to the end. */
-static inline bool tc_find_bytes(tc_cursor *c, const char *bytes, size_t size) {
+TC_INLINE bool tc_find_bytes(tc_cursor *c, const char *bytes, size_t size) {
     for (const char *hit; (hit = memchr(c->at, bytes[0], tc_left(c))); c->at++) {
         c->at = hit;
         if (tc_sees_bytes(c, bytes, size)) return true;
@@ -85,21 +88,6 @@ TC_INLINE unsigned tc_leading_bytes(uint64_t matches) {
     return others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
 }
 
-/* A decimal number of at most 7 digits, spelled without leading zeros. */
-TC_INLINE bool tc_take_short_decimal(tc_cursor *c, uint32_t *value) {
-    uint64_t digits = tc_peek8(c, 0) ^ TC_EACH_BYTE('0');
-    uint64_t others = ((digits + TC_EACH_BYTE(0x76)) | digits) & TC_EACH_BYTE(0x80);
-    if (others == 0 || (others & 0x80)) return false;
-    unsigned count = (unsigned)__builtin_ctzll(others) / 8;
-    if (((digits & 0xff) == 0) & (count > 1)) return false;
-    digits <<= 64 - 8 * count;
-    digits = (digits * 2561) >> 8 & 0x00ff00ff00ff00ffu;
-    digits = (digits * 6553601) >> 16 & 0x0000ffff0000ffffu;
-    *value = (uint32_t)((digits * 42949672960001u) >> 32);
-    c->at += count;
-    return true;
-}
-
 TC_INLINE bool tc_take_decimal(tc_cursor *c, uint32_t max, uint32_t *value) {
     const char *at = c->at;
     uint64_t sum = 0;
@@ -108,6 +96,12 @@ TC_INLINE bool tc_take_decimal(tc_cursor *c, uint32_t max, uint32_t *value) {
     c->at = at;
     *value = (uint32_t)sum;
     return true;
+}
+
+/* Without leading zeros, so that writing the number gives the same text. */
+TC_INLINE bool tc_take_plain_decimal(tc_cursor *c, uint32_t max, uint32_t *value) {
+    *value = 0;
+    return TC_TAKE(c, "0") || tc_take_decimal(c, max, value);
 }
 
 TC_INLINE unsigned tc_count_hex(uint64_t bytes) {

@@ -1,16 +1,18 @@
 /* Copies between a row-major matrix and tile storage, a panel of whole boxes at a time.
  *
  * In both, a panel is a few long runs of bytes. Large copies assemble each panel in cache and then
- * stream its runs, so that memory sees only sequential reads and writes. */
+ * stream its runs while fetching the next panel, so that memory sees what it sees of a plain copy.
+ */
 #include "api/tiles.h"
 #include "kernels.h"
 #include <stdlib.h>
 
-enum { PANEL_BYTES = 64 << 10, PANEL_ROWS = 64, STAGING_PAD = 64 };
+enum { PANEL_BYTES = 64 << 10, PANEL_ROWS = 128, STREAM_STEP = 512 };
 
 typedef struct {
     const tc_kernel *kernel;
     size_t h, w, width; /* of a box */
+    size_t panel_rows, panel_cols;
     bool boxed, boxes_by_column, elements_by_column, to_storage;
 } plan;
 
@@ -60,40 +62,70 @@ static void move_panel(const plan *p, tc_rows matrix, tc_rows strips, size_t row
         }
 }
 
-static void stream_runs(const tc_kernel *kernel, tc_rows to, tc_rows from, size_t n, size_t bytes) {
-    if (to.stride == bytes && from.stride == bytes)
-        kernel->stream(to.at, from.at, n * bytes);
-    else
-        for (size_t i = 0; i < n; i++)
-            kernel->stream(tc_rows_at(to, i, 0).at, tc_rows_at(from, i, 0).at, bytes);
+/* `count` runs of `bytes` each. */
+typedef struct {
+    tc_rows rows;
+    size_t count, bytes;
+} runs;
+
+typedef struct {
+    size_t tile, r, c; /* where it starts */
+    size_t rows, cols;
+    runs from, to;
+} panel;
+
+static runs joined(runs r) {
+    return r.rows.stride == r.bytes ? (runs){r.rows, 1, r.count * r.bytes} : r;
 }
 
-static void copy_tile(const plan *p, const tc_tile *tile, uint8_t *matrix_at, uint8_t *storage_at,
-                      uint8_t *staging) {
-    const size_t width = p->width, across = p->boxes_by_column ? p->w : p->h;
-    const tc_rows matrix = {matrix_at, tile->cols * width};
-    const tc_rows storage = {storage_at,
-                             across * (p->boxes_by_column ? tile->rows : tile->cols) * width};
-    const size_t panel_cols = TC_MIN(tile->cols, PANEL_BYTES / PANEL_ROWS / width);
-    const size_t panel_rows = PANEL_BYTES / (panel_cols * width) / PANEL_ROWS * PANEL_ROWS;
-    for (size_t r = 0; r < tile->rows; r += panel_rows)
-        for (size_t c = 0; c < tile->cols; c += panel_cols) {
-            size_t rows = TC_MIN(panel_rows, tile->rows - r),
-                   cols = TC_MIN(panel_cols, tile->cols - c);
-            tc_rows part = tc_rows_at(matrix, r, c * width);
-            tc_rows strips = p->boxes_by_column
-                                 ? tc_rows_at(storage, c / across, r * across * width)
-                                 : tc_rows_at(storage, r / across, c * across * width);
-            if (!staging) {
-                move_panel(p, part, strips, rows, cols);
-                continue;
+/* Streams `staged` to `to`, and fetches as much of `next` with each step. */
+static void stream_panel(const tc_kernel *kernel, runs to, const uint8_t *staged, runs next) {
+    size_t next_run = 0, next_byte = 0;
+    for (size_t run = 0; run < to.count; run++)
+        for (size_t done = 0, step; done < to.bytes; done += step, staged += step) {
+            uint8_t *at = tc_rows_at(to.rows, run, done).at;
+            step = TC_MIN(to.bytes - done, STREAM_STEP - (uintptr_t)at % TC_CACHE_LINE);
+            for (size_t fetched = 0; fetched < step && next_run < next.count;
+                 fetched += TC_CACHE_LINE) {
+                __builtin_prefetch(tc_rows_at(next.rows, next_run, next_byte).at, 0, 2);
+                if ((next_byte += TC_CACHE_LINE) >= next.bytes) next_run++, next_byte = 0;
             }
-            size_t runs = !p->to_storage ? rows : (p->boxes_by_column ? cols : rows) / across;
-            tc_rows staged = {staging, rows * cols * width / runs};
-            move_panel(p, p->to_storage ? part : staged, p->to_storage ? staged : strips, rows,
-                       cols);
-            stream_runs(p->kernel, p->to_storage ? strips : part, staged, runs, staged.stride);
+            kernel->stream(at, staged, step);
         }
+}
+
+static void locate(const plan *p, const tc_tile *tile, uint8_t *from, uint8_t *to, panel *at) {
+    const size_t width = p->width, across = p->boxes_by_column ? p->w : p->h;
+    const size_t start = at->tile * tile->rows * tile->cols * width;
+    at->rows = TC_MIN(p->panel_rows, tile->rows - at->r);
+    at->cols = TC_MIN(p->panel_cols, tile->cols - at->c);
+    tc_rows matrix = {(p->to_storage ? from : to) + start, tile->cols * width};
+    tc_rows storage = {(p->to_storage ? to : from) + start,
+                       across * (p->boxes_by_column ? tile->rows : tile->cols) * width};
+    runs lines = {tc_rows_at(matrix, at->r, at->c * width), at->rows, at->cols * width};
+    runs strips = p->boxes_by_column
+                      ? (runs){tc_rows_at(storage, at->c / across, at->r * across * width),
+                               at->cols / across, at->rows * across * width}
+                      : (runs){tc_rows_at(storage, at->r / across, at->c * across * width),
+                               at->rows / across, at->cols * across * width};
+    at->from = p->to_storage ? lines : strips;
+    at->to = p->to_storage ? strips : lines;
+}
+
+static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *from, uint8_t *to,
+                       size_t n_tiles, uint8_t *staging) {
+    panel next = {0};
+    locate(p, tile, from, to, &next);
+    while (next.tile < n_tiles) {
+        panel now = next;
+        if ((next.c += next.cols) == tile->cols) next.c = 0, next.r += next.rows;
+        if (next.r == tile->rows) next.r = 0, next.tile++;
+        if (next.tile < n_tiles) locate(p, tile, from, to, &next);
+        tc_rows target = staging ? (tc_rows){staging, now.to.bytes} : now.to.rows;
+        move_panel(p, p->to_storage ? now.from.rows : target,
+                   p->to_storage ? target : now.from.rows, now.rows, now.cols);
+        if (staging) stream_panel(p->kernel, joined(now.to), staging, joined(next.from));
+    }
 }
 
 tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from, uint8_t *to,
@@ -112,13 +144,12 @@ tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from
         if (size) memcpy(to, from, size);
         return TC_OK;
     }
-    uint8_t *staging = p.kernel->stream && size >= TC_STREAM_BYTES
-                           ? aligned_alloc(TC_CACHE_LINE, PANEL_BYTES)
-                           : NULL;
-    for (size_t at = 0; at < size; at += tile_bytes) {
-        uint8_t *source = (uint8_t *)from + at;
-        copy_tile(&p, tile, to_storage ? source : to + at, to_storage ? to + at : source, staging);
-    }
+    p.panel_cols = TC_MIN(tile->cols, PANEL_BYTES / PANEL_ROWS / p.width);
+    p.panel_rows = PANEL_BYTES / (p.panel_cols * p.width) / PANEL_ROWS * PANEL_ROWS;
+    /* Tiny tiles are read and written in order as they are. */
+    bool streaming = p.kernel->stream && size >= TC_STREAM_BYTES && tile_bytes > 4 * STREAM_STEP;
+    uint8_t *staging = streaming ? aligned_alloc(TC_CACHE_LINE, PANEL_BYTES) : NULL;
+    if (size) copy_tiles(&p, tile, (uint8_t *)from, to, n_tiles, staging);
     if (staging) p.kernel->end_stream();
     free(staging);
     return TC_OK;

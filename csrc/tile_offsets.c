@@ -2,6 +2,8 @@
 #include "api/tiles.h"
 #include "support.h"
 
+enum { TABLE_SIZE = 4096 };
+
 /* What one axis adds to an offset: so much per box, and so much per element inside it. */
 typedef struct {
     uint32_t shift, extent;
@@ -25,7 +27,19 @@ tc_status tc_tile_offsets(const tc_tile *tile, const int64_t *rows, size_t row_s
                           tc_error *error) {
     axis row, col;
     axes_of(tile, &row, &col);
-    for (size_t i = 0; i < n; i++) {
+    size_t i = 0;
+    /* With many coordinates it pays to work out each row's and each column's part just once. */
+    if (n > 2 * TABLE_SIZE && row.extent <= TABLE_SIZE && col.extent <= TABLE_SIZE) {
+        uint32_t row_parts[TABLE_SIZE], col_parts[TABLE_SIZE];
+        for (uint32_t r = 0; r < row.extent; r++) row_parts[r] = (uint32_t)part_of(row, r);
+        for (uint32_t c = 0; c < col.extent; c++) col_parts[c] = (uint32_t)part_of(col, c);
+        for (; i < n; i++) {
+            uint64_t r = (uint64_t)rows[i * row_step], c = (uint64_t)cols[i * col_step];
+            if (TC_UNLIKELY(r >= row.extent || c >= col.extent)) break;
+            offsets[i] = row_parts[r] + col_parts[c];
+        }
+    }
+    for (; i < n; i++) {
         uint64_t r = (uint64_t)rows[i * row_step], c = (uint64_t)cols[i * col_step];
         if (TC_UNLIKELY(r >= row.extent || c >= col.extent)) {
             bool bad_col = r < row.extent;

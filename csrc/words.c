@@ -4,6 +4,13 @@
 /* Words per step. Small steps let the reads of one overlap the writes of the one before. */
 enum { BLOCK = 512 };
 
+static bool are_aligned(const tc_word_layout *layout, const uint64_t *words, void *const *columns) {
+    uintptr_t excess = (uintptr_t)words % 8;
+    for (int f = 0; f < TC_FIELDS; f++)
+        excess |= (uintptr_t)columns[f] & (tc_column_width(layout, f) - 1);
+    return excess == 0;
+}
+
 static bool columns_overlap(const tc_word_layout *layout, void *const *columns, size_t n) {
     for (int a = 0; a < TC_FIELDS; a++)
         for (int b = 0; b < a; b++)
@@ -37,6 +44,7 @@ static size_t unpack_streaming(const tc_kernel *kernel, const tc_word_layout *la
 
 tc_status tc_unpack_words(const tc_word_layout *layout, const uint64_t *words, size_t n,
                           void **columns) {
+    if (n && !are_aligned(layout, words, columns)) return TC_UNALIGNED;
     for (int f = 0; f < TC_FIELDS; f++)
         if (tc_overlap(words, 8 * n, columns[f], n * tc_column_width(layout, f))) return TC_OVERLAP;
     if (columns_overlap(layout, columns, n)) return TC_OVERLAP;
@@ -68,6 +76,7 @@ static tc_status first_excess(const tc_word_layout *layout, void *const *columns
 
 tc_status tc_pack_words(const tc_word_layout *layout, void **columns, uint32_t constant, size_t n,
                         uint64_t *words, tc_error *error) {
+    if (n && !are_aligned(layout, words, columns)) return TC_UNALIGNED;
     _Alignas(TC_CACHE_LINE) uint32_t repeated[TC_FIELDS][BLOCK];
     _Alignas(TC_CACHE_LINE) uint64_t staging[BLOCK];
     for (int f = 0; f < TC_FIELDS; f++) {
@@ -83,13 +92,16 @@ tc_status tc_pack_words(const tc_word_layout *layout, void **columns, uint32_t c
     tc_status status = TC_OK;
     for (size_t done = 0, step; done < n && status == TC_OK; done += step) {
         /* The first step ends at a cache line, so that the others write whole lines. */
-        step = TC_MIN(n - done, BLOCK - (uintptr_t)(words + done) % TC_CACHE_LINE / 8);
+        size_t past_line = (uintptr_t)(words + done) % TC_CACHE_LINE / 8;
+        step = TC_MIN(n - done, past_line               ? TC_CACHE_LINE / 8 - past_line
+                                : constant || streaming ? BLOCK
+                                                        : n);
         void *block[TC_FIELDS];
         for (int f = 0; f < TC_FIELDS; f++)
             block[f] = constant >> f & 1 ? (char *)repeated[f]
                                          : (char *)columns[f] + done * tc_column_width(layout, f);
         if (!kernel->pack(layout, block, step, streaming ? staging : words + done))
-            status = first_excess(layout, block, done, step, error);
+            status = error ? first_excess(layout, block, done, step, error) : TC_OUT_OF_RANGE;
         else if (streaming)
             kernel->stream(words + done, staging, 8 * step);
     }

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,9 @@ _DTYPES = {
 _ARRAY_TYPES = {dtype: _ffi.typeof(f"{name}[]") for name, dtype in _DTYPES.items()}
 
 
+_kind_of, _shape_of = attrgetter("__class__", "dtype"), attrgetter("shape")
+
+
 def pointer(array: Array, *, writable: bool = False) -> CData:
     """A C array of the same element type, which keeps `array` alive.
 
@@ -39,6 +43,23 @@ def pointer(array: Array, *, writable: bool = False) -> CData:
     if not array.flags.aligned:
         raise TypeError("an unaligned array reached the C core")
     return _ffi.from_buffer(_ARRAY_TYPES[array.dtype], array, writable)
+
+
+class ExactArrays:
+    """Gives pointers to contiguous arrays of one shape and of just these dtypes, and None for any
+    others. For calls so short that every check counts; it leaves alignment to the C function."""
+
+    def __init__(self, dtypes: Sequence[np.dtype[Any]], writable: Sequence[bool]) -> None:
+        self._kinds = [(np.ndarray, dtype) for dtype in dtypes]
+        self._ctypes, self._writable = [_ARRAY_TYPES[dtype] for dtype in dtypes], writable
+
+    def pointers(self, arrays: Sequence[Any]) -> list[CData] | None:
+        try:
+            if list(map(_kind_of, arrays)) == self._kinds and len({*map(_shape_of, arrays)}) == 1:
+                return list(map(_ffi.from_buffer, self._ctypes, arrays, self._writable))
+        except (AttributeError, ValueError):
+            pass
+        return None
 
 
 def chars(buffer: bytes | bytearray | memoryview | Array, *, writable: bool = False) -> CData:
@@ -121,6 +142,17 @@ def call(
     if status == lib.TC_OVERLAP:
         raise Error("out: shares memory with another argument")
     raise Error(explain(status, detail) if explain else f"the C core gave status {status}")
+
+
+def feed_file(
+    scanner: CData, file: Any, offset: int, size: int, block: CData, chunk: CData
+) -> tuple[int, bool]:
+    """The bytes fed, and whether the file goes on and the scanner wants more."""
+    wanted = _ffi.new("bool *")
+    count = lib.tc_feed_file(scanner, file.fileno(), offset, size, block, len(block), chunk, wanted)
+    if count < 0:
+        raise OSError(-count, os.strerror(-count))
+    return count, bool(wanted[0])
 
 
 def kernel() -> str:

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import Array, call, lib, new, pointer
+from tilecodec._binding import NULL, Array, ExactArrays, call, lib, new, pointer
 from tilecodec._errors import Error
 
 UNSET = 0xFFFFFFFF
 INVALID_COUNT = 255
 ALLOC_ITER_BITS, SEQ_BITS = 10, 22
+
+
+_OK: int = lib.TC_OK
 
 
 class AccessType(IntEnum):
@@ -57,7 +60,10 @@ class TagFields(NamedTuple):
 
 
 class _Layout:
-    """Five fields that fill a word's low half from bit 0 up, and the tag in its high half."""
+    """Five fields that fill a word's low half from bit 0 up, and the tag in its high half.
+
+    Arrays that fit exactly go straight to C. All others, and any failure, take the checked way.
+    """
 
     def __init__(self, names: Sequence[str], bits: Sequence[int]) -> None:
         self.names = names
@@ -69,8 +75,16 @@ class _Layout:
             for index in range(len(bits))
         ]
         self.native = new("tc_word_layout *", [fields])
+        self._fields_out, self._words_out = (
+            ExactArrays([*self.dtypes, _arrays.WORD], [*[to_fields] * len(names), not to_fields])
+            for to_fields in (True, False)
+        )
 
     def unpack(self, values: Any, out: Sequence[Array] | None) -> Sequence[Any]:
+        if isinstance(out, (tuple, list)) and (ready := self._fields_out.pointers((*out, values))):
+            source = ready.pop()
+            if lib.tc_unpack_words(self.native, source, values.size, ready) == _OK:
+                return out
         words = _arrays.as_words(values)
         if out is not None and (not isinstance(out, (tuple, list)) or len(out) != len(self.names)):
             raise Error(f"out: expected a tuple of arrays for {', '.join(self.names)}")
@@ -87,6 +101,10 @@ class _Layout:
         return list(map(_arrays.deliver, columns, out))
 
     def pack(self, values: Sequence[Any], out: Array | None) -> Any:
+        if out is not None and (ready := self._words_out.pointers((*values, out))):
+            target = ready.pop()
+            if lib.tc_pack_words(self.native, ready, 0, out.size, target, NULL) == _OK:
+                return out
         # The kernel checks a column that has its field's dtype; others are checked before the cast.
         columns = [
             value

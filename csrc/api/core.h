@@ -10,7 +10,8 @@
 typedef enum {
     TC_OK,
     TC_NO_MEMORY,
-    TC_OVERLAP,       /* an output shares memory with another argument */
+    TC_OVERLAP, /* an output shares memory with another argument */
+    TC_UNALIGNED,
     TC_OUT_OF_RANGE,  /* `actual` is above `limit` */
     TC_OVER_CAPACITY, /* list `field` of cell `position` counts `actual`, and holds `limit` */
     TC_MALFORMED,     /* text that the format does not allow */

@@ -202,7 +202,7 @@ typedef struct {
     tc_vec rows[18];
     tc_vec text;
     int64_t loss[17];
-    int64_t host_lines, device_lines;
+    bool has_records; /* of PyPTO, useful or not */
 } tc_merged;
 
 typedef struct {

@@ -18,6 +18,6 @@ tc_status tc_unpack_words(const tc_word_layout *layout, const uint64_t *words, s
                           void **columns);
 
 /* A column whose bit is set in `constant` holds one element, which every word gets.
- * After an error the contents of `words` are unspecified. */
+ * After an error the contents of `words` are unspecified. `error` may be NULL. */
 tc_status tc_pack_words(const tc_word_layout *layout, void **columns, uint32_t constant, size_t n,
                         uint64_t *words, tc_error *error);

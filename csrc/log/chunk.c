@@ -15,13 +15,20 @@ tc_chunk *tc_chunk_new(void) {
 void tc_chunk_free(tc_chunk *chunk) {
     tc_vec *vecs[N_VECS] = CHUNK_VECS(chunk);
     for (int i = 0; i < N_VECS; i++) tc_vec_free(vecs[i]);
+    for (int i = 0; i < TC_LAST_SNAPSHOTS; i++) {
+        tc_vec_free(&chunk->last_snapshots[i].text);
+        tc_vec_free(&chunk->last_snapshots[i].starts);
+    }
+    tc_vec_free(&chunk->cell_starts);
     free(chunk);
 }
 
 void tc_chunk_clear(tc_chunk *chunk) {
     tc_vec *vecs[N_VECS] = CHUNK_VECS(chunk);
     for (int i = 0; i < N_VECS; i++) vecs[i]->size = 0;
-    chunk->lines = chunk->host_lines = chunk->device_lines = 0;
+    for (int i = 0; i < TC_LAST_SNAPSHOTS; i++) chunk->last_snapshots[i].starts.size = 0;
+    chunk->lines = 0;
+    chunk->has_records = false;
 }
 
 bool tc_chunk_failed(const tc_chunk *chunk) {

@@ -85,9 +85,25 @@ typedef struct {
     int32_t src_op, dst_func, dst_op; /* `dst_func` is -1 for a static edge */
 } tc_graph_link;
 
+typedef struct {
+    uint32_t text, ops; /* how much of each comes before the cell */
+} tc_cell_start;
+
+/* The text of a snapshot in this chunk, as far as its cells were whole and in sequence. The next
+ * snapshot of its slot mostly repeats it, and the same text gives the same rows. */
+typedef struct {
+    tc_vec text, starts;
+    size_t first_cell, first_op;
+} tc_last_snapshot;
+
+enum { TC_LAST_SNAPSHOTS = 4 };
+
 struct tc_chunk {
     tc_vec events, metas, cell_numbers, ops, flat_entries, graph_links, text;
-    int64_t lines, host_lines, device_lines;
+    int64_t lines;
+    bool has_records;
+    tc_last_snapshot last_snapshots[TC_LAST_SNAPSHOTS]; /* by slot */
+    tc_vec cell_starts;                                 /* of the snapshot being parsed */
     tc_fields_cache fields;
 };
 

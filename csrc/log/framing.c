@@ -50,8 +50,7 @@ static bool read_sender(framing framed, tc_cursor record, const char *position_e
                         tc_message *message) {
     uint32_t pid = 0, thread;
     tc_cursor c = {record.at + 11, position_end};
-    while (tc_left(&c) && *c.at++ != '(') {
-    }
+    c.at += tc_leading_bytes(tc_bytes_within(tc_load8(c.at), '(', '(') ^ TC_EACH_BYTE(0x80)) + 1;
     if (!tc_take_decimal(&c, UINT32_MAX, framed == HOST ? &thread : &pid)) return false;
     if (framed == DEVICE &&
         !tc_take_decimal(&(tc_cursor){position_end + 1, record.end}, UINT32_MAX, &thread))
@@ -137,7 +136,9 @@ static void scan_device_message(tc_scanner *s, tc_line line, tc_cursor record,
 /* Moves past the next space. Names are short, so this beats a call to memchr. */
 TC_INLINE bool skip_word(tc_cursor *c) {
     for (; tc_left(c) >= 8; c->at += 8) {
-        uint64_t spaces = tc_bytes_within(tc_load8(c->at), ' ', ' ');
+        uint64_t bytes = tc_load8(c->at) ^ TC_EACH_BYTE(' ');
+        uint64_t spaces =
+            (bytes - TC_EACH_BYTE(1)) & ~bytes & TC_EACH_BYTE(0x80); /* the first is exact */
         if (spaces) return c->at += __builtin_ctzll(spaces) / 8 + 1, true;
     }
     return TC_FIND(c, " ") && TC_TAKE(c, " ");
@@ -145,7 +146,7 @@ TC_INLINE bool skip_word(tc_cursor *c) {
 
 TC_INLINE void scan_record(tc_scanner *s, tc_line line, framing framed, tc_cursor record) {
     if (TC_UNLIKELY(s->record.kind)) tc_close_record(s);
-    s->seen_record = true;
+    s->seen_record = s->chunk->has_records = true;
     tc_cursor c = {record.at + TC_MARK_FROM, record.end};
     if (TC_LIKELY(line.mark < TC_MIN(tc_left(&c), TC_MARK_SPAN)))
         c.at += line.mark;
@@ -154,7 +155,6 @@ TC_INLINE void scan_record(tc_scanner *s, tc_line line, framing framed, tc_curso
     const char *position_end = c.at++;
 
     if (framed == HOST) {
-        s->chunk->host_lines++;
         if (!TC_TAKE(&c, "[SIMULATION]:") && !TC_TAKE(&c, "[MACHINE]:") &&
             !(TC_FIND(&c, "]:") && TC_TAKE(&c, "]:")))
             return;
@@ -165,7 +165,6 @@ TC_INLINE void scan_record(tc_scanner *s, tc_line line, framing framed, tc_curso
         tc_event_kind kind = tc_classify(c);
         if (kind) scan_host_message(s, line, record, position_end, kind, c);
     } else {
-        s->chunk->device_lines++;
         if (!skip_word(&c) || !skip_word(&c) || tc_left(&c) < 5) return;
         tc_cursor start = {c.at + (*c.at == '"'), c.end};
         bool has_joint = tc_bytes_within((uint32_t)tc_peek8(&start, 0), '"', '"');
@@ -188,19 +187,42 @@ void tc_scan_line(tc_scanner *s, tc_line line) {
     }
 }
 
+/* A level of five letters, which needs no search for the record. */
+TC_INLINE framing usual_framing(const char *line) {
+    return line[0] == '[' && line[1] != '[' && line[2] != '[' ? component_at(line + 6) : NO_RECORD;
+}
+
+/* Passes over the host's useless records, as scan_record would, and returns the next other line. */
+TC_INLINE size_t skip_noise(const tc_scanner *s, const char *text, const uint32_t *newlines,
+                            const uint8_t *marks, size_t i, size_t n_lines) {
+    for (; i < n_lines; i++) {
+        const char *line = text + newlines[i] + 1, *module = line + TC_MARK_FROM + marks[i] + 1;
+        if (marks[i] == TC_MARK_SPAN ||
+            module + sizeof "[SIMULATION]:1234" > text + newlines[i + 1] ||
+            usual_framing(line) != HOST)
+            break;
+        bool simulation = memcmp(module, "[SIMULATION]:", 13) == 0;
+        if (!simulation && memcmp(module, "[MACHINE]:", 10) != 0) break;
+        if (s->wanted_start[start_hash(module + (simulation ? 13 : 10))]) break;
+    }
+    return i;
+}
+
 void tc_scan_lines(tc_scanner *s, char *text, const uint32_t *newlines, const uint8_t *marks,
                    size_t n_lines) {
-    for (size_t i = 0; i < n_lines; i++, s->line++) {
+    const int64_t first_line = s->line;
+    for (size_t i = 0; i < n_lines; i++) {
+        if (!s->record.kind && s->seen_record && s->chunk->has_records &&
+            (i = skip_noise(s, text, newlines, marks, i, n_lines)) == n_lines)
+            break;
+        s->line = first_line + (int64_t)i;
         tc_line line = {{text + newlines[i] + 1, text + newlines[i + 1]}, marks[i], false};
-        const char *at = line.text.at;
-        /* The usual line, which needs no search: a level of five letters and no "[" in it. */
-        framing framed = TC_LIKELY(tc_left(&line.text) >= TC_MARK_FROM && *at == '[' &&
-                                   at[1] != '[' && at[2] != '[')
-                             ? component_at(at + 6)
-                             : NO_RECORD;
+        framing framed =
+            tc_left(&line.text) >= TC_MARK_FROM ? usual_framing(line.text.at) : NO_RECORD;
         if (TC_LIKELY(framed))
             scan_record(s, line, framed, line.text);
         else
             tc_scan_line(s, line);
     }
+    s->line = first_line + (int64_t)n_lines;
 }

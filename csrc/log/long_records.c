@@ -191,9 +191,9 @@ void tc_add_segment(tc_scanner *s, tc_message message, uint32_t index, uint32_t 
         s->joined.size = 0;
     }
     TC_PUSH(&run->lines, int64_t, message.line - run->message.line);
-    tc_vec_append(&s->joined, message.text.at, size);
+    tc_vec_append_long(&s->joined, message.text.at, size);
     if (index == total)
         parse_run(s);
-    else
+    else if (size < TC_SEGMENT_BYTES)
         tc_vec_repeat(&s->joined, ' ', TC_SEGMENT_BYTES - size);
 }

@@ -108,8 +108,7 @@ tc_status tc_merger_add(tc_merger *m, const tc_chunk *chunk) {
         tc_apply(m, t, chunk, &event);
     }
     m->lines += chunk->lines;
-    m->out.host_lines += chunk->host_lines;
-    m->out.device_lines += chunk->device_lines;
+    m->out.has_records |= chunk->has_records;
     return end_step(m);
 }
 

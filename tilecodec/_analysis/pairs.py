@@ -104,7 +104,7 @@ class Accesses:
     def _in_function(self, flags: Array) -> Array:
         """For each access, whether any of its function's like it in that cell has the flag."""
         flagged: Array = np.bincount(self._function_runs, flags[self._order]) > 0
-        return flagged[self._function_runs[self._first]]
+        return flagged.take(self._function_runs[self._first])
 
     def describe(
         self, pairs: Array, rows: Tables, context: LaunchContext, stream: int, launch: int

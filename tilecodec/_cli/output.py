@@ -23,8 +23,7 @@ def warn(message: str) -> None:
 
 
 def say_json(value: object) -> None:
-    json.dump(value, sys.stdout, indent=1)
-    print()
+    print(json.dumps(value, indent=1))
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:

@@ -140,8 +140,7 @@ class Decoding:
         out = lib.tc_merger_output(merger)
         self.found_bytes |= self._done > 0
         self.found_records |= bool(
-            out.host_lines
-            or out.device_lines
+            out.has_records
             or any(
                 out.rows[ROW_KINDS[name]].size for name in ("snapshots", "flat_snapshots", "losses")
             )

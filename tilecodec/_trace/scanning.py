@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from tilecodec._binding import CData, chars, lib, owned
+from tilecodec._binding import CData, chars, feed_file, lib, owned
 from tilecodec._sources.compression import (
     BLOCK_BYTES,
     MAGIC_BYTES,
@@ -102,19 +102,17 @@ class Scanning:
         scanner, chunk = owned(lib.tc_scanner_new(mid_file), lib.tc_scanner_free), self._chunk()
         # The byte before the range tells whether a line begins with it.
         position, wanted, due = start - mid_file, True, end + CHUNK_BYTES
-        with naming(source.name), self._block() as (block, text):
+        with naming(source.name), self._block() as (_, text):
             try:
                 with open(source.path, "rb", buffering=0) as file:
-                    file.seek(position)
                     while wanted and position < size:
-                        room = (
-                            end - position
-                            if position < end
-                            else max(_OVERRUN_BYTES, position - end)
+                        # Past its range, a scanner mostly needs just the rest of one line.
+                        more = min(max(_OVERRUN_BYTES, position - end), CHUNK_BYTES)
+                        stop = end if position < end else min(position + more, size)
+                        count, wanted = feed_file(
+                            scanner, file, position, stop - position, text, chunk
                         )
-                        count = file.readinto(block[: min(room, size - position)])
                         position += count
-                        wanted = bool(count) and lib.tc_scanner_feed(scanner, text, count, chunk)
                         if wanted and position == end < size:
                             wanted = lib.tc_scanner_hand_over(scanner)
                         if position >= due:

@@ -1,0 +1,116 @@
+"""The benchmark's large inputs, with the results that they must give."""
+
+import shutil
+from typing import NamedTuple
+
+import data_sets
+import numpy as np
+import synthetic
+
+import tilecodec as tc
+
+CAPTURES = (
+    {"dense": "9.1-large-device", "noisy": "9.2-long"}
+    if data_sets.HAS_SHARED
+    else {"dense": "9.2-stencil-device", "noisy": "9.2-stencil"}
+)
+SOURCES = " and ".join(CAPTURES.values())
+SIZES = {"dense": 480e6, "noisy": 500e6, "random": 480e6}
+
+
+def random_table(n_cells, rng, n_tags=4, n_funcs=128, n_ops=16):
+    """Each cell has random access types, counts and ids, and one of `n_tags` tags."""
+    desc = tc.TableDesc((16,), (n_cells,), (1, 2, 2))
+    tags = rng.integers(1 << 22, (1 << 22) + n_tags, (n_cells, 1))
+    shape = (n_cells, desc.cell_words)
+    words = tc.pack_op_ids(rng.integers(0, n_ops, shape), rng.integers(0, n_funcs, shape), tag=tags)
+    types = rng.integers(0, 3, (2, n_cells))
+    counts = np.where(types == 0, 1, rng.integers(1, 3, types.shape))
+    words[:, 0] = tc.pack_meta(*types, *counts, tag=tags[:, 0])
+    return tc.Table(words, desc)
+
+
+class Log(NamedTuple):
+    path: object
+    counts: dict
+    lines: int
+
+
+class Logs:
+    """Each is written on first use."""
+
+    def __init__(self, folder):
+        self.folder, self._made = folder, {}
+
+    def remove(self):
+        shutil.rmtree(self.folder)
+
+    def __getitem__(self, kind):
+        if kind not in self._made:
+            path = self.folder / f"{kind}.log"
+            self._made[kind] = (
+                self._random(path) if kind == "random" else self.repeated(kind, path, SIZES[kind])
+            )
+        return self._made[kind]
+
+    @staticmethod
+    def repeated(kind, path, size):
+        text = data_sets.log_of(CAPTURES[kind])
+        copies = max(round(size / len(text)), 1)
+        with path.open("wb") as file:
+            for _ in range(copies):
+                file.write(text)
+        counts = data_sets.expected(CAPTURES[kind])["counts"]
+        return Log(
+            path, {key: count * copies for key, count in counts.items()}, text.count(b"\n") * copies
+        )
+
+    @staticmethod
+    def _random(path):
+        """Snapshots in which no meta word and no id repeats, except by chance."""
+        rng, counts, lines = np.random.default_rng(0), {"snapshots": 0, "cells": 0, "ops": 0}, 1
+        with path.open("w") as file:
+            file.write(synthetic.device_records("start control flow."))
+            while file.tell() < SIZES["random"]:
+                table = random_table(1024, rng, 2**31, 1024, 65536)
+                message = (
+                    "[UpdateSlots]  slot 0, cellMatchTagId=0, ret=0x0, "
+                    f"CellMatchPartial={table.render()}."
+                )
+                records = synthetic.device_records(message, long=True)
+                file.write(records)
+                lines += records.count("\n")
+                counts["snapshots"] += 1
+                counts["cells"] += len(table)
+                counts["ops"] += message.count("!")
+        return Log(path, counts, lines)
+
+
+def stencil(n_functions, n_ops=59):
+    """One task on two buffers: an operation reads three cells of one, and writes one of the other.
+
+    The last function skips its look-up, so exactly one cell has unordered pairs.
+    """
+    run = synthetic.Run(device=True)
+    run.launch({0: n_ops, 1: n_ops})
+    for func in range(n_functions - 1):
+        run.function(n_ops, key=func % 2)
+        reads = [
+            (op, cell) for op in range(n_ops) for cell in range(max(op - 1, 0), min(op + 2, n_ops))
+        ]
+        for op, cell in reads:
+            run.look_up(func % 2, cell, synthetic.RD, op)
+        for op in range(n_ops):
+            run.look_up(1 - func % 2, op, synthetic.NW, op)
+        for op, cell in reads:
+            run.fill(func % 2, cell, synthetic.RD, op)
+        run.snapshot(func % 2, incast=True)
+        for op in range(n_ops):
+            run.fill(1 - func % 2, op, synthetic.NW, op)
+        run.snapshot(1 - func % 2)
+    run.function(1, key=2)
+    run.fill(0, 0, synthetic.NW)
+    run.snapshot(0)
+    run.submit(find_pairs=False)
+    run.end()
+    return run

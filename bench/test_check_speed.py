@@ -1,0 +1,75 @@
+import json
+import shutil
+import sys
+from functools import partial
+
+import data_sets
+import inputs
+import pytest
+from processes import COMMAND, output_of, peak_megabytes
+
+import tilecodec as tc
+
+
+def cells_of(pairs):
+    return {(pair["task"], pair["slot"], pair["cell"]) for pair in pairs}
+
+
+def assert_right(result, name):
+    expected = data_sets.expected(name)
+    if "counts" in result:
+        assert result["counts"] == expected["counts"]
+    else:
+        assert cells_of(result["unordered"]) == cells_of(expected["unordered"])
+
+
+@pytest.fixture(scope="module", params=inputs.CAPTURES)
+def plain_run(request, tmp_path_factory):
+    """The capture with its logs decompressed, so that decompression hides nothing."""
+    folder = shutil.copytree(
+        data_sets.run_of(inputs.CAPTURES[request.param]),
+        tmp_path_factory.mktemp("plain") / "run",
+        copy_function=shutil.copyfile,
+    )
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o755)
+    for path in list(folder.rglob("*.log.xz")):
+        path.with_suffix("").write_bytes(data_sets.read(path))
+        path.unlink()
+    yield request.param, folder
+    shutil.rmtree(folder)
+
+
+def test_command(race, plain_run):
+    kind, folder = plain_run
+    check, decode = (
+        partial(output_of, *COMMAND, command, folder, "--json") for command in ("check", "decode")
+    )
+    for output in race(f"check, {kind} capture", check, {"decode": decode}).values():
+        assert_right(json.loads(output), inputs.CAPTURES[kind])
+
+
+def test_function(race, plain_run):
+    kind, folder = plain_run
+    results = race(
+        f"check(), {kind} capture",
+        partial(tc.check, folder),
+        {"decode()": partial(tc.decode, folder)},
+    )
+    for result in results.values():
+        assert_right(result.to_dict(), inputs.CAPTURES[kind])
+
+
+def test_stencil(race, measured, tmp_path):
+    full, tenth = (inputs.stencil(count).save(tmp_path / f"{count}.log") for count in (1024, 102))
+    for result in race(
+        "check, stencil task", partial(tc.check, full), {"a tenth": partial(tc.check, tenth)}, 5
+    ).values():
+        assert cells_of(result.to_dict()["unordered"]) == {(0, 0, 0)}
+        assert not result.unknown and not result.faults
+    idle, _ = peak_megabytes(sys.executable, "-c", "from tilecodec import check")
+    for who, path in (("tilecodec", full), ("a tenth", tenth)):
+        measured[f"check, stencil task, memory: {who}"] = (
+            peak_megabytes(*COMMAND, "check", path)[0] - idle
+        )
+        path.unlink()

@@ -1,0 +1,48 @@
+"""Where the captures and the vectors are: the full sets if present, else the bundled ones."""
+
+import json
+import lzma
+from pathlib import Path
+
+BUNDLED = Path(__file__).parent / "data"
+SHARED = Path(__file__).parents[2] / "shared"
+HAS_SHARED = (SHARED / "captures").is_dir()
+CAPTURES = (SHARED if HAS_SHARED else BUNDLED) / "captures"
+
+
+def read(path):
+    return lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+
+
+def vectors(name):
+    shared = SHARED / "vectors" / f"{name}.json"
+    return json.loads(read(shared if HAS_SHARED else BUNDLED / "vectors" / f"{name}.json.xz"))
+
+
+def runs(pattern="*"):
+    return sorted(path.parent.name for path in CAPTURES.glob(f"{pattern}/run"))
+
+
+def run_of(name):
+    return CAPTURES / name / "run"
+
+
+def log_files(name):
+    return sorted(run_of(name).glob("log/**/*.log*"))
+
+
+def log_of(name):
+    return b"".join(map(read, log_files(name)))
+
+
+def side_file(name, file):
+    return sorted((CAPTURES / name).rglob(file))[0]
+
+
+def expected(name):
+    return json.loads((CAPTURES / name / "truth" / "expected.json").read_bytes())
+
+
+def true_tables(name):
+    path = CAPTURES / name / "truth" / "tables.jsonl.xz"
+    return list(map(json.loads, read(path).splitlines())) if path.exists() else []
