@@ -68,9 +68,11 @@ def with_bitstruct(words, out):
 
 
 def ways_to_unpack(kind, size):
-    ways = {"tilecodec": lambda words, out, own=getattr(tc, f"unpack_{kind}"): own(words, out=out)}
+    own = getattr(tc, f"unpack_{kind}")
+    ways = {"tilecodec": lambda words, out: own(words, out=out)}
     if find_spec("numba"):
-        ways["Numba"] = lambda words, out, kernel=numba_kernels(kind)["unpack"]: kernel(words, *out)
+        kernel = numba_kernels(kind)["unpack"]
+        ways["Numba"] = lambda words, out: kernel(words, *out)
     if kind == "meta":
         ways |= {"NumPy views": numpy_views, "NumPy shifts": numpy_shifts}
     if (kind, size) == ("meta", "32K") and find_spec("bitstruct"):
@@ -79,9 +81,11 @@ def ways_to_unpack(kind, size):
 
 
 def ways_to_pack(kind):
-    ways = {"tilecodec": lambda fields, out, own=getattr(tc, f"pack_{kind}"): own(*fields, out=out)}
+    own = getattr(tc, f"pack_{kind}")
+    ways = {"tilecodec": lambda fields, out: own(*fields, out=out)}
     if find_spec("numba"):
-        ways["Numba"] = lambda fields, out, kernel=numba_kernels(kind)["pack"]: kernel(out, *fields)
+        kernel = numba_kernels(kind)["pack"]
+        ways["Numba"] = lambda fields, out: kernel(out, *fields)
     return ways
 
 

@@ -18,7 +18,7 @@ class Windows:
     """A task is whole once a later one has begun, because its graphs follow its submission."""
 
     def __init__(self) -> None:
-        self._waiting: Tables | None = None
+        self._waiting: list[Tables] = []
         self._current_task: dict[int, int] = {}
 
     def _is_whole(self, table: TraceTable) -> Array:
@@ -31,7 +31,8 @@ class Windows:
 
     def add(self, tables: Tables) -> Iterator[tuple[int, Tables]]:
         """Gives the rows of the tasks that are now whole, a launch at a time."""
-        rows = concatenate(self._waiting, tables) if self._waiting else tables
+        self._waiting.append(tables)
+        before = dict(self._current_task)
         for table in (tables["functions"], tables["tasks"]):
             firsts = keys.starts_of_runs(table["launch"], table["task"])
             for launch, task in zip(
@@ -39,14 +40,16 @@ class Windows:
             ):
                 self._current_task[launch] = max(task, self._current_task.get(launch, 0))
         self._current_task.update(dict.fromkeys(tables["launch_ends"]["launch"].tolist(), _ENDED))
-        masks = {
-            name: self._is_whole(table) for name, table in rows.items() if name not in CHILDREN
+        if self._current_task == before:  # so a task that spans many batches is joined only once
+            return iter(())
+        rows = concatenate(self._waiting)
+        masks = {name: self._is_whole(table) for name, table in rows.items() if name not in CHILDREN
         }
-        self._waiting = select(rows, lambda table: ~masks[table.name])
+        self._waiting = [select(rows, lambda table: ~masks[table.name])]
         return by_launch(select(rows, lambda table: masks[table.name]))
 
     def finish(self) -> Iterator[tuple[int, Tables]]:
-        return by_launch(self._waiting or {})
+        return by_launch(concatenate(self._waiting))
 
 
 def by_launch(rows: Tables) -> Iterator[tuple[int, Tables]]:

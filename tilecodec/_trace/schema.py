@@ -108,14 +108,10 @@ def lost_starts(losses: TraceTable) -> TraceTable:
     return losses.take(losses["reason"] == lib.TC_LOSS_MISSING_START)
 
 
-def concatenate(first: Tables, second: Tables) -> dict[str, TraceTable]:
-    return {
-        name: TraceTable(
-            name,
-            {key: np.concatenate([first[name][key], table[key]]) for key in table},
-            table.names,
-        )
-        if first[name].n_rows
-        else table
-        for name, table in second.items()
-    }
+def concatenate(parts: list[Tables]) -> dict[str, TraceTable]:
+    joined = {}
+    for name, last in parts[-1].items():
+        tables = [part[name] for part in parts if part[name].n_rows] or [last]
+        columns = {key: np.concatenate([table[key] for table in tables]) for key in last} if len(tables) > 1 else None
+        joined[name] = TraceTable(name, columns, last.names) if columns else tables[0]
+    return joined

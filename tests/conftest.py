@@ -1,0 +1,79 @@
+import json
+import os
+import shutil
+import signal
+from typing import NamedTuple
+
+import data_sets
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tilecodec as tc
+from tilecodec import _binding, _cli
+
+_COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("seeded", derandomize=True, max_examples=60, **_COMMON)
+settings.register_profile("long", max_examples=3000, **_COMMON)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(params=tc.available_kernels())
+def kernel(request):
+    before = tc.kernel()
+    _binding.use_kernel(request.param)
+    yield request.param
+    _binding.use_kernel(before)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        handler = signal.getsignal(signal.SIGTERM)
+        try:
+            status = _cli.main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        signal.signal(signal.SIGTERM, handler)
+        return Outcome(status, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def copy_run(tmp_path):
+    """A capture's run that can be edited, with its logs decompressed."""
+
+    def copy(name, folder="run"):
+        run = shutil.copytree(data_sets.run_of(name), tmp_path / folder, copy_function=shutil.copyfile)
+        for path in [run, *run.rglob("*")]:
+            path.chmod(0o755)
+        for path in list(run.rglob("*.log.xz")):
+            path.with_suffix("").write_bytes(data_sets.read(path))
+            path.unlink()
+        return run
+
+    return copy
+
+
+@pytest.fixture
+def decode(tmp_path):
+    """Reads bytes as a log."""
+
+    def read(data, **options):
+        path = tmp_path / "input.log"
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        return tc.read_trace(path, **options)
+
+    return read

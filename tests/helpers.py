@@ -1,0 +1,42 @@
+"""Comparisons and generators that several tests use."""
+
+import subprocess
+import sys
+
+from hypothesis import strategies as st
+
+COMMAND = (sys.executable, "-m", "tilecodec")
+
+
+def run_command(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, check=False, **options)
+
+
+def rows(table, *columns):
+    return list(zip(*(table[column].tolist() for column in columns), strict=True))
+
+
+def contents(trace, ignore=("file", "line")):
+    """All that a trace holds, by default without the places where it was found."""
+    tables = {
+        name: {key: column.tobytes() for key, column in table.items() if key not in ignore}
+        for name, table in trace.tables.items()
+    }
+    return tables, trace.counts, trace.loss, trace.function_names, trace.program_texts
+
+
+@st.composite
+def damaged(draw, data, limit=None, resize=True):
+    """`data` with a few bytes changed, and with `resize` also removed, repeated or cut off."""
+    result = bytearray(data)
+    for _ in range(draw(st.integers(1, 4))):
+        at = draw(st.randoms(use_true_random=False)).randrange(min(limit or len(result), len(result)) or 1)
+        span = draw(st.integers(1, 400))
+        how = draw(st.sampled_from(["set", "digit", "remove", "repeat", "cut"] if resize else ["set"]))
+        if how in ("set", "digit") and result:
+            result[at] = draw(st.integers(0, 255) if how == "set" else st.sampled_from(b"0123456789 \n"))
+        elif how == "repeat":
+            result[at:at] = result[at : at + span]
+        else:
+            del result[at : at + span if how == "remove" else None]
+    return bytes(result)
