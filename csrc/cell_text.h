@@ -80,7 +80,8 @@ TC_INLINE bool tc_same_text(const char *a, const char *b, size_t size, bool long
 }
 
 TC_INLINE bool tc_take_meta(tc_cursor *c, tc_fields_cache *cache, tc_last_cell *last) {
-    if (last->size && tc_left(c) >= last->size &&
+    /* The second word holds the types and counts, which is where neighbours mostly differ. */
+    if (last->size && tc_left(c) >= last->size && tc_load8(c->at + 8) == tc_load8(last->text + 8) &&
         tc_same_text(c->at, last->text, last->size, true)) {
         c->at += last->size;
         return true;

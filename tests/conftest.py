@@ -56,7 +56,9 @@ def copy_run(tmp_path):
     """A capture's run that can be edited, with its logs decompressed."""
 
     def copy(name, folder="run"):
-        run = shutil.copytree(data_sets.run_of(name), tmp_path / folder, copy_function=shutil.copyfile)
+        run = shutil.copytree(
+            data_sets.run_of(name), tmp_path / folder, copy_function=shutil.copyfile
+        )
         for path in [run, *run.rglob("*")]:
             path.chmod(0o755)
         for path in list(run.rglob("*.log.xz")):

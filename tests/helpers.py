@@ -9,7 +9,9 @@ COMMAND = (sys.executable, "-m", "tilecodec")
 
 
 def run_command(*arguments, **options):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, check=False, **options)
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, check=False, **options
+    )
 
 
 def rows(table, *columns):
@@ -30,11 +32,17 @@ def damaged(draw, data, limit=None, resize=True):
     """`data` with a few bytes changed, and with `resize` also removed, repeated or cut off."""
     result = bytearray(data)
     for _ in range(draw(st.integers(1, 4))):
-        at = draw(st.randoms(use_true_random=False)).randrange(min(limit or len(result), len(result)) or 1)
+        at = draw(st.randoms(use_true_random=False)).randrange(
+            min(limit or len(result), len(result)) or 1
+        )
         span = draw(st.integers(1, 400))
-        how = draw(st.sampled_from(["set", "digit", "remove", "repeat", "cut"] if resize else ["set"]))
+        how = draw(
+            st.sampled_from(["set", "digit", "remove", "repeat", "cut"] if resize else ["set"])
+        )
         if how in ("set", "digit") and result:
-            result[at] = draw(st.integers(0, 255) if how == "set" else st.sampled_from(b"0123456789 \n"))
+            result[at] = draw(
+                st.integers(0, 255) if how == "set" else st.sampled_from(b"0123456789 \n")
+            )
         elif how == "repeat":
             result[at:at] = result[at : at + span]
         else:

@@ -8,7 +8,8 @@ from hypothesis import given, strategies as st
 from synthetic import ALL_ONES, AW, NW, RD, Run
 
 import tilecodec as tc
-from tilecodec._trace import decoding
+from tilecodec._analysis.check import check_stream, combine
+from tilecodec._trace.discovery import find_inputs
 
 PAIR = "launch", "task", "slot", "cell", "hazard", "first", "second"
 
@@ -33,37 +34,61 @@ def check(tmp_path):
 @pytest.mark.parametrize("folder", ["", "log"], ids=["with output", "log alone"])
 @pytest.mark.parametrize("name", data_sets.runs("9.*"))
 def test_captures(cli, name, folder):
-    outcome, wanted = cli("check", data_sets.run_of(name) / folder, "--json"), data_sets.expected(name)["unordered"]
+    outcome, wanted = (
+        cli("check", data_sets.run_of(name) / folder, "--json"),
+        data_sets.expected(name)["unordered"],
+    )
     found = outcome.json
-    assert_covers(*({tuple(pair[key] for key in PAIR) for pair in pairs} for pairs in (found["unordered"], wanted)))
+    assert_covers(
+        *(
+            {tuple(pair[key] for key in PAIR) for pair in pairs}
+            for pairs in (found["unordered"], wanted)
+        )
+    )
     assert (outcome.status, found["faults"], found["unknown"]) == (int(bool(wanted)), [], [])
     assert {note["kind"] for note in found["notes"]} <= {"list_full_then_submitted"}
     assert bool(found["coverage"]["tasks_from_dyn_topo"]) == (not folder and "device" not in name)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("9.1-refill", "reads_not_recorded"), ("9.2-stencil", "lookup_skipped"), ("9.2-rows-dropped-edge", "edge_absent")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("9.1-refill", "reads_not_recorded"),
+        ("9.2-stencil", "lookup_skipped"),
+        ("9.2-rows-dropped-edge", "edge_absent"),
+    ],
+)
 def test_one_cause_is_one_paragraph(cli, name, cause):
     [group] = tc.check(data_sets.run_of(name)).groups()
     assert group[0].cause == cause
     lines = data_sets.log_of(name).split(b"\n")
-    assert all(b"cell[%d]" % pair.cell in lines[at.line - 1] for pair in group for at in (pair.first_at, pair.second_at))
+    assert all(
+        b"cell[%d]" % pair.cell in lines[at.line - 1]
+        for pair in group
+        for at in (pair.first_at, pair.second_at)
+    )
     out = cli("check", data_sets.run_of(name)).out
-    assert out.count("  cause ") == 1 and group[0].elements in out and group[0].second_function in out and "Not covered" in out
+    assert (
+        out.count("  cause ") == 1
+        and group[0].elements in out
+        and group[0].second_function in out
+        and "Not covered" in out
+    )
 
 
-def test_results_do_not_depend_on_batches(monkeypatch, copy_run):
-    run = copy_run("9.2-stencil")
-    whole = tc.check(tc.read_trace(run)).to_dict()
-    monkeypatch.setattr(decoding, "BATCH_BYTES", 1)
-    monkeypatch.setattr(decoding.Decoding, "__init__", _with_small_chunks(decoding.Decoding.__init__))
-    assert tc.check(run).to_dict() == whole
+def check_in_small_batches(path):
+    inputs = find_inputs(path)
+    return combine([check_stream(inputs, 0, tc.iter_trace(path, chunk_size=3000))], inputs)
 
 
-def _with_small_chunks(init):
-    return lambda self, *arguments, **options: init(self, *arguments, chunk_bytes=9000, **options)
+def test_results_do_not_depend_on_batches():
+    run = data_sets.run_of("9.2-stencil")
+    assert check_in_small_batches(run) == tc.check(tc.read_trace(run)) == tc.check(run)
 
 
-@pytest.mark.parametrize("name", ["9.2-rows", "9.1-hazards-device", "9.2-stencil-device", "9.1-fanout-device"])
+@pytest.mark.parametrize(
+    "name", ["9.2-rows", "9.1-hazards-device", "9.2-stencil-device", "9.1-fanout-device"]
+)
 def test_removing_a_necessary_edge_is_always_found(decode, name):
     log = data_sets.log_of(name)
     trace, ends = decode(log), ("task", "src_func", "src_op", "dst_func", "dst_op")
@@ -71,10 +96,17 @@ def test_removing_a_necessary_edge_is_always_found(decode, name):
     edges = sorted(set(rows(trace.edges.take(trace.edges["slot"] >= 0), *ends)))
     for edge in random.Random(0).sample(edges, min(len(edges), 12)):
         own = {line for *other, line in rows(trace.edges, *ends, "line") if tuple(other) == edge}
-        without = decode(b"".join(b"\n" if number in own or (number - 1 in own and b"Duplicate" in line) else line for number, line in enumerate(lines, 1)))
+        without = decode(
+            b"".join(
+                b"\n" if number in own or (number - 1 in own and b"Duplicate" in line) else line
+                for number, line in enumerate(lines, 1)
+            )
+        )
         if not tc.why(without, edge[1:3], edge[3:], task=edge[0]).ordered:
             tried += 1
-            assert (edge[0], edge[1:3], edge[3:]) in {(pair[1], *pair[5:]) for pair in pairs_of(tc.check(without)) - before}
+            assert (edge[0], edge[1:3], edge[3:]) in {
+                (pair[1], *pair[5:]) for pair in pairs_of(tc.check(without)) - before
+            }
     assert tried
 
 
@@ -125,7 +157,10 @@ def through_static_edge(static, padding=0):
 @pytest.mark.parametrize("static", [True, False])
 def test_a_pair_ordered_only_through_a_static_edge(check, static):
     result = check(through_static_edge(static))
-    assert pairs_of(result) == (set() if static else {(0, 0, 0, 0, "WAR", (1, 0), (2, 0))}) and not result.unknown
+    assert (
+        pairs_of(result) == (set() if static else {(0, 0, 0, 0, "WAR", (1, 0), (2, 0))})
+        and not result.unknown
+    )
 
 
 @pytest.mark.parametrize("static", [True, False])
@@ -133,7 +168,10 @@ def test_a_cut_graph_is_unknown_until_the_program_tells(check, tmp_path, static)
     run = through_static_edge(static, padding=60)
     result = check(run)
     assert reasons(result) == [(0, "cut_graph")] and result.status == 3
-    functions = [tc.Function(f"loop{key}", operations=[tc.Operation([], [], [0]) for _ in range(count)]) for key, count in enumerate((1, 62, 1))]
+    functions = [
+        tc.Function(f"loop{key}", operations=[tc.Operation([], [], [0]) for _ in range(count)])
+        for key, count in enumerate((1, 62, 1))
+    ]
     functions[1].operations[60].successors = [61] * static
     tc.Program(functions=functions).write(tmp_path / "program")
     assert check(run, program=tmp_path / "program").status == int(not static)
@@ -151,8 +189,12 @@ def test_a_hub_looks_up_for_the_operation_behind_it(check, make_edges):
     run.snapshot(0, incast=True)
     run.function(key=2)
     run.access(0, 0, NW)
-    found = [(pair.second, pair.second_is_hub, pair.cause) for pair in check(finished(run)).unordered]
-    assert found == ([] if make_edges else [((1, 0), True, "edge_absent"), ((1, 1), False, "edge_absent")])
+    found = [
+        (pair.second, pair.second_is_hub, pair.cause) for pair in check(finished(run)).unordered
+    ]
+    assert found == (
+        [] if make_edges else [((1, 0), True, "edge_absent"), ((1, 1), False, "edge_absent")]
+    )
 
 
 def test_a_tag_that_comes_back_is_a_new_one_and_a_stale_tag_is_a_cause(check):
@@ -165,7 +207,9 @@ def test_a_tag_that_comes_back_is_a_new_one_and_a_stale_tag_is_a_cause(check):
     run.function()
     run.tables[0][0].tag = 4
     run.look_up(0, 0, RD)
-    assert [(pair.first, pair.second, pair.cause) for pair in check(finished(run)).unordered] == [((2, 0), (3, 0), "stale_tag")]
+    assert [(pair.first, pair.second, pair.cause) for pair in check(finished(run)).unordered] == [
+        ((2, 0), (3, 0), "stale_tag")
+    ]
 
 
 def test_a_relaunch_from_all_ones_with_atomic_writes_is_clean(check):
@@ -194,34 +238,62 @@ def test_cached_launches_are_not_clean(check):
     run.end()
     result = check(run)
     assert [(item.launch, item.reason) for item in result.unknown] == [(0, "cached"), (1, "cached")]
-    assert "tasks 0 to 1" in result.unknown[0].message and "pypto-simulation" in result.unknown[1].remedy
+    assert (
+        "tasks 0 to 1" in result.unknown[0].message
+        and "pypto-simulation" in result.unknown[1].remedy
+    )
 
 
 def test_missing_evidence(check, decode):
     assert reasons(check(one_write())) == [(0, "not_submitted")]
     assert reasons(tc.check(data_sets.run_of("0.2-wide"))) == [(0, "release_0.2")]
     assert reasons(tc.check(decode(b""))) == [(-1, "no_launch")]
-    log = re.sub(rb"(?m)^.*UpdateSlots\w+ \[Segment 2/.*\n", b"", data_sets.log_of("9.2-stencil-device"), count=1)
+    log = re.sub(
+        rb"(?m)^.*UpdateSlots\w+ \[Segment 2/.*\n",
+        b"",
+        data_sets.log_of("9.2-stencil-device"),
+        count=1,
+    )
     result = tc.check(decode(log))
-    assert reasons(result) == [(0, "lost_records")] and {pair.task for pair in result.unordered} == {1}
+    assert reasons(result) == [(0, "lost_records")] and {
+        pair.task for pair in result.unordered
+    } == {1}
 
 
 @given(st.sampled_from(["9.2-stencil", "9.2-stencil-device"]), st.randoms(use_true_random=False))
 def test_a_part_of_a_log_gives_no_false_alarm_and_no_false_clean(decode, name, rng):
     lines = data_sets.log_of(name).splitlines(True)[:7000]
     start, end = sorted(rng.sample(range(30, len(lines)), 2))
-    wanted = {(pair["cell"], pair["first"], pair["second"]) for pair in data_sets.expected(name)["unordered"]}
+    wanted = {
+        (pair["cell"], pair["first"], pair["second"])
+        for pair in data_sets.expected(name)["unordered"]
+    }
     for kept in (lines[:start], lines[:1] + lines[start:], lines[:start] + lines[end + 200 :]):
-        result = tc.check(decode(b"".join(kept)))
-        assert {(pair.cell, str(pair.first), str(pair.second)) for pair in result.unordered} <= wanted
-        assert result.status in (1, 3) and not result.faults
+        trace = decode(b"".join(kept))
+        for result in (tc.check(trace), check_in_small_batches(trace.files)):
+            assert {
+                (pair.cell, str(pair.first), str(pair.second)) for pair in result.unordered
+            } <= wanted
+            assert result.status in (1, 3) and not result.faults
+        true_lines = {
+            line for case in data_sets.true_tables(name) for line in case["text"].splitlines()
+        }
+        for k in rng.sample(range(trace.snapshots.n_rows), min(trace.snapshots.n_rows, 3)):
+            assert all(
+                line in true_lines or "unknown" in line
+                for line in trace.replay(k).render().splitlines()
+            )
 
 
 @pytest.mark.parametrize(
     ("message", "goes_on", "kinds"),
     [
         ("Op count not enough for cell[0], opType=2, newCount=3, maxCount=2", False, []),
-        ("Op count not enough for cell[0], opType=2, newCount=3, maxCount=2", True, ["failed_fill"]),
+        (
+            "Op count not enough for cell[0], opType=2, newCount=3, maxCount=2",
+            True,
+            ["failed_fill"],
+        ),
         ("Op type 1 not supported in cell[0], maxCount=0", False, ["failed_fill"]),
     ],
 )
@@ -237,13 +309,19 @@ def test_failed_fills(check, message, goes_on, kinds):
 
 
 @pytest.mark.parametrize(
-    ("fields", "kind"), [("f7 curType=? curCnt=1", "unknown_type"), ("f0 curType=NW curCnt=2", "count_above_capacity")]
+    ("fields", "kind"),
+    [("f7 curType=? curCnt=1", "unknown_type"), ("f0 curType=NW curCnt=2", "count_above_capacity")],
 )
 def test_bad_meta_words(check, fields, kind):
     run, listed = one_write(), " cur=[0!0,0!1]" * ("NW" in fields)
-    run.log(f"[UpdateSlots]  slot 1, cellMatchTagId=0, ret=0x0, CellMatchPartial=cell[0]: meta=0xffff0{fields[-1]}{fields} prevType=NONE prevCnt=INVALID tagId=0x0{listed}\n.")
+    run.log(
+        "[UpdateSlots]  slot 1, cellMatchTagId=0, ret=0x0, CellMatchPartial=cell[0]: "
+        f"meta=0xffff0{fields[-1]}{fields} prevType=NONE prevCnt=INVALID tagId=0x0{listed}\n."
+    )
     result = check(finished(run))
-    assert [(fault.kind, fault.slot, fault.cell) for fault in result.faults] == [(kind, 1, 0)] and result.status == 1
+    assert [(fault.kind, fault.slot, fault.cell) for fault in result.faults] == [
+        (kind, 1, 0)
+    ] and result.status == 1
 
 
 def test_a_cycle_is_a_fault(check):

@@ -9,12 +9,22 @@ from test_export import load
 import tilecodec as tc
 
 distributed = pytest.importorskip("distributed")
-RUNS = [data_sets.run_of(name) for name in ("9.1-refill", "9.2-rows", "9.2-stencil", "9.2-stencil-device")]
+RUNS = [
+    data_sets.run_of(name)
+    for name in ("9.1-refill", "9.2-rows", "9.2-stencil", "9.2-stencil-device")
+]
 
 
 @pytest.fixture
 def cluster():
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, worker_dashboard_address="127.0.0.1:0") as made:
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        worker_dashboard_address="127.0.0.1:0",
+    ) as made:
         yield made
 
 
@@ -46,7 +56,12 @@ def doomed_cluster(cluster, tmp_path):
 
 def test_decode_survives_a_killed_worker(cli, doomed_cluster, tmp_path):
     local = cli("decode", *RUNS, "--json", "--out", tmp_path / "local", "--format", "parquet")
-    assert cli("decode", *RUNS, "--json", "--out", tmp_path / "spread", "--scheduler", doomed_cluster).json == local.json
+    assert (
+        cli(
+            "decode", *RUNS, "--json", "--out", tmp_path / "spread", "--scheduler", doomed_cluster
+        ).json
+        == local.json
+    )
     assert sorted(os.listdir(tmp_path / "spread")) == sorted(os.listdir(tmp_path / "local"))
     for path in (tmp_path / "local").glob("*.parquet"):
         assert len(os.listdir(tmp_path / "spread" / path.name)) == len(RUNS)
@@ -61,6 +76,8 @@ def test_check_survives_a_killed_worker(doomed_cluster, monkeypatch):
 
 def test_errors_come_back_from_workers(cli, cluster, tmp_path):
     (tmp_path / "cut.log").write_bytes(data_sets.log_of("9.2-rows")[20_000:])
-    status, _, err = cli("decode", tmp_path / "cut.log", "--strict", "--scheduler", cluster.scheduler_address)
+    status, _, err = cli(
+        "decode", tmp_path / "cut.log", "--strict", "--scheduler", cluster.scheduler_address
+    )
     assert status == 2 and "cut.log: line" in err
     assert "pipe" in cli("check", "-", "--scheduler", cluster.scheduler_address).err

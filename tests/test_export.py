@@ -23,7 +23,12 @@ def load(path):
         with np.load(path) as arrays:
             assert arrays["format_version"] == tc.FORMAT_VERSION
             keys = [key for key in arrays if not key.endswith(("_names", "_version"))]
-            return {key: (arrays[f"{key}_names"][arrays[key]] if f"{key}_names" in arrays else arrays[key]).tolist() for key in keys}
+            return {
+                key: (
+                    arrays[f"{key}_names"][arrays[key]] if f"{key}_names" in arrays else arrays[key]
+                ).tolist()
+                for key in keys
+            }
     if path.suffix == ".parquet":
         table = pytest.importorskip("pyarrow.parquet").read_table(path)
         assert table.schema.metadata[b"tilecodec.format_version"] == b"%d" % tc.FORMAT_VERSION
@@ -34,9 +39,16 @@ def load(path):
     def value(key, cell):
         if key in ("meta", "address"):
             return int(cell, 16)
-        return json.loads(cell) if path.suffix == ".csv" and key not in ("stream", "file", "outcome", "reason", "name") else cell
+        return (
+            json.loads(cell)
+            if path.suffix == ".csv" and key not in ("stream", "file", "outcome", "reason", "name")
+            else cell
+        )
 
-    return {key: [value(key, record[key]) for record in records] for key in (records[0] if records else ())}
+    return {
+        key: [value(key, record[key]) for record in records]
+        for key in (records[0] if records else ())
+    }
 
 
 @pytest.fixture(params=["csv", "jsonl", "npz", "parquet"])
@@ -52,11 +64,20 @@ def test_every_table_arrives_whole(tmp_path, monkeypatch, format):
     for name, table in trace.tables.items():
         found = load(tmp_path / f"{name}.{format}")
         for key, column in table.items():
-            assert found.get(key, []) == [table.names[key][value] if key in table.names else value for value in column.tolist()]
-    assert load(tmp_path / f"cells.{format}")["tag"] == tc.unpack_meta(trace.cells["meta"]).tag.tolist()
+            assert found.get(key, []) == [
+                table.names[key][value] if key in table.names else value
+                for value in column.tolist()
+            ]
+    assert (
+        load(tmp_path / f"cells.{format}")["tag"]
+        == tc.unpack_meta(trace.cells["meta"]).tag.tolist()
+    )
     assert set(load(tmp_path / f"functions.{format}")["name"]) == set(trace.function_names.values())
     manifest = json.loads((tmp_path / f"manifest-{format}.json").read_text())
-    assert (manifest["format_version"], manifest["counts"]) == (tc.FORMAT_VERSION, trace.counts) and summary.loss == trace.loss
+    assert (manifest["format_version"], manifest["counts"]) == (
+        tc.FORMAT_VERSION,
+        trace.counts,
+    ) and summary.loss == trace.loss
 
 
 def hostile_run(path):
@@ -79,19 +100,30 @@ def test_words_stay_exact(tmp_path, format):
 def test_names_stay_text(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     log = hostile_run(tmp_path / "@a\x1b[2J.log").name
-    outcomes = [cli("decode", log, "--out", "out"), cli("check", log), cli("why", log, "0!0", "1!0"), cli("history", log, "--slot", 0, "--cell", 0), cli("decode", log + "x")]
+    outcomes = [
+        cli("decode", log, "--out", "out"),
+        cli("check", log),
+        cli("why", log, "0!0", "1!0"),
+        cli("history", log, "--slot", 0, "--cell", 0),
+        cli("decode", log + "x"),
+    ]
     for outcome in outcomes:
         text = outcome.out + outcome.err
         assert "\\x1b" in text and not set(text) & set("\x07\x1b\x9b")
     functions = load(tmp_path / "out" / "functions.csv")
-    assert functions["name"][0] == '\'=cmd|"/c calc",x' and functions["file"][0] == "'@a\\x1b[2J.log"
+    assert (
+        functions["name"][0] == '\'=cmd|"/c calc",x' and functions["file"][0] == "'@a\\x1b[2J.log"
+    )
 
 
 def test_filters_and_force(cli, tmp_path):
-    command = "decode", RUNS[1], "--out", tmp_path, "--table", "fills", "--slot", 1, "--task", "0,2"
-    assert cli(*command).status == 0 and sorted(os.listdir(tmp_path)) == ["fills.csv", "manifest-csv.json"]
+    command = "decode", RUNS[1], "--out", tmp_path, "--table", "fills", "--slot", 0, "--task", "0,2"
+    assert cli(*command).status == 0 and sorted(os.listdir(tmp_path)) == [
+        "fills.csv",
+        "manifest-csv.json",
+    ]
     fills = load(tmp_path / "fills.csv")
-    assert set(fills["slot"]) == {1} and set(fills["task"]) == {0, 2}
+    assert set(fills["slot"]) == {0} and set(fills["task"]) == {0, 2}
     (tmp_path / "fills.csv").write_text("mine")
     assert "--force" in cli(*command).err and (tmp_path / "fills.csv").read_text() == "mine"
     assert cli(*command, "--force").status == 0 and load(tmp_path / "fills.csv") == fills
@@ -101,9 +133,22 @@ def test_a_full_disk_leaves_the_old_files(tmp_path, format):
     import resource
 
     (tmp_path / f"cells.{format}").write_text("old")
-    done = run_command("decode", *RUNS, "--out", tmp_path, "--format", format, "--force", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)))
-    assert done.returncode == 2 and b"cannot write" in done.stderr and b"Traceback" not in done.stderr
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {f"cells.{format}": "old"}
+    done = run_command(
+        "decode",
+        *RUNS,
+        "--out",
+        tmp_path,
+        "--format",
+        format,
+        "--force",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)),
+    )
+    assert (
+        done.returncode == 2 and b"cannot write" in done.stderr and b"Traceback" not in done.stderr
+    )
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        f"cells.{format}": "old"
+    }
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -111,7 +156,12 @@ def test_an_interrupt_leaves_nothing(tmp_path, number):
     def allow_interrupts():
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # background jobs inherit it as ignored
 
-    with subprocess.Popen([*COMMAND, "decode", "-", "--out", tmp_path / "out"], stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=allow_interrupts) as process:
+    with subprocess.Popen(
+        [*COMMAND, "decode", "-", "--out", tmp_path / "out"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=allow_interrupts,
+    ) as process:
         process.stdin.write(data_sets.log_of("9.2-rows"))
         while not (tmp_path / "out").exists() and process.poll() is None:
             time.sleep(0.01)
@@ -132,14 +182,26 @@ def test_arrow_shares_memory(cells):
 
 
 def test_polars(cells):
-    assert pytest.importorskip("polars").DataFrame(cells)["meta"].to_list() == cells["meta"].tolist()
+    assert (
+        pytest.importorskip("polars").DataFrame(cells)["meta"].to_list() == cells["meta"].tolist()
+    )
 
 
 def test_pandas(cells):
     pd = pytest.importorskip("pandas")
-    frame = pd.DataFrame.from_arrow(cells) if hasattr(pd.DataFrame, "from_arrow") else cells.to_arrow().to_pandas()
-    assert frame["meta"].tolist() == pd.DataFrame(dict(cells))["meta"].tolist() == cells["meta"].tolist()
+    frame = (
+        pd.DataFrame.from_arrow(cells)
+        if hasattr(pd.DataFrame, "from_arrow")
+        else cells.to_arrow().to_pandas()
+    )
+    assert (
+        frame["meta"].tolist()
+        == pd.DataFrame(dict(cells))["meta"].tolist()
+        == cells["meta"].tolist()
+    )
 
 
 def test_duckdb(cells):
-    assert pytest.importorskip("duckdb").sql("SELECT max(meta), count(*) FROM cells").fetchall() == [(ALL_ONES, 4)]
+    assert pytest.importorskip("duckdb").sql(
+        "SELECT max(meta), count(*) FROM cells"
+    ).fetchall() == [(ALL_ONES, 4)]

@@ -27,16 +27,26 @@ def segment(index):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        (b"curType=NW", b"curType=RD"), (b"curCnt=1", b"curCnt=2"), (b"prevCnt=INVALID", b"prevCnt=255"), (b"tagId=0x400000", b"tagId=0x40000"),
-        (b"ffff01f0", b"ffff01f2"), (b" cur=[0!0]", b""), (b"[0!0]", b"[0!0,1!1]"), (b"[0!0]", b"[0!0] cur=[1!1]"), (b"cell[1]", b"cell[19999999]"),
-        (b"cell[1]", b"cell[99999999999999999999]"), (b"cell[1]", b"cell[0]"),
+        (b"curType=NW", b"curType=RD"),
+        (b"curCnt=1", b"curCnt=2"),
+        (b"prevCnt=INVALID", b"prevCnt=255"),
+        (b"tagId=0x400000", b"tagId=0x40000"),
+        (b"ffff01f0", b"ffff01f2"),
+        (b" cur=[0!0]", b""),
+        (b"[0!0]", b"[0!0,1!1]"),
+        (b"[0!0]", b"[0!0] cur=[1!1]"),
+        (b"cell[1]", b"cell[19999999]"),
+        (b"cell[1]", b"cell[99999999999999999999]"),
+        (b"cell[1]", b"cell[0]"),
     ],
 )
 def test_a_cell_that_disagrees_is_damaged(decode, old, new):
     line = re.search(rb"cell\[1\]: meta.*", HOST)[0]
     trace = decode(HOST.replace(line, line.replace(old, new), 1))
     assert trace.loss == {"damaged_cells": 1}
-    assert rows(trace.cells, *CELLS) == [row for row in rows(decode(HOST).cells, *CELLS) if row[:2] != (0, 1)]
+    assert rows(trace.cells, *CELLS) == [
+        row for row in rows(decode(HOST).cells, *CELLS) if row[:2] != (0, 1)
+    ]
 
 
 def test_damage_inside_text_that_otherwise_repeats(decode):
@@ -49,13 +59,20 @@ def test_damage_inside_text_that_otherwise_repeats(decode):
     hits = [match.end() for match in re.finditer(r"cell\[200\]: meta=0xf", log)]
     trace = decode(log[: hits[2]] + "e" + log[hits[2] + 1 :].replace("NONE", "NONF", 1))
     assert trace.loss == {"damaged_cells": 1}
-    assert rows(trace.cells, *CELLS) == [row for row in rows(clean.cells, *CELLS) if row[:2] != (2, 200)]
+    assert rows(trace.cells, *CELLS) == [
+        row for row in rows(clean.cells, *CELLS) if row[:2] != (2, 200)
+    ]
 
 
 @pytest.mark.parametrize("index", [2, 4, 6])
 def test_a_lost_segment(decode, index):
     clean, trace = decode(DEVICE), decode(DEVICE.replace(segment(index), b""))
-    assert trace.loss == {"lost_segments": 1} and trace.snapshots["complete"].tolist() == [False, True, True, True]
+    assert trace.loss == {"lost_segments": 1} and trace.snapshots["complete"].tolist() == [
+        False,
+        True,
+        True,
+        True,
+    ]
     missing = set(rows(clean.cells, *CELLS)) - set(rows(trace.cells, *CELLS))
     assert 0 < len(missing) == clean.cells.n_rows - trace.cells.n_rows <= 10
 
@@ -101,15 +118,22 @@ def test_a_cut_compressed_file(decode, compress):
 
 
 def test_a_wrong_checksum_is_an_error(decode):
-    with pytest.raises(tc.Error, match=r"input.log: the compressed data is damaged before offset \d+"):
+    with pytest.raises(
+        tc.Error, match=r"input.log: the compressed data is damaged before offset \d+"
+    ):
         decode(gzip.compress(HOST)[:-8] + bytes(8))
 
 
-@pytest.mark.parametrize("change", [lambda path: os.truncate(path, 100_000), lambda path: path.write_bytes(DEVICE * 2), os.unlink])
+@pytest.mark.parametrize(
+    "change",
+    [lambda path: os.truncate(path, 100_000), lambda path: path.write_bytes(DEVICE * 2), os.unlink],
+)
 def test_a_file_that_changes_while_it_is_read(tmp_path, change):
     path = tmp_path / "live.log"
     path.write_bytes(DEVICE)
-    trace = tc.read_trace(path, threads=1, chunk_size=50_000, progress=lambda done, _: done == 50_000 and change(path))
+    trace = tc.read_trace(
+        path, threads=1, chunk_size=50_000, progress=lambda done, _: done == 50_000 and change(path)
+    )
     assert trace.loss["changed_files"] == 1 and trace.counts["launches"] == 1
 
 
@@ -134,7 +158,10 @@ def test_forged_numbers_allocate_nothing(tmp_path, command):
     run = synthetic.Run(device=True)
     run.launch({0: 1})
     run.function()
-    run.log("Added opId to cell[19999999]: taskId=0x0 (Tagid=0, funcIdx=0, opIdx=0), index=254, opType=1")
+    run.log(
+        "Added opId to cell[19999999]: taskId=0x0 (Tagid=0, funcIdx=0, opIdx=0), index=254, "
+        "opType=1"
+    )
     run.log("[PartialUpdateStitch] enter slotIdx=0 tableSize=99999999999999999 descDimSize=2")
     run.snapshot(0)
     run.log("[UpdateSlots] slot 1  CellMatchFull={size = 4000000000 -> [0]=0!1}")
@@ -142,7 +169,10 @@ def test_forged_numbers_allocate_nothing(tmp_path, command):
         run.log(f"[Segment {label}] func 0 [0] #predCnt:0 #succList: [fffff]", long=True)
     run.submit()
     done = run_command(
-        *command, run.save(tmp_path / "forged.log"), "--threads", 1,
+        *command,
+        run.save(tmp_path / "forged.log"),
+        "--threads",
+        1,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20)),
     )
     assert done.returncode in (0, 1, 3) and b"error" not in done.stderr.lower()
@@ -153,7 +183,9 @@ def test_a_line_above_the_limit(decode):
     assert trace.loss == {"over_limit": 1} and trace.counts["fills"] == 8
 
 
-ARCHIVES = [archive_of(data_sets.run_of("9.2-rows-dropped-edge"), kind) for kind in ("zip", "gz", "")]
+ARCHIVES = [
+    archive_of(data_sets.run_of("9.2-rows-dropped-edge"), kind) for kind in ("zip", "gz", "")
+]
 
 
 @given(st.sampled_from([*ARCHIVES, gzip.compress(HOST), zstd.compress(HOST)]).flatmap(damaged))

@@ -22,15 +22,22 @@ else:
     from backports import zstd
 
 CAPTURES = ("9.2-stencil", "9.1-refill", "9.2-stencil-device")
-OTHERS = b"loss = 0.25\n\n\xff\xfe[0] step (1)\n[INFO] CCECPU(1,aicpu_scheduler):2026-12-25-12:00:00.000.000 [a.cpp:1]1 start control flow.\n"
+OTHERS = (
+    b"loss = 0.25\n\n\xff\xfe[0] step (1)\n[INFO] "
+    b"CCECPU(1,aicpu_scheduler):2026-12-25-12:00:00.000.000 [a.cpp:1]1 start control flow.\n"
+)
 
 
 def each_line(change):
-    return lambda log: b"".join(change(number, line) + b"\n" for number, line in enumerate(log.splitlines(), 1))
+    return lambda log: b"".join(
+        change(number, line) + b"\n" for number, line in enumerate(log.splitlines(), 1)
+    )
 
 
 def in_parts(compress):
-    return lambda log: b"".join(compress(log[start : start + 99_991]) for start in range(0, len(log), 99_991))
+    return lambda log: b"".join(
+        compress(log[start : start + 99_991]) for start in range(0, len(log), 99_991)
+    )
 
 
 FORMS = {
@@ -40,17 +47,25 @@ FORMS = {
     "UTF-16BE in gzip": lambda log: gzip.compress(("\ufeff" + log.decode()).encode("utf-16-be"), 1),
     "no final newline": bytes.rstrip,
     "title": lambda log: "运行日志 (run 3)\n=====\n\n".encode() + log,
-    "colour": each_line(lambda _, line: b"\x1b[1;32m" + line.replace(b"] ", b"]\x1b[0m ", 1) + b"\x1b[m\x1b[K"),
+    "colour": each_line(
+        lambda _, line: b"\x1b[1;32m" + line.replace(b"] ", b"]\x1b[0m ", 1) + b"\x1b[m\x1b[K"
+    ),
     "grep -H": each_line(lambda _, line: b"log/device-0/a (1).log:" + line),
-    "grep -n": each_line(lambda number, line: b"%d%s%s" % (number, b":" if line[:1] == b"[" else b"-", line)),
+    "grep -n": each_line(
+        lambda number, line: b"%d%s%s" % (number, b":" if line[:1] == b"[" else b"-", line)
+    ),
     "launcher": each_line(lambda _, line: b"[rank0]: " + line),
     "launcher, stripped": each_line(lambda _, line: (b"[rank0]: " + line).rstrip()),
     "stripped": each_line(lambda _, line: line.rstrip()),
     "other output": lambda log: re.sub(rb"(?m)^(?=\[DEBUG)", lambda _: OTHERS, log),
-    "prints inside records": each_line(lambda number, line: line + b"\nstep done" * (number % 3 == 0)),
+    "prints inside records": each_line(
+        lambda number, line: line + b"\nstep done" * (number % 3 == 0)
+    ),
     "prints without a newline": lambda log: log.replace(b"\n[DEBUG]", b"\n.[DEBUG]"),
     "NULs at the end": lambda log: log + bytes(300_000),
-    "NULs between records": lambda log: log.replace(b"\n[DEBUG]", b"\n" + bytes(5000) + b"[DEBUG]", 200),
+    "NULs between records": lambda log: log.replace(
+        b"\n[DEBUG]", b"\n" + bytes(5000) + b"[DEBUG]", 200
+    ),
     "gzip members": in_parts(gzip.compress),
     "xz streams": in_parts(lambda data: lzma.compress(data, preset=0)),
     "zstd frames": in_parts(zstd.compress),
@@ -86,7 +101,10 @@ def rotated(copy_run):
 
 
 def test_wrong_order_twice_and_unrelated_files(rotated, decode):
-    clean, files = contents(decode(data_sets.log_of("9.2-stencil-device"))), sorted(rotated.rglob("*.log"))
+    clean, files = (
+        contents(decode(data_sets.log_of("9.2-stencil-device"))),
+        sorted(rotated.rglob("*.log")),
+    )
     files[1].with_suffix(".log.gz").write_bytes(gzip.compress(files[1].read_bytes()))
     (rotated / "notes.txt").write_text("nothing")
     (rotated / "broken.gz").write_bytes(b"\x1f\x8b\x08" + bytes(range(200)))
@@ -95,11 +113,18 @@ def test_wrong_order_twice_and_unrelated_files(rotated, decode):
     (rotated / "loop").symlink_to(rotated)
     assert contents(tc.read_trace([files[2], files[0], files[1], files[0]])) == clean
     trace = tc.read_trace([rotated, files[2]])
-    assert contents(trace) == clean and len(trace.skipped) == 4 and trace.files == list(map(str, files))
+    assert (
+        contents(trace) == clean
+        and len(trace.skipped) == 4
+        and trace.files == list(map(str, files))
+    )
 
 
 def archive_of(folder, kind):
-    file, paths = io.BytesIO(), sorted((path for path in folder.rglob("*") if path.is_file()), reverse=True)
+    file, paths = (
+        io.BytesIO(),
+        sorted((path for path in folder.rglob("*") if path.is_file()), reverse=True),
+    )
     if kind == "zip":
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in paths:
@@ -129,36 +154,51 @@ def test_a_cut_archive_keeps_what_came_before(decode, copy_run, kind, kept):
     data, whole = archive_of(run, kind).rstrip(b"\0"), tc.read_trace(run)
     trace = decode(data[: int(len(data) * kept)])
     assert trace.loss["cut_files"] == 1 and trace.fills.n_rows > 40
-    assert rows(trace.fills, "cell", "line") == rows(whole.fills, "cell", "line")[: trace.fills.n_rows]
+    assert (
+        rows(trace.fills, "cell", "line") == rows(whole.fills, "cell", "line")[: trace.fills.n_rows]
+    )
 
 
 def test_a_missing_first_file(rotated):
     whole, trace = tc.read_trace(rotated), tc.read_trace(sorted(rotated.rglob("*.log"))[1:])
     assert trace.loss["missing_start"] == 1 and set(trace.fills["launch"]) == {-1}
-    assert rows(trace.fills, "slot", "cell", "func") == rows(whole.fills.take(whole.fills["file"] > 0), "slot", "cell", "func")
+    assert rows(trace.fills, "slot", "cell", "func") == rows(
+        whole.fills.take(whole.fills["file"] > 0), "slot", "cell", "func"
+    )
 
 
 def test_a_missing_middle_file(rotated):
     whole, trace = tc.read_trace(rotated), tc.read_trace(sorted(rotated.rglob("*.log"))[::2])
     assert trace.loss["missing_records"] == 1
-    assert rows(trace.fills, "slot", "cell", "func") == rows(whole.fills.take(whole.fills["file"] != 1), "slot", "cell", "func")
+    assert rows(trace.fills, "slot", "cell", "func") == rows(
+        whole.fills.take(whole.fills["file"] != 1), "slot", "cell", "func"
+    )
     assert tc.check(trace).status == 3
 
 
-@pytest.mark.parametrize("names", [("9.1-refill", "9.2-rows"), ("9.1-hazards-device", "9.2-stencil-device")])
+@pytest.mark.parametrize(
+    "names", [("9.1-refill", "9.2-rows"), ("9.1-hazards-device", "9.2-stencil-device")]
+)
 def test_two_processes_on_one_output(decode, names):
     logs = [data_sets.log_of(name) for name in names]
     records = (re.split(rb"(?m)^(?=\[[A-Z ]+\] [AP])", log) for log in logs)
-    mixed = decode(b"".join(chain.from_iterable(zip_longest(*records, fillvalue=b""))), chunk_size=5000)
+    mixed = decode(
+        b"".join(chain.from_iterable(zip_longest(*records, fillvalue=b""))), chunk_size=5000
+    )
     columns = "task", "slot", "cell", "type", "func", "op"
     found = [rows(mixed.fills.take(mixed.fills["launch"] == launch), *columns) for launch in (0, 1)]
     assert sorted(found) == sorted(rows(decode(log).fills, *columns) for log in logs)
     assert not mixed.loss and not tc.check(mixed).unknown
 
 
-@pytest.mark.parametrize("heading", ["", "[UpdateSlots]  slot 3, cellMatchTagId=1, ret=0x0, CellMatchPartial="])
+@pytest.mark.parametrize(
+    "heading", ["", "[UpdateSlots]  slot 3, cellMatchTagId=1, ret=0x0, CellMatchPartial="]
+)
 def test_pasted_tables(decode, heading):
     texts = [case["text"] for case in data_sets.true_tables("9.2-rows")[:2]]
     trace = decode("\ufeff" + "".join(f"{heading}{text}{'.' * bool(heading)}\n" for text in texts))
-    assert rows(trace.snapshots, "slot", "cells_seen", "complete") == [(3 if heading else -1, 8, True)] * 2
+    assert (
+        rows(trace.snapshots, "slot", "cells_seen", "complete")
+        == [(3 if heading else -1, 8, True)] * 2
+    )
     assert not trace.loss and trace.replay(0).render() == texts[0]

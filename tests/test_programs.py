@@ -40,9 +40,17 @@ SMALL = {name: small_image(name) for name in ("0.2-wide", "9.1-refill", "9.2-row
 
 
 def bundle_of(*values):
-    offsets = [4096 * (1 + sum(-(-len(value) // 4096) for value in values[:index])) for index in range(len(values) + 1)]
-    header = struct.pack("<8sIIIIQ28x", b"PYPTOKB", 1, 0, len(values), 64 + 32 * len(values), offsets[-1])
-    entries = b"".join(struct.pack("<IIQQII", kind + 1, 0, offsets[kind], len(value), zlib.crc32(value), 0) for kind, value in enumerate(values))
+    offsets = [
+        4096 * (1 + sum(-(-len(value) // 4096) for value in values[:index]))
+        for index in range(len(values) + 1)
+    ]
+    header = struct.pack(
+        "<8sIIIIQ28x", b"PYPTOKB", 1, 0, len(values), 64 + 32 * len(values), offsets[-1]
+    )
+    entries = b"".join(
+        struct.pack("<IIQQII", kind + 1, 0, offsets[kind], len(value), zlib.crc32(value), 0)
+        for kind, value in enumerate(values)
+    )
     parts = header + struct.pack("<I", zlib.crc32(header)) + entries, *values
     return b"".join(part + bytes(-len(part) % 4096) for part in parts)
 
@@ -60,7 +68,9 @@ def test_text_round_trips(path):
 def test_an_image_gives_its_text_and_the_same_model(path):
     image, text = tc.read_program(path), path.with_name("program.tifwkbintxt")
     assert image.render() == text.read_text() and tc.diff(image, text).equal
-    assert [image.leaves_of(function) for function in image.functions] == [tc.read_program(text).leaves_of(function) for function in tc.read_program(text).functions]
+    assert [image.leaves_of(function) for function in image.functions] == [
+        tc.read_program(text).leaves_of(function) for function in tc.read_program(text).functions
+    ]
     for update in filter(lambda update: update.table_words, image.slot_updates):
         words = update.table.ids if image.dialect == "0.2" else update.table.words
         assert words.tolist() == [0xFFFFFFFF] * update.table_words
@@ -77,9 +87,17 @@ def test_programs_in_device_logs(name):
     assert len(trace.programs) == len(truths)
     for launch, truth in enumerate(truths):
         program = trace.program(launch)
-        assert without_run_time_values(program.render()) == without_run_time_values(truth.read_text())
-        assert {row.what for row in tc.diff(program, truth).summary} <= {"tensor_mem_budget", "metadata_mem_budget"}
-        assert program.render(dump_addr=True).replace("\n", " ").encode() == trace.program_texts[0, launch]
+        assert without_run_time_values(program.render()) == without_run_time_values(
+            truth.read_text()
+        )
+        assert {row.what for row in tc.diff(program, truth).summary} <= {
+            "tensor_mem_budget",
+            "metadata_mem_budget",
+        }
+        assert (
+            program.render(dump_addr=True).replace("\n", " ").encode()
+            == trace.program_texts[0, launch]
+        )
 
 
 def test_a_log_opens_as_a_program():
@@ -95,28 +113,53 @@ def test_the_true_values_behind_wrong_ones(cli, tmp_path):
     program.functions[0].mem, program.functions[0].mem_out = 2**31, 2**32 + 2**20
     program.write(tmp_path / "edited")
     text = (tmp_path / "edited").read_text()
-    assert "#symbol:0 = 8letterssixteen__lettersnext\n" in text and "#mem{18446744071562067968} #memOut{1048576}" in text
+    assert (
+        "#symbol:0 = 8letterssixteen__lettersnext\n" in text
+        and "#mem{18446744071562067968} #memOut{1048576}" in text
+    )
     found = cli("program", tmp_path / "edited", "--json").json
-    assert found["symbols"] == ["8letters", "sixteen__letters", "next"] and found["functions"][0]["mem"] == 2**31
+    assert (
+        found["symbols"] == ["8letters", "sixteen__letters", "next"]
+        and found["functions"][0]["mem"] == 2**31
+    )
     use = program.functions[0].incasts[0].uses[1]
     assert use.shape == [16, 32] != use.printed_shape
 
 
 def test_indent_addresses_and_rare_lines():
     program = tc.read_program(SMALL["9.2-rows"], load_address=0x1000)
-    program.output_slots, program.inplace_slots, program.scalar_symbols, program.expr_code = [1], [None], [0], bytes(range(17))
+    program.output_slots, program.inplace_slots, program.scalar_symbols, program.expr_code = (
+        [1],
+        [None],
+        [0],
+        bytes(range(17)),
+    )
     program.functions[0].outcasts[0].uses[0].is_read = True
     lines = program.render(indent=3, dump_addr=True).split("\n")
-    for line in ("     #output:0 <- #slot:1", f"     #outputInplaceSlot:0 -> #slot:{2**64 - 1}", "     #symbol:0 -> #symbolTable:0", "       &0x000010: 0x10", "====", "  }", "}"):
+    for line in (
+        "     #output:0 <- #slot:1",
+        f"     #outputInplaceSlot:0 -> #slot:{2**64 - 1}",
+        "     #symbol:0 -> #symbolTable:0",
+        "       &0x000010: 0x10",
+        "====",
+        "  }",
+        "}",
+    ):
         assert line in lines
-    assert f"     #DevControlCodeSize:8 #DevControlCodeAddr:&{tc.read_program(SMALL['9.2-rows']).code_addresses['device_code'] + 0x1000:#x}" in lines
+    assert (
+        "     #DevControlCodeSize:8 "
+        f"#DevControlCodeAddr:&{tc.read_program(SMALL['9.2-rows']).code_addresses['device_code'] + 0x1000:#x}"
+        in lines
+    )
     assert tc.read_program("\n".join(lines).encode()) == program
 
 
 def test_the_mid_text():
     text = data_sets.side_file("9.1-refill", "program.tifwkbintxt").read_text()
     for pattern, new in (
-        (r"  #runtimeOutcastPoolSize.*\n| \| outputTensorStitchSlot:true| \| #opType:producer", ""), ("#opIdx", "#producerIdx"), ("FullCoverAllOp", "FullCoverProducerAllOp"),
+        (r"  #runtimeOutcastPoolSize.*\n| \| outputTensorStitchSlot:true| \| #opType:producer", ""),
+        ("#opIdx", "#producerIdx"),
+        ("FullCoverAllOp", "FullCoverProducerAllOp"),
     ):
         text = re.sub(pattern, new, text)
     program = tc.read_program(text.encode())
@@ -126,10 +169,14 @@ def test_the_mid_text():
 def test_a_program_built_in_python():
     desc = tc.TableDesc.from_grid((4,), (2,), (1, 0, 0))
     function = tc.Function(
-        'a "name"', raw_tensors=[tc.RawTensor([None], tc.DataType.FP16)], operations=[tc.Operation([], [], [0, tc.Expr(3), 4])],
+        'a "name"',
+        raw_tensors=[tc.RawTensor([None], tc.DataType.FP16)],
+        operations=[tc.Operation([], [], [0, tc.Expr(3), 4])],
         outcasts=[tc.Outcast(tc.Operand(0, 0), [0], desc, [tc.Use(0, 1, 2, [tc.Expr(3)], [4])])],
     )
-    program = tc.Program(functions=[function], slot_updates=[tc.SlotUpdate(desc=desc, table_words=4)])
+    program = tc.Program(
+        functions=[function], slot_updates=[tc.SlotUpdate(desc=desc, table_words=4)]
+    )
     assert "\n     = !0  #coa{[/*0*/0,/*1*/?3,/*2*/4]}" in program.render()
     assert tc.read_program(program.render().encode()) == program
 
@@ -137,10 +184,16 @@ def test_a_program_built_in_python():
 @pytest.mark.parametrize(
     "form",
     [
-        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"), lambda text: (text + "\n").encode("utf-16"), lambda text: re.sub(r"(?m)^ +| +$", "", text).encode(),
-        lambda text: f"My kernel\n\n{text}\n\0\0\0".encode(), lambda text: re.sub("(?m)^", "\x1b[32m[rank0]: \x1b[0m", text).encode(),
-        lambda text: "".join(f"a.txt:{number}:{line}" for number, line in enumerate(text.splitlines(True), 1)).encode(),
-        lambda text: gzip.compress(text.encode()), lambda text: text.replace("\n", " ").encode(),
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: (text + "\n").encode("utf-16"),
+        lambda text: re.sub(r"(?m)^ +| +$", "", text).encode(),
+        lambda text: f"My kernel\n\n{text}\n\0\0\0".encode(),
+        lambda text: re.sub("(?m)^", "\x1b[32m[rank0]: \x1b[0m", text).encode(),
+        lambda text: "".join(
+            f"a.txt:{number}:{line}" for number, line in enumerate(text.splitlines(True), 1)
+        ).encode(),
+        lambda text: gzip.compress(text.encode()),
+        lambda text: text.replace("\n", " ").encode(),
     ],
 )
 def test_text_as_people_save_it(form):
@@ -163,7 +216,11 @@ def test_an_unknown_line_anywhere_is_an_error_with_its_number():
 def test_an_unknown_layout_lists_the_known_releases():
     other = bytearray(4096)
     struct.pack_into("<Q", other, 464 + 8, 2712)
-    for data, message in ((bytes(other), "revision mid"), (bytes(4096), "not a program"), (SMALL["9.1-refill"][:-1], "offset 2720")):
+    for data, message in (
+        (bytes(other), "revision mid"),
+        (bytes(4096), "not a program"),
+        (SMALL["9.1-refill"][:-1], "offset 2720"),
+    ):
         with pytest.raises(tc.Error, match=rf"{message}.* 0\.2, 9\.1, 9\.2"):
             tc.read_program(data)
 
@@ -179,7 +236,9 @@ def test_an_image_is_read_lazily_and_may_shrink(tmp_path):
 
 
 def test_the_bundle(cli, tmp_path):
-    assert cli("program", BUNDLE, "--text").out == BUNDLE.with_name("program.tifwkbintxt").read_text()
+    assert (
+        cli("program", BUNDLE, "--text").out == BUNDLE.with_name("program.tifwkbintxt").read_text()
+    )
     assert [entry.type for entry in tc.read_bundle(BUNDLE).entries] == [1, 2, 3, 4, 5]
     path = tmp_path / "small.pyptokb"
     path.write_bytes(SMALL_BUNDLE)
@@ -198,7 +257,11 @@ def test_damaged_bundles_give_the_right_program_or_an_error(data):
         assert tc.read_program(data).render() == TEXT
 
 
-@given(st.sampled_from(list(SMALL.values())).flatmap(lambda image: damaged(image) | damaged(image, resize=False)))
+@given(
+    st.sampled_from(list(SMALL.values())).flatmap(
+        lambda image: damaged(image) | damaged(image, resize=False)
+    )
+)
 def test_damaged_images_give_a_program_or_a_position(data):
     try:
         program = tc.read_program(data)
@@ -206,7 +269,9 @@ def test_damaged_images_give_a_program_or_a_position(data):
         assert re.match(r"<bytes>: (offset|line) \d+", str(error))
     else:
         assert program.render().endswith("\n}")
-        assert all(update.table is not None for update in program.slot_updates if update.table_words)
+        assert all(
+            update.table is not None for update in program.slot_updates if update.table_words
+        )
 
 
 @given(st.sampled_from([path.read_bytes() for path in (TEXTS[0], TEXTS[-1])]).flatmap(damaged))
@@ -232,5 +297,7 @@ def test_graphviz_reads_the_dot_output(cli, tmp_path, options, edges):
     program.functions[0].name = 'x" ]; evil -> node \\'
     program.write(tmp_path / "program")
     dot = cli("program", tmp_path / "program", "--dot", *options).out
-    plain = subprocess.run(["dot", "-Tplain"], input=dot, capture_output=True, text=True, check=True).stdout
+    plain = subprocess.run(
+        ["dot", "-Tplain"], input=dot, capture_output=True, text=True, check=True
+    ).stdout
     assert plain.count("\nedge ") == edges and "\nnode evil" not in plain

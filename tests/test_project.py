@@ -15,15 +15,28 @@ import tilecodec as tc
 ROOT, PACKAGE = Path(__file__).parents[1], Path(tc.__file__).parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
-    {"_errors", "_version", "_text", "_core"}, {"_binding"}, {"_arrays", "_atomic", "_data_types", "_sources"}, {"_words"}, {"_tables", "_tiles"},
-    {"_program"}, {"_trace"}, {"_open_program", "_cluster", "_summary"}, {"_analysis", "_export"}, {"_decode", "_wording"}, {"_report"}, {"_cli"}, {"__main__", "__init__"},
+    {"_errors", "_version", "_text", "_core"},
+    {"_binding"},
+    {"_arrays", "_atomic", "_data_types", "_sources"},
+    {"_words"},
+    {"_tables", "_tiles"},
+    {"_program"},
+    {"_trace"},
+    {"_open_program", "_cluster", "_summary"},
+    {"_analysis", "_export"},
+    {"_decode", "_wording"},
+    {"_report"},
+    {"_cli"},
+    {"__main__", "__init__"},
 ]
 
 
 def test_the_full_sets_are_there():
     if not data_sets.HAS_SHARED and not os.environ.get("CI"):
         pytest.skip("only the bundled captures were tested; the full sets are in ../shared")
-    assert data_sets.HAS_SHARED and len(data_sets.runs()) > len(list(data_sets.BUNDLED.glob("captures/*")))
+    assert data_sets.HAS_SHARED and len(data_sets.runs()) > len(
+        list(data_sets.BUNDLED.glob("captures/*"))
+    )
 
 
 def test_the_bundled_data_is_small():
@@ -36,7 +49,9 @@ def scratch_root(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if ">>> " in page.read_text()], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if ">>> " in page.read_text()], ids=lambda page: page.name
+)
 def test_python_examples(scratch_root, page):
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL))
     if "to_arrow" in examples:
@@ -46,27 +61,45 @@ def test_python_examples(scratch_root, page):
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "$ tilecodec" in page.read_text()], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "$ tilecodec" in page.read_text()],
+    ids=lambda page: page.name,
+)
 def test_command_examples(scratch_root, cli, page):
-    for command, wanted in re.findall(r"^\$ tilecodec (.*)\n((?:(?!\$ |```).*\n)*)", page.read_text(), re.MULTILINE):
+    for command, wanted in re.findall(
+        r"^\$ tilecodec (.*)\n((?:(?!\$ |```).*\n)*)", page.read_text(), re.MULTILINE
+    ):
         outcome = cli(*shlex.split(command))
         assert outcome.status != 2, outcome.err
-        assert doctest.OutputChecker().check_output(wanted, outcome.out, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE), outcome.out
+        assert doctest.OutputChecker().check_output(
+            wanted, outcome.out, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        ), outcome.out
 
 
 def test_the_manual_has_every_name_column_and_loss():
     api, tables = ((ROOT / "docs" / page).read_text() for page in ("python.md", "tables.md"))
     assert [name for name in tc.__all__ if not re.search(rf"[`.]{name}\b", api)] == []
     assert [reason for reason in tc.Trace.reasons if f"`{reason}`" not in tables] == []
-    dtypes = {column: dtype for names, dtype in re.findall(r"^\| (`.*`) \| (\w*int\d+|bool) \|", tables, re.MULTILINE) for column in re.findall("`(.+?)`", names)}
+    dtypes = {
+        column: dtype
+        for names, dtype in re.findall(r"^\| (`.*`) \| (\w*int\d+|bool) \|", tables, re.MULTILINE)
+        for column in re.findall("`(.+?)`", names)
+    }
     for name, table in tc.read_trace(data_sets.run_of("9.2-rows")).tables.items():
         [row] = re.findall(rf"^\| `{name}` \| a.*", tables, re.MULTILINE)
         assert re.findall("`(.+?)`", row.split("|")[3]) == list(table)[1:]
-        assert {key: dtypes.get(f"{name}.{key}", dtypes.get(key, "int32")) for key in table} == {key: column.dtype.name for key, column in table.items()}
+        assert {key: dtypes.get(f"{name}.{key}", dtypes.get(key, "int32")) for key in table} == {
+            key: column.dtype.name for key, column in table.items()
+        }
 
 
 def test_links_lead_somewhere():
-    links = [(page, target) for page in PAGES for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
+    links = [
+        (page, target)
+        for page in PAGES
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    ]
     assert links and [link for link in links if not (link[0].parent / link[1]).exists()] == []
 
 

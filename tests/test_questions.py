@@ -12,12 +12,19 @@ from test_check import through_static_edge
 
 import tilecodec as tc
 
-TWINS = [name for name in data_sets.runs("*-device") if name.removesuffix("-device") in data_sets.runs()]
+TWINS = [
+    name for name in data_sets.runs("*-device") if name.removesuffix("-device") in data_sets.runs()
+]
 
 
-@pytest.mark.parametrize("name", ["9.1-fanout", "9.1-fanout-device", "9.2-stencil-device", "0.2-wide"])
+@pytest.mark.parametrize(
+    "name", ["9.1-fanout", "9.1-fanout-device", "9.2-stencil-device", "0.2-wide"]
+)
 def test_why_agrees_with_dyn_topo(name):
-    topo, trace = tc.read_topo(data_sets.side_file(name, "dyn_topo.txt")).part(0, 0, 0), tc.read_trace(data_sets.run_of(name))
+    topo, trace = (
+        tc.read_topo(data_sets.side_file(name, "dyn_topo.txt")).part(0, 0, 0),
+        tc.read_trace(data_sets.run_of(name)),
+    )
     after, rng = defaultdict(set), random.Random(0)
     for edge in rows(topo.edges, "src_func", "src_op", "dst_func", "dst_op"):
         after[edge[:2]].add(edge[2:])
@@ -30,20 +37,34 @@ def test_why_agrees_with_dyn_topo(name):
 
     ops = rows(topo.ops, "func", "op")
     for first in rng.sample(sorted(after), 10):
-        for second in (rng.choice(sorted(reachable(first))), rng.choice([op for op in ops if op != first])):
+        for second in (
+            rng.choice(sorted(reachable(first))),
+            rng.choice([op for op in ops if op != first]),
+        ):
             answer = tc.why(trace, first, second, task=0)
             assert answer.ordered == (second in reachable(first) or first in reachable(second))
             assert all(edge.target in after[edge.source] and edge.at for edge in answer.path)
             assert all(a.target == b.source for a, b in pairwise(answer.path))
-            assert not answer.path or {answer.path[0].source, answer.path[-1].target} == {first, second}
+            assert not answer.path or {answer.path[0].source, answer.path[-1].target} == {
+                first,
+                second,
+            }
 
 
 def test_why_names_lines_and_cells(cli):
     run, lines = data_sets.run_of("9.1-refill"), data_sets.log_of("9.1-refill").decode().split("\n")
     [edge] = cli("why", run, "4!0", "0!0", "--json").json["path"]
-    assert (edge["kind"], edge["slot"], edge["cell"]) == ("lookup", 0, 0) and "[0!0] -> [4!0]" in lines[edge["at"]["line"] - 1]
+    assert (edge["kind"], edge["slot"], edge["cell"]) == (
+        "lookup",
+        0,
+        0,
+    ) and "[0!0] -> [4!0]" in lines[edge["at"]["line"] - 1]
     status, out, _ = cli("why", run, "2!0", "4!0")
-    assert status == 1 and "No path orders them" in out and "slot 0, cell 0  RD and NW  conflict" in out
+    assert (
+        status == 1
+        and "No path orders them" in out
+        and "slot 0, cell 0  RD and NW  conflict" in out
+    )
 
 
 def test_why_admits_a_cut_graph(tmp_path):
@@ -53,14 +74,25 @@ def test_why_admits_a_cut_graph(tmp_path):
 
 def test_ambiguous_and_unknown_ids(cli):
     assert "--task (0, 1, 2)" in cli("why", data_sets.run_of("9.2-stencil"), "0!0", "1!0").err
-    assert "--launch (0, 1)" in cli("history", data_sets.run_of("9.1-twice"), "--slot", 0, "--cell", 0).err
-    assert "--stream (0, 1)" in cli("why", data_sets.run_of("9.1-refill"), data_sets.run_of("9.2-rows"), "0!0", "1!0").err
+    assert (
+        "--launch (0, 1)"
+        in cli("history", data_sets.run_of("9.1-twice"), "--slot", 0, "--cell", 0).err
+    )
+    assert (
+        "--stream (0, 1)"
+        in cli(
+            "why", data_sets.run_of("9.1-refill"), data_sets.run_of("9.2-rows"), "0!0", "1!0"
+        ).err
+    )
     assert "no operation 9" in cli("why", data_sets.run_of("9.2-rows"), "0!9", "1!0").err
     assert cli("why", data_sets.run_of("9.2-rows"), "0", "1!0").status == 2
 
 
 def test_history_agrees_with_the_true_tables():
-    trace, final = tc.read_trace(data_sets.run_of("9.2-stencil")), [case for case in data_sets.true_tables("9.2-stencil") if case["slot"] == 0][-1]
+    trace, final = (
+        tc.read_trace(data_sets.run_of("9.2-stencil")),
+        [case for case in data_sets.true_tables("9.2-stencil") if case["slot"] == 0][-1],
+    )
     table = tc.Table.empty(final["desc"])
     for cell in range(len(table)):
         for access in tc.history(trace, 0, cell).accesses:
@@ -74,28 +106,45 @@ def test_history_agrees_with_the_true_tables():
 def test_history_of_an_element(cli):
     run = data_sets.run_of("9.1-refill")
     by_element = cli("history", run, "--slot", 0, "--element", "20,3")
-    assert by_element == cli("history", run, "--slot", 0, "--cell", 1) and "(tensor t), cell 1, elements [16:32, 0:64]" in by_element.out
+    assert (
+        by_element == cli("history", run, "--slot", 0, "--cell", 1)
+        and "(tensor t), cell 1, elements [16:32, 0:64]" in by_element.out
+    )
     assert "--program" in cli("history", run / "log", "--slot", 0, "--element", "20,3").err
     assert "outside 0 to 1" in cli("history", run, "--slot", 0, "--cell", 2).err
 
 
 @pytest.mark.parametrize("name", TWINS)
 def test_a_host_run_equals_its_device_twin(cli, name):
-    assert cli("diff", data_sets.run_of(name), data_sets.run_of(name.removesuffix("-device"))) == (0, "The runs are equal.\n", "")
+    assert cli("diff", data_sets.run_of(name), data_sets.run_of(name.removesuffix("-device"))) == (
+        0,
+        "The runs are equal.\n",
+        "",
+    )
 
 
 def test_diff_finds_the_dropped_edge(cli):
-    outcome = cli("diff", data_sets.run_of("9.2-rows"), data_sets.run_of("9.2-rows-dropped-edge"), "--json")
+    outcome = cli(
+        "diff", data_sets.run_of("9.2-rows"), data_sets.run_of("9.2-rows-dropped-edge"), "--json"
+    )
     assert outcome.status == 1 and "edge 0!0 -> 4!3" in outcome.json["first"]["a"]
-    assert [(row["slot"], row["only_a"], row["only_b"]) for row in outcome.json["summary"] if row["what"] == "edge"] == [(0, 1, 0)]
+    assert [
+        (row["slot"], row["only_a"], row["only_b"])
+        for row in outcome.json["summary"]
+        if row["what"] == "edge"
+    ] == [(0, 1, 0)]
 
 
 def test_diff_ignores_tag_offsets_but_not_cells(decode):
     log = data_sets.log_of("9.2-rows")
     trace = decode(log)
-    assert tc.diff(trace, decode(re.sub(rb"(?<=[=x])400000(?=\W|[0-9a-f]{8}\W)", b"400007", log))).equal
+    assert tc.diff(
+        trace, decode(re.sub(rb"(?<=[=x])400000(?=\W|[0-9a-f]{8}\W)", b"400007", log))
+    ).equal
     assert "lists 0!1" in tc.diff(trace, decode(log.replace(b"cur=[0!1]", b"cur=[0!2]", 1))).first.a
-    assert tc.diff(trace, decode(log * 2)).first == tc.Divergence("stream 0, launch 1", None, "a launch")
+    assert tc.diff(trace, decode(log * 2)).first == tc.Divergence(
+        "stream 0, launch 1", None, "a launch"
+    )
 
 
 def test_diff_of_programs(cli, tmp_path):
@@ -104,5 +153,8 @@ def test_diff_of_programs(cli, tmp_path):
     program.functions[1].operations[0].successors.append(1)
     program.write(tmp_path / "edited")
     found = cli("diff", path, tmp_path / "edited", "--json").json
-    assert found["first"]["where"].startswith("functions[1].operations[0].successors") and found["summary"][0]["function"] == program.functions[1].name
+    assert (
+        found["first"]["where"].startswith("functions[1].operations[0].successors")
+        and found["summary"][0]["function"] == program.functions[1].name
+    )
     assert cli("diff", path, data_sets.run_of("9.2-rows")).status == 2

@@ -22,7 +22,15 @@ def browser():
         pytest.skip("needs chromium and chromedriver")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"):
+    for flag in (
+        "headless",
+        "disable-gpu",
+        "disable-quic",
+        "no-first-run",
+        "disable-background-networking",
+        "disable-component-update",
+        "disable-sync",
+    ):
         options.add_argument(f"--{flag}")
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
@@ -46,15 +54,22 @@ def page(browser, tmp_path):
 
 def test_findings_slider_and_history(browser, page):
     find = page(data_sets.run_of("9.2-stencil"))
-    assert find("h1")[0].text.startswith("2 unordered pairs") and len(find(".finding .missing")) == 1
+    assert (
+        find("h1")[0].text.startswith("2 unordered pairs") and len(find(".finding .missing")) == 1
+    )
     canvas, slider = find("canvas")[0], find("input")[0]
     last_cell = canvas.get_property("width") - 7, canvas.get_property("height") - 7
     assert browser.execute_script(COLOUR_AT, canvas, *last_cell) == READ
     browser.execute_script(SLIDE, slider, 0)
-    assert [browser.execute_script(COLOUR_AT, canvas, *at) for at in ((6, 6), last_cell)] == [WRITTEN, UNTOUCHED]
+    assert [browser.execute_script(COLOUR_AT, canvas, *at) for at in ((6, 6), last_cell)] == [
+        WRITTEN,
+        UNTOUCHED,
+    ]
     find("button")[0].click()
     accesses = tc.history(data_sets.run_of("9.2-stencil"), 0, 2).accesses
-    assert [cell.text for cell in find(".history td:first-child")] == [str(access.at.line) for access in accesses]
+    assert [cell.text for cell in find(".history td:first-child")] == [
+        str(access.at.line) for access in accesses
+    ]
     canvas.click()
     assert find(".history h3")[0].text.startswith(("Cell 5", "Cell 6", "Cell 7"))
 
@@ -71,7 +86,11 @@ def test_large_captures(page, name):
 def test_names_stay_text(page, tmp_path):
     find = page(hostile_run(tmp_path / "<b>.log"))
     find("button")[0].click()
-    assert not find("img, b") and "</script><img" in find(".history")[0].text and "<img" in find("dl")[0].text
+    assert (
+        not find("img, b")
+        and "</script><img" in find(".history")[0].text
+        and "<img" in find("dl")[0].text
+    )
 
 
 def test_the_command_replaces_nothing(cli, tmp_path):

@@ -26,11 +26,15 @@ def test_an_ambiguous_pairing_uses_none_until_options_choose(copy_run):
     shutil.copytree(folder, run / "backup" / folder.name)
     files = tc.read_trace(run).launch_files()
     assert files.program is files.topo is None and "ambiguous" in files.notes[0]
-    chosen = tc.read_trace(run, program=folder / "program.tifwkbintxt", topo=folder / "dyn_topo.txt").launch_files()
+    chosen = tc.read_trace(
+        run, program=folder / "program.tifwkbintxt", topo=folder / "dyn_topo.txt"
+    ).launch_files()
     assert chosen.program.dialect == "9.1" and chosen.topo.n_runs == 1
 
 
-@pytest.mark.parametrize("name", ["output_20261225_114802_519117_1", "output_20271225_114802_519117_16084"])
+@pytest.mark.parametrize(
+    "name", ["output_20261225_114802_519117_1", "output_20271225_114802_519117_16084"]
+)
 def test_a_folder_of_another_process_or_a_later_time_is_not_used(copy_run, name):
     run = copy_run("9.1-refill")
     next((run / "output").iterdir()).rename(run / "output" / name)
@@ -40,8 +44,10 @@ def test_a_folder_of_another_process_or_a_later_time_is_not_used(copy_run, name)
 @pytest.mark.parametrize(
     ("file", "old", "new", "note"),
     [
-        ("dyn_topo.txt", ",131072,", ",", "it lacks the edge 0!0 -> 2!0"), ("dyn_topo.txt", ",131072,", ",131072,720896,", "the log lacks the edge 0!0 -> 11!0"),
-        ("dyn_topo.txt", "\n0,65536,0,", "\n0,65536,1,", "another key"), ("program.tifwkbintxt", "TENSOR_use", "TENSOR_new", "another name"),
+        ("dyn_topo.txt", ",131072,", ",", "it lacks the edge 0!0 -> 2!0"),
+        ("dyn_topo.txt", ",131072,", ",131072,720896,", "the log lacks the edge 0!0 -> 11!0"),
+        ("dyn_topo.txt", "\n0,65536,0,", "\n0,65536,1,", "another key"),
+        ("program.tifwkbintxt", "TENSOR_use", "TENSOR_new", "another name"),
         ("dyn_topo.txt", "\n0,65536,", "\n0,x,", "line 3: column 2"),
     ],
 )
@@ -60,26 +66,40 @@ def test_several_launches_in_one_topo(copy_run):
     first.write_text(first.read_text() + second.read_text().partition("\n")[2])
     shutil.rmtree(second.parent)
     result = tc.check(run)
-    assert tc.read_topo(first).n_runs == 2 and result.coverage.tasks_from_dyn_topo == result.coverage.tasks == 3
+    assert (
+        tc.read_topo(first).n_runs == 2
+        and result.coverage.tasks_from_dyn_topo == result.coverage.tasks == 3
+    )
 
 
 @pytest.mark.parametrize(
     "form",
     [
-        lambda text: text.replace("\n", "\r\n").encode("utf-16"), lambda text: f"Graph\n\n{text}\n,,,\n".encode("utf-8-sig"),
-        lambda text: text.replace(",", ";").rstrip().encode(), lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text).replace(",", ", ").encode(),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: f"Graph\n\n{text}\n,,,\n".encode("utf-8-sig"),
+        lambda text: text.replace(",", ";").rstrip().encode(),
+        lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text).replace(",", ", ").encode(),
         lambda text: re.sub(r"\d{15,}", "1.2E+19", text).replace("\n", ",,\n").encode(),
-        lambda text: "".join(f"{number}:{line}" for number, line in enumerate(text.splitlines(True), 1)).encode(),
+        lambda text: "".join(
+            f"{number}:{line}" for number, line in enumerate(text.splitlines(True), 1)
+        ).encode(),
     ],
 )
 def test_topo_as_people_save_it(form):
-    assert rows(tc.read_topo(form(TOPO)).edges, *EDGES) == rows(tc.read_topo(TOPO.encode()).edges, *EDGES)
+    assert rows(tc.read_topo(form(TOPO)).edges, *EDGES) == rows(
+        tc.read_topo(TOPO.encode()).edges, *EDGES
+    )
 
 
-@given(damaged(TOPO.encode()), damaged(data_sets.side_file("9.1-refill", "slot_mapping.csv").read_bytes()))
+@given(
+    damaged(TOPO.encode()),
+    damaged(data_sets.side_file("9.1-refill", "slot_mapping.csv").read_bytes()),
+)
 def test_damaged_side_files_give_a_result_or_an_error(tmp_path, topo, names):
     (tmp_path / "topo").write_bytes(topo)
     (tmp_path / "names").write_bytes(names)
     for option in ({"topo": tmp_path / "topo"}, {"slot_mapping": tmp_path / "names"}):
         with suppress(tc.Error):
-            assert tc.check(data_sets.log_files("9.1-refill-device"), **option).coverage.launches == 1
+            assert (
+                tc.check(data_sets.log_files("9.1-refill-device"), **option).coverage.launches == 1
+            )

@@ -22,14 +22,22 @@ def npy(array):
 
 
 GDB = "(gdb) x/12gx table\n" + "".join(
-    f"{0x7F00 + 8 * at:#x} <table+{8 * at}>:\t" + "\t".join(f"0x{word:016x}" for word in WORDS[at : at + 2].tolist()) + "\n"
+    f"{0x7F00 + 8 * at:#x} <table+{8 * at}>:\t"
+    + "\t".join(f"0x{word:016x}" for word in WORDS[at : at + 2].tolist())
+    + "\n"
     for at in range(0, WORDS.size, 2)
 )
 FORMS = {
-    "raw": WORDS.tobytes(), "gzip": gzip.compress(WORDS.tobytes()), "npy": npy(WORDS), "npy, big-endian": npy(WORDS.astype(">u8")),
-    "npy, int64 rows": npy(np.asfortranarray(WORDS.view(np.int64).reshape(-1, 2))), "gdb": GDB.encode(),
-    "gdb in UTF-16": GDB.replace("\n", "\r\n").encode("utf-16"), "gdb in colour": GDB.replace("0x7f", "\x1b[34m0x7f").encode(),
-    "text": TEXT.encode(), "text under a title": ("my table\r\n" + TEXT.replace("\n", "\r\n")).encode("utf-8-sig"),
+    "raw": WORDS.tobytes(),
+    "gzip": gzip.compress(WORDS.tobytes()),
+    "npy": npy(WORDS),
+    "npy, big-endian": npy(WORDS.astype(">u8")),
+    "npy, int64 rows": npy(np.asfortranarray(WORDS.view(np.int64).reshape(-1, 2))),
+    "gdb": GDB.encode(),
+    "gdb in UTF-16": GDB.replace("\n", "\r\n").encode("utf-16"),
+    "gdb in colour": GDB.replace("0x7f", "\x1b[34m0x7f").encode(),
+    "text": TEXT.encode(),
+    "text under a title": ("my table\r\n" + TEXT.replace("\n", "\r\n")).encode("utf-8-sig"),
     "text from a log": f"[UpdateSlots]  slot 0, CellMatchPartial={TEXT}.\n".encode(),
 }
 
@@ -41,21 +49,37 @@ def test_every_form_prints_the_same_text(cli, tmp_path, form):
 
 
 def test_offset_and_cell_range_from_standard_input():
-    done = run_command("table", "-", "--desc", DESC, "--offset", "0x3", "--cells", "1:2", input=b"abc" + WORDS.tobytes() + b"rest")
+    done = run_command(
+        "table",
+        "-",
+        "--desc",
+        DESC,
+        "--offset",
+        "0x3",
+        "--cells",
+        "1:2",
+        input=b"abc" + WORDS.tobytes() + b"rest",
+    )
     assert done.stdout.decode() == TEXT.splitlines(True)[1]
 
 
 def test_flat_tables(cli, tmp_path):
     (tmp_path / "flat").write_bytes(np.array([1, 0], np.uint32).tobytes())
-    assert cli("table", tmp_path / "flat", "--desc", "<4> x <2>", "--full-cover").out == "{size = 2 -> [0]=0!1,[1]=0!0}"
+    assert (
+        cli("table", tmp_path / "flat", "--desc", "<4> x <2>", "--full-cover").out
+        == "{size = 2 -> [0]=0!1,[1]=0!0}"
+    )
     assert cli("table", tmp_path / "flat", "--desc", "<4> x <1>").out == "{size = 1 -> [0]=0!0!1}"
 
 
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (WORDS.tobytes()[:-3], "cell 5: the data ends"), (npy(np.zeros(12)), "float64"), (npy(WORDS)[:-8], "not a usable .npy"),
-        (GDB.replace("0x7f10", "0x7f18").encode(), "line 3: the address is 0x7f18"), (b"0x7f00:\t0x00000001\n", "line 1: expected 64-bit words"),
+        (WORDS.tobytes()[:-3], "cell 5: the data ends"),
+        (npy(np.zeros(12)), "float64"),
+        (npy(WORDS)[:-8], "not a usable .npy"),
+        (GDB.replace("0x7f10", "0x7f18").encode(), "line 3: the address is 0x7f18"),
+        (b"0x7f00:\t0x00000001\n", "line 1: expected 64-bit words"),
     ],
 )
 def test_bad_files(cli, tmp_path, data, message):
@@ -75,7 +99,19 @@ def test_damaged_files_give_a_table_or_an_error(tmp_path, data):
 
 def test_explain(cli):
     found = cli("explain", "0x400000ff010202", "--json").json
-    assert found["meta"] == {"cur_type": 2, "prev_type": 0, "cur_count": 2, "prev_count": 1, "reserved": 255, "tag": 1 << 22, "alloc_iter": 1, "seq": 0}
-    assert "printed as 4!3" in cli("explain", 4194307, "--decimal", "--as", "op-id", "--dialect", "0.2").out
+    assert found["meta"] == {
+        "cur_type": 2,
+        "prev_type": 0,
+        "cur_count": 2,
+        "prev_count": 1,
+        "reserved": 255,
+        "tag": 1 << 22,
+        "alloc_iter": 1,
+        "seq": 0,
+    }
+    assert (
+        "printed as 4!3"
+        in cli("explain", 4194307, "--decimal", "--as", "op-id", "--dialect", "0.2").out
+    )
     assert "unset" in cli("explain", "ffffffff").out
     assert cli("explain", "0x1" + "0" * 16).status == cli("explain", "xyz").status == 2

@@ -72,9 +72,18 @@ def test_the_runtimes_tables_render_and_parse(name):
 def test_layout_offsets_and_coordinates():
     assert DESC.word_offset(3) == 12
     assert DESC.word_offset([0, 3], RD, 1).tolist() == [3, 15]
-    assert (DESC.coords_of(5), DESC.region_of(5), DESC.cell_at((40, 33))) == ((2, 1), ((32, 32), (16, 32)), 5)
+    assert (DESC.coords_of(5), DESC.region_of(5), DESC.cell_at((40, 33))) == (
+        (2, 1),
+        ((32, 32), (16, 32)),
+        5,
+    )
     assert DESC.cells_of((0, 0), (0, 5)).size == 0
-    for bad in (lambda: DESC.cells_of((60, 0), (5, 1)), lambda: DESC.cells_of((0,), (1,)), lambda: DESC.word_offset(0, AW), lambda: DESC.coords_of(8)):
+    for bad in (
+        lambda: DESC.cells_of((60, 0), (5, 1)),
+        lambda: DESC.cells_of((0,), (1,)),
+        lambda: DESC.word_offset(0, AW),
+        lambda: DESC.coords_of(8),
+    ):
         with pytest.raises(tc.Error):
             bad()
 
@@ -82,8 +91,13 @@ def test_layout_offsets_and_coordinates():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("<1> x <2> memLayout = [5]{1,0,2}", "4 words per cell, not 5"), ("<1,1> x <7,2>", "2 does not divide 7"), ("<1> x <20000001>", "above the limit"),
-        ("<1,1> x <2>", "rank"), ("<1,1,1,1,1,1> x <1,1,1,1,1,1>", "rank is 6"), ("<0> x <4>", "positive"), ("<1 6> x <4>", "expected the form"),
+        ("<1> x <2> memLayout = [5]{1,0,2}", "4 words per cell, not 5"),
+        ("<1,1> x <7,2>", "2 does not divide 7"),
+        ("<1> x <20000001>", "above the limit"),
+        ("<1,1> x <2>", "rank"),
+        ("<1,1,1,1,1,1> x <1,1,1,1,1,1>", "rank is 6"),
+        ("<0> x <4>", "positive"),
+        ("<1 6> x <4>", "expected the form"),
         ("<1> x <1> memLayout = [1001]{1000,0,0}", "capacity"),
     ],
 )
@@ -100,7 +114,11 @@ def test_a_dynamic_descriptor_parses_but_has_no_cells():
 
 
 def test_cells_columns_and_lists(table):
-    assert repr(table[1]) == "cell[1]: meta=0x400000ff010202 curType=RD curCnt=2 prevType=NW prevCnt=1 tagId=0x400000 prev=[1!0] cur=[4!0,5!0]"
+    assert (
+        repr(table[1])
+        == "cell[1]: meta=0x400000ff010202 curType=RD curCnt=2 prevType=NW prevCnt=1 "
+        "tagId=0x400000 prev=[1!0] cur=[4!0,5!0]"
+    )
     assert table.fields.cur_type.tolist() == [15, 2, *[15] * 6]
     lists = table.op_lists()
     assert (lists.offsets.tolist(), lists.func.tolist()) == ([0, 0, *[2] * 7], [4, 5])
@@ -131,7 +149,11 @@ def test_a_fill_that_could_not_reach_the_buffer_is_refused(table):
 
 
 def test_empty_short_and_overfull(table):
-    assert tc.Table(b"", DESC).render() == tc.Table(bytes(8), "<1> x <2> memLayout = [0]{0,0,0}").render() == ""
+    assert (
+        tc.Table(b"", DESC).render()
+        == tc.Table(bytes(8), "<1> x <2> memLayout = [0]{0,0,0}").render()
+        == ""
+    )
     with pytest.raises(tc.Error, match="cell 7: the buffer ends after 31 words"):
         tc.Table(table.words[:-1], DESC)
     table.words[4] += np.uint64(0x100)
@@ -147,21 +169,30 @@ def test_write_streams_in_small_blocks_and_survives_short_writes():
             return super().write(data[:100_000])
 
     table, file = tc.Table.empty("<1> x <30000> memLayout = [2]{1,0,0}"), Slow()
-    line = "cell[{}]: meta=0xffffffff curType=NONE curCnt=255 prevType=NONE prevCnt=INVALID tagId=0x0\n"
+    line = (
+        "cell[{}]: meta=0xffffffff curType=NONE curCnt=255 prevType=NONE prevCnt=INVALID "
+        "tagId=0x0\n"
+    )
     assert table.write(file) == file.tell()
     assert file.getvalue().decode() == "".join(map(line.format, range(30000)))
 
 
 def test_cell_numbers_with_eight_digits():
     table = tc.Table(np.zeros(10_000_012, np.uint64), "<1> x <10000012> memLayout = [1]{0,0,0}")
-    assert re.findall(r"cell\[(\d+)\]: meta=0x0 ", table.render(9_999_998)) == list(map(str, range(9_999_998, 10_000_012)))
+    assert re.findall(r"cell\[(\d+)\]: meta=0x0 ", table.render(9_999_998)) == list(
+        map(str, range(9_999_998, 10_000_012))
+    )
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("curCnt=2 ", "curCnt=1 ", "line 2: cell 1 is malformed"), ("tagId=0x400000", "tagId=0x4000000", "line 2"), ("5!0", "5!0,6!0", "line 2"),
-        ("5!0", "05!0", "line 2"), ("5!0", "1024!0", "line 2"), ("cell[2]", "cell[3]", "line 3: found cell 3 where cell 2 belongs"),
+        ("curCnt=2 ", "curCnt=1 ", "line 2: cell 1 is malformed"),
+        ("tagId=0x400000", "tagId=0x4000000", "line 2"),
+        ("5!0", "5!0,6!0", "line 2"),
+        ("5!0", "05!0", "line 2"),
+        ("5!0", "1024!0", "line 2"),
+        ("cell[2]", "cell[3]", "line 3: found cell 3 where cell 2 belongs"),
     ],
 )
 def test_bad_text_names_its_line(table, old, new, message):
@@ -171,8 +202,12 @@ def test_bad_text_names_its_line(table, old, new, message):
 
 def test_text_must_fit_its_descriptor(table):
     for desc, message in (
-        ("<1> x <7> memLayout = [4]{1,0,2}", "line 8: cell 7 is beyond"), ("<1> x <8> memLayout = [3]{1,0,1}", "line 2: .*capacity of 1"),
-        ("<1> x <20000000> memLayout = [766]{255,255,255}", "ends before cell 8, and the descriptor has 20000000"),
+        ("<1> x <7> memLayout = [4]{1,0,2}", "line 8: cell 7 is beyond"),
+        ("<1> x <8> memLayout = [3]{1,0,1}", "line 2: .*capacity of 1"),
+        (
+            "<1> x <20000000> memLayout = [766]{255,255,255}",
+            "ends before cell 8, and the descriptor has 20000000",
+        ),
     ):
         with pytest.raises(tc.Error, match=message):
             tc.Table.parse(table.render(), desc)
@@ -180,11 +215,31 @@ def test_text_must_fit_its_descriptor(table):
 
 @given(st.data())
 def test_text_round_trips(data):
-    desc, nibble, count = tc.TableDesc((1,), (5,), (3, 3, 3)), st.sampled_from([0, 1, 2, 7, 15]), st.integers(0, 3)
+    desc, nibble, count = (
+        tc.TableDesc((1,), (5,), (3, 3, 3)),
+        st.sampled_from([0, 1, 2, 7, 15]),
+        st.integers(0, 3),
+    )
     words = []
     for _ in range(desc.n_cells):
-        words.append(tc.pack_meta(*map(data.draw, (nibble, nibble, count, count | st.just(255), st.integers(0, 255), st.integers(0, 2**32 - 1)))))
-        words += data.draw(st.lists(st.just(0xFFFFFFFF) | st.integers(0, 2**64 - 1), min_size=9, max_size=9))
+        words.append(
+            tc.pack_meta(
+                *map(
+                    data.draw,
+                    (
+                        nibble,
+                        nibble,
+                        count,
+                        count | st.just(255),
+                        st.integers(0, 255),
+                        st.integers(0, 2**32 - 1),
+                    ),
+                )
+            )
+        )
+        words += data.draw(
+            st.lists(st.just(0xFFFFFFFF) | st.integers(0, 2**64 - 1), min_size=9, max_size=9)
+        )
     text = tc.Table(words, desc).render()
     assert tc.Table.parse(text, desc).render() == text
 
@@ -192,21 +247,30 @@ def test_text_round_trips(data):
 @given(damaged(VECTORS["tables"][2]["text"].encode()))
 def test_damaged_text_parses_faithfully_or_not_at_all(text):
     with suppress(tc.Error):
-        assert tc.Table.parse(text).render().split() == text.decode().rstrip().removesuffix(".").split()
+        assert (
+            tc.Table.parse(text).render().split()
+            == text.decode().rstrip().removesuffix(".").split()
+        )
 
 
 @given(damaged(str(DESC).encode()))
 def test_damaged_descriptors_parse_faithfully_or_not_at_all(text):
     with suppress(tc.Error):
         desc = tc.TableDesc.parse(text.decode("latin-1"))
-        assert tc.TableDesc.parse(str(desc)) == desc and np.prod(desc.grid, dtype=object) == desc.n_cells
+        assert (
+            tc.TableDesc.parse(str(desc)) == desc
+            and np.prod(desc.grid, dtype=object) == desc.n_cells
+        )
 
 
 @pytest.mark.parametrize(
     ("text", "ids"),
     [
         ("{size = 2 -> [0]=0!1,[1]=0!0}", np.array([1, 0], np.uint32)),
-        ("{size = 3 -> ,[2]=7!1!3}", np.array([0xFFFFFFFF, 0xFFFFFFFF, 7 << 32 | 1 << 20 | 3], np.uint64)),
+        (
+            "{size = 3 -> ,[2]=7!1!3}",
+            np.array([0xFFFFFFFF, 0xFFFFFFFF, 7 << 32 | 1 << 20 | 3], np.uint64),
+        ),
         ("{size = 1 -> }", np.array([0xFFFFFFFF], np.uint32)),
     ],
 )
@@ -216,7 +280,15 @@ def test_flat_tables(text, ids):
     assert parsed.ids.dtype == ids.dtype and np.array_equal(parsed.ids, ids)
 
 
-@pytest.mark.parametrize("text", ["{size = 2 -> [0]=0!1,[2]=0!0}", "{size = 2 -> [0]=0!1", "{size = 99999999999 -> }", "{size = 2 -> [0]=0!1,[1]=0!0!0}"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{size = 2 -> [0]=0!1,[2]=0!0}",
+        "{size = 2 -> [0]=0!1",
+        "{size = 99999999999 -> }",
+        "{size = 2 -> [0]=0!1,[1]=0!0!0}",
+    ],
+)
 def test_bad_flat_tables(text):
     with pytest.raises(tc.Error, match=r"offset \d+|cell 1"):
         tc.FlatTable.parse(text)

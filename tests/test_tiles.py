@@ -19,13 +19,27 @@ def test_names_and_capacities():
     assert {kind.name: kind.value for kind in tc.TileType} == VECTORS["tile_types"]
     for case in VECTORS["layout_names"]:
         assert tc.layout_name(case["b_layout"], case["s_layout"]) == case["name"]
-        assert case["name"] == "Unknown" or tc.parse_layout_name(case["name"]) == (case["b_layout"], case["s_layout"])
+        assert case["name"] == "Unknown" or tc.parse_layout_name(case["name"]) == (
+            case["b_layout"],
+            case["s_layout"],
+        )
     for architecture, sizes in VECTORS["capacities"].items():
         assert {name: tc.TileType[name].capacity(architecture) for name in sizes} == sizes
 
 
 def test_address_spaces_and_fit():
-    assert [kind.address_space() for kind in tc.TileType] == ["ubuf", "cbuf", "ca", "cb", "cc", None, "fbuf", "ca", "cb", None]
+    assert [kind.address_space() for kind in tc.TileType] == [
+        "ubuf",
+        "cbuf",
+        "ca",
+        "cb",
+        "cc",
+        None,
+        "fbuf",
+        "ca",
+        "cb",
+        None,
+    ]
     assert tc.TileType.Bias.handle(c220_cube=True, automatic=True) == ("element", "biasbuf")
     assert tc.TileType.Bias.handle(automatic=True) == ("uint64", None)
     last = 192 * 1024 - NZ.nbytes
@@ -36,18 +50,27 @@ def test_address_spaces_and_fit():
 def test_offset_vectors(kernel):
     for case in VECTORS["grids"] + VECTORS["samples"]:
         layout = tc.TileLayout(*arguments(case))
-        assert (list(layout.box), layout.nbytes, layout.dtype.bytes) == (case["inner"], case["size_bytes"], case["elem_bytes"])
+        assert (list(layout.box), layout.nbytes, layout.dtype.bytes) == (
+            case["inner"],
+            case["size_bytes"],
+            case["elem_bytes"],
+        )
         for r, c, offset in case.get("points", ()):
             assert layout.offsets(r, c) == offset and layout.coords(offset) == (r, c)
         if "offsets" not in case:
             continue
         r, c = np.ogrid[: layout.rows, : layout.cols]
-        assert layout.offsets(r, c).reshape(-1).tolist() == case["offsets"] and layout.is_permutation == case["dense"]
+        assert (
+            layout.offsets(r, c).reshape(-1).tolist() == case["offsets"]
+            and layout.is_permutation == case["dense"]
+        )
         if case["device"] == "undefined":
             with pytest.raises(tc.Error, match="Nn"):
                 layout.device_offsets(r, c)
         else:
-            assert layout.device_offsets(r, c).reshape(-1).tolist() == case.get("device_offsets", case["offsets"])
+            assert layout.device_offsets(r, c).reshape(-1).tolist() == case.get(
+                "device_offsets", case["offsets"]
+            )
 
 
 def test_validity_vectors():
@@ -61,7 +84,9 @@ def test_validity_vectors():
 def test_fp4_vectors(kernel):
     for case in VECTORS["fp4_packing"]:
         layout = tc.TileLayout(*arguments(case))
-        matrix = np.array([int(digit, 16) for digit in case["values"]], np.uint8).reshape(layout.shape)
+        matrix = np.array([int(digit, 16) for digit in case["values"]], np.uint8).reshape(
+            layout.shape
+        )
         assert layout.pack(matrix).tobytes().hex() == case["bytes"]
         assert np.array_equal(layout.unpack(bytes.fromhex(case["bytes"])), matrix)
     matrix[1, 2] = 16
@@ -71,9 +96,18 @@ def test_fp4_vectors(kernel):
 
 @st.composite
 def tiles(draw):
-    name, dtype = draw(st.sampled_from(["ND", "DN", "Zz", "Nz", "Zn", "Nn"])), draw(st.sampled_from(tc.DataType))
+    name, dtype = (
+        draw(st.sampled_from(["ND", "DN", "Zz", "Nz", "Zn", "Nn"])),
+        draw(st.sampled_from(tc.DataType)),
+    )
     rows = draw(st.integers(1, 40) | st.integers(1, 9).map((32).__mul__))
-    values = name, dtype, rows, draw(st.sampled_from([2, 16, 32])) * draw(st.integers(1, 20)), draw(st.sampled_from([32, 512, 1024]))
+    values = (
+        name,
+        dtype,
+        rows,
+        draw(st.sampled_from([2, 16, 32])) * draw(st.integers(1, 20)),
+        draw(st.sampled_from([32, 512, 1024])),
+    )
     assume(not tc.TileLayout.broken_rules(*values))
     return tc.TileLayout(*values)
 
@@ -95,11 +129,19 @@ def test_coords_inverts_offsets(layout):
 
 def check_pack(layout, batch):
     dtype, nibbles = layout.dtype.numpy_dtype(), layout.nbytes < layout.size
-    raw = np.random.default_rng(0).integers(0, 16 if nibbles else 2 ** (8 * dtype.itemsize), (*batch, *layout.shape), f"u{dtype.itemsize}")
+    raw = np.random.default_rng(0).integers(
+        0,
+        16 if nibbles else 2 ** (8 * dtype.itemsize),
+        (*batch, *layout.shape),
+        f"u{dtype.itemsize}",
+    )
     wanted = np.empty((*batch, layout.size), raw.dtype)
     wanted[..., layout.offsets(*np.indices(layout.shape))] = raw
     storage = layout.pack(raw.view(dtype))
-    assert storage.tobytes() == (wanted[..., ::2] | wanted[..., 1::2] << 4 if nibbles else wanted).tobytes()
+    assert (
+        storage.tobytes()
+        == (wanted[..., ::2] | wanted[..., 1::2] << 4 if nibbles else wanted).tobytes()
+    )
     matrix = layout.unpack(storage)
     assert (matrix.shape, matrix.dtype, matrix.tobytes()) == (raw.shape, dtype, raw.tobytes())
 
@@ -110,10 +152,12 @@ def test_pack_follows_offsets_and_unpack_inverts_it(kernel, layout, batch):
         check_pack(layout, batch)
     else:
         with pytest.raises(tc.Error, match="not a permutation"):
-            check_pack(layout, batch)
+            layout.unpack(bytes(layout.nbytes))
 
 
-@pytest.mark.parametrize(("name", "rows"), [("Nz", 301), ("Zz", 304), ("Zn", 304), ("Nn", 304), ("DN", 304)])
+@pytest.mark.parametrize(
+    ("name", "rows"), [("Nz", 301), ("Zz", 304), ("Zn", 304), ("Nn", 304), ("DN", 304)]
+)
 def test_batches_large_enough_to_bypass_the_cache(kernel, name, rows):
     check_pack(tc.TileLayout(name, "FP16", rows, 592), (48,))
 
@@ -130,13 +174,22 @@ def test_out_and_awkward_arrays():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: tc.TileLayout("zN", "FP16", 16, 16), "ambiguous"), (lambda: tc.TileLayout("nZ", "FP16", 16, 16), "ambiguous"),
-        (lambda: tc.TileLayout("nz", "FP16", 16, 16), "case matters"), (lambda: tc.TileLayout("Nz", 24, 16, 16), "DataType"),
+        (lambda: tc.TileLayout("zN", "FP16", 16, 16), "ambiguous"),
+        (lambda: tc.TileLayout("nZ", "FP16", 16, 16), "ambiguous"),
+        (lambda: tc.TileLayout("nz", "FP16", 16, 16), "case matters"),
+        (lambda: tc.TileLayout("Nz", 24, 16, 16), "DataType"),
         (lambda: tc.TileLayout("Nz", "FP16", 16, 16, tile_type=tc.Hardware.UB), "TileType"),
-        (lambda: NZ.offsets(np.array([0, -1]), 0), "row: -1 at index 1"), (lambda: NZ.offsets(0, np.arange(10_000) // 200), "column: 48 at index 9600"),
-        (lambda: NZ.offsets(1.0, 0), "row"), (lambda: NZ.pack(np.zeros(NZ.shape)), "float64"), (lambda: NZ.pack(np.zeros((48, 32), np.float16)), "shape"),
-        (lambda: NZ.pack(np.full(NZ.shape, 0.1).tolist()), "exactly"), (lambda: NZ.unpack(bytes(NZ.nbytes + 2)), "whole number"),
-        (lambda: NZ.unpack(same := np.zeros(NZ.size, np.float16), out=same.reshape(NZ.shape)), "shares memory"),
+        (lambda: NZ.offsets(np.array([0, -1]), 0), "row: -1 at index 1"),
+        (lambda: NZ.offsets(0, np.arange(10_000) // 200), "column: 48 at index 9600"),
+        (lambda: NZ.offsets(1.0, 0), "row"),
+        (lambda: NZ.pack(np.zeros(NZ.shape)), "float64"),
+        (lambda: NZ.pack(np.zeros((48, 32), np.float16)), "shape"),
+        (lambda: NZ.pack(np.full(NZ.shape, 0.1).tolist()), "exactly"),
+        (lambda: NZ.unpack(bytes(NZ.nbytes + 2)), "whole number"),
+        (
+            lambda: NZ.unpack(same := np.zeros(NZ.size, np.float16), out=same.reshape(NZ.shape)),
+            "shares memory",
+        ),
     ],
 )
 def test_refusals(call, message):
@@ -144,9 +197,15 @@ def test_refusals(call, message):
         call()
 
 
-@pytest.mark.parametrize(("dtype", "name"), [("BF16", "bfloat16"), ("FP8E4M3", "float8_e4m3fn"), ("FP4_E2M1", "float4_e2m1fn")])
+@pytest.mark.parametrize(
+    ("dtype", "name"),
+    [("BF16", "bfloat16"), ("FP8E4M3", "float8_e4m3fn"), ("FP4_E2M1", "float4_e2m1fn")],
+)
 def test_ml_dtypes(dtype, name):
-    layout, kind = tc.TileLayout("Zn", dtype, 32, 32), getattr(pytest.importorskip("ml_dtypes"), name)
+    layout, kind = (
+        tc.TileLayout("Zn", dtype, 32, 32),
+        getattr(pytest.importorskip("ml_dtypes"), name),
+    )
     matrix = (np.arange(1024).reshape(32, 32) % 7 - 3).astype(kind)
     storage = layout.pack(matrix)
     assert layout.unpack(storage).dtype.kind == "u"
@@ -156,7 +215,11 @@ def test_ml_dtypes(dtype, name):
 def test_the_command(cli, tmp_path):
     tile = "layout", "Nz", "FP16", 32, 48
     assert " 17 |  272  273" in cli(*tile).out and " 786 " in cli(*tile, "--full").out
-    assert cli(*tile, "--at", "17,18").out == cli(*tile, "--offset", 786).out == "element (17, 18) is at offset 786, byte 1572\n"
+    assert (
+        cli(*tile, "--at", "17,18").out
+        == cli(*tile, "--offset", 786).out
+        == "element (17, 18) is at offset 786, byte 1572\n"
+    )
     matrix = np.arange(2 * NZ.size, dtype=np.float16).reshape(2, 32, 48)
     (tmp_path / "dump").write_bytes(NZ.pack(matrix).tobytes())
     cli(*tile, "--unpack", tmp_path / "dump", "-o", tmp_path / "matrix.npy")

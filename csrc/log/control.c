@@ -203,6 +203,7 @@ void tc_apply(tc_merger *m, tc_thread *t, const tc_chunk *chunk, tc_event *e) {
     case TC_TASK_SUBMITTED: submit_task(m, t, e->task); return;
     case TC_LOOKUP: expect_function(m, t, e->lookup.func, e->place); break;
     case TC_FILL: expect_function(m, t, e->fill.func, e->place); break;
+    case TC_SNAPSHOT: expect_function(m, t, t->func, e->place); break;
     default: break;
     }
     apply_in_task(m, t, chunk, e);

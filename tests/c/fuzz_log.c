@@ -4,19 +4,30 @@
 #include "harness.h"
 
 /* The widths of each row's fields, so that the padding between them is not compared. */
-#define ROW(type, widths) {sizeof(type), widths}
+#define ROW(type, widths)                                                                          \
+    { sizeof(type), widths }
 static const struct {
     size_t size;
     const char *widths;
 } rows[TC_ROWS_KINDS] = {
-    ROW(tc_snapshots_row, "4448444411448"), ROW(tc_fills_row, "44484411444"),
-    ROW(tc_lookups_row, "44484411444"), ROW(tc_edges_row, "44484444144"),
-    ROW(tc_flat_snapshots_row, "444844114488"), ROW(tc_flat_entries_row, "44448"),
-    ROW(tc_functions_row, "444844"), ROW(tc_failed_fills_row, "44484414444"),
-    ROW(tc_static_edges_row, "4448444"), ROW(tc_slot_listings_row, "4448411181188"),
-    ROW(tc_launches_row, "4448888"), ROW(tc_launch_ends_row, "4448"), ROW(tc_tasks_row, "44484"),
-    ROW(tc_graphs_row, "44484441"), ROW(tc_graph_edges_row, "44484444"),
-    ROW(tc_table_sizes_row, "444848"), ROW(tc_losses_row, "444818"), ROW(tc_texts_row, "4448488"),
+    ROW(tc_snapshots_row, "4448444411448"),
+    ROW(tc_fills_row, "44484411444"),
+    ROW(tc_lookups_row, "44484411444"),
+    ROW(tc_edges_row, "44484444144"),
+    ROW(tc_flat_snapshots_row, "444844114488"),
+    ROW(tc_flat_entries_row, "44448"),
+    ROW(tc_functions_row, "444844"),
+    ROW(tc_failed_fills_row, "44484414444"),
+    ROW(tc_static_edges_row, "4448444"),
+    ROW(tc_slot_listings_row, "4448411181188"),
+    ROW(tc_launches_row, "4448888"),
+    ROW(tc_launch_ends_row, "4448"),
+    ROW(tc_tasks_row, "44484"),
+    ROW(tc_graphs_row, "44484441"),
+    ROW(tc_graph_edges_row, "44484444"),
+    ROW(tc_table_sizes_row, "444848"),
+    ROW(tc_losses_row, "444818"),
+    ROW(tc_texts_row, "4448488"),
 };
 
 enum { PARTS = 9 }; /* eight columns of cells and ops, and all else */
@@ -41,8 +52,13 @@ static void take_cells(decoding *d) {
         ops += (size_t)TC_ITEMS(*snapshots, tc_snapshots_row)[d->snapshots_taken].ops_seen;
         TC_PUSH(&keep, bool, true);
     }
-    tc_merger_copy_cells(d->merger, TC_ITEMS(keep, bool), &(tc_cell_columns){room_for(v, 4 * cells), room_for(v + 1, 4 * cells), room_for(v + 2, 8 * cells)});
-    tc_merger_copy_ops(d->merger, TC_ITEMS(keep, bool), &(tc_op_columns){room_for(v + 3, 4 * ops), room_for(v + 4, 4 * ops), room_for(v + 5, ops), room_for(v + 6, 4 * ops), room_for(v + 7, 4 * ops)});
+    tc_merger_copy_cells(d->merger, TC_ITEMS(keep, bool),
+                         &(tc_cell_columns){room_for(v, 4 * cells), room_for(v + 1, 4 * cells),
+                                            room_for(v + 2, 8 * cells)});
+    tc_merger_copy_ops(d->merger, TC_ITEMS(keep, bool),
+                       &(tc_op_columns){room_for(v + 3, 4 * ops), room_for(v + 4, 4 * ops),
+                                        room_for(v + 5, ops), room_for(v + 6, 4 * ops),
+                                        room_for(v + 7, 4 * ops)});
     tc_vec_free(&keep);
 }
 
@@ -52,7 +68,8 @@ static void merge(decoding *d, tc_chunk *chunk) {
     tc_chunk_clear(chunk);
 }
 
-static void scan_range(decoding *d, tc_chunk *chunk, const uint8_t *data, size_t size, size_t start, size_t end, size_t block) {
+static void scan_range(decoding *d, tc_chunk *chunk, const uint8_t *data, size_t size, size_t start,
+                       size_t end, size_t block) {
     tc_scanner *scanner = tc_scanner_new(start > 0);
     bool wanted = true;
     for (size_t at = start - (start > 0), step; wanted && at < size; at += step) {
@@ -87,7 +104,8 @@ static void take_rows(decoding *d) {
     tc_vec_append(rest, &out->has_records, sizeof out->has_records);
 }
 
-static decoding decode(const char *kernel, const uint8_t *data, size_t size, size_t range, size_t block) {
+static decoding decode(const char *kernel, const uint8_t *data, size_t size, size_t range,
+                       size_t block) {
     CHECK(tc_kernel_select(kernel));
     decoding d = {.merger = tc_merger_new()};
     tc_chunk *chunk = tc_chunk_new();
@@ -105,7 +123,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint32_t hash = 0;
     for (size_t i = 0; i < size; i++) hash = hash * 31 + data[i];
     decoding whole = decode("scalar", data, size, size, size + size % 2);
-    decoding split = decode(tc_kernel_available(0), data, size, size / (1 + hash % 13) + 1, 1 + (hash >> 8) % (2 * size + 1));
+    decoding split = decode(tc_kernel_available(0), data, size, size / (1 + hash % 13) + 1,
+                            1 + (hash >> 8) % (2 * size + 1));
     for (int i = 0; i < PARTS; i++) {
         CHECK(same_bytes(&whole.parts[i], &split.parts[i]));
         tc_vec_free(&whole.parts[i]);

@@ -22,7 +22,8 @@ static void parse(const char *text, size_t size, tc_vec *result) {
     record_outcome(result, parsed, &error);
     if (parsed == TC_OK) {
         char *again = malloc(size + 1 + TC_MAX_CELL_TEXT);
-        CHECK(tc_table_render(&layout, words, 0, &next, n_cells, again, size + 1 + TC_MAX_CELL_TEXT, &used, &error) == TC_OK);
+        CHECK(tc_table_render(&layout, words, 0, &next, n_cells, again, size + 1 + TC_MAX_CELL_TEXT,
+                              &used, &error) == TC_OK);
         tc_vec before = without_blanks(text, size), after = without_blanks(again, used);
         CHECK(next == n_cells && same_bytes(&before, &after));
         tc_vec_append(result, words, bytes);

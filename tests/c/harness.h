@@ -7,7 +7,8 @@
 #define CHECK(condition)                                                                           \
     do {                                                                                           \
         if (condition) break;                                                                      \
-        fprintf(stderr, "%s:%d: %s failed under %s\n", __FILE__, __LINE__, #condition, tc_kernel_name()); \
+        fprintf(stderr, "%s:%d: %s failed under %s\n", __FILE__, __LINE__, #condition,             \
+                tc_kernel_name());                                                                 \
         abort();                                                                                   \
     } while (0)
 
@@ -25,12 +26,14 @@ static inline bool same_bytes(const tc_vec *a, const tc_vec *b) {
 }
 
 static inline void record_outcome(tc_vec *result, tc_status status, const tc_error *error) {
-    uint64_t outcome[] = {status, error->position, error->offset, error->actual, error->limit, error->field};
+    uint64_t outcome[] = {status,        error->position, error->offset,
+                          error->actual, error->limit,    error->field};
     tc_vec_append(result, outcome, sizeof outcome);
 }
 
 /* Runs `work` under the scalar kernel and under the best one, which must give the same bytes. */
-static inline int compare_kernels(void (*work)(const char *, size_t, tc_vec *), const uint8_t *data, size_t size) {
+static inline int compare_kernels(void (*work)(const char *, size_t, tc_vec *), const uint8_t *data,
+                                  size_t size) {
     tc_vec results[2] = {{0}, {0}};
     for (int vector = 0; vector < 2; vector++) {
         char *text = copy_of(data, size);

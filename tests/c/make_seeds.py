@@ -8,27 +8,52 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import data_sets
 
-USEFUL = re.compile(rb"control flow|ActDup|ActS|Cell|titch|Added|Op count|func \d|Slot \[|#pred|#funcKey|cell\[|^\.?$")
+USEFUL = re.compile(
+    rb"control flow|ActDup|ActS|Cell|titch|Added|Op count|func \d|Slot \[|#pred|#funcKey|cell\[|^\.?$"
+)
 LINES_PER_SEED = 24
 
 
 def seeds():
-    for name in ("9.1-hazards-device", "9.2-stencil-device", "9.2-carry-device", "9.2-stencil", "0.2-wide", "9.1-fanout"):
+    for name in (
+        "9.1-hazards-device",
+        "9.2-stencil-device",
+        "9.2-carry-device",
+        "9.2-stencil",
+        "0.2-wide",
+        "9.1-fanout",
+    ):
         log = data_sets.log_of(name)
         yield "whole_logs", log
         lines = [line for line in log.splitlines() if USEFUL.search(line) or b"[Segment" in line]
         for start in range(0, min(len(lines), 60 * LINES_PER_SEED), LINES_PER_SEED):
             yield "log", b"\n".join(lines[start : start + LINES_PER_SEED]) + b"\n"
         yield from (("flat", text) for text in re.findall(rb"\{size = [^}\n]*\}", log)[:8])
-        yield "topo", data_sets.side_file(name, "dyn_topo.txt").read_bytes().partition(b"\n")[2][:2000]
-        yield "hex_rows", re.search(rb"( +&0x.*\n){2}", data_sets.side_file(name, "*.tifwkbintxt").read_bytes())[0]
+        yield (
+            "topo",
+            data_sets.side_file(name, "dyn_topo.txt").read_bytes().partition(b"\n")[2][:2000],
+        )
+        yield (
+            "hex_rows",
+            re.search(rb"( +&0x.*\n){2}", data_sets.side_file(name, "*.tifwkbintxt").read_bytes())[
+                0
+            ],
+        )
     tables = [table["text"].encode() for table in data_sets.vectors("cell_tables")["tables"]]
     yield from (("table", text[:4000]) for text in tables)
     yield "log", tables[0]
     # Snapshots long enough to be compared with the one before.
-    prefix = b"[DEBUG] PYPTO(1):2026-12-25 12:00:00.000 [file.cpp:1][MACHINE]:[UpdateSlots]  slot 0, "
+    prefix = (
+        b"[DEBUG] PYPTO(1):2026-12-25 12:00:00.000 [file.cpp:1][MACHINE]:[UpdateSlots]  slot 0, "
+    )
     long_tables = [table["text"].encode() for table in data_sets.true_tables("9.1-fanout")[:2]]
-    yield "log", b"".join(prefix + b"cellMatchTagId=1, ret=0x0, CellMatchPartial=%s.\n" % text for text in long_tables)
+    yield (
+        "log",
+        b"".join(
+            prefix + b"cellMatchTagId=1, ret=0x0, CellMatchPartial=%s.\n" % text
+            for text in long_tables
+        ),
+    )
 
 
 for number, (target, seed) in enumerate(seeds()):

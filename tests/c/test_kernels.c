@@ -28,9 +28,11 @@ static void test_words(const tc_word_layout *layout, size_t n) {
     }
     tc_scalar_kernel.unpack(layout, words, n, wanted);
     CHECK(tc_unpack_words(layout, words, n, found) == TC_OK);
-    for (int f = 0; f < TC_FIELDS; f++) CHECK(memcmp(wanted[f], found[f], n * tc_column_width(layout, f)) == 0);
+    for (int f = 0; f < TC_FIELDS; f++)
+        CHECK(memcmp(wanted[f], found[f], n * tc_column_width(layout, f)) == 0);
     tc_error error;
-    CHECK(tc_pack_words(layout, found, 0, n, again, &error) == TC_OK && memcmp(words, again, 8 * n) == 0);
+    CHECK(tc_pack_words(layout, found, 0, n, again, &error) == TC_OK &&
+          memcmp(words, again, 8 * n) == 0);
     for (uint32_t f = 0; n && f < TC_LOW_FIELDS; f++) {
         tc_field field = layout->low[f];
         uint64_t excess = (uint64_t)field.mask + 1, at = next_random() % n;
@@ -69,8 +71,10 @@ static void test_lines(size_t size, unsigned spacing) {
 static void test_transpose(size_t rows, size_t cols, size_t width) {
     size_t size = rows * cols * width;
     uint8_t *from = random_bytes(size), *wanted = random_bytes(size), *found = random_bytes(size);
-    tc_scalar_kernel.transpose((tc_rows){wanted, rows * width}, (tc_rows){from, cols * width}, rows, cols, width);
-    vector->transpose((tc_rows){found, rows * width}, (tc_rows){from, cols * width}, rows, cols, width);
+    tc_scalar_kernel.transpose((tc_rows){wanted, rows * width}, (tc_rows){from, cols * width}, rows,
+                               cols, width);
+    vector->transpose((tc_rows){found, rows * width}, (tc_rows){from, cols * width}, rows, cols,
+                      width);
     CHECK(memcmp(wanted, found, size) == 0);
     free(from), free(wanted), free(found);
 }
@@ -78,10 +82,13 @@ static void test_transpose(size_t rows, size_t cols, size_t width) {
 static void test_tile(tc_tile tile, size_t n_tiles) {
     size_t size = n_tiles * tile.rows * tile.cols * tile.width;
     uint8_t *matrix = random_bytes(size), *wanted = random_bytes(size), *found = random_bytes(size);
-    CHECK(tc_kernel_select("scalar") && tc_tile_copy(&tile, true, matrix, wanted, n_tiles) == TC_OK);
-    CHECK(tc_kernel_select(vector->name) && tc_tile_copy(&tile, true, matrix, found, n_tiles) == TC_OK);
+    CHECK(tc_kernel_select("scalar") &&
+          tc_tile_copy(&tile, true, matrix, wanted, n_tiles) == TC_OK);
+    CHECK(tc_kernel_select(vector->name) &&
+          tc_tile_copy(&tile, true, matrix, found, n_tiles) == TC_OK);
     CHECK(memcmp(wanted, found, size) == 0);
-    CHECK(tc_tile_copy(&tile, false, wanted, found, n_tiles) == TC_OK && memcmp(matrix, found, size) == 0);
+    CHECK(tc_tile_copy(&tile, false, wanted, found, n_tiles) == TC_OK &&
+          memcmp(matrix, found, size) == 0);
     free(matrix), free(wanted), free(found);
 }
 
@@ -104,7 +111,9 @@ int main(int argc, char **argv) {
             for (size_t cols = 1; cols < 36; cols++) test_transpose(rows, cols, 1u << log2);
         for (int order = 0; order < 4; order++) {
             bool by_column = order & 2;
-            test_tile((tc_tile){160, 608, by_column ? 5 - log2 : 4, by_column ? 4 : 5 - log2, order & 1, by_column, 1u << log2}, log2 == 1 ? 90 : 2);
+            test_tile((tc_tile){160, 608, by_column ? 5 - log2 : 4, by_column ? 4 : 5 - log2,
+                                order & 1, by_column, 1u << log2},
+                      log2 == 1 ? 90 : 2);
         }
         test_tile((tc_tile){160, 601, 0, 0, true, true, 1u << log2}, log2 == 1 ? 90 : 2);
     }

@@ -9,9 +9,9 @@ import numpy as np
 from tilecodec._binding import Array
 from tilecodec._trace import keys
 from tilecodec._trace.schema import CHILDREN, RowFilter, Tables, concatenate, select
-from tilecodec._trace.table import TraceTable
+from tilecodec._trace.table import TraceTable, positions
 
-_ENDED = 2**31
+_ENDED = (2**31, 2**62)
 
 
 class Windows:
@@ -19,31 +19,35 @@ class Windows:
 
     def __init__(self) -> None:
         self._waiting: list[Tables] = []
-        self._current_task: dict[int, int] = {}
+        # launch: (its latest task, the position at which that began)
+        self._current: dict[int, tuple[int, int]] = {}
 
     def _is_whole(self, table: TraceTable) -> Array:
-        launches, current = (
-            np.array(list(values), np.int64)
-            for values in (self._current_task, self._current_task.values())
+        launches = np.array(list(self._current), np.int64)
+        task, start = (
+            keys.look_up(launches, values, table["launch"], -1)
+            for values in np.array(list(self._current.values())).T
         )
-        reached = keys.look_up(launches, current, table["launch"], -1)
-        return np.greater(reached, np.maximum(table["task"], 0) if "task" in table else 0)
+        earlier: Array = positions(table) <= start
+        return earlier & (table["task"] != task) if "task" in table else earlier
 
     def add(self, tables: Tables) -> Iterator[tuple[int, Tables]]:
         """Gives the rows of the tasks that are now whole, a launch at a time."""
         self._waiting.append(tables)
-        before = dict(self._current_task)
+        before = dict(self._current)
         for table in (tables["functions"], tables["tasks"]):
-            firsts = keys.starts_of_runs(table["launch"], table["task"])
-            for launch, task in zip(
-                table["launch"][firsts].tolist(), table["task"][firsts].tolist(), strict=True
-            ):
-                self._current_task[launch] = max(task, self._current_task.get(launch, 0))
-        self._current_task.update(dict.fromkeys(tables["launch_ends"]["launch"].tolist(), _ENDED))
-        if self._current_task == before:  # so a task that spans many batches is joined only once
+            firsts = table.take(keys.starts_of_runs(table["launch"], table["task"]))
+            for launch, task, start in np.stack(
+                [firsts["launch"], firsts["task"], positions(firsts)], 1
+            ).tolist():
+                if task > self._current.get(launch, (-1, 0))[0]:
+                    self._current[launch] = task, start
+        self._current.update(dict.fromkeys(tables["launch_ends"]["launch"].tolist(), _ENDED))
+        if self._current == before:  # so a task that spans many batches is joined only once
             return iter(())
         rows = concatenate(self._waiting)
-        masks = {name: self._is_whole(table) for name, table in rows.items() if name not in CHILDREN
+        masks = {
+            name: self._is_whole(table) for name, table in rows.items() if name not in CHILDREN
         }
         self._waiting = [select(rows, lambda table: ~masks[table.name])]
         return by_launch(select(rows, lambda table: masks[table.name]))

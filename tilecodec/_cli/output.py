@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -61,7 +62,13 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
         elif monotonic() >= due:
             from tqdm import tqdm  # which takes longer to import than a small log to decode
 
-            bar = tqdm(total=total or None, initial=done, unit="B", unit_scale=True, leave=False)
+            # A terminal that reports a size of 0 would get no bar at all.
+            size: dict[str, Any] = (
+                {} if all(os.get_terminal_size(sys.stderr.fileno())) else {"ncols": 79, "nrows": 24}
+            )
+            bar = tqdm(
+                total=total or None, initial=done, unit="B", unit_scale=True, leave=False, **size
+            )
 
     try:
         yield update

@@ -23,12 +23,27 @@ from tilecodec._trace.table import TraceTable, positions
 
 # These losses leave every fill in place.
 HARMLESS_LOSS = (lib.TC_LOSS_DAMAGED_CELLS, lib.TC_LOSS_REPEATED_SEGMENTS)
+_NOTICED_LATE = (lib.TC_LOSS_MISSING_RECORDS, lib.TC_LOSS_MISSING_START)
 _END_OF_LOG = 2**62
 
 
 def gaps_in(losses: TraceTable) -> TraceTable:
     """The losses at which fills may be missing."""
     return losses.take(~np.isin(losses["reason"], HARMLESS_LOSS))
+
+
+def _gap_positions(rows: Tables) -> Array:
+    """A break in the numbering shows only at a later record, so that gap may lie before any fill
+    or snapshot since the last function began."""
+    losses = gaps_in(rows["losses"])
+    noticed = np.sort(positions(losses)[np.isin(losses["reason"], _NOTICED_LATE)])
+    if not noticed.size:
+        return np.sort(positions(losses))
+    steps = np.concatenate([positions(rows["fills"]), positions(rows["snapshots"])])
+    begun = np.append(positions(rows["functions"]), _END_OF_LOG)
+    next_function = begun[np.searchsorted(begun, steps)]
+    suspect = np.searchsorted(noticed, steps) < np.searchsorted(noticed, next_function, "right")
+    return np.sort(np.concatenate([positions(losses), steps[suspect]]))
 
 
 class Replayer:
@@ -55,7 +70,7 @@ class Replayer:
         Each is a table's name, a row of it, a cell, and the meta words replayed and shown.
         """
         fills, snapshots = rows["fills"], rows["snapshots"]
-        gaps = np.sort(positions(gaps_in(rows["losses"])))
+        gaps = _gap_positions(rows)
         steps = np.zeros(gaps.size + fills.n_rows + snapshots.n_rows, struct_dtype("tc_step"))
         forget, fill, show = np.split(steps, [gaps.size, gaps.size + fills.n_rows])
         forget["kind"], show["kind"] = lib.TC_STEP_FORGET, lib.TC_STEP_SHOW

@@ -112,6 +112,10 @@ def concatenate(parts: list[Tables]) -> dict[str, TraceTable]:
     joined = {}
     for name, last in parts[-1].items():
         tables = [part[name] for part in parts if part[name].n_rows] or [last]
-        columns = {key: np.concatenate([table[key] for table in tables]) for key in last} if len(tables) > 1 else None
+        columns = (
+            {key: np.concatenate([table[key] for table in tables]) for key in last}
+            if len(tables) > 1
+            else None
+        )
         joined[name] = TraceTable(name, columns, last.names) if columns else tables[0]
     return joined
