@@ -42,6 +42,7 @@ def in_parts(compress):
 
 FORMS = {
     "CRLF": lambda log: log.replace(b"\n", b"\r\n"),
+    "CR": lambda log: log.replace(b"\n", b"\r"),
     "BOM": lambda log: b"\xef\xbb\xbf" + log,
     "UTF-16": lambda log: log.replace(b"\n", b"\r\n").decode().encode("utf-16"),
     "UTF-16BE in gzip": lambda log: gzip.compress(("\ufeff" + log.decode()).encode("utf-16-be"), 1),

@@ -146,11 +146,8 @@ def test_indent_addresses_and_rare_lines():
         "}",
     ):
         assert line in lines
-    assert (
-        "     #DevControlCodeSize:8 "
-        f"#DevControlCodeAddr:&{tc.read_program(SMALL['9.2-rows']).code_addresses['device_code'] + 0x1000:#x}"
-        in lines
-    )
+    address = tc.read_program(SMALL["9.2-rows"]).code_addresses["device_code"] + 0x1000
+    assert f"     #DevControlCodeSize:8 #DevControlCodeAddr:&{address:#x}" in lines
     assert tc.read_program("\n".join(lines).encode()) == program
 
 

@@ -11,8 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from tilecodec._core import ffi as _ffi, lib as _lib
 from tilecodec._errors import Error
+
+try:
+    from tilecodec._core import ffi as _ffi, lib as _lib
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"tilecodec in {os.path.dirname(__file__)} has no compiled core. "
+        "To use it from its source folder, install it with: pip install -e ."
+    ) from error
 
 Array = NDArray[Any]
 CData = Any

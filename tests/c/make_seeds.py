@@ -9,7 +9,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import data_sets
 
 USEFUL = re.compile(
-    rb"control flow|ActDup|ActS|Cell|titch|Added|Op count|func \d|Slot \[|#pred|#funcKey|cell\[|^\.?$"
+    rb"control flow|ActDup|ActS|Cell|titch|Added|Op count|func \d|Slot \["
+    rb"|#pred|#funcKey|cell\[|^\.?$"
 )
 LINES_PER_SEED = 24
 

@@ -103,8 +103,9 @@ class Accesses:
 
     def _in_function(self, flags: Array) -> Array:
         """For each access, whether any of its function's like it in that cell has the flag."""
-        flagged: Array = np.bincount(self._function_runs, flags[self._order]) > 0
-        return flagged.take(self._function_runs[self._first])
+        counts = np.bincount(self._function_runs, flags[self._order])
+        flagged: Array = counts[self._function_runs[self._first]] > 0
+        return flagged
 
     def describe(
         self, pairs: Array, rows: Tables, context: LaunchContext, stream: int, launch: int

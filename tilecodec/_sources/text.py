@@ -8,6 +8,7 @@ import re
 from tilecodec._errors import Error
 from tilecodec._sources.compression import Peeked, Readable
 
+HEAD_BYTES = 4096
 COLOURS = re.compile(rb"\x1b\[[0-9;]*[mK]")
 _WIDE_ENCODINGS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -51,14 +52,31 @@ class _Recoded:
         return b""
 
 
+class _CarriageReturns:
+    def __init__(self, reader: Readable) -> None:
+        self._reader = reader
+
+    def read(self, size: int) -> bytes:
+        return self._reader.read(size).replace(b"\r", b"\n")
+
+
+def _ends_records_in_cr(head: bytes) -> bool:
+    return b"\n" not in head and b"\r[" in head
+
+
+def needs_recoding(head: bytes) -> bool:
+    """Whether a log that starts with these HEAD_BYTES must pass through `as_utf8`."""
+    return is_wide(head) or _ends_records_in_cr(head)
+
+
 def as_utf8(reader: Readable) -> Readable:
-    """The streaming counterpart of `decode_text`. It leaves line ends to the scanner."""
-    peeked = Peeked(reader, 4)
+    """The streaming counterpart of `decode_text`. It leaves CRLF to the scanner."""
+    peeked = Peeked(reader, HEAD_BYTES)
     if encoding := _wide_encoding(peeked.head):
         return _Recoded(peeked, encoding)
     if peeked.head.startswith(codecs.BOM_UTF8):
         peeked.read(len(codecs.BOM_UTF8))
-    return peeked
+    return _CarriageReturns(peeked) if _ends_records_in_cr(peeked.head) else peeked
 
 
 def tidy(text: bytes, anchor: bytes) -> bytes | None:

@@ -11,14 +11,13 @@ from typing import NamedTuple
 from tilecodec._binding import CData, chars, feed_file, lib, owned
 from tilecodec._sources.compression import (
     BLOCK_BYTES,
-    MAGIC_BYTES,
     CutError,
     Readable,
     codec_of,
     decompressed,
 )
 from tilecodec._sources.source import Source, naming
-from tilecodec._sources.text import as_utf8, is_wide
+from tilecodec._sources.text import HEAD_BYTES, as_utf8, needs_recoding
 from tilecodec._trace.workers import Job, run_here, run_on_threads
 
 CHUNK_BYTES = 8 << 20
@@ -83,10 +82,10 @@ class Scanning:
         with naming(source.name):
             try:
                 with open(source.path, "rb", buffering=0) as file:
-                    head, size = file.read(MAGIC_BYTES), os.fstat(file.fileno()).st_size
+                    head, size = file.read(HEAD_BYTES), os.fstat(file.fileno()).st_size
             except FileNotFoundError:  # rotated away since it was listed
                 head, size = b"", source.size
-        if codec_of(head) or is_wide(head):
+        if codec_of(head) or needs_recoding(head):
             yield self._scan_whole(source)
             return
         first = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
