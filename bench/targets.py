@@ -62,6 +62,17 @@ def tile_work(layout):
     return [f"{way} {layout} {dtype}" for way in ("pack", "unpack") for dtype in TILE_TYPES]
 
 
+def peak_memory(size, export):
+    """Without `export`, the worst of those that need no other package."""
+    kinds = [export] if export else ["csv", "jsonl", "npz"]
+    return Target(
+        f"decode {size}, {' / '.join(kinds)}",
+        "peak MB",
+        lambda m: max(m[f"memory, {size}: {kind}"] for kind in kinds),
+        300,
+    )
+
+
 def parsing(kind):
     work = f"render 1M {kind} cells"
     return Target(
@@ -104,12 +115,8 @@ TARGETS = [
         60,
     ),
     *(
-        Target(
-            f"decode, {size}",
-            "peak MB, worst format",
-            lambda m, size=size: max(m[f"memory, {size}: {kind}"] for kind in EXPORTS),
-            300,
-        )
+        peak_memory(size, kind)
+        for kind in ("no output", "parquet", None)
         for size in ("500 MB", "5 GB")
     ),
     *(against(f"check, {kind} capture", "decode", 3) for kind in ("dense", "noisy")),

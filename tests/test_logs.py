@@ -1,5 +1,6 @@
 """Clean logs, against the truth."""
 
+import pickle
 import re
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -228,6 +229,12 @@ def test_filters_keep_snapshot_numbers():
     ):
         with pytest.raises(tc.Error, match="tables"):
             needs_more()
+
+
+def test_a_trace_can_go_to_another_process():
+    trace = tc.read_trace(data_sets.run_of("9.1-refill"))
+    text, copied = trace.replay(0).render(), pickle.loads(pickle.dumps(trace))
+    assert contents(copied) == contents(trace) and copied.replay(0).render() == text
 
 
 def test_calls_from_several_threads():

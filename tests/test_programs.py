@@ -1,5 +1,6 @@
 import copy
 import gzip
+import pickle
 import re
 import shutil
 import struct
@@ -225,9 +226,9 @@ def test_an_unknown_layout_lists_the_known_releases():
 def test_an_image_is_read_lazily_and_may_shrink(tmp_path):
     path = tmp_path / "image"
     path.write_bytes(SMALL["9.2-rows"])
-    program = tc.read_program(path)
-    assert copy.deepcopy(program) == program
+    program, copied = tc.read_program(path), pickle.loads(pickle.dumps(tc.read_program(path)))
     path.write_bytes(b"")
+    assert copied == program and len(copy.deepcopy(copied).slot_updates[0].table) == 8
     with pytest.raises(tc.Error, match=r"image: offset \d+: the file shrank"):
         program.slot_updates[0].table.render()
 

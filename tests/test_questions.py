@@ -8,6 +8,7 @@ from itertools import pairwise
 import data_sets
 import pytest
 from helpers import rows
+from synthetic import device_records
 from test_check import through_static_edge
 
 import tilecodec as tc
@@ -70,6 +71,19 @@ def test_why_names_lines_and_cells(cli):
 def test_why_admits_a_cut_graph(tmp_path):
     answer = tc.why(through_static_edge(True, padding=60).save(tmp_path / "cut.log"), "1!60", "2!0")
     assert answer.ordered is None and "cut" in answer.doubt
+
+
+def test_why_from_task_graphs_alone(decode):
+    """Which is all that a device logs without a verbose build."""
+    graph = "func 0 [0] #predCnt:0 #succList: [] #stitch:[[0]=1!0]\n #funcKey: 0 #gm"
+    task = device_records(graph, long=True) + device_records(
+        "func 1 [0] #predCnt:0 #succList: []\n #funcKey: 0 #gm", long=True
+    )
+    start, end = device_records("start control flow."), device_records("end control flow.")
+    assert tc.why(decode(start + task + end), "0!0", "1!0").ordered
+    assert [item.reason for item in tc.check(decode(start + task + end)).unknown] == ["cached"]
+    with pytest.raises(tc.Error, match="does not number its tasks"):
+        tc.why(decode(start + 2 * task + end), "0!0", "1!0")
 
 
 def test_ambiguous_and_unknown_ids(cli):

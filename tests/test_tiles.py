@@ -168,6 +168,8 @@ def test_out_and_awkward_arrays():
     assert NZ.unpack(storage.tobytes(), out=out) is out and np.array_equal(out, matrix)
     for form in (out, matrix.astype(">f2"), matrix.tolist()):
         assert np.array_equal(NZ.pack(form), storage)
+    for target in (np.zeros(NZ.nbytes, np.uint8), np.zeros_like(matrix)):
+        assert NZ.pack(matrix, out=target) is target and target.tobytes() == storage.tobytes()
     assert pickle.loads(pickle.dumps(NZ)) == NZ == tc.TileLayout("NZ", "DT_FP16", 32, 48)
 
 
@@ -182,6 +184,8 @@ def test_out_and_awkward_arrays():
         (lambda: NZ.offsets(np.array([0, -1]), 0), "row: -1 at index 1"),
         (lambda: NZ.offsets(0, np.arange(10_000) // 200), "column: 48 at index 9600"),
         (lambda: NZ.offsets(1.0, 0), "row"),
+        (lambda: tc.TileLayout("ND", "BF16", 1, 16).pack([[1.0] * 16]), "not an integer"),
+        (lambda: NZ.pack(np.zeros(NZ.shape, np.float16), out=np.zeros(NZ.size, np.uint8)), "out"),
         (lambda: NZ.pack(np.zeros(NZ.shape)), "float64"),
         (lambda: NZ.pack(np.zeros((48, 32), np.float16)), "shape"),
         (lambda: NZ.pack(np.full(NZ.shape, 0.1).tolist()), "exactly"),

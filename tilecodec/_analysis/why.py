@@ -199,6 +199,11 @@ def why(
         holders[0] & holders[1], trace, f"a task with {ops[0]} and {ops[1]}"
     )
     view = TaskView(trace, stream, launch, task)
+    if task < 0 and keys.distinct(view.rows["graphs"]["func"]).size < view.rows["graphs"].n_rows:
+        raise Error(
+            f"{trace.streams[stream]}: this log does not number its tasks, "
+            "so their graphs cannot be told apart"
+        )
     for op in ops:
         if not view.has(op):
             raise Error(

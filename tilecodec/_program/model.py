@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tilecodec._data_types import DataType
 from tilecodec._tables.desc import TableDesc
@@ -67,6 +67,13 @@ class SlotUpdate:
     _load_table: Callable[[], Table | FlatTable] | None = field(
         default=None, compare=False, repr=False
     )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "table": self.table,
+            "_load_table": None,
+        }  # an open file cannot travel
 
     @cached_property
     def table(self) -> Table | FlatTable | None:

@@ -8,17 +8,18 @@ from tilecodec._program.program import Program
 from tilecodec._program.text_parse import parse_program, unflatten
 from tilecodec._sources.compression import Peeked
 from tilecodec._sources.random_access import random_access
-from tilecodec._sources.source import Source, read_whole
+from tilecodec._sources.source import MAX_TEXT_FILE, Source, read_whole
 from tilecodec._sources.text import decode_text, is_wide, tidy
 
 _FIRST_LINE = b"DevProgram {"
+_NOT_A_PROGRAM = f"line 1: not a program: it does not start with {_FIRST_LINE.decode()!r}"
 HEAD_BYTES = 256 << 10
 
 
 def parse_text(data: bytes) -> Program:
     text = tidy(data, _FIRST_LINE)
     if text is None:
-        raise Error(f"line 1: not a program: no line has {_FIRST_LINE.decode()!r}")
+        raise Error(_NOT_A_PROGRAM)
     flattened = text.lstrip().startswith(_FIRST_LINE + b"   #")
     return parse_program(unflatten(text) if flattened else text)
 
@@ -37,6 +38,8 @@ def read_opened(source: Source, content: Peeked, load_address: int = 0) -> Progr
         )
     if image.candidate_layouts(head):
         return image.read_image(random_access(source, content), source.name, load_address)
-    if _FIRST_LINE not in head and b"\0" in head and not is_wide(head):
+    if _FIRST_LINE in decode_text(head, errors="ignore"):
+        return parse_text(read_whole(content, MAX_TEXT_FILE))
+    if b"\0" in head and not is_wide(head):
         raise image.unknown_layout(head)
-    return parse_text(read_whole(content))
+    raise Error(_NOT_A_PROGRAM)

@@ -10,11 +10,18 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from tilecodec._errors import Error
-from tilecodec._sources.compression import MAGIC_BYTES, Readable, codec_of, decompressed, read_fully
+from tilecodec._sources.compression import (
+    BLOCK_BYTES,
+    MAGIC_BYTES,
+    Readable,
+    codec_of,
+    decompressed,
+)
 
 PathLike = str | os.PathLike[str]
 
 MAX_WHOLE_FILE = 4 << 30
+MAX_TEXT_FILE = 512 << 20  # for a program or a side file
 
 
 @contextmanager
@@ -61,16 +68,18 @@ class Source:
         with self.open_raw() as raw:
             yield decompressed(raw)
 
-    def read_bytes(self) -> bytes:
+    def read_bytes(self, limit: int = MAX_WHOLE_FILE) -> bytes:
         with self.open() as reader:
-            return read_whole(reader)
+            return read_whole(reader, limit)
 
 
-def read_whole(reader: Readable) -> bytes:
-    data = read_fully(reader, MAX_WHOLE_FILE + 1)
-    if len(data) > MAX_WHOLE_FILE:
-        raise Error(f"it is larger than the limit of {MAX_WHOLE_FILE >> 30} GiB")
-    return data
+def read_whole(reader: Readable, limit: int = MAX_WHOLE_FILE) -> bytes:
+    whole = io.BytesIO()
+    while block := reader.read(BLOCK_BYTES):
+        if whole.tell() + len(block) > limit:
+            raise Error(f"it is larger than the limit of {limit >> 20:,} MiB")
+        whole.write(block)
+    return whole.getvalue()
 
 
 class Pipe(Source):

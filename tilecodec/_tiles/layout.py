@@ -271,15 +271,19 @@ class TileLayout:
     def _holds_elements(self, dtype: np.dtype[Any]) -> bool:
         """The type itself, or its bits as unsigned integers."""
         own = self.dtype.numpy_dtype()
-        return dtype.newbyteorder("=") in (
-            own,
-            np.dtype(f"u{own.itemsize}"),
-        ) or dtype.name == ml_dtypes_name(self.dtype)
+        names = own.name, f"uint{8 * own.itemsize}", ml_dtypes_name(self.dtype)
+        return dtype.name in names or (dtype.name == "int8" and self.dtype is DataType.INT4)
 
     def _elements(self, values: Any, name: str) -> Array:
         own = self.dtype.numpy_dtype()
         if isinstance(values, (list, tuple)):
-            values = self._exactly(values, own, name)
+            # As raw bits, the float 1.0 would become another number.
+            raw = self.dtype.is_float and own.kind == "u"
+            values = (
+                _arrays.checked_array(values, name, 256**own.itemsize - 1, own)
+                if raw
+                else self._exactly(values, own, name)
+            )
         array = np.asarray(values)
         if not self._holds_elements(array.dtype):
             raise Error(
@@ -314,7 +318,7 @@ class TileLayout:
             to_storage,
             _bytes_of(source),
             _bytes_of(target, writable=True),
-            target.size // self.size,
+            (source if to_storage else target).size // self.size,
         )
 
     def _output(self, out: Array | None, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
@@ -327,12 +331,18 @@ class TileLayout:
 
         An FP4 matrix has one code from 0 to 15 per byte, and its storage is (..., nbytes) bytes.
         """
+        nibbles = self.dtype in _TWO_PER_BYTE
+        if nibbles and isinstance(matrix, np.ndarray) and matrix.dtype.kind in "iu":
+            matrix = _arrays.checked_array(matrix, "matrix", 15, _BYTE)
         source = self._elements(matrix, "matrix")
         if source.shape[-2:] != self.shape:
             raise Error(f"matrix: its shape is {source.shape}, which does not end in {self.shape}")
-        nibbles = self.dtype in _TWO_PER_BYTE
         shape = (*source.shape[:-2], self.nbytes if nibbles else self.size)
-        storage = self._output(out, _BYTE if nibbles else source.dtype, shape)
+        if isinstance(out, np.ndarray) and out.nbytes == source.size // self.size * self.nbytes:
+            # Storage is just bytes, so any shape of the right size will do.
+            storage = self._output(out, _BYTE, out.shape)
+        else:
+            storage = _arrays.output_for(out, "out", _BYTE if nibbles else source.dtype, shape)
         if not nibbles:
             self._copy(source, storage, to_storage=True)
             return _arrays.deliver(storage, out)

@@ -83,6 +83,10 @@ class Replay:
                 else "the launch may have begun from other contents"
             )
             self.doubts.append(f"{unknown} of {self.known.size} cells are unknown, because {cause}")
+        if self.n_cells is not None and self._summary.n_cells > self.n_cells:
+            self.doubts.append(
+                f"the log also names cell {self._summary.n_cells - 1}, past the table's end"
+            )
         if self.n_cells is None:
             self.doubts.append(
                 f"the table's size is unknown; it has at least {self.known.size} cells. "

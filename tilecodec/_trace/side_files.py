@@ -11,8 +11,8 @@ import numpy as np
 
 from tilecodec._binding import Array, CData, call, chars, lib, new, new_vec, struct_dtype, vec_view
 from tilecodec._errors import Error, excerpt
-from tilecodec._sources.source import PathLike, Source, naming, source_of
-from tilecodec._sources.text import tidy
+from tilecodec._sources.source import MAX_TEXT_FILE, PathLike, Source, naming, source_of
+from tilecodec._sources.text import decode_text, tidy
 from tilecodec._words import unpack_op_ids
 
 _TOPO_COLUMNS = {
@@ -62,7 +62,7 @@ class Topology:
 
 def _split_header(data: bytes, first_column: bytes) -> tuple[list[str], bytes, bytes, int]:
     """Column names in lower case, the delimiter, the rows, and the number of their first line."""
-    found = re.search(rb"(?i)" + first_column, (tidy(data, b"") or b"")[: 1 << 20])
+    found = re.search(rb"(?i)" + first_column, decode_text(data[: 1 << 20], errors="ignore"))
     text = tidy(data, found[0]) if found else None
     if text is None:
         raise Error(f"line 1: no header with the column {first_column.decode()}")
@@ -85,7 +85,9 @@ def read_topo(path: PathLike | bytes | Source) -> Topology:
     """Reads a dyn_topo.txt of any release."""
     source = source_of(path)
     with naming(source.name):
-        names, delimiter, text, first_line = _split_header(source.read_bytes(), b"seqNo")
+        names, delimiter, text, first_line = _split_header(
+            source.read_bytes(MAX_TEXT_FILE), b"seqNo"
+        )
         columns = {field: _column(names, name, first_line) for field, name in _TOPO_COLUMNS.items()}
         if columns["successors"] != max(columns.values()) or any(
             names[columns["successors"] + 1 :]
@@ -131,7 +133,9 @@ def read_topo(path: PathLike | bytes | Source) -> Topology:
 
 def read_slot_names(source: Source) -> dict[int, str]:
     with naming(source.name):
-        names, delimiter, text, first_line = _split_header(source.read_bytes(), b"frontendSlotIdx")
+        names, delimiter, text, first_line = _split_header(
+            source.read_bytes(MAX_TEXT_FILE), b"frontendSlotIdx"
+        )
         slot_at, name_at = (
             _column(names, name, first_line) for name in ("runtimeSlotIdx", "tensorName")
         )

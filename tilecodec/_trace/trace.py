@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -39,9 +39,19 @@ class Trace(Batch):
     def __init__(self, batch: Batch, decoding: Decoding) -> None:
         super().__init__(**vars(batch))
         self._inputs, self._filter = decoding.inputs, decoding.row_filter
+        self._forget_files()
+
+    def _forget_files(self) -> None:
         self._launch_files: dict[int, dict[int, LaunchFiles]] = {}
         self._compared: set[tuple[int, int]] = set()
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_launch_files": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget_files()
 
     def _rows(self, purpose: str, **wanted: Numbers) -> Tables:
         if {*TABLE_NAMES} - {*CHILDREN} - {*self.tables} or self._filter.wanted.keys() - {"launch"}:
