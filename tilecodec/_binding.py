@@ -132,9 +132,7 @@ def enum_names(name: str, prefix: str) -> tuple[str, ...]:
 
 
 def call(
-    function: Callable[..., int],
-    *args: object,
-    explain: Callable[[int, CData], str] | None = None,
+    function: Callable[..., int], *args: object, explain: Callable[[int, CData], str] | None = None
 ) -> None:
     """Calls a function that returns a status, and raises for a bad one.
 

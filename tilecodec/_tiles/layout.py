@@ -11,9 +11,9 @@ import numpy as np
 
 from tilecodec import _arrays
 from tilecodec._binding import Array, CData, call, lib, new, pointer
-from tilecodec._data_types import DataType, member_of, ml_dtypes_name
+from tilecodec._data_types import DataType, member_of
 from tilecodec._errors import Error
-from tilecodec._tiles import rules
+from tilecodec._tiles import packing, rules
 from tilecodec._tiles.hardware import (
     TILE_ALIGNMENT,
     BLayout,
@@ -23,7 +23,7 @@ from tilecodec._tiles.hardware import (
     parse_layout_name,
 )
 
-_INT64, _BYTE = np.dtype(np.int64), np.dtype(np.uint8)
+_INT64 = np.dtype(np.int64)
 _MAX_EXTENT = 2**31 - 1
 _TWO_PER_BYTE = (DataType.FP4_E2M1, DataType.FP4_E1M2)
 
@@ -268,139 +268,16 @@ class TileLayout:
             f"{offsets.flat[index]}{_arrays.at_index(index, offsets.shape)}"
         )
 
-    def _holds_elements(self, dtype: np.dtype[Any]) -> bool:
-        """The type itself, or its bits as unsigned integers."""
-        own = self.dtype.numpy_dtype()
-        names = own.name, f"uint{8 * own.itemsize}", ml_dtypes_name(self.dtype)
-        return dtype.name in names or (dtype.name == "int8" and self.dtype is DataType.INT4)
-
-    def _elements(self, values: Any, name: str) -> Array:
-        own = self.dtype.numpy_dtype()
-        if isinstance(values, (list, tuple)):
-            # As raw bits, the float 1.0 would become another number.
-            raw = self.dtype.is_float and own.kind == "u"
-            values = (
-                _arrays.checked_array(values, name, 256**own.itemsize - 1, own)
-                if raw
-                else self._exactly(values, own, name)
-            )
-        array = np.asarray(values)
-        if not self._holds_elements(array.dtype):
-            raise Error(
-                f"{name}: its dtype is {array.dtype}, and {self.dtype.name} needs {own} or raw "
-                f"uint{8 * own.itemsize}; convert it first"
-            )
-        return _arrays.c_array(
-            array, array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype
-        )
-
-    @staticmethod
-    def _exactly(values: Any, dtype: np.dtype[Any], name: str) -> Array:
-        try:
-            with np.errstate(all="ignore"):
-                given = np.asarray(values)
-                array = given.astype(dtype)
-            if np.array_equal(array, given, equal_nan=dtype.kind == "f"):
-                return array
-        except (ValueError, TypeError, OverflowError):
-            pass
-        raise Error(f"{name}: its values are not an array that {dtype} holds exactly")
-
-    def _copy(self, source: Array, target: Array, to_storage: bool) -> None:
-        if not self.is_permutation:
-            raise Error(
-                f"{self!r} is ragged, so its offsets are not a permutation and it cannot be "
-                "packed or unpacked"
-            )
-        call(
-            lib.tc_tile_copy,
-            self._native,
-            to_storage,
-            _bytes_of(source),
-            _bytes_of(target, writable=True),
-            (source if to_storage else target).size // self.size,
-        )
-
-    def _output(self, out: Array | None, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
-        if isinstance(out, np.ndarray) and out.dtype.isnative and self._holds_elements(out.dtype):
-            dtype = out.dtype
-        return _arrays.output_for(out, "out", dtype, shape)
-
     def pack(self, matrix: Any, *, out: Array | None = None) -> Array:
         """Tile storage of shape (..., size) for a matrix, or a batch, of shape (..., rows, cols).
 
         An FP4 matrix has one code from 0 to 15 per byte, and its storage is (..., nbytes) bytes.
         """
-        nibbles = self.dtype in _TWO_PER_BYTE
-        if nibbles and isinstance(matrix, np.ndarray) and matrix.dtype.kind in "iu":
-            matrix = _arrays.checked_array(matrix, "matrix", 15, _BYTE)
-        source = self._elements(matrix, "matrix")
-        if source.shape[-2:] != self.shape:
-            raise Error(f"matrix: its shape is {source.shape}, which does not end in {self.shape}")
-        shape = (*source.shape[:-2], self.nbytes if nibbles else self.size)
-        if isinstance(out, np.ndarray) and out.nbytes == source.size // self.size * self.nbytes:
-            # Storage is just bytes, so any shape of the right size will do.
-            storage = self._output(out, _BYTE, out.shape)
-        else:
-            storage = _arrays.output_for(out, "out", _BYTE if nibbles else source.dtype, shape)
-        if not nibbles:
-            self._copy(source, storage, to_storage=True)
-            return _arrays.deliver(storage, out)
-        ordered = np.empty(source.size, _BYTE)
-        self._copy(source, ordered, to_storage=True)
-
-        def explain(*_: object) -> str:
-            codes = source.view(_BYTE).reshape(-1)
-            index = int(np.argmax(codes > 15))
-            return _arrays.out_of_range(
-                "matrix", codes[index], _arrays.at_index(index, source.shape), 15
-            )
-
-        call(
-            lib.tc_nibbles_pack,
-            pointer(ordered),
-            storage.size,
-            _bytes_of(storage, writable=True),
-            explain=explain,
-        )
-        return _arrays.deliver(storage, out)
+        return packing.pack(self, matrix, out)
 
     def unpack(self, buffer: Any, *, out: Array | None = None, ml_dtypes: bool = False) -> Array:
         """The matrix in tile storage, given as bytes or as elements. Several tiles give a batch.
 
         A type that NumPy lacks comes as unsigned integers, or with `ml_dtypes` as its type.
         """
-        source = _arrays.raw_bytes(buffer)
-        if source is None:
-            is_bytes = isinstance(buffer, np.ndarray) and buffer.dtype == _BYTE
-            source = (
-                _arrays.c_array(buffer, _BYTE) if is_bytes else self._elements(buffer, "buffer")
-            )
-        n_tiles, rest = divmod(source.nbytes, self.nbytes)
-        if rest or (not n_tiles and source.ndim < 2):
-            raise Error(
-                f"buffer: its {source.nbytes} bytes are not a whole number of tiles of "
-                f"{self.nbytes} bytes"
-            )
-        if source.ndim > 1 and source.shape[-1] * source.itemsize == self.nbytes:
-            batch = source.shape[:-1]
-        else:
-            batch = () if n_tiles == 1 else (n_tiles,)
-        if (
-            isinstance(out, np.ndarray)
-            and out.shape[-2:] == self.shape
-            and out.size == n_tiles * self.size
-        ):
-            batch = out.shape[:-2]
-        matrix = self._output(
-            out, self.dtype.numpy_dtype(ml_dtypes=ml_dtypes), (*batch, *self.shape)
-        )
-        if self.dtype in _TWO_PER_BYTE:
-            packed, source = source, np.empty(matrix.size, _BYTE)
-            lib.tc_nibbles_unpack(_bytes_of(packed), packed.nbytes, pointer(source, writable=True))
-        self._copy(source, matrix, to_storage=False)
-        return _arrays.deliver(matrix, out)
-
-
-def _bytes_of(array: Array, *, writable: bool = False) -> CData:
-    return pointer(array.reshape(-1).view(_BYTE), writable=writable)
+        return packing.unpack(self, buffer, out, ml_dtypes)

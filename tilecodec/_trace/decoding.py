@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from tilecodec._binding import CData, call, lib, owned, vec_view
 from tilecodec._errors import Error
 from tilecodec._trace.batch import Batch
 from tilecodec._trace.collector import Collector
-from tilecodec._trace.discovery import HOW_TO_GET_TABLES, Inputs
+from tilecodec._trace.discovery import HOW_TO_GET_TABLES, Inputs, Stream
 from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning
 from tilecodec._trace.schema import (
     REASONS,
@@ -60,9 +61,11 @@ class Decoding:
     #: Whether any stream so far had any content, and whether it had a record or a table.
     found_bytes: bool = False
     found_records: bool = False
+    _bytes_done: int = field(default=0, init=False)
+    _bytes_total: int = field(default=0, init=False)
 
     def whole(self) -> Batch:
-        [batch] = self._run(range(len(self.inputs.streams)), in_batches=False)
+        [(_, batch)] = self._run(range(len(self.inputs.streams)), in_batches=False)
         self.require_records()
         return batch
 
@@ -73,9 +76,7 @@ class Decoding:
 
     def stream_batches(self, streams: Sequence[int]) -> Iterator[tuple[int, Batch]]:
         """Each stream gives at least one batch, and no batch has rows of two."""
-        with closing(self._run(streams, in_batches=True)) as batches:
-            for batch in batches:
-                yield self._stream, batch
+        return self._run(streams, in_batches=True)
 
     def require_records(self) -> None:
         if self.found_bytes and not self.found_records:
@@ -90,81 +91,66 @@ class Decoding:
         """The part of the work that another machine can do."""
         return replace(self, inputs=self.inputs.only(stream), progress=None)
 
-    def _run(self, streams: Sequence[int], in_batches: bool) -> Generator[Batch, None, None]:
+    def _run(self, streams: Sequence[int], in_batches: bool) -> Iterator[tuple[int, Batch]]:
         sources = [source for index in streams for source in self.inputs.streams[index].sources]
-        self._done, self._total = 0, sum(source.size for source in sources)
+        self._bytes_total = sum(source.size for source in sources)
         scanning = Scanning(sources, thread_count(self.threads), self.chunk_bytes)
         collector = Collector(self.inputs, self.tables, self.row_filter)
         with closing(scanning.pieces()) as pieces:
-            for self._stream in streams:
+            for stream in streams:
                 merger = owned(lib.tc_merger_new(), lib.tc_merger_free)
-                for piece in self._merge(merger, pieces):
-                    if not in_batches and self._done:
-                        collector.forecast = (
-                            1.5 * self._total / self._done if self._done < self._total else 1
-                        )
-                    collector.take_snapshots(merger, self._stream)
+                for piece in self._merge(merger, self.inputs.streams[stream], pieces):
+                    collector.forecast = 1 if in_batches else self._forecast()
+                    collector.take_snapshots(merger, stream)
                     scanning.hand_back(piece.chunk)
-                    collector.take_rows(merger, self._stream, everything=False)
+                    collector.take_rows(merger, stream, everything=False)
                     if in_batches and collector.size >= min(BATCH_BYTES, self.chunk_bytes):
-                        collector.take_rows(merger, self._stream, everything=True)
-                        yield collector.batch()
+                        collector.take_rows(merger, stream, everything=True)
+                        yield stream, collector.batch()
                 call(lib.tc_merger_finish, merger)
-                self._inspect(merger)
-                collector.take_snapshots(merger, self._stream)
-                collector.take_rows(merger, self._stream, everything=True)
-                if in_batches:
-                    yield collector.batch()
-        if not in_batches:
-            yield collector.batch()
+                self._inspect(merger, self.inputs.streams[stream].sources[-1].name)
+                collector.take_snapshots(merger, stream)
+                collector.take_rows(merger, stream, everything=True)
+                if in_batches or stream == streams[-1]:
+                    yield stream, collector.batch()
 
-    def _merge(self, merger: CData, pieces: Iterator[Piece]) -> Iterator[Piece]:
-        stream = self.inputs.streams[self._stream]
-        for self._file, source in enumerate(stream.sources, stream.first_file):
-            lib.tc_merger_begin_file(merger, self._file)
+    def _forecast(self) -> float:
+        done, total = self._bytes_done, self._bytes_total
+        return 1.5 * total / done if 0 < done < total else 1
+
+    def _merge(self, merger: CData, stream: Stream, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        for file, source in enumerate(stream.sources, stream.first_file):
+            lib.tc_merger_begin_file(merger, file)
             for piece in pieces:
                 call(lib.tc_merger_add, merger, piece.chunk)
                 if piece.loss is not None:
                     lib.tc_merger_lose(merger, piece.loss)
                 elif piece.ends_file and source.ends_cut_archive:
                     lib.tc_merger_lose(merger, lib.TC_LOSS_CUT_FILES)
-                self._done += piece.size
-                self._inspect(merger)
+                self._bytes_done += piece.size
+                self._inspect(merger, source.name)
                 if self.progress:
-                    self.progress(self._done, self._total)
+                    self.progress(self._bytes_done, self._bytes_total)
                 yield piece
                 if piece.ends_file:
                     break
 
-    def _inspect(self, merger: CData) -> None:
+    def _inspect(self, merger: CData, file: str) -> None:
         out = lib.tc_merger_output(merger)
-        self.found_bytes |= self._done > 0
-        self.found_records |= bool(
-            out.has_records
-            or any(
-                out.rows[ROW_KINDS[name]].size for name in ("snapshots", "flat_snapshots", "losses")
-            )
+        sizes = (
+            out.rows[ROW_KINDS[name]].size for name in ("snapshots", "flat_snapshots", "losses")
         )
-        if not self.strict:
+        self.found_bytes |= self._bytes_done > 0
+        self.found_records |= out.has_records or any(sizes)
+        if self.strict:
+            self._refuse_loss(out, file)
+
+    def _refuse_loss(self, out: CData, where: str) -> None:
+        reasons = [reason for reason in compress(REASONS, out.loss) if reason not in ROUTINE_LOSS]
+        if not reasons:
             return
-        losses = vec_view(out.rows[ROW_KINDS["losses"]], ROW_DTYPES["losses"])
-        files = self.inputs.files
-        if losses.size:
-            where, reason = (
-                f"{files[losses['file'][0]]}: line {losses['line'][0]}",
-                REASONS[losses["reason"][0]],
-            )
-        else:
-            where = files[self._file]
-            reason = next(
-                (
-                    r
-                    for r, count in zip(REASONS, out.loss, strict=True)
-                    if count and r not in ROUTINE_LOSS
-                ),
-                "",
-            )
-        if reason:
-            raise Error(
-                f"{where}: {reason} ({LOSS_MEANINGS[reason]}), and strict mode allows no loss"
-            )
+        reason = reasons[0]
+        for first in vec_view(out.rows[ROW_KINDS["losses"]], ROW_DTYPES["losses"])[:1]:
+            where = f"{self.inputs.files[first['file']]}: line {first['line']}"
+            reason = REASONS[first["reason"]]
+        raise Error(f"{where}: {reason} ({LOSS_MEANINGS[reason]}), and strict mode allows no loss")

@@ -9,13 +9,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from tilecodec._binding import CData, chars, feed_file, lib, owned
-from tilecodec._sources.compression import (
-    BLOCK_BYTES,
-    CutError,
-    Readable,
-    codec_of,
-    decompressed,
-)
+from tilecodec._sources.compression import BLOCK_BYTES, CutError, Readable, codec_of, decompressed
 from tilecodec._sources.source import Source, naming
 from tilecodec._sources.text import HEAD_BYTES, as_utf8, needs_recoding
 from tilecodec._trace.workers import Job, run_here, run_on_threads
