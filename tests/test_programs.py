@@ -1,4 +1,5 @@
 import copy
+import gc
 import gzip
 import pickle
 import re
@@ -211,6 +212,21 @@ def test_an_unknown_line_anywhere_is_an_error_with_its_number():
             tc.read_program("\n".join([*lines[:at], "  #surprise:1", *lines[at:]]).encode())
 
 
+def test_an_error_in_a_code_row_survives_the_garbage_collector():
+    def fail_in_a_cycle():
+        try:
+            tc.read_program(TEXT.replace("&0x000010", "&0x000011").encode())
+        except tc.Error as error:
+            cycle = [error]
+            cycle.append(cycle)
+            return str(error)
+
+    gc.collect()
+    message = fail_in_a_cycle()
+    gc.collect()
+    assert "expected the row at 0x000010" in message
+
+
 def test_an_unknown_layout_lists_the_known_releases():
     other = bytearray(4096)
     struct.pack_into("<Q", other, 464 + 8, 2712)
@@ -279,7 +295,9 @@ def test_damaged_texts_parse_faithfully_or_name_a_line(data):
     except tc.Error as error:
         assert re.match(r"<bytes>: (offset|line) \d+", str(error))
     else:
-        assert b"".join(text.split()) in b"".join(data.replace(b"\0", b"").split())
+        assert b"".join(text.replace(b"\0", b"").split()) in b"".join(
+            data.replace(b"\0", b"").split()
+        )
 
 
 def test_summary(cli):

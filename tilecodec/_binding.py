@@ -69,7 +69,10 @@ class ExactArrays:
         return None
 
 
-def chars(buffer: bytes | bytearray | memoryview | Array, *, writable: bool = False) -> CData:
+def chars(buffer: bytes | bytearray | Array, *, writable: bool = False) -> CData:
+    # CPython can crash when it collects a cycle in which a memoryview is lent out.
+    if isinstance(buffer, memoryview):
+        raise TypeError("a memoryview reached the C core")
     return _ffi.from_buffer(buffer, require_writable=writable)
 
 

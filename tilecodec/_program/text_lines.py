@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import numpy as np
+
 from tilecodec._binding import call, chars, lib, new, new_vec, vec_bytes
 from tilecodec._errors import Error, excerpt
 from tilecodec._program.grammar import Line, Listing
@@ -79,7 +81,11 @@ class Lines:
     def take_code(self, size: int) -> bytes:
         if not size:
             return b""
-        text, code, used = memoryview(self._data)[self._start :], new_vec(), new("size_t *")
+        text, code, used = (
+            np.frombuffer(self._data, np.uint8)[self._start :],
+            new_vec(),
+            new("size_t *"),
+        )
 
         def explain(_status: int, bad: Any) -> str:
             self._load(self._start + bad.offset)
