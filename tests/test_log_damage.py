@@ -137,6 +137,21 @@ def test_a_file_that_changes_while_it_is_read(tmp_path, change):
     assert trace.loss["changed_files"] == 1 and trace.counts["launches"] == 1
 
 
+@pytest.mark.parametrize("pack", [bytes, zstd.compress])
+def test_a_missing_file_shows_as_a_pause(tmp_path, pack):
+    noise = synthetic.host_record("noise" * 20).encode()
+    for index in range(3):
+        first, last = (
+            noise.replace(b":00.000", b":%02d.000" % (4 * at)) for at in (index, index + 1)
+        )
+        text = first + last * ((20 << 20) // len(last))
+        (tmp_path / f"device-1_2026122512000000{index}.log").write_bytes(pack(text))
+    files = sorted(tmp_path.iterdir())
+    assert tc.read_trace(files).loss == {} and tc.read_trace(files[::2]).loss == {
+        "missing_files": 1
+    }
+
+
 def test_strict(cli, tmp_path):
     (tmp_path / "bad.log").write_bytes(DEVICE.replace(segment(2), b""))
     line = DEVICE[: DEVICE.index(segment(1))].count(b"\n") + 1

@@ -24,6 +24,7 @@ typedef enum {
     TC_LOSS_UNPLACED_FILLS,
     TC_LOSS_OVER_LIMIT,
     TC_LOSS_CUT_FILES,
+    TC_LOSS_MISSING_FILES,
     TC_LOSS_CHANGED_FILES
 } tc_loss;
 
@@ -56,7 +57,7 @@ typedef enum {
     TC_ROWS_TEXTS
 } tc_rows_kind;
 
-enum { TC_LOSS_KINDS = 17, TC_ROWS_KINDS = 18 };
+enum { TC_LOSS_KINDS = 18, TC_ROWS_KINDS = 18 };
 
 typedef struct {
     int32_t launch, task, file;
@@ -201,7 +202,7 @@ void tc_scanner_finish(tc_scanner *scanner, tc_chunk *chunk);
 typedef struct {
     tc_vec rows[18];
     tc_vec text;
-    int64_t loss[17];
+    int64_t loss[18];
     bool has_records; /* of PyPTO, useful or not */
 } tc_merged;
 

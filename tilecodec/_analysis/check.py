@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -62,20 +62,8 @@ class _LaunchCheck:
             own = losses.take(losses["reason"] == reason)
             for task, row in zip(*np.unique(own["task"], return_index=True), strict=True):
                 count = int(own["count"][own["task"] == task].sum())
-                name = REASONS[reason]
-                self._result.notes.append(
-                    Remark(
-                        self._stream,
-                        self._launch,
-                        int(task),
-                        -1,
-                        -1,
-                        name,
-                        LOSS_MEANINGS[name],
-                        count,
-                        location_of(own, row),
-                    )
-                )
+                note = self._remark(int(task), REASONS[reason], LOSS_MEANINGS[REASONS[reason]])
+                self._result.notes.append(replace(note, count=count, at=location_of(own, row)))
 
     def _tasks_to_search(self, rows: Tables, graph: Graph) -> Array:
         """Reports the tasks that lack evidence, and returns those whose pairs can be trusted."""
@@ -123,16 +111,8 @@ class _LaunchCheck:
                 self._remark(task, "cycle", f"{error}, so the task was not checked")
             )
             others = keys.task_of(graph.sources) != task
-            self._find_pairs(
-                rows,
-                Graph(
-                    graph.sources[others],
-                    graph.targets[others],
-                    graph.from_topo,
-                    graph.open_functions,
-                ),
-                tasks[tasks != task],
-            )
+            rest = replace(graph, sources=graph.sources[others], targets=graph.targets[others])
+            self._find_pairs(rows, rest, tasks[tasks != task])
             return
         unsure = pairs[
             ~keys.contains(accesses.groups[certain[:, 0]], accesses.groups[pairs[:, 0]]), 0

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import chain, compress
 
 from tilecodec._binding import CData, call, lib, owned, vec_view
 from tilecodec._errors import Error
 from tilecodec._trace.batch import Batch
 from tilecodec._trace.collector import Collector
 from tilecodec._trace.discovery import HOW_TO_GET_TABLES, Inputs, Stream
+from tilecodec._trace.rotation import is_file_missing
 from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning
 from tilecodec._trace.schema import (
     REASONS,
@@ -41,10 +42,11 @@ LOSS_MEANINGS = {
     "orphan_segments": "segments that are unusable without their message's first",
     "repeated_segments": "segments that arrived twice",
     "missing_start": "launches whose beginning is not in the log",
-    "missing_records": "gaps in the sequence of tasks and functions, as a missing file leaves them",
+    "missing_records": "breaks in the numbering of tasks and functions",
     "unplaced_fills": "fills whose slot nothing tells",
     "over_limit": "lines above 64 MiB, and parts of messages above 4 GiB",
     "cut_files": "compressed files and archives that end early",
+    "missing_files": "pauses between two rotated files that are long enough for a third",
     "changed_files": "files that grew, shrank or vanished while they were read",
 }
 
@@ -119,20 +121,24 @@ class Decoding:
         return 1.5 * total / done if 0 < done < total else 1
 
     def _merge(self, merger: CData, stream: Stream, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        before = None
         for file, source in enumerate(stream.sources, stream.first_file):
+            first = next(pieces)
+            if before and is_file_missing(before, first.head):
+                lib.tc_merger_lose(merger, lib.TC_LOSS_MISSING_FILES)
             lib.tc_merger_begin_file(merger, file)
-            for piece in pieces:
+            for piece in chain([first], pieces):
                 call(lib.tc_merger_add, merger, piece.chunk)
                 if piece.loss is not None:
                     lib.tc_merger_lose(merger, piece.loss)
-                elif piece.ends_file and source.ends_cut_archive:
+                elif piece.edges and source.ends_cut_archive:
                     lib.tc_merger_lose(merger, lib.TC_LOSS_CUT_FILES)
                 self._bytes_done += piece.size
                 self._inspect(merger, source.name)
                 if self.progress:
                     self.progress(self._bytes_done, self._bytes_total)
                 yield piece
-                if piece.ends_file:
+                if before := piece.edges:
                     break
 
     def _inspect(self, merger: CData, file: str) -> None:

@@ -12,6 +12,7 @@ from tilecodec._binding import CData, chars, feed_file, lib, owned
 from tilecodec._sources.compression import BLOCK_BYTES, CutError, Readable, codec_of, decompressed
 from tilecodec._sources.source import Source, naming
 from tilecodec._sources.text import HEAD_BYTES, as_utf8, needs_recoding
+from tilecodec._trace.rotation import EDGE_BYTES, FileEdges
 from tilecodec._trace.workers import Job, run_here, run_on_threads
 
 CHUNK_BYTES = 8 << 20
@@ -19,11 +20,13 @@ _OVERRUN_BYTES = 8 << 10
 
 
 class Piece(NamedTuple):
-    """The events of one stretch of a file. `size` counts its bytes as they are stored."""
+    """The events of one stretch of a file. `size` counts its bytes as they are stored, and `head`
+    is how the file starts. Only a file's last piece has `edges`."""
 
     chunk: CData
     size: int
-    ends_file: bool = False
+    head: bytes
+    edges: FileEdges | None = None
     loss: int | None = None
 
 
@@ -85,16 +88,17 @@ class Scanning:
         first = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         for start in range(first, max(size, first + 1), self._chunk_bytes):
             yield self._scan_range(
-                source, start, min(start + self._chunk_bytes, size), size, start > first
+                source, start, min(start + self._chunk_bytes, size), size, start > first, head
             )
 
     def _scan_range(
-        self, source: Source, start: int, end: int, size: int, mid_file: bool
+        self, source: Source, start: int, end: int, size: int, mid_file: bool, head: bytes
     ) -> Job[Piece]:
         """Reads rather than maps, because a mapped file that shrinks kills the process."""
         scanner, chunk = owned(lib.tc_scanner_new(mid_file), lib.tc_scanner_free), self._chunk()
         # The byte before the range tells whether a line begins with it.
         position, wanted, due = start - mid_file, True, end + CHUNK_BYTES
+        tail = b""
         with naming(source.name), self._block() as (_, text):
             try:
                 with open(source.path, "rb", buffering=0) as file:
@@ -109,20 +113,27 @@ class Scanning:
                         if wanted and position == end < size:
                             wanted = lib.tc_scanner_hand_over(scanner)
                         if position >= due:
-                            yield Piece(chunk, 0)
+                            yield Piece(chunk, 0, head)
                             chunk, due = self._chunk(), position + CHUNK_BYTES
+                    if end == size:
+                        tail = os.pread(file.fileno(), EDGE_BYTES, max(size - EDGE_BYTES, 0))
                     changed = os.fstat(file.fileno()).st_size != size or size < source.size
             except FileNotFoundError:
                 changed = True
         lib.tc_scanner_finish(scanner, chunk)
-        is_last = end == size
+        edges = FileEdges(head, tail, size) if end == size else None
         yield Piece(
-            chunk, end - start, is_last, lib.TC_LOSS_CHANGED_FILES if is_last and changed else None
+            chunk,
+            end - start,
+            head,
+            edges,
+            lib.TC_LOSS_CHANGED_FILES if edges and changed else None,
         )
 
     def _scan_whole(self, source: Source) -> Job[Piece]:
         scanner, chunk = owned(lib.tc_scanner_new(False), lib.tc_scanner_free), self._chunk()
-        loss, reported, scanned = None, 0, 0
+        loss, reported, scanned, due = None, 0, 0, self._chunk_bytes
+        head = tail = b""
         with naming(source.name), source.open_raw() as raw, self._block() as (block, text):
             counted = _Counted(raw)
             try:
@@ -131,14 +142,16 @@ class Scanning:
                         block[: len(data)] = data
                         lib.tc_scanner_feed(scanner, text, len(data), chunk)
                         scanned += len(data)
-                        if scanned >= self._chunk_bytes:
+                        head += data[: EDGE_BYTES - len(head)]
+                        tail = (tail + data[-EDGE_BYTES:])[-EDGE_BYTES:]
+                        if scanned >= due:
                             total = counted.total
-                            yield Piece(chunk, total - reported)
-                            chunk, reported, scanned = self._chunk(), total, 0
+                            yield Piece(chunk, total - reported, head)
+                            chunk, reported, due = self._chunk(), total, scanned + self._chunk_bytes
             except CutError:
                 loss = lib.TC_LOSS_CUT_FILES
         lib.tc_scanner_finish(scanner, chunk)
-        yield Piece(chunk, counted.total - reported, True, loss)
+        yield Piece(chunk, counted.total - reported, head, FileEdges(head, tail, scanned), loss)
 
     def _blocks_of(self, raw: Readable) -> Job[bytes]:
         def read() -> Job[bytes]:
