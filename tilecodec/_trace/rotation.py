@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 #: How much of a file's start and of its end is searched for a record's time.
 EDGE_BYTES = 4096
-_FULL_FILE = range(20 << 20, 21 << 20)
+_FULL_FILE = range(19 << 20, 21 << 20)  # 20 MiB, with room for edits such as replaced paths
 _LEAST_PAUSE_SECONDS, _LEAST_SHARE_OF_A_FILE = 0.5, 0.25
 _TIME = re.compile(rb"\):(\d{4})-(\d\d)-(\d\d)[ -](\d\d):(\d\d):(\d\d)\.(\d{3})")
 
