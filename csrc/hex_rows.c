@@ -4,13 +4,17 @@
 
 enum { ROW_BYTES = 16, ROW_TEXT = 128 };
 
+static unsigned offset_digits(size_t offset) {
+    return TC_MAX(tc_hex_length(offset), 6);
+}
+
 tc_status tc_hex_rows_render(const uint8_t *code, size_t size, size_t indent, tc_vec *text) {
     static const char digits[] = "0123456789abcdef";
     for (size_t start = 0; start < size; start += ROW_BYTES) {
         tc_vec_repeat(text, ' ', indent);
         if (text->failed || !tc_vec_reserve(text, ROW_TEXT)) return TC_NO_MEMORY;
         char *out = TC_PUT(text->data + text->size, "&0x");
-        out = TC_PUT(tc_put_padded_hex(out, start, TC_MAX(tc_hex_length(start), 6)), ":");
+        out = TC_PUT(tc_put_padded_hex(out, start, offset_digits(start)), ":");
         for (size_t i = start; i < TC_MIN(start + ROW_BYTES, size); i++) {
             out = TC_PUT(out, " 0x");
             *out++ = digits[code[i] >> 4];
@@ -24,7 +28,9 @@ tc_status tc_hex_rows_render(const uint8_t *code, size_t size, size_t indent, tc
 
 static bool take_row(tc_cursor *c, size_t start, size_t n, uint8_t *row) {
     uint64_t value;
-    if (!(TC_TAKE(c, "&0x") && tc_take_hex(c, &value) && value == start && TC_TAKE(c, ":")))
+    const char *first = c->at;
+    if (!(TC_TAKE(c, "&0x") && tc_take_hex(c, &value) && value == start &&
+          c->at - first == 3 + offset_digits(start) && TC_TAKE(c, ":")))
         return false;
     for (size_t i = 0; i < n; i++) {
         const char *before = c->at;

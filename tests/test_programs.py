@@ -212,6 +212,13 @@ def test_an_unknown_line_anywhere_is_an_error_with_its_number():
             tc.read_program("\n".join([*lines[:at], "  #surprise:1", *lines[at:]]).encode())
 
 
+@pytest.mark.parametrize("row", ["&0x00010:", "&0x0000010:", "&0x000020:", "&0x000010: 0x1"])
+def test_a_code_row_must_be_spelled_as_pypto_does(row):
+    line = TEXT[: TEXT.index("&0x000010:")].count("\n") + 1
+    with pytest.raises(tc.Error, match=f"line {line}: expected the row at 0x000010"):
+        tc.read_program(TEXT.replace("&0x000010:", row).encode())
+
+
 def test_an_error_in_a_code_row_survives_the_garbage_collector():
     def fail_in_a_cycle():
         try:
