@@ -151,7 +151,7 @@ class LaunchEvents:
             both = np.ones(table.n_rows, bool)
             for graphs in (self.rows["graphs"], other.rows["graphs"]):
                 # In a cut graph, the last operation's stitches may be cut too.
-                whole_ops = np.where(graphs["complete"], 2**31, graphs["ops_seen"] - 1)
+                whole_ops = np.where(graphs["complete"], 2**31 - 1, graphs["ops_seen"] - 1)
                 both &= table["src_op"] < keys.look_up(
                     keys.node_keys(graphs["task"], graphs["func"]),
                     whole_ops,
