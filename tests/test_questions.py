@@ -161,6 +161,13 @@ def test_diff_ignores_tag_offsets_but_not_cells(decode):
     )
 
 
+def test_diff_compares_whole_task_graphs(decode):
+    a, b = (decode("".join(through_static_edge(static).records)) for static in (True, False))
+    found = tc.diff(a, b)
+    assert found.first.a == "task 0: static edge 1!0 -> 1!1"
+    assert found.summary == [tc.DiffCount(None, "loop1", "static edge", 1, 0)]
+
+
 def test_diff_of_programs(cli, tmp_path):
     path = data_sets.side_file("9.2-rows", "program.tifwkbintxt")
     program = tc.read_program(path)
