@@ -28,7 +28,7 @@ class Target(NamedTuple):
             target, met = f"at most {self.at_most}", "yes" if value <= self.at_most else "**no**"
         if self.at_least is not None:
             target, met = f"at least {self.at_least}", "yes" if value >= self.at_least else "**no**"
-        return self.work, self.measure, f"{value:.{2 if abs(value) < 10 else 0}f}", target, met
+        return self.work, self.measure, f"{value:.{2 if abs(value) < 20 else 0}f}", target, met
 
 
 def against(work, peer, at_most=None):

@@ -41,8 +41,9 @@ typedef struct {
     uint32_t *rank, *by_rank;
     uint32_t *feeds; /* one more than the latest target whose predecessors were marked */
     uint64_t *reached;
-    uint8_t *awaits; /* per access, a bit for each type that must still be checked against it */
-    tc_vec waiting[TC_TYPES], queries, *pairs;
+    tc_vec waiting[TC_TYPES]; /* the accesses that a later one of each type is checked against */
+    uint8_t last_types;       /* a bit for each type that the previous function had */
+    tc_vec queries, *pairs;
 } search;
 
 /* Depth-first over predecessors, in node order, which keeps nearby functions near in rank. */
@@ -131,7 +132,7 @@ static void check_access(search *s, uint32_t second) {
         s->feeds[source_at(&s->in, e)] = node + 1;
     for (size_t i = 0; i < TC_COUNT(*waiting, uint32_t); i++) {
         uint32_t first = TC_ITEMS(*waiting, uint32_t)[i], before = s->accesses[first].node;
-        if (!(s->awaits[first] >> access->type & 1) || s->feeds[before] == node + 1) continue;
+        if (s->feeds[before] == node + 1) continue;
         if (s->rank[before] > s->rank[node])
             TC_PUSH(s->pairs, tc_pair, first, second);
         else
@@ -140,29 +141,35 @@ static void check_access(search *s, uint32_t second) {
     if (TC_COUNT(s->queries, query) >= MAX_QUERIES) answer_queries(s);
 }
 
-/* Once an access was checked against one of a later function, whatever conflicts with that one
- * is checked against it, and needs no check against the older. */
+/* An access now follows every older one that it conflicts with. So whatever conflicts with it
+ * needs a check against it alone, and none against those. */
+static void retire_covered(search *s, uint8_t types) {
+    uint8_t covered[TC_TYPES] = {0};
+    for (uint32_t older = 0; older < TC_TYPES; older++)
+        for (uint32_t type = 0; type < TC_TYPES; type++)
+            if (types >> type & 1 && tc_conflict(older, type)) covered[older] |= conflicts_of(type);
+    for (uint32_t type = 0; type < TC_TYPES; type++) {
+        uint32_t *items = TC_ITEMS(s->waiting[type], uint32_t);
+        size_t kept = 0;
+        for (size_t i = 0; i < TC_COUNT(s->waiting[type], uint32_t); i++)
+            if (!(covered[s->accesses[items[i]].type] >> type & 1)) items[kept++] = items[i];
+        s->waiting[type].size = kept * sizeof *items;
+    }
+}
+
 static void check_function(search *s, uint32_t first, uint32_t end) {
     uint8_t types = 0;
     for (uint32_t i = first; i < end; i++) {
         check_access(s, i);
         types |= 1u << s->accesses[i].type;
     }
-    for (uint32_t type = 0; type < TC_TYPES; type++) {
-        if (!(types >> type & 1)) continue;
-        uint32_t *items = TC_ITEMS(s->waiting[type], uint32_t);
-        size_t kept = 0;
-        for (size_t i = 0; i < TC_COUNT(s->waiting[type], uint32_t); i++) {
-            if (s->awaits[items[i]] >> type & 1) s->awaits[items[i]] &= ~conflicts_of(type);
-            if (s->awaits[items[i]] >> type & 1) items[kept++] = items[i];
-        }
-        s->waiting[type].size = kept * sizeof *items;
-    }
-    for (uint32_t i = first; i < end; i++) {
-        s->awaits[i] = conflicts_of(s->accesses[i].type);
+    /* One more reader, or atomic writer, covers nothing that the one before did not. */
+    bool joins_group = types == s->last_types && (types == 1 << TC_RD || types == 1 << TC_AW);
+    if (!joins_group) retire_covered(s, types);
+    s->last_types = types;
+    for (uint32_t i = first; i < end; i++)
         for (uint32_t type = 0; type < TC_TYPES; type++)
-            if (s->awaits[i] >> type & 1) TC_PUSH(&s->waiting[type], uint32_t, i);
-    }
+            if (tc_conflict(s->accesses[i].type, type)) TC_PUSH(&s->waiting[type], uint32_t, i);
 }
 
 tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, size_t n_accesses,
@@ -173,10 +180,8 @@ tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, si
                 .rank = calloc(n, sizeof(uint32_t)),
                 .by_rank = calloc(n, sizeof(uint32_t)),
                 .feeds = calloc(n, sizeof(uint32_t)),
-                .reached = calloc(n, sizeof(uint64_t)),
-                .awaits = calloc(n_accesses + 1, 1)};
-    bool ready =
-        list_incoming(graph, &s.in) && s.rank && s.by_rank && s.feeds && s.reached && s.awaits;
+                .reached = calloc(n, sizeof(uint64_t))};
+    bool ready = list_incoming(graph, &s.in) && s.rank && s.by_rank && s.feeds && s.reached;
     tc_status status = ready ? rank_nodes(&s, error) : TC_NO_MEMORY;
     for (uint32_t first = 0, end; status == TC_OK && first < n_accesses; first = end) {
         const tc_access *head = &accesses[first];
@@ -195,7 +200,7 @@ tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, si
         tc_vec_free(&s.waiting[type]);
     }
     tc_vec_free(&s.queries);
-    void *arrays[] = {s.in.starts, s.in.edges, s.rank, s.by_rank, s.feeds, s.reached, s.awaits};
+    void *arrays[] = {s.in.starts, s.in.edges, s.rank, s.by_rank, s.feeds, s.reached};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++) free(arrays[i]);
     return failed ? TC_NO_MEMORY : status;
 }

@@ -132,6 +132,18 @@ def test_random_tasks_against_brute_force(check, data):
     assert not result.faults and not result.unknown
 
 
+def test_an_access_is_paired_only_with_those_not_yet_replaced(check):
+    run = Run()
+    run.launch({0: 1})
+    for kind in (NW, RD) * 30:
+        run.function()
+        run.fill(0, 0, kind)
+        run.snapshot(0, kind == RD)
+    assert [pair.second.func - pair.first.func for pair in check(finished(run)).unordered] == [
+        1
+    ] * 59
+
+
 def finished(run):
     run.submit()
     run.end()
