@@ -49,11 +49,7 @@ class LaunchEvents:
         self, trace: Trace, stream: int, launch: int, rows: Tables, names: dict[str, int]
     ) -> None:
         self.rows, self._files = rows, trace.files
-        self._names = {
-            key: name
-            for (*where, key), name in trace.function_names.items()
-            if where == [stream, launch]
-        }
+        self._names = trace._names_of(stream, launch)
         self._name_numbers = {
             key: names.setdefault(name, len(names)) for key, name in self._names.items()
         }

@@ -42,9 +42,5 @@ def _some(values: list[int]) -> str:
 
 
 def context_of(trace: Trace, stream: int, launch: int) -> LaunchContext:
-    names = {
-        key: name
-        for (*where, key), name in trace.function_names.items()
-        if where == [stream, launch]
-    }
+    names = trace._names_of(stream, launch)
     return LaunchContext(trace.launch_files(launch, stream), names)

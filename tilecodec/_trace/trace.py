@@ -61,6 +61,14 @@ class Trace(Batch):
             )
         return select(self.tables, RowFilter(**wanted))
 
+    def _names_of(self, stream: int, launch: int) -> dict[int, str]:
+        """The names of a launch's functions, by key."""
+        return {
+            key: name
+            for (*where, key), name in self.function_names.items()
+            if where == [stream, launch]
+        }
+
     def _launches_of(self, stream: int) -> list[int]:
         found = (
             table["launch"][table["stream"] == stream]
@@ -94,11 +102,7 @@ class Trace(Batch):
                     f"it has {list(self._launch_files[stream])}"
                 )
             if (stream, launch) not in self._compared:
-                names = {
-                    key: name
-                    for (*where, key), name in self.function_names.items()
-                    if where == [stream, launch]
-                }
+                names = self._names_of(stream, launch)
                 files._compare(
                     self._rows("", stream=stream, launch=launch),
                     names,
