@@ -1,7 +1,7 @@
 /* What passes from the scanners to the merger. */
 #pragma once
 #include "api/trace.h"
-#include "cell_text.h"
+#include "codec/cell_text.h"
 
 #define TC_MAX_MESSAGE (UINT64_C(4) << 30)
 enum {

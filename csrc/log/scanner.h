@@ -2,7 +2,7 @@
  * a line, and long_records.c collects messages that take several. */
 #pragma once
 #include "events.h"
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 typedef struct {
     tc_cursor text;

@@ -4,8 +4,8 @@ PYTHON ?= python3
 # A fixed number of seeded runs. For a long run: FUZZ_LIMIT=-max_total_time=600
 FUZZ_LIMIT ?= -runs=20000 -seed=1
 
-SOURCES := $(wildcard csrc/*.c csrc/log/*.c)
-INPUTS := $(SOURCES) $(wildcard csrc/*.h csrc/*/*.h tests/c/*.h)
+SOURCES := $(wildcard csrc/*/*.c)
+INPUTS := $(SOURCES) $(wildcard csrc/*/*.h tests/c/*.h)
 FLAGS := -std=c11 -g -Icsrc -Wall -Wextra -Werror
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZERS := log table flat hex_rows topo

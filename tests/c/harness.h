@@ -1,6 +1,6 @@
 /* What the C tests share. */
 #pragma once
-#include "support.h"
+#include "base/support.h"
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Compares the vector kernel with the scalar one, sweeping lengths over exactly sized buffers. */
 #include "api/tiles.h"
 #include "harness.h"
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 static const tc_kernel *vector;
 

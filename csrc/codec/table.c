@@ -1,5 +1,5 @@
 /* Fills, look-ups and op lists on table memory. */
-#include "cell.h"
+#include "codec/cell.h"
 
 uint32_t tc_cell_fill(const tc_cell_layout *layout, uint64_t *cell, uint32_t type, uint32_t tag,
                       uint32_t id) {

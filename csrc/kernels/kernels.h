@@ -1,7 +1,7 @@
 /* The loops that have vector forms. Every kernel gives the scalar kernel's results. */
 #pragma once
 #include "api/words.h"
-#include "support.h"
+#include "base/support.h"
 
 enum {
     TC_CACHE_LINE = 64,

@@ -1,5 +1,5 @@
 /* Table memory to PyPTO's text. */
-#include "cell_text.h"
+#include "codec/cell_text.h"
 
 static char *put_type(char *out, uint32_t type) {
     switch (type) {

@@ -1,6 +1,6 @@
 /* Columns to lines of text. What stands between the values makes them CSV or JSON. */
 #include "api/formats.h"
-#include "text.h"
+#include "base/text.h"
 
 enum { NUMBER_ROOM = 48 };
 

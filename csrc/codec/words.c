@@ -1,5 +1,5 @@
 /* Checks the arguments of the word kernels, and feeds them in blocks. */
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 /* Words per step. Small steps let the reads of one overlap the writes of the one before. */
 enum { BLOCK = 512 };

@@ -4,7 +4,7 @@
  * stream its runs while fetching the next panel, so that memory sees what it sees of a plain copy.
  */
 #include "api/tiles.h"
-#include "kernels.h"
+#include "kernels/kernels.h"
 #include <stdlib.h>
 
 enum { PANEL_BYTES = 64 << 10, PANEL_ROWS = 128, STREAM_STEP = 512 };

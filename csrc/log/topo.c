@@ -1,6 +1,6 @@
 /* The rows of dyn_topo.txt. Columns that are not needed, such as hashes, are not looked at. */
 #include "api/formats.h"
-#include "text.h"
+#include "base/text.h"
 
 static tc_cursor next_field(tc_cursor *line, char delimiter) {
     tc_cursor field = {line->at, line->at};

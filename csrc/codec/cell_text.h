@@ -1,8 +1,8 @@
 /* The text of one cell. Reading compares the redundant fields with what writing would give,
  * so the two cannot drift apart. */
 #pragma once
-#include "cell.h"
-#include "text.h"
+#include "base/text.h"
+#include "codec/cell.h"
 
 enum { TC_MIN_CELL_TEXT = 64, TC_MAX_CELL_IDS = 510 };
 

@@ -1,7 +1,7 @@
 /* Reading and writing literals and numbers. Digits are handled eight at a time in a 64-bit
  * register, so a number's length costs no branch. */
 #pragma once
-#include "support.h"
+#include "base/support.h"
 
 #define TC_EACH_BYTE(byte) (0x0101010101010101u * (byte))
 

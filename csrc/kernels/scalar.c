@@ -1,5 +1,5 @@
 /* The portable kernel, and the reference for the others. */
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 enum { BLOCK = 1024 }; /* words that stay in L1 while each field takes its turn */
 

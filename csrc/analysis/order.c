@@ -4,7 +4,7 @@
  * edge. The rest are answered 64 sources at a time, by pushing bit sets through just the stretch
  * of a topological order that lies between the sources and their targets. */
 #include "api/analysis.h"
-#include "cell.h"
+#include "codec/cell.h"
 #include <stdlib.h>
 
 enum { MAX_QUERIES = 1 << 20 };

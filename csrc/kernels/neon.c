@@ -1,5 +1,5 @@
 /* The aarch64 kernel. Every such CPU has NEON. */
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 #if defined(__aarch64__)
 #include <arm_neon.h>

@@ -1,6 +1,6 @@
 /* Coordinates to offsets and back. */
 #include "api/tiles.h"
-#include "support.h"
+#include "base/support.h"
 
 enum { TABLE_SIZE = 4096 };
 

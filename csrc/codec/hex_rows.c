@@ -1,6 +1,6 @@
 /* The code sections of a program text: "&0x000010: 0x0d 0xb4 ...". */
 #include "api/formats.h"
-#include "text.h"
+#include "base/text.h"
 
 enum { ROW_BYTES = 16, ROW_TEXT = 128 };
 

@@ -1,7 +1,7 @@
 /* The meta word and the rule by which a fill changes it. */
 #pragma once
 #include "api/table.h"
-#include "support.h"
+#include "base/support.h"
 
 #define TC_UNSET UINT64_C(0xffffffff)
 enum { TC_NW, TC_AW, TC_RD, TC_TYPES, TC_NONE = 15, TC_INVALID_COUNT = 255 };

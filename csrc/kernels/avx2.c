@@ -1,5 +1,5 @@
 /* The x86-64 kernel. Only these functions are compiled for AVX2, so the build runs anywhere. */
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>

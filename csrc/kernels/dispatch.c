@@ -1,5 +1,5 @@
 /* Chooses the kernel at run time. */
-#include "kernels.h"
+#include "kernels/kernels.h"
 #include <stdatomic.h>
 
 static _Atomic(const tc_kernel *) selected;

@@ -1,5 +1,5 @@
 /* PyPTO's text to table memory. */
-#include "cell_text.h"
+#include "codec/cell_text.h"
 
 typedef struct {
     const char *start;

@@ -1,6 +1,6 @@
 /* Applies fills to tables, and compares the result with the cells that snapshots show. */
 #include "api/analysis.h"
-#include "cell.h"
+#include "codec/cell.h"
 #include <stdlib.h>
 
 typedef struct {

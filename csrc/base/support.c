@@ -1,4 +1,4 @@
-#include "support.h"
+#include "base/support.h"
 #include <stdlib.h>
 
 bool tc_vec_grow(tc_vec *vec, size_t extra) {
