@@ -9,9 +9,9 @@ CSRC = Path("csrc")
 # cffi follows no includes, so each header comes after those that it uses.
 HEADERS = [
     CSRC / "api" / f"{name}.h"
-    for name in ("core", "words", "table", "trace", "formats", "tiles", "analysis")
+    for name in ("core", "words", "table", "rows", "trace", "formats", "tiles", "analysis")
 ]
-READ_LOOP = Path("tilecodec/_read_loop.h")
+READ_LOOP = Path("tilecodec/_native/read_loop.h")
 
 builder = FFI()
 for header in HEADERS:

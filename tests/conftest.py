@@ -9,7 +9,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tilecodec as tc
-from tilecodec import _binding, _cli
+from tilecodec import _cli
+from tilecodec._native import binding
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=60, **_COMMON)
@@ -20,9 +21,9 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 @pytest.fixture(params=tc.available_kernels())
 def kernel(request):
     before = tc.kernel()
-    _binding.use_kernel(request.param)
+    binding.use_kernel(request.param)
     yield request.param
-    _binding.use_kernel(before)
+    binding.use_kernel(before)
 
 
 class Outcome(NamedTuple):

@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+from unittest import mock
 
 from hypothesis import strategies as st
+
+from tilecodec._log import decoder
 
 COMMAND = (sys.executable, "-m", "tilecodec")
 
@@ -12,6 +15,11 @@ def run_command(*arguments, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, check=False, **options
     )
+
+
+def small_batches(size=3000):
+    """Within it, every question gets its log in batches of about that many bytes."""
+    return mock.patch.object(decoder, "CHUNK_BYTES", size)
 
 
 def rows(table, *columns):

@@ -3,13 +3,11 @@ import re
 
 import data_sets
 import pytest
-from helpers import rows
+from helpers import rows, small_batches
 from hypothesis import given, strategies as st
 from synthetic import ALL_ONES, AW, NW, RD, Run
 
 import tilecodec as tc
-from tilecodec._analysis.check import check_stream, combine
-from tilecodec._trace.discovery import find_inputs
 
 PAIR = "launch", "task", "slot", "cell", "hazard", "first", "second"
 
@@ -77,8 +75,8 @@ def test_one_cause_is_one_paragraph(cli, name, cause):
 
 
 def check_in_small_batches(path):
-    inputs = find_inputs(path)
-    return combine([check_stream(inputs, 0, tc.iter_trace(path, chunk_size=3000))], inputs)
+    with small_batches():
+        return tc.check(path)
 
 
 def test_results_do_not_depend_on_batches():

@@ -30,12 +30,12 @@ def cluster():
 
 def die_once(marker):
     """Makes the first worker that has decoded, and written, a batch die before it finishes."""
-    from tilecodec._trace.decoding import Decoding
+    from tilecodec._log.decoder import Decoder
 
-    original = Decoding.stream_batches
+    original = Decoder._run
 
-    def batches(self, streams):
-        for item in original(self, streams):
+    def batches(self, in_batches):
+        for item in original(self, in_batches):
             yield item
             try:
                 Path(marker).touch(exist_ok=False)
@@ -43,7 +43,7 @@ def die_once(marker):
                 continue
             os.kill(os.getpid(), signal.SIGKILL)
 
-    Decoding.stream_batches = batches
+    Decoder._run = batches
 
 
 @pytest.fixture

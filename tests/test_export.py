@@ -12,7 +12,7 @@ from helpers import COMMAND, run_command
 from synthetic import ALL_ONES, NW, Run
 
 import tilecodec as tc
-from tilecodec._trace import decoding
+from tilecodec._log import decoder
 
 RUNS = [data_sets.run_of(name) for name in ("9.1-hazards-device", "9.2-stencil", "0.2-wide")]
 
@@ -59,7 +59,7 @@ def format(request):
 
 
 def test_every_table_arrives_whole(tmp_path, monkeypatch, format):
-    monkeypatch.setattr(decoding, "BATCH_BYTES", 1)
+    monkeypatch.setattr(decoder, "BATCH_BYTES", 1)
     summary, trace = tc.decode(RUNS, tmp_path, format), tc.read_trace(RUNS)
     for name, table in trace.tables.items():
         found = load(tmp_path / f"{name}.{format}")

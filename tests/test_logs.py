@@ -13,7 +13,7 @@ from helpers import contents, damaged, rows
 from hypothesis import given, strategies as st
 
 import tilecodec as tc
-from tilecodec import _binding
+from tilecodec._native import binding
 
 CELL = re.compile(r"meta=0x(\w+) .*?tagId=\w+(?: prev=\[(.*?)\])?(?: cur=\[(.*?)\])?")
 HOST, DEVICE = data_sets.log_of("9.1-refill"), data_sets.log_of("9.2-twice-device")
@@ -175,11 +175,11 @@ def test_threads_and_chunks_change_nothing(decode, log, threads, chunk_size):
 def test_scalar_and_vector_agree_on_damaged_logs(decode, log, chunk_size):
     log, before = HOST[: HOST.index(b"\n") + 1] + log, tc.kernel()
     chunked = decode(log, chunk_size=chunk_size)
-    _binding.use_kernel("scalar")
+    binding.use_kernel("scalar")
     try:
         assert contents(decode(log), ()) == contents(chunked, ())
     finally:
-        _binding.use_kernel(before)
+        binding.use_kernel(before)
     assert tc.check(chunked).status in (0, 1, 3)
 
 

@@ -1,11 +1,8 @@
-from tilecodec._analysis.diff import (
-    Diff as Diff,
-    DiffCount as DiffCount,
-    Divergence as Divergence,
-    diff as diff,
-)
-from tilecodec._analysis.history import Access as Access, History as History, history as history
-from tilecodec._analysis.results import (
+from ._analysis.check import check as check
+from ._analysis.diff import diff as diff
+from ._analysis.diff.tally import Diff as Diff, DiffCount as DiffCount, Divergence as Divergence
+from ._analysis.history import Access as Access, History as History, history as history
+from ._analysis.results import (
     CheckResult as CheckResult,
     Coverage as Coverage,
     Location as Location,
@@ -13,24 +10,26 @@ from tilecodec._analysis.results import (
     Unknown as Unknown,
     UnorderedPair as UnorderedPair,
 )
-from tilecodec._analysis.run_check import check as check
-from tilecodec._analysis.why import (
+from ._analysis.summary import Summary as Summary
+from ._analysis.why import (
     Explanation as Explanation,
     PathEdge as PathEdge,
     SharedCell as SharedCell,
     why as why,
 )
-from tilecodec._binding import available_kernels as available_kernels, kernel as kernel
-from tilecodec._data_types import DataType as DataType
-from tilecodec._decode import decode as decode
-from tilecodec._errors import Error as Error, FillError as FillError
-from tilecodec._open_program import read_program as read_program
-from tilecodec._program.bundle import (
+from ._data_types import DataType as DataType
+from ._errors import Error as Error, FillError as FillError
+from ._log.batch import Batch as Batch
+from ._log.table import FORMAT_VERSION as FORMAT_VERSION, TraceTable as TraceTable
+from ._native.binding import available_kernels as available_kernels, kernel as kernel
+from ._present.decode import decode as decode
+from ._present.report import write_report as write_report
+from ._program.bundle import (
     Bundle as Bundle,
     BundleEntry as BundleEntry,
     read_bundle as read_bundle,
 )
-from tilecodec._program.model import (
+from ._program.model import (
     Expr as Expr,
     Function as Function,
     ImageInfo as ImageInfo,
@@ -44,14 +43,17 @@ from tilecodec._program.model import (
     Symbol as Symbol,
     Use as Use,
 )
-from tilecodec._program.program import Program as Program
-from tilecodec._report import write_report as write_report
-from tilecodec._summary import Summary as Summary
-from tilecodec._tables.desc import TableDesc as TableDesc
-from tilecodec._tables.files import read_table as read_table
-from tilecodec._tables.flat import FlatTable as FlatTable
-from tilecodec._tables.table import Cell as Cell, OpId as OpId, OpLists as OpLists, Table as Table
-from tilecodec._tiles.hardware import (
+from ._program.program import Program as Program
+from ._run.launch_files import LaunchFiles as LaunchFiles
+from ._run.logged_program import read_program as read_program
+from ._run.replay import Replay as Replay
+from ._run.side_files import Topology as Topology, read_topo as read_topo
+from ._run.trace import Trace as Trace, iter_trace as iter_trace, read_trace as read_trace
+from ._tables.desc import TableDesc as TableDesc
+from ._tables.files import read_table as read_table
+from ._tables.flat import FlatTable as FlatTable
+from ._tables.table import Cell as Cell, OpId as OpId, OpLists as OpLists, Table as Table
+from ._tiles.hardware import (
     BLayout as BLayout,
     Hardware as Hardware,
     SLayout as SLayout,
@@ -59,8 +61,8 @@ from tilecodec._tiles.hardware import (
     layout_name as layout_name,
     parse_layout_name as parse_layout_name,
 )
-from tilecodec._tiles.layout import TileLayout as TileLayout
-from tilecodec._tiles.outcasts import (
+from ._tiles.layout import TileLayout as TileLayout
+from ._tiles.outcasts import (
     OutcastProperty as OutcastProperty,
     decode_outcasts as decode_outcasts,
     encode_outcasts as encode_outcasts,
@@ -68,19 +70,9 @@ from tilecodec._tiles.outcasts import (
     outcast_dtype as outcast_dtype,
     parse_outcast as parse_outcast,
 )
-from tilecodec._tiles.tensor import TileInfo as TileInfo, TileTensor as TileTensor
-from tilecodec._trace.batch import Batch as Batch
-from tilecodec._trace.pairing import LaunchFiles as LaunchFiles
-from tilecodec._trace.replay import Replay as Replay
-from tilecodec._trace.side_files import Topology as Topology, read_topo as read_topo
-from tilecodec._trace.table import FORMAT_VERSION as FORMAT_VERSION, TraceTable as TraceTable
-from tilecodec._trace.trace import (
-    Trace as Trace,
-    iter_trace as iter_trace,
-    read_trace as read_trace,
-)
-from tilecodec._version import __version__ as __version__
-from tilecodec._words import (
+from ._tiles.tensor import TileInfo as TileInfo, TileTensor as TileTensor
+from ._version import __version__ as __version__
+from ._words import (
     AccessType as AccessType,
     MetaFields as MetaFields,
     OpIdFields as OpIdFields,

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
-from tilecodec._binding import Array
 from tilecodec._errors import Error
+
+Array = NDArray[Any]
 
 WORD = np.dtype(np.uint64)
 MAX_WORD = 2**64 - 1

@@ -47,7 +47,7 @@ typedef struct {
 } search;
 
 /* Depth-first over predecessors, in node order, which keeps nearby functions near in rank. */
-static tc_status rank_nodes(search *s, tc_error *error) {
+static tc_status rank_nodes(search *s, tc_vec *cycles) {
     enum { UNSEEN = -1, ON_PATH = -2 };
     const uint32_t n = s->in.graph->n_nodes;
     typedef struct {
@@ -56,12 +56,11 @@ static tc_status rank_nodes(search *s, tc_error *error) {
     frame *stack = malloc(((size_t)n + 1) * sizeof *stack);
     if (!stack) return TC_NO_MEMORY;
     memset(s->rank, 0xff, n * sizeof *s->rank);
-    tc_status status = TC_OK;
-    for (uint32_t root = 0, ranked = 0; root < n && status == TC_OK; root++) {
+    for (uint32_t root = 0, ranked = 0; root < n; root++) {
         if (s->rank[root] != (uint32_t)UNSEEN) continue;
         size_t depth = 1;
         stack[0] = (frame){root, s->in.starts[root]};
-        while (depth && status == TC_OK) {
+        while (depth) {
             frame *top = &stack[depth - 1];
             s->rank[top->node] = (uint32_t)ON_PATH;
             if (top->next == s->in.starts[top->node + 1]) {
@@ -74,11 +73,11 @@ static tc_status rank_nodes(search *s, tc_error *error) {
             if (s->rank[before] == (uint32_t)UNSEEN)
                 stack[depth++] = (frame){before, s->in.starts[before]};
             else if (s->rank[before] == (uint32_t)ON_PATH && before != top->node)
-                status = tc_fail(error, TC_CYCLE, (tc_error){.position = before});
+                TC_PUSH(cycles, uint32_t, before);
         }
     }
     free(stack);
-    return status;
+    return cycles->failed ? TC_NO_MEMORY : TC_OK;
 }
 
 static int by_source(const void *a, const void *b) {
@@ -173,7 +172,7 @@ static void check_function(search *s, uint32_t first, uint32_t end) {
 }
 
 tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, size_t n_accesses,
-                            tc_vec *pairs, tc_error *error) {
+                            tc_vec *pairs, tc_vec *cycles) {
     size_t n = (size_t)graph->n_nodes + 1;
     search s = {.accesses = accesses,
                 .pairs = pairs,
@@ -182,7 +181,7 @@ tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, si
                 .feeds = calloc(n, sizeof(uint32_t)),
                 .reached = calloc(n, sizeof(uint64_t))};
     bool ready = list_incoming(graph, &s.in) && s.rank && s.by_rank && s.feeds && s.reached;
-    tc_status status = ready ? rank_nodes(&s, error) : TC_NO_MEMORY;
+    tc_status status = ready ? rank_nodes(&s, cycles) : TC_NO_MEMORY;
     for (uint32_t first = 0, end; status == TC_OK && first < n_accesses; first = end) {
         const tc_access *head = &accesses[first];
         if (first && head[-1].group != head->group)

@@ -14,6 +14,10 @@ struct tc_replay {
     tc_vec cells;
     tc_map numbers;
     uint64_t era; /* each gap in the log begins a new one */
+    int32_t launch;
+    /* Each task has its own tags. So if the task began after the last gap, no missing fill can
+     * have borne them. */
+    bool tags_are_new;
     bool failed;
 };
 
@@ -23,12 +27,18 @@ tc_replay *tc_replay_new(void) {
     return r;
 }
 
-void tc_replay_free(tc_replay *r) {
+static void drop_cells(tc_replay *r) {
     for (size_t i = 0; i < TC_COUNT(r->cells, cell_state); i++)
         for (int type = 0; type < TC_TYPES; type++)
             tc_vec_free(&TC_ITEMS(r->cells, cell_state)[i].lists[type]);
     tc_vec_free(&r->cells);
     tc_map_free(&r->numbers);
+    r->era = 1;
+    r->tags_are_new = false;
+}
+
+void tc_replay_free(tc_replay *r) {
+    drop_cells(r);
     free(r);
 }
 
@@ -59,7 +69,7 @@ static void store(tc_replay *r, tc_vec *list, size_t index, uint64_t word) {
 /* Returns false if the fill's position in its list is not the one that the replay gives. */
 static bool fill(tc_replay *r, cell_state *cell, const tc_step *step) {
     if (cell->known_in != r->era) {
-        if (step->kind != TC_STEP_FIRST_FILL) return true;
+        if (!r->tags_are_new) return true;
         cell->meta = TC_UNSET | (uint64_t)~step->tag << 32;
     }
     uint64_t meta = cell->meta;
@@ -68,7 +78,8 @@ static bool fill(tc_replay *r, cell_state *cell, const tc_step *step) {
     cell->known_in = agrees ? r->era : 0;
     if (!agrees) return step->type >= TC_TYPES;
     cell->meta = meta;
-    store(r, &cell->lists[step->type], step->index, (uint64_t)step->tag << 32 | step->id);
+    uint32_t id = (uint32_t)step->func << TC_OP_BITS | (uint32_t)step->op;
+    store(r, &cell->lists[step->type], step->index, (uint64_t)step->tag << 32 | id);
     return true;
 }
 
@@ -130,16 +141,39 @@ static void show(tc_replay *r, const tc_step *step, int64_t step_number,
     }
 }
 
-tc_status tc_replay_run(tc_replay *r, const tc_step *steps, size_t n_steps,
+static void forget(tc_replay *r) {
+    r->era++;
+    r->tags_are_new = false;
+}
+
+static bool is_boundary(const tc_step *steps, size_t i) {
+    return i == 0 || steps[i].kind == TC_STEP_BOUNDARY || steps[i].kind == TC_STEP_TASK_BEGINS ||
+           steps[i].launch != steps[i - 1].launch;
+}
+
+/* The last late gap before the next boundary, or `first` if there is none. */
+static size_t last_late_gap(const tc_step *steps, size_t first, size_t n_steps) {
+    size_t found = first;
+    for (size_t i = first + 1; i < n_steps && !is_boundary(steps, i); i++)
+        if (steps[i].kind == TC_STEP_LATE_GAP) found = i;
+    return found;
+}
+
+tc_status tc_replay_run(tc_replay *r, const tc_step *steps, size_t n_steps, size_t n_wanted,
                         const tc_cell_columns *cells, const tc_op_columns *ops,
                         tc_vec *contradictions) {
-    for (size_t i = 0; i < n_steps && !r->failed; i++) {
+    for (size_t i = 0, suspect_until = 0; i < TC_MIN(n_wanted, n_steps) && !r->failed; i++) {
         const tc_step *step = &steps[i];
-        if (step->kind == TC_STEP_FORGET) {
-            r->era++;
-        } else if (step->kind == TC_STEP_SHOW) {
+        if (step->launch != r->launch) drop_cells(r);
+        r->launch = step->launch;
+        if (is_boundary(steps, i)) suspect_until = last_late_gap(steps, i, n_steps);
+        if (step->kind == TC_STEP_TASK_BEGINS) r->tags_are_new = true;
+        if (i < suspect_until || step->kind == TC_STEP_GAP || step->kind == TC_STEP_LATE_GAP)
+            forget(r);
+
+        if (step->kind == TC_STEP_SHOW) {
             show(r, step, (int64_t)i, cells, ops, contradictions);
-        } else {
+        } else if (step->kind == TC_STEP_FILL) {
             uint64_t key = key_of(step->slot, (uint32_t)step->cell);
             cell_state *cell = find(r, key);
             if ((cell || (cell = add(r, key))) && !fill(r, cell, step))
@@ -150,7 +184,7 @@ tc_status tc_replay_run(tc_replay *r, const tc_step *steps, size_t n_steps,
 }
 
 void tc_replay_summarise(const tc_replay *r, int32_t slot, tc_replay_summary *summary) {
-    *summary = (tc_replay_summary){.layout = {{1, 0, 0}}};
+    *summary = (tc_replay_summary){.layout = {{1, 0, 0}}, .has_gap = r->era > 1};
     for (size_t i = 0; i < TC_COUNT(r->cells, cell_state); i++) {
         const cell_state *cell = TC_ITEMS(r->cells, cell_state) + i;
         if (cell->key >> 32 != (uint32_t)slot) continue;

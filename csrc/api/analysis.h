@@ -7,16 +7,21 @@
 typedef struct tc_replay tc_replay;
 
 typedef enum {
+    TC_STEP_GAP, /* records are missing here */
+    /* A break in the numbering shows only at a later record, so that gap may lie anywhere since
+     * the last boundary. */
+    TC_STEP_LATE_GAP,
+    TC_STEP_BOUNDARY,    /* a function begins, or a task is submitted */
+    TC_STEP_TASK_BEGINS, /* a boundary too */
     TC_STEP_FILL,
-    TC_STEP_FIRST_FILL, /* a fill whose tag cannot be in the table from before what we saw */
-    TC_STEP_SHOW,       /* a snapshot */
-    TC_STEP_FORGET      /* records are missing here */
+    TC_STEP_SHOW /* a snapshot */
 } tc_step_kind;
 
 typedef struct {
     uint8_t kind, type, index;
-    int32_t slot, cell;
-    uint32_t tag, id;
+    int32_t launch, slot, cell;
+    uint32_t tag;
+    int32_t func, op;
     int64_t first_cell, n_cells, first_op, n_ops; /* a snapshot's rows in the columns */
 } tc_step;
 
@@ -32,11 +37,14 @@ typedef struct {
     int64_t n_cells;       /* one more than the highest cell named */
     /* Cells that were shown before anything touched them, by what they held. */
     int64_t began_unset, began_all_ones, began_otherwise;
+    bool has_gap;
 } tc_replay_summary;
 
 tc_replay *tc_replay_new(void);
 void tc_replay_free(tc_replay *replay);
-tc_status tc_replay_run(tc_replay *replay, const tc_step *steps, size_t n_steps,
+/* Applies the first `n_wanted` steps; the rest only tell of gaps. Steps are sorted by launch and
+ * then in log order, and each launch starts afresh. */
+tc_status tc_replay_run(tc_replay *replay, const tc_step *steps, size_t n_steps, size_t n_wanted,
                         const tc_cell_columns *cells, const tc_op_columns *ops,
                         tc_vec *contradictions);
 void tc_replay_summarise(const tc_replay *replay, int32_t slot, tc_replay_summary *summary);
@@ -63,8 +71,9 @@ typedef struct {
 } tc_pair;
 
 /* Appends conflicting accesses that no path orders. Pairs that follow from others are left out,
- * but every group that has an unordered pair gets at least one. */
+ * but every group that has an unordered pair gets at least one. `cycles` gets a uint32_t node of
+ * each cycle; pairs in a part of the graph that has one mean nothing. */
 tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, size_t n_accesses,
-                            tc_vec *pairs, tc_error *error);
+                            tc_vec *pairs, tc_vec *cycles);
 /* Appends the edges of a shortest path as uint32_t indices, in order; none if there is none. */
 tc_status tc_shortest_path(const tc_graph *graph, uint32_t from, uint32_t to, tc_vec *edges);

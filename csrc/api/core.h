@@ -17,13 +17,12 @@ typedef enum {
     TC_MALFORMED,     /* text that the format does not allow */
     TC_WRONG_NUMBER,  /* an item numbered `actual` where `limit` belongs */
     TC_TOO_FEW,       /* the text ends after `actual` of `limit` items */
-    TC_TOO_MANY,      /* the text goes on after `limit` items */
-    TC_CYCLE          /* node `position` reaches itself */
+    TC_TOO_MANY       /* the text goes on after `limit` items */
 } tc_status;
 
 /* Filled in with any status other than TC_OK and TC_NO_MEMORY. */
 typedef struct {
-    uint64_t position; /* index of the word, cell, element or node */
+    uint64_t position; /* index of the word, cell or element */
     uint64_t offset;   /* byte offset, when the input is text */
     uint64_t actual, limit;
     uint32_t field;

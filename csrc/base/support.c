@@ -29,7 +29,7 @@ void tc_vec_free(tc_vec *vec) {
 }
 
 static tc_map_entry *probe(const tc_map *map, uint64_t key) {
-    size_t at = (size_t)(((key ^ key >> 29) * 0x9e3779b97f4a7c15u) >> 29);
+    size_t at = (size_t)(((key ^ key >> 29) * TC_GOLDEN_RATIO_64) >> 29);
     for (;; at++) {
         tc_map_entry *entry = &map->entries[at & (map->capacity - 1)];
         if (entry->value == 0 || entry->key == key) return entry;

@@ -12,6 +12,9 @@
 #define TC_UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define TC_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TC_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* 2^32 and 2^64 over the golden ratio. The high bits of a product with one are a good hash. */
+#define TC_GOLDEN_RATIO_32 UINT32_C(0x9e3779b1)
+#define TC_GOLDEN_RATIO_64 UINT64_C(0x9e3779b97f4a7c15)
 
 TC_INLINE tc_status tc_fail(tc_error *error, tc_status status, tc_error detail) {
     *error = detail;

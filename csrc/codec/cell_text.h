@@ -4,42 +4,68 @@
 #include "base/text.h"
 #include "codec/cell.h"
 
-enum { TC_MIN_CELL_TEXT = 64, TC_MAX_CELL_IDS = 510 };
+enum {
+    TC_MIN_CELL_TEXT = 64, /* the shortest has 67 bytes: one digit for each number, "?" for types */
+    TC_MAX_CELL_IDS = 2 * 255, /* two groups, whose counts are bytes */
+    TC_LOW_HALF_DIGITS = 8     /* of a meta word; those before them are the tag's */
+};
 
-/* " curType=... tagId=0x" depends on the low 24 bits alone, and a table has few such values. */
+/* The text " curType=... tagId=0x" has 49 to 63 bytes. It depends on the types and counts alone,
+ * and a table has few different ones. */
+enum {
+    TC_TYPES_AND_COUNTS = 0xffffff,
+    TC_LOW_BITS_OF_EACH = 0x030333, /* two of each type and of each count */
+    TC_FIELDS_ROOM = 64 + 16,       /* text.h's writers may pass their end by 16 bytes */
+    TC_FIELDS_ENTRIES = 256
+};
+
 typedef struct {
-    uint32_t key[256]; /* those bits plus 1; 0 for an empty entry */
-    uint8_t size[256];
-    char text[256][80];
+    uint32_t key[TC_FIELDS_ENTRIES]; /* the types and counts, plus 1; 0 for an empty entry */
+    uint8_t size[TC_FIELDS_ENTRIES];
+    char text[TC_FIELDS_ENTRIES][TC_FIELDS_ROOM];
 } tc_fields_cache;
 
 void tc_fields_cache_store(tc_fields_cache *cache, unsigned entry, uint32_t bits);
 
 TC_INLINE unsigned tc_fields_entry(tc_fields_cache *cache, uint64_t meta) {
-    uint32_t bits = meta & 0xffffff;
-    /* No two of the commonest values, three types with counts below 4, share an entry. */
-    unsigned entry = ((bits & 3) | (bits >> 2 & 12) | (bits >> 4 & 0x30) | (bits >> 10 & 0xc0)) ^
-                     (((bits & 0xfcfccc) * 0x9e3779b1u) >> 24);
+    uint32_t bits = meta & TC_TYPES_AND_COUNTS;
+    /* The commonest values, three types with counts below 4, differ in their low bits and so never
+     * share an entry. Only the other bits are hashed. */
+    unsigned low = (bits & 3) | (bits >> 4 & 3) << 2 | (bits >> 8 & 3) << 4 | (bits >> 16 & 3) << 6;
+    unsigned entry = low ^ ((bits & ~(uint32_t)TC_LOW_BITS_OF_EACH) * TC_GOLDEN_RATIO_32) >> 24;
     if (TC_UNLIKELY(cache->key[entry] != bits + 1)) tc_fields_cache_store(cache, entry, bits);
     return entry;
 }
 
 /* "cell[" is followed by a number and "]", which are kept as text because they count up. */
 typedef struct {
-    uint32_t value, until_carry;
-    unsigned size;
-    uint64_t text, mask, unit;
+    uint32_t value;
+    uint32_t until_carry; /* steps that change only the last digit */
+    unsigned size;        /* of the text, in bytes */
+    uint64_t text;        /* its first byte is the word's lowest */
+    uint64_t mask;        /* the bytes of a word that the text takes */
+    uint64_t unit;        /* added to the text, this raises the last digit */
 } tc_cell_number;
 
-enum { TC_LONG_CELL_NUMBER = 10000000 }; /* from here on the text outgrows its word */
+enum {
+    TC_LONG_CELL_NUMBER = 10000000, /* from here on, the digits and "]" outgrow a word */
+    TC_LAST_DIGIT_BIT = 6 * 8,      /* where they stand in it while there are seven digits */
+    TC_BRACKET_BIT = 7 * 8
+};
 
 TC_INLINE tc_cell_number tc_cell_number_of(uint32_t value) {
+    /* With an empty mask, no text matches 1. */
     if (value >= TC_LONG_CELL_NUMBER) return (tc_cell_number){.value = value, .text = 1};
     uint64_t digits = tc_decimal_digits(value) >> 8;
-    unsigned zeros = (unsigned)__builtin_ctzll(digits | 1ull << 48) / 8 * 8;
-    uint64_t text = digits | TC_EACH_BYTE('0') >> 8 | (uint64_t)']' << 56;
-    return (tc_cell_number){value,         9 - (uint32_t)(digits >> 48), 8 - zeros / 8,
-                            text >> zeros, UINT64_MAX >> zeros,          1ull << (48 - zeros)};
+    uint64_t last_digit = UINT64_C(1) << TC_LAST_DIGIT_BIT;
+    uint64_t padded = digits | TC_EACH_BYTE('0') >> 8 | (uint64_t)']' << TC_BRACKET_BIT;
+    unsigned padding_bits = (unsigned)__builtin_ctzll(digits | last_digit) / 8 * 8;
+    return (tc_cell_number){.value = value,
+                            .until_carry = 9 - (uint32_t)(digits >> TC_LAST_DIGIT_BIT),
+                            .size = 8 - padding_bits / 8,
+                            .text = padded >> padding_bits,
+                            .mask = UINT64_MAX >> padding_bits,
+                            .unit = last_digit >> padding_bits};
 }
 
 TC_INLINE void tc_next_cell_number(tc_cell_number *number) {
@@ -71,7 +97,8 @@ TC_INLINE tc_bytes16 tc_difference(const char *a, const char *b, size_t at) {
     return *(const tc_bytes16 *)(a + at) ^ *(const tc_bytes16 *)(b + at);
 }
 
-/* Compares `size` bytes, which are 48 to 64, or with `longer` up to 96. */
+/* Compares `size` bytes in overlapping vectors: 48 to 64, which the types and counts take, or with
+ * `longer` up to 96, which leaves room for a meta word and a tag around them. */
 TC_INLINE bool tc_same_text(const char *a, const char *b, size_t size, bool longer) {
     tc_bytes16 any = tc_difference(a, b, 0) | tc_difference(a, b, 16) | tc_difference(a, b, 32) |
                      tc_difference(a, b, size - 16);
@@ -97,20 +124,25 @@ TC_INLINE bool tc_take_meta(tc_cursor *c, tc_fields_cache *cache, tc_last_cell *
     if (tc_left(c) < size || !tc_same_text(c->at, cache->text[entry], size, false)) return false;
     c->at += size;
 
-    /* The tag's digits are the meta word's own, less the last eight. */
-    size_t tag_digits = digits > 8 ? digits - 8 : 1;
-    uint64_t expected = digits > 8 ? tc_load8(start) : '0';
+    /* The tag's digits are the meta word's own, less those of its low half. */
+    bool has_tag = digits > TC_LOW_HALF_DIGITS;
+    size_t tag_digits = has_tag ? digits - TC_LOW_HALF_DIGITS : 1;
+    uint64_t expected = has_tag ? tc_load8(start) : '0';
     if ((tc_peek8(c, 0) ^ expected) << (64 - 8 * tag_digits)) return false;
     c->at += tag_digits;
     *last = (tc_last_cell){start, (size_t)(c->at - start), meta};
     return true;
 }
 
+/* A product with one of these adds each field, times 10 or 100, to the field above it. */
+enum { TC_JOIN_DIGITS = 10 << 8 | 1, TC_JOIN_PAIRS = 100 << 16 | 1, TC_SMALL_DIGITS = 4 };
+
 /* The value of `count` digits, 1 to 4, that begin `digits`; too large if one is a leading zero. */
 TC_INLINE uint32_t tc_small_value(uint64_t digits, unsigned count) {
-    uint32_t padded = ((digits & 0xff) == 0) & (count > 1);
-    uint32_t pairs = ((uint32_t)digits << (32 - 8 * count)) * 2561 >> 8 & 0x00ff00ff;
-    return pairs * 6553601 >> 16 | padded << 31;
+    uint32_t leading_zero = ((digits & 0xff) == 0) & (count > 1);
+    uint32_t four_digits = (uint32_t)digits << 8 * (TC_SMALL_DIGITS - count);
+    uint32_t two_pairs = four_digits * TC_JOIN_DIGITS >> 8 & 0x00ff00ff;
+    return two_pairs * TC_JOIN_PAIRS >> 16 | leading_zero << 31;
 }
 
 static __attribute__((noinline, unused)) const char *tc_long_id_end(tc_cursor c, uint32_t *id) {
@@ -125,14 +157,16 @@ static __attribute__((noinline, unused)) const char *tc_long_id_end(tc_cursor c,
 /* Reads "func!op". Nearly every id fits in one word together with the byte after it. */
 TC_INLINE bool tc_take_id(tc_cursor *c, uint32_t *id) {
     uint64_t digits = tc_peek8(c, 0) ^ TC_EACH_BYTE('0');
-    uint64_t others = ((digits + TC_EACH_BYTE(0x76)) | digits) & TC_EACH_BYTE(0x80);
+    /* Adding 0x80 - 10 sets bit 7 of each byte that is 10 or more. */
+    uint64_t others = ((digits + TC_EACH_BYTE(0x80 - 10)) | digits) & TC_EACH_BYTE(0x80);
     uint64_t later = others & (others - 1);
     if (TC_LIKELY(later)) {
-        unsigned mark = (unsigned)__builtin_ctzll(others) / 8,
-                 end = (unsigned)__builtin_ctzll(later) / 8;
-        if (TC_LIKELY(((mark - 1) | (end - mark - 2)) < 4)) {
-            uint32_t func = tc_small_value(digits, mark),
-                     op = tc_small_value(digits >> 8 * (mark + 1), end - mark - 1);
+        unsigned mark = (unsigned)__builtin_ctzll(others) / 8;
+        unsigned end = (unsigned)__builtin_ctzll(later) / 8;
+        unsigned op_digits = end - mark - 1;
+        if (TC_LIKELY(((mark - 1) | (op_digits - 1)) < TC_SMALL_DIGITS)) {
+            uint32_t func = tc_small_value(digits, mark);
+            uint32_t op = tc_small_value(digits >> 8 * (mark + 1), op_digits);
             bool fine = (c->at[mark] == '!') & (func <= TC_MAX_FUNC) & (op <= TC_MAX_OP);
             *id = func << TC_OP_BITS | op;
             if (!fine) return false;

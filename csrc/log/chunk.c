@@ -1,10 +1,10 @@
-#include "events.h"
+#include "log/chunk.h"
 #include <stdlib.h>
 
 #define CHUNK_VECS(c)                                                                              \
     {                                                                                              \
-        &c->events, &c->metas, &c->cell_numbers, &c->ops, &c->flat_entries, &c->graph_links,       \
-            &c->text                                                                               \
+        &c->events, &c->cells.metas, &c->cells.numbers, &c->cells.ops, &c->flat_entries,           \
+            &c->graph_links, &c->text                                                              \
     }
 enum { N_VECS = 7 };
 
@@ -15,18 +15,14 @@ tc_chunk *tc_chunk_new(void) {
 void tc_chunk_free(tc_chunk *chunk) {
     tc_vec *vecs[N_VECS] = CHUNK_VECS(chunk);
     for (int i = 0; i < N_VECS; i++) tc_vec_free(vecs[i]);
-    for (int i = 0; i < TC_LAST_SNAPSHOTS; i++) {
-        tc_vec_free(&chunk->last_snapshots[i].text);
-        tc_vec_free(&chunk->last_snapshots[i].starts);
-    }
-    tc_vec_free(&chunk->cell_starts);
+    tc_repeats_free(&chunk->repeats);
     free(chunk);
 }
 
 void tc_chunk_clear(tc_chunk *chunk) {
     tc_vec *vecs[N_VECS] = CHUNK_VECS(chunk);
     for (int i = 0; i < N_VECS; i++) vecs[i]->size = 0;
-    for (int i = 0; i < TC_LAST_SNAPSHOTS; i++) chunk->last_snapshots[i].starts.size = 0;
+    tc_repeats_clear(&chunk->repeats);
     chunk->lines = 0;
     chunk->has_records = false;
 }
@@ -40,8 +36,8 @@ bool tc_chunk_failed(const tc_chunk *chunk) {
 
 void tc_emit_loss(tc_chunk *chunk, const tc_message *message, tc_loss reason, int64_t count) {
     tc_event event = tc_event_of(TC_LOSS, message);
-    event.loss.reason = (uint8_t)reason;
-    event.loss.count = count;
+    event.row.losses.reason = (uint8_t)reason;
+    event.row.losses.count = count;
     tc_emit(chunk, &event);
 }
 

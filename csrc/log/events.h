@@ -1,7 +1,7 @@
 /* What passes from the scanners to the merger. */
 #pragma once
-#include "api/trace.h"
-#include "codec/cell_text.h"
+#include "base/text.h"
+#include "log/tables.h"
 
 #define TC_MAX_MESSAGE (UINT64_C(4) << 30)
 enum {
@@ -12,8 +12,9 @@ enum {
     TC_GAP = '\0' /* stands for lost segments in a joined message; logs are cleaned of it */
 };
 
+/* What the merger does with an event. The order means nothing. */
 typedef enum {
-    TC_UNUSED,
+    TC_PLAIN_ROW, /* adds it to its table, in its launch and task */
     TC_LAUNCH_BEGINS,
     TC_LAUNCH_ENDS,
     TC_FUNCTION_NAMED,
@@ -37,7 +38,15 @@ typedef enum {
     TC_SEGMENT,      /* one that the scanner could not join */
     TC_ALL_SEGMENTS, /* a message that it could, whose own events follow */
     TC_LOSS
-} tc_event_kind;
+} tc_kind;
+
+/* Which thread of a process writes a record. Only the first two can show that a launch began. */
+typedef enum {
+    TC_CONTROL,
+    TC_STITCHER, /* the control thread, and never after the launch's end */
+    TC_SCHEDULER,
+    TC_ANY_THREAD
+} tc_role;
 
 typedef struct {
     size_t first, count;
@@ -50,62 +59,20 @@ typedef struct {
 } tc_segment;
 
 typedef struct {
-    tc_event_kind kind;
-    uint64_t thread; /* pid << 32 | thread id; 0 for text without a log prefix */
-    uint64_t address;
-    tc_span items; /* its part of the chunk's cells, flat entries, graph links or text */
+    tc_kind kind;
+    uint8_t role, table; /* a tc_role; for a plain row, a tc_table */
+    uint64_t thread;     /* pid << 32 | thread id; 0 for text without a log prefix */
+    uint64_t address;    /* of the cell-match table that it names */
+    uint64_t word;       /* a number that no column keeps as it is */
+    tc_span items;       /* its part of the chunk's cells, flat entries, graph links or text */
     size_t first_op;
-    /* The row that it will become. The scanner's `place` has a line within the chunk, and a task
-     * if the message names one. */
+    /* The scanner's `place` has a line within the chunk, and a task if the message names one. */
     union {
         tc_place place;
-        tc_launches_row launch;
-        tc_functions_row function;
-        tc_tasks_row task;
-        tc_lookups_row lookup;
-        tc_edges_row edge;
-        tc_fills_row fill;
-        tc_failed_fills_row failed_fill;
-        tc_snapshots_row snapshot;
-        tc_flat_snapshots_row flat;
-        tc_graphs_row graph;
-        tc_slot_listings_row listing;
-        tc_table_sizes_row table_size;
-        tc_losses_row loss;
+        tc_row row;
         tc_segment segment;
     };
 } tc_event;
-
-typedef struct {
-    uint32_t cell;
-    uint32_t id; /* bit 31 marks the previous group */
-} tc_listed_op;
-
-typedef struct {
-    int32_t src_op, dst_func, dst_op; /* `dst_func` is -1 for a static edge */
-} tc_graph_link;
-
-typedef struct {
-    uint32_t text, ops; /* how much of each comes before the cell */
-} tc_cell_start;
-
-/* The text of a snapshot in this chunk, as far as its cells were whole and in sequence. The next
- * snapshot of its slot mostly repeats it, and the same text gives the same rows. */
-typedef struct {
-    tc_vec text, starts;
-    size_t first_cell, first_op;
-} tc_last_snapshot;
-
-enum { TC_LAST_SNAPSHOTS = 4 };
-
-struct tc_chunk {
-    tc_vec events, metas, cell_numbers, ops, flat_entries, graph_links, text;
-    int64_t lines;
-    bool has_records;
-    tc_last_snapshot last_snapshots[TC_LAST_SNAPSHOTS]; /* by slot */
-    tc_vec cell_starts;                                 /* of the snapshot being parsed */
-    tc_fields_cache fields;
-};
 
 typedef enum {
     TC_WHOLE,
@@ -124,19 +91,7 @@ typedef struct {
     tc_ending ending;
 } tc_message;
 
-/* Tells a message's kind from its first words, or gives TC_UNUSED. */
-tc_event_kind tc_classify(tc_cursor text);
-void tc_parse_message(tc_chunk *chunk, tc_event_kind kind, tc_message message);
-void tc_parse_snapshot(tc_chunk *chunk, tc_message message);
-void tc_parse_flat_snapshot(tc_chunk *chunk, tc_message message);
-void tc_parse_graph(tc_chunk *chunk, tc_message message);
-
-void tc_emit_loss(tc_chunk *chunk, const tc_message *message, tc_loss reason, int64_t count);
-/* Counts a message that did not parse to its end. `routine` is the reason if the host cut it. */
-void tc_emit_unfinished(tc_chunk *chunk, const tc_message *message, tc_loss routine);
-bool tc_chunk_failed(const tc_chunk *chunk);
-
-TC_INLINE tc_event tc_event_of(tc_event_kind kind, const tc_message *message) {
+TC_INLINE tc_event tc_event_of(tc_kind kind, const tc_message *message) {
     tc_event event;
     memset(&event, 0, sizeof event);
     event.kind = kind;
@@ -145,21 +100,7 @@ TC_INLINE tc_event tc_event_of(tc_event_kind kind, const tc_message *message) {
     return event;
 }
 
-TC_INLINE void tc_emit(tc_chunk *chunk, const tc_event *event) {
-    tc_vec_append(&chunk->events, event, sizeof *event);
-}
-
-TC_INLINE tc_span tc_keep_text(tc_chunk *chunk, tc_cursor text) {
-    tc_span span = {chunk->text.size, tc_left(&text)};
-    tc_vec_append(&chunk->text, text.at, span.count);
-    return span;
-}
-
-TC_INLINE bool tc_take_index(tc_cursor *c, uint32_t max, int32_t *value) {
-    return tc_take_decimal(c, max, (uint32_t *)value);
-}
-
-TC_INLINE bool tc_take_func_op(tc_cursor *c, int32_t *func, int32_t *op) {
-    return tc_take_index(c, TC_OLD_MAX_FUNC, func) && TC_TAKE(c, "!") &&
-           tc_take_index(c, TC_OLD_MAX_OP, op);
+/* 0 for a host record, which does not tell. */
+TC_INLINE uint32_t tc_pid_of(uint64_t thread) {
+    return (uint32_t)(thread >> 32);
 }

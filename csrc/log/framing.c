@@ -1,27 +1,15 @@
-/* Finds the message in a line of the host's or the device's log. Most lines are of no use, and
- * leave after a look at their first bytes and at four of their message. */
-#include "scanner.h"
+#include "log/framing.h"
+#include "kernels/kernels.h"
 
 typedef enum { NO_RECORD, HOST, DEVICE } framing;
 
-/* How each message that tc_classify knows begins, and what can stand before one on a device. */
-static const char wanted_starts[][5] = {"#tra", "[Upd", "[Par", "[Dec", "[DEV", "Adde",
-                                        "Cell", "Devi", "Dupl", "Op c", "Op t", "Stit",
-                                        "end ", "star", "func", "ErrC", "[Seg"};
+/* The framing that can stand before a message: an error's code, and a device's segment number. */
+#define ERROR_CODE "ErrCode: "
+#define SEGMENT "[Segment "
 
-TC_INLINE unsigned start_hash(const char *message) {
-    uint32_t bytes;
-    memcpy(&bytes, message, 4);
-    return (bytes * 0x9e3779b1u) >> 20;
-}
-
-void tc_init_wanted_starts(tc_scanner *s) {
-    for (size_t i = 0; i < sizeof wanted_starts / sizeof *wanted_starts; i++)
-        s->wanted_start[start_hash(wanted_starts[i])] = 1;
-}
-
-TC_INLINE bool may_be_wanted(const tc_scanner *s, tc_cursor message) {
-    return tc_left(&message) >= 4 && s->wanted_start[start_hash(message.at)];
+/* `message` has at least four bytes. */
+TC_INLINE bool may_be_wanted(const tc_scan *s, const char *message) {
+    return tc_may_be_record(&s->index, message) || memcmp(message, ERROR_CODE, 4) == 0;
 }
 
 TC_INLINE framing component_at(const char *bracket) {
@@ -67,22 +55,22 @@ static bool read_sender(framing framed, tc_cursor record, const char *position_e
     return true;
 }
 
-static void scan_host_message(tc_scanner *s, tc_line line, tc_cursor record,
-                              const char *position_end, tc_event_kind kind, tc_cursor text) {
+static void scan_host_message(tc_scan *s, tc_line line, tc_cursor record, const char *position_end,
+                              const tc_record *row, tc_cursor text) {
     tc_message message = {.text = text, .line = s->line};
-    if (!read_sender(HOST, record, position_end, kind == TC_LAUNCH_BEGINS, &message)) {
-        tc_scanner_lose(s, TC_LOSS_DAMAGED_RECORDS);
+    if (!read_sender(HOST, record, position_end, row->kind == TC_LAUNCH_BEGINS, &message)) {
+        tc_lose_line(s, TC_LOSS_DAMAGED_RECORDS);
         return;
     }
     if (s->run.total) tc_close_run(s);
     message.ending = line.unterminated                         ? TC_OPEN_END
                      : tc_left(&record) >= TC_RECORD_BYTES - 1 ? TC_HOST_CUT
                                                                : TC_WHOLE;
-    if (kind == TC_SNAPSHOT || kind == TC_GRAPH)
-        tc_open_record_with(s, kind, message, (tc_cursor){line.text.at, record.at},
+    if (row->host_lines == TC_ONE_LINE)
+        tc_parse_record(s->chunk, row, message);
+    else if (row->host_lines != TC_NEVER_WHOLE)
+        tc_open_record_with(s, row, message, (tc_cursor){line.text.at, record.at},
                             tc_left(&record) + 1);
-    else if (kind != TC_PROGRAM) /* the host would cut it, and writes it to a file instead */
-        tc_parse_message(s->chunk, kind, message);
 }
 
 /* Removes, in place, the quotes around a message, its joints and its spelled-out newline.
@@ -100,36 +88,37 @@ static bool unquote(tc_cursor *text) {
     return closed;
 }
 
-static void scan_device_message(tc_scanner *s, tc_line line, tc_cursor record,
+static void scan_device_message(tc_scan *s, tc_line line, tc_cursor record,
                                 const char *position_end, tc_cursor text) {
     tc_message message = {.line = s->line, .ending = line.unterminated ? TC_OPEN_END : TC_WHOLE};
     uint32_t index = 0, total = 0;
-    tc_event_kind kind = TC_SEGMENT;
-    if (TC_TAKE(&text, "[Segment ")) {
+    const tc_record *row = NULL;
+    if (TC_TAKE(&text, SEGMENT)) {
         if (!(tc_take_decimal(&text, UINT32_MAX, &index) && TC_TAKE(&text, "/") &&
               tc_take_decimal(&text, UINT32_MAX, &total) && TC_TAKE(&text, "]") && index >= 1 &&
               index <= total)) {
-            tc_scanner_lose(s, line.unterminated ? TC_LOSS_CUT_RECORDS : TC_LOSS_DAMAGED_RECORDS);
+            tc_lose_line(s, line.unterminated ? TC_LOSS_CUT_RECORDS : TC_LOSS_DAMAGED_RECORDS);
             return;
         }
         TC_TAKE(&text, " ");
     } else {
-        if (TC_SEES(&text, "ErrCode: ") && !TC_FIND(&text, "\"")) return;
+        if (TC_SEES(&text, ERROR_CODE) && !TC_FIND(&text, "\"")) return;
         if (*text.at == '"')
             message.ending = unquote(&text) ? TC_WHOLE
                              : !line.unterminated && tc_left(&record) >= TC_NEARLY_FULL_RECORD
                                  ? TC_DEVICE_CUT
                                  : TC_CUT;
-        if ((kind = tc_classify(text)) == TC_UNUSED) return;
+        if (!(row = tc_recognise(&s->index, text))) return;
     }
     message.text = text;
-    if (!read_sender(DEVICE, record, position_end, kind == TC_LAUNCH_BEGINS, &message)) {
-        tc_scanner_lose(s, TC_LOSS_DAMAGED_RECORDS);
-    } else if (kind == TC_SEGMENT) {
+    if (!read_sender(DEVICE, record, position_end, row && row->kind == TC_LAUNCH_BEGINS,
+                     &message)) {
+        tc_lose_line(s, TC_LOSS_DAMAGED_RECORDS);
+    } else if (!row) {
         tc_add_segment(s, message, index, total);
     } else {
         if (s->run.total) tc_close_run(s);
-        tc_parse_message(s->chunk, kind, message);
+        tc_parse_record(s->chunk, row, message);
     }
 }
 
@@ -144,8 +133,8 @@ TC_INLINE bool skip_word(tc_cursor *c) {
     return TC_FIND(c, " ") && TC_TAKE(c, " ");
 }
 
-TC_INLINE void scan_record(tc_scanner *s, tc_line line, framing framed, tc_cursor record) {
-    if (TC_UNLIKELY(s->record.kind)) tc_close_record(s);
+TC_INLINE void scan_record(tc_scan *s, tc_line line, framing framed, tc_cursor record) {
+    if (TC_UNLIKELY(s->record.row)) tc_close_record(s);
     s->seen_record = s->chunk->has_records = true;
     tc_cursor c = {record.at + TC_MARK_FROM, record.end};
     if (TC_LIKELY(line.mark < TC_MIN(tc_left(&c), TC_MARK_SPAN)))
@@ -158,33 +147,32 @@ TC_INLINE void scan_record(tc_scanner *s, tc_line line, framing framed, tc_curso
         if (!TC_TAKE(&c, "[SIMULATION]:") && !TC_TAKE(&c, "[MACHINE]:") &&
             !(TC_FIND(&c, "]:") && TC_TAKE(&c, "]:")))
             return;
-        if (TC_LIKELY(!may_be_wanted(s, c))) return;
-        if (TC_SEES(&c, "ErrCode: ")) /* its code and its name come first */
-            while (tc_classify(c) == TC_UNUSED && skip_word(&c)) {
-            }
-        tc_event_kind kind = tc_classify(c);
-        if (kind) scan_host_message(s, line, record, position_end, kind, c);
+        if (TC_LIKELY(tc_left(&c) < 4 || !may_be_wanted(s, c.at))) return;
+        const tc_record *row = tc_recognise(&s->index, c);
+        if (TC_SEES(&c, ERROR_CODE)) /* its code and its name come first */
+            while (!row && skip_word(&c)) row = tc_recognise(&s->index, c);
+        if (row) scan_host_message(s, line, record, position_end, row, c);
     } else {
         if (!skip_word(&c) || !skip_word(&c) || tc_left(&c) < 5) return;
         tc_cursor start = {c.at + (*c.at == '"'), c.end};
         bool has_joint = tc_bytes_within((uint32_t)tc_peek8(&start, 0), '"', '"');
-        if (may_be_wanted(s, start) || has_joint)
+        if (TC_SEES(&c, SEGMENT) || may_be_wanted(s, start.at) || has_joint)
             scan_device_message(s, line, record, position_end, c);
     }
 }
 
-void tc_scan_line(tc_scanner *s, tc_line line) {
+bool tc_begins_record(tc_cursor line) {
+    return find_record(&line) != NO_RECORD && tc_left(&line) >= TC_MARK_FROM;
+}
+
+void tc_scan_line(tc_scan *s, tc_line line) {
     tc_cursor record = line.text;
     framing framed = find_record(&record);
-    if (framed == NO_RECORD || tc_left(&record) < TC_MARK_FROM) {
-        if (s->state != TC_SEEKING_RECORD) tc_continue_record(s, line);
-    } else if (s->state == TC_HANDING_OVER) {
-        s->state = TC_DONE;
-    } else {
-        s->state = TC_SCANNING;
-        line.mark = TC_MARK_SPAN;
+    line.mark = TC_MARK_SPAN;
+    if (framed == NO_RECORD || tc_left(&record) < TC_MARK_FROM)
+        tc_continue_record(s, line);
+    else
         scan_record(s, line, framed, record);
-    }
 }
 
 /* A level of five letters, which needs no search for the record. */
@@ -193,7 +181,7 @@ TC_INLINE framing usual_framing(const char *line) {
 }
 
 /* Passes over the host's useless records, as scan_record would, and returns the next other line. */
-TC_INLINE size_t skip_noise(const tc_scanner *s, const char *text, const uint32_t *newlines,
+TC_INLINE size_t skip_noise(const tc_scan *s, const char *text, const uint32_t *newlines,
                             const uint8_t *marks, size_t i, size_t n_lines) {
     for (; i < n_lines; i++) {
         const char *line = text + newlines[i] + 1, *module = line + TC_MARK_FROM + marks[i] + 1;
@@ -203,16 +191,16 @@ TC_INLINE size_t skip_noise(const tc_scanner *s, const char *text, const uint32_
             break;
         bool simulation = memcmp(module, "[SIMULATION]:", 13) == 0;
         if (!simulation && memcmp(module, "[MACHINE]:", 10) != 0) break;
-        if (s->wanted_start[start_hash(module + (simulation ? 13 : 10))]) break;
+        if (may_be_wanted(s, module + (simulation ? 13 : 10))) break;
     }
     return i;
 }
 
-void tc_scan_lines(tc_scanner *s, char *text, const uint32_t *newlines, const uint8_t *marks,
+void tc_scan_lines(tc_scan *s, char *text, const uint32_t *newlines, const uint8_t *marks,
                    size_t n_lines) {
     const int64_t first_line = s->line;
     for (size_t i = 0; i < n_lines; i++) {
-        if (!s->record.kind && s->seen_record && s->chunk->has_records &&
+        if (!s->record.row && s->seen_record && s->chunk->has_records &&
             (i = skip_noise(s, text, newlines, marks, i, n_lines)) == n_lines)
             break;
         s->line = first_line + (int64_t)i;

@@ -1,5 +1,9 @@
-/* Parses task graphs. A number counts only with its follower, because a cut can shorten it. */
-#include "events.h"
+/* A number counts only with its follower, because a cut can shorten it. */
+#include "log/graphs.h"
+
+static bool take_index(tc_cursor *c, uint32_t max, int32_t *value) {
+    return tc_take_decimal(c, max, (uint32_t *)value);
+}
 
 static bool parse_successors(tc_cursor *c, int32_t op, tc_vec *links) {
     if (TC_TAKE(c, "]")) return true;
@@ -18,8 +22,9 @@ static bool parse_stitches(tc_cursor *c, int32_t op, tc_vec *links) {
         }
         if (TC_TAKE(c, "]")) return true;
         int32_t position, func, target;
-        if (!(TC_TAKE(c, "[") && tc_take_index(c, INT32_MAX, &position) && TC_TAKE(c, "]=") &&
-              tc_take_func_op(c, &func, &target) && tc_left(c) && *c->at != TC_GAP))
+        if (!(TC_TAKE(c, "[") && take_index(c, INT32_MAX, &position) && TC_TAKE(c, "]=") &&
+              take_index(c, TC_OLD_MAX_FUNC, &func) && TC_TAKE(c, "!") &&
+              take_index(c, TC_OLD_MAX_OP, &target) && tc_left(c) && *c->at != TC_GAP))
             return false;
         TC_PUSH(links, tc_graph_link, op, func, target);
     }
@@ -39,20 +44,15 @@ static bool parse_operations(tc_cursor *c, tc_graphs_row *row, tc_vec *links) {
     return true;
 }
 
-void tc_parse_graph(tc_chunk *chunk, tc_message message) {
-    tc_event event = tc_event_of(TC_GRAPH, &message);
-    tc_graphs_row *row = &event.graph;
-    tc_cursor c = message.text;
-    if (!(TC_TAKE(&c, "func ") && tc_take_index(&c, TC_OLD_MAX_FUNC, &row->func))) {
-        tc_emit_loss(chunk, &message, TC_LOSS_DAMAGED_RECORDS, 1);
-        return;
-    }
-    event.items.first = TC_COUNT(chunk->graph_links, tc_graph_link);
+void tc_parse_graph(tc_chunk *chunk, tc_event *event, const tc_message *message) {
+    tc_graphs_row *row = &event->row.graphs;
+    tc_cursor c = message->text;
+    event->items.first = TC_COUNT(chunk->graph_links, tc_graph_link);
     row->complete = parse_operations(&c, row, &chunk->graph_links);
-    event.items.count = TC_COUNT(chunk->graph_links, tc_graph_link) - event.items.first;
-    if (!(row->complete && TC_TAKE(&c, "#funcKey: ") && tc_take_index(&c, INT32_MAX, &row->key) &&
+    event->items.count = TC_COUNT(chunk->graph_links, tc_graph_link) - event->items.first;
+    if (!(row->complete && TC_TAKE(&c, "#funcKey: ") && take_index(&c, INT32_MAX, &row->key) &&
           TC_SEES(&c, " #")))
         row->key = -1;
-    tc_emit(chunk, &event);
-    if (!row->complete) tc_emit_unfinished(chunk, &message, TC_LOSS_HOST_CUT_GRAPHS);
+    tc_emit(chunk, event);
+    if (!row->complete) tc_emit_unfinished(chunk, message, TC_LOSS_HOST_CUT_GRAPHS);
 }

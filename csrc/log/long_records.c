@@ -1,16 +1,19 @@
-/* Collects messages that take several lines: the host's continuation lines, and runs of the
- * device's segments. A run that is not a whole message goes to the merger as text. */
-#include "scanner.h"
+#include "log/long_records.h"
 
 enum { MAX_RUN_BYTES = 4 << 20 };
 
-void tc_open_record_with(tc_scanner *s, tc_event_kind kind, tc_message message, tc_cursor prefix,
+void tc_lose_line(tc_scan *s, tc_loss reason) {
+    tc_close_record(s);
+    tc_close_run(s);
+    tc_emit_loss(s->chunk, &(tc_message){.line = s->line}, reason, 1);
+}
+
+void tc_open_record_with(tc_scan *s, const tc_record *row, tc_message message, tc_cursor prefix,
                          size_t bytes) {
     tc_open_record *record = &s->record;
-    record->kind = kind;
+    record->row = row;
     record->message = message;
     record->bytes = bytes;
-    record->ends_blank = TC_SEES(&message.text, "[UpdateSlots]  incast");
     record->unterminated = message.ending == TC_OPEN_END;
     record->prefix_size = TC_MIN(tc_left(&prefix), sizeof record->prefix);
     memcpy(record->prefix, prefix.at, record->prefix_size);
@@ -19,26 +22,27 @@ void tc_open_record_with(tc_scanner *s, tc_event_kind kind, tc_message message, 
     tc_vec_append(&s->joined, message.text.at, tc_left(&message.text));
 }
 
-static tc_cursor joined_text(const tc_scanner *s) {
+static tc_cursor joined_text(const tc_scan *s) {
     return s->joined.size ? (tc_cursor){s->joined.data, s->joined.data + s->joined.size}
                           : (tc_cursor){"", ""};
 }
 
-static void end_record(tc_scanner *s, tc_ending ending) {
+static void end_record(tc_scan *s, tc_ending ending) {
     tc_message message = s->record.message;
     message.text = joined_text(s);
     message.ending = ending;
-    if (!s->joined.failed) tc_parse_message(s->chunk, s->record.kind, message);
-    s->record.kind = TC_UNUSED;
+    if (!s->joined.failed) tc_parse_record(s->chunk, s->record.row, message);
+    s->record.row = NULL;
 }
 
-void tc_close_record(tc_scanner *s) {
+void tc_close_record(tc_scan *s) {
     const tc_open_record *record = &s->record;
-    if (!record->kind) return;
-    bool pasted = record->bytes == 0;
-    end_record(s, pasted                                                            ? TC_OPEN_END
-                  : !record->unterminated && record->bytes >= TC_NEARLY_FULL_RECORD ? TC_HOST_CUT
-                                                                                    : TC_CUT);
+    if (!record->row) return;
+    bool was_full = !record->unterminated && record->bytes >= TC_NEARLY_FULL_RECORD;
+    if (record->bytes == 0)
+        end_record(s, TC_OPEN_END);
+    else
+        end_record(s, was_full ? TC_HOST_CUT : TC_CUT);
 }
 
 /* Removes the first line's prefix from a later line. Line numbers and times in it may differ,
@@ -71,11 +75,13 @@ static bool is_graph_line(tc_cursor c) {
 }
 
 static bool is_terminator(const tc_open_record *record, tc_cursor text) {
-    if (record->kind != TC_SNAPSHOT) return false;
-    if (tc_left(&text)) return !record->ends_blank && tc_left(&text) == 1 && *text.at == '.';
-    /* After a cut, an empty line is somebody else's. */
-    return record->ends_blank && record->bytes != TC_RECORD_BYTES &&
-           record->bytes != TC_RECORD_BYTES + 1;
+    switch (record->row->host_lines) {
+    case TC_CELLS_UNTIL_STOP: return tc_left(&text) == 1 && *text.at == '.';
+    case TC_CELLS_UNTIL_BLANK: /* after a cut, an empty line is somebody else's */
+        return !tc_left(&text) && record->bytes != TC_RECORD_BYTES &&
+               record->bytes != TC_RECORD_BYTES + 1;
+    default: return false;
+    }
 }
 
 static tc_cursor trimmed(tc_cursor text) {
@@ -86,27 +92,28 @@ static tc_cursor trimmed(tc_cursor text) {
 
 /* A table without a log prefix is read only above a file's first record. Below, it is what is
  * left of a snapshot whose first line was lost. */
-static void scan_loose_line(tc_scanner *s, tc_line line) {
+static void scan_loose_line(tc_scan *s, tc_line line) {
     tc_cursor text = trimmed(line.text);
     if (!s->seen_record) {
-        tc_event_kind kind = TC_SEES(&text, "cell[0]: meta=") ? TC_SNAPSHOT : tc_classify(text);
-        tc_message message = {.text = text, .line = s->line, .ending = TC_OPEN_END};
-        if (kind == TC_SNAPSHOT || kind == TC_FLAT_SNAPSHOT) {
+        const tc_record *row = tc_recognise_pasted(text);
+        if (!row) row = tc_recognise(&s->index, text);
+        if (row && (row->kind == TC_SNAPSHOT || row->kind == TC_FLAT_SNAPSHOT)) {
+            tc_message message = {.text = text, .line = s->line, .ending = TC_OPEN_END};
             tc_close_record(s);
-            tc_open_record_with(s, kind, message, (tc_cursor){text.at, text.at}, 0);
-            if (kind == TC_FLAT_SNAPSHOT) tc_close_record(s);
+            tc_open_record_with(s, row, message, (tc_cursor){text.at, text.at}, 0);
+            if (row->host_lines == TC_ONE_LINE) tc_close_record(s);
             return;
         }
     }
     uint32_t number;
     if (TC_TAKE(&text, "cell[") && tc_take_decimal(&text, UINT32_MAX, &number) &&
         TC_SEES(&text, "]: meta="))
-        tc_scanner_lose(s, TC_LOSS_STRAY_CELLS);
+        tc_lose_line(s, TC_LOSS_STRAY_CELLS);
 }
 
-void tc_continue_record(tc_scanner *s, tc_line line) {
+void tc_continue_record(tc_scan *s, tc_line line) {
     tc_open_record *record = &s->record;
-    if (!record->kind) {
+    if (!record->row) {
         scan_loose_line(s, line);
         return;
     }
@@ -114,18 +121,18 @@ void tc_continue_record(tc_scanner *s, tc_line line) {
     tc_cursor text = trimmed(own), raw = trimmed(line.text);
     bool pasted = record->bytes == 0;
     if (is_terminator(record, text) || (tc_left(&raw) && is_terminator(record, raw))) {
-        if (!record->ends_blank) tc_vec_append(&s->joined, " .", 2);
+        if (record->row->host_lines == TC_CELLS_UNTIL_STOP) tc_vec_append(&s->joined, " .", 2);
         end_record(s, TC_WHOLE);
         return;
     }
-    bool belongs =
-        record->kind == TC_GRAPH ? is_graph_line(text) : TC_SEES_START_OF(&text, "cell[");
+    bool belongs = record->row->host_lines == TC_GRAPH_LINES ? is_graph_line(text)
+                                                             : TC_SEES_START_OF(&text, "cell[");
     if (pasted && (!belongs || TC_SEES(&text, "cell[0]"))) {
         scan_loose_line(s, line);
     } else if (!belongs || !tc_left(&text)) {
         /* Somebody else's line, in the middle of ours. */
     } else if (s->joined.size + tc_left(&text) >= TC_MAX_MESSAGE) {
-        tc_scanner_lose(s, TC_LOSS_OVER_LIMIT);
+        tc_lose_line(s, TC_LOSS_OVER_LIMIT);
     } else {
         tc_vec_append(&s->joined, " ", 1);
         tc_vec_append(&s->joined, text.at, tc_left(&text));
@@ -135,7 +142,7 @@ void tc_continue_record(tc_scanner *s, tc_line line) {
     }
 }
 
-static void emit_segment(tc_scanner *s, tc_message message, uint32_t index, uint32_t total) {
+static void emit_segment(tc_scan *s, tc_message message, uint32_t index, uint32_t total) {
     tc_event event = tc_event_of(TC_SEGMENT, &message);
     event.segment.index = index;
     event.segment.total = total;
@@ -144,7 +151,7 @@ static void emit_segment(tc_scanner *s, tc_message message, uint32_t index, uint
     tc_emit(s->chunk, &event);
 }
 
-void tc_close_run(tc_scanner *s) {
+void tc_close_run(tc_scan *s) {
     tc_segment_run *run = &s->run;
     size_t count = TC_MIN(TC_COUNT(run->lines, int64_t), s->joined.size / TC_SEGMENT_BYTES);
     for (size_t i = 0; i < count; i++) {
@@ -158,24 +165,25 @@ void tc_close_run(tc_scanner *s) {
     run->total = 0;
 }
 
-static void parse_run(tc_scanner *s) {
+static void parse_run(tc_scan *s) {
     tc_message message = s->run.message;
     message.text = joined_text(s);
     tc_event event = tc_event_of(TC_ALL_SEGMENTS, &message);
     event.segment.index = 1;
     event.segment.total = s->run.total;
     tc_emit(s->chunk, &event);
-    tc_parse_message(s->chunk, tc_classify(message.text), message);
+    const tc_record *row = tc_recognise(&s->index, message.text);
+    if (row) tc_parse_record(s->chunk, row, message);
     s->run.lines.size = 0;
     s->run.total = 0;
 }
 
-void tc_add_segment(tc_scanner *s, tc_message message, uint32_t index, uint32_t total) {
+void tc_add_segment(tc_scan *s, tc_message message, uint32_t index, uint32_t total) {
     tc_segment_run *run = &s->run;
     if (tc_left(&message.text) > TC_SEGMENT_BYTES) tc_trim_end(&message.text);
     size_t size = tc_left(&message.text);
     if (size > TC_SEGMENT_BYTES || total > TC_MAX_MESSAGE / TC_SEGMENT_BYTES) {
-        tc_scanner_lose(s, size > TC_SEGMENT_BYTES ? TC_LOSS_DAMAGED_RECORDS : TC_LOSS_OVER_LIMIT);
+        tc_lose_line(s, size > TC_SEGMENT_BYTES ? TC_LOSS_DAMAGED_RECORDS : TC_LOSS_OVER_LIMIT);
         return;
     }
     bool cut = message.ending == TC_OPEN_END;

@@ -1,29 +1,51 @@
-/* Takes a stream's chunks in order, and hands each event to its thread. */
-#include "merger.h"
+/* Takes a stream's chunks in order, joins what is left of long messages, and hands each event to
+ * its launch. */
+#include "log/joining.h"
+#include "log/processes.h"
+#include "log/records.h"
 #include <stdlib.h>
 
-_Static_assert(TC_LOSS_KINDS == TC_LOSS_CHANGED_FILES + 1, "count the reasons again");
-_Static_assert(TC_ROWS_KINDS == TC_ROWS_TEXTS + 1, "count the tables again");
-_Static_assert(sizeof((tc_merged *)0)->rows == TC_ROWS_KINDS * sizeof(tc_vec), "resize rows");
-_Static_assert(sizeof((tc_merged *)0)->loss == TC_LOSS_KINDS * sizeof(int64_t), "resize loss");
+typedef struct {
+    uint64_t id;
+    tc_joining joining;
+} log_thread;
 
-tc_merger *tc_merger_new(void) {
+/* Where the cells and ops of a snapshot are. */
+typedef struct {
+    const tc_cell_rows *rows;
+    size_t first_cell, n_cells, first_op, n_ops;
+    int32_t snapshot;
+} snapshot_source;
+
+struct tc_merger {
+    tc_output out;
+    tc_processes processes;
+    tc_record_index index;
+    tc_vec threads; /* log_thread */
+    tc_map thread_numbers;
+    tc_chunk *joined; /* what the messages joined here hold */
+    tc_vec sources;   /* snapshot_source */
+    int32_t file, n_snapshots, n_flat_snapshots;
+    int64_t lines; /* in this file, before the current chunk */
+};
+
+tc_merger *tc_merger_new(bool one_process, bool with_first_fills) {
     tc_merger *m = calloc(1, sizeof *m);
-    if (m && !(m->joined = tc_chunk_new())) {
+    if (!m || !(m->joined = tc_chunk_new())) {
         free(m);
         return NULL;
     }
+    m->out.with_first_fills = with_first_fills;
+    m->processes = tc_processes_of(&m->out, one_process);
+    tc_index_records(&m->index);
     return m;
 }
 
 void tc_merger_free(tc_merger *m) {
-    for (size_t i = 0; i < TC_COUNT(m->threads, tc_thread); i++) {
-        tc_thread *t = TC_ITEMS(m->threads, tc_thread) + i;
-        tc_end_launch(m, t);
-        tc_vec_free(&t->joining.text);
-    }
-    for (int i = 0; i < TC_ROWS_KINDS; i++) tc_vec_free(&m->out.rows[i]);
-    tc_vec_free(&m->out.text);
+    for (size_t i = 0; i < TC_COUNT(m->threads, log_thread); i++)
+        tc_vec_free(&TC_ITEMS(m->threads, log_thread)[i].joining.text);
+    tc_close_launches(&m->processes);
+    tc_output_free(&m->out);
     tc_vec_free(&m->threads);
     tc_vec_free(&m->sources);
     tc_map_free(&m->thread_numbers);
@@ -32,7 +54,11 @@ void tc_merger_free(tc_merger *m) {
 }
 
 tc_merged *tc_merger_output(tc_merger *m) {
-    return &m->out;
+    return &m->out.merged;
+}
+
+tc_vec *tc_merger_rows(tc_merger *m, size_t table) {
+    return table < TC_N_TABLES ? &m->out.rows[table] : NULL;
 }
 
 void tc_merger_begin_file(tc_merger *m, int32_t file) {
@@ -40,39 +66,86 @@ void tc_merger_begin_file(tc_merger *m, int32_t file) {
     m->lines = 0;
 }
 
-void tc_lose(tc_merger *m, tc_place place, tc_loss reason, int64_t count) {
-    m->out.loss[reason] += count;
-    /* Where a logger cut a long record, its own row already says so. */
-    if (reason > TC_LOSS_DEVICE_CUT_FLAT_SNAPSHOTS)
-        TC_PUSH(&m->out.rows[TC_ROWS_LOSSES], tc_losses_row, place, (uint8_t)reason, count);
-}
-
-/* A loss that names no thread may have hit any launch that is under way. */
-static void lose_anywhere(tc_merger *m, tc_place at, tc_loss reason, int64_t count) {
-    tc_thread *threads = TC_ITEMS(m->threads, tc_thread);
-    size_t n = TC_COUNT(m->threads, tc_thread);
-    for (size_t i = n - TC_MIN(n, 1024); i < n; i++) {
-        if (threads[i].phase != TC_IN_LAUNCH) continue;
-        tc_lose(m, tc_place_in(&threads[i], at), reason, count);
-        count = 0;
-    }
-    if (count) tc_lose(m, (tc_place){-1, -1, at.file, at.line}, reason, count);
-}
-
 void tc_merger_lose(tc_merger *m, tc_loss reason) {
-    lose_anywhere(m, (tc_place){.file = m->file, .line = m->lines + 1}, reason, 1);
+    tc_lose_anywhere(&m->processes, (tc_place){.file = m->file, .line = m->lines + 1}, reason, 1);
 }
 
-static tc_thread *thread_of(tc_merger *m, uint64_t id) {
+static void apply(tc_merger *m, const tc_chunk *chunk, tc_event *e) {
+    if (e->kind == TC_SNAPSHOT) {
+        tc_snapshots_row *row = &e->row.snapshots;
+        row->snapshot = m->n_snapshots++;
+        TC_PUSH(&m->sources, snapshot_source, &chunk->cells, e->items.first,
+                (size_t)row->cells_seen, e->first_op, (size_t)row->ops_seen, row->snapshot);
+    } else if (e->kind == TC_FLAT_SNAPSHOT) {
+        e->row.flat_snapshots.flat_snapshot = m->n_flat_snapshots++;
+    }
+    tc_launch_apply(tc_launch_for(&m->processes, e), chunk, e);
+}
+
+static void parse_joined(tc_merger *m, const log_thread *t, tc_ending ending) {
+    const tc_joining *j = &t->joining;
+    tc_cursor text = {j->text.data, j->text.data + j->text.size};
+    const tc_record *record = tc_recognise(&m->index, text);
+    if (!record) return;
+    tc_chunk *chunk = m->joined;
+    chunk->events.size = 0;
+    tc_parse_record(chunk, record, (tc_message){.text = text, .thread = t->id, .ending = ending});
+    for (size_t i = 0; i < TC_COUNT(chunk->events, tc_event) && !tc_chunk_failed(chunk); i++) {
+        tc_event event = TC_ITEMS(chunk->events, tc_event)[i];
+        event.place.file = j->place.file;
+        event.place.line = j->place.line;
+        apply(m, chunk, &event);
+    }
+}
+
+static void end_joining(tc_merger *m, log_thread *t, tc_ending ending) {
+    tc_joining *j = &t->joining;
+    if (!j->open) return;
+    j->open = false;
+    j->lost += j->total - j->last;
+    m->out.failed |= j->text.failed;
+    if (j->text.size) parse_joined(m, t, j->lost ? TC_COUNTED : ending);
+    tc_vec_free(&j->text);
+
+    tc_launch *launch = tc_launch_of_thread(&m->processes, t->id);
+    if (j->lost) tc_launch_lose(launch, j->place, TC_LOSS_LOST_SEGMENTS, j->lost);
+    if (j->headless) {
+        tc_launch_lose(launch, j->place, TC_LOSS_ORPHAN_SEGMENTS, j->seen);
+        /* The message may have been the snapshot that they wait for. */
+        if (launch->control_thread == t->id) tc_orphan_fills(&launch->accesses, false);
+    }
+}
+
+static void add_segment(tc_merger *m, log_thread *t, const tc_chunk *chunk, const tc_event *e) {
+    tc_joining *j = &t->joining;
+    tc_segment segment = e->segment;
+    tc_cursor text = tc_kept_text(chunk, e->items);
+    tc_segment_fit fit = tc_fit_of_segment(j, segment, text);
+    if (fit == TC_REPEATS_SEGMENT || fit == TC_REPLACES_FIRST)
+        tc_launch_lose(tc_launch_of_thread(&m->processes, t->id), e->place,
+                       TC_LOSS_REPEATED_SEGMENTS, 1);
+    if (fit == TC_REPEATS_SEGMENT) return;
+    if (fit == TC_BEGINS_MESSAGE) end_joining(m, t, TC_WHOLE);
+    if (fit != TC_CONTINUES_MESSAGE) tc_begin_joining(j, segment);
+
+    if (e->kind == TC_ALL_SEGMENTS) {
+        j->open = false;
+        j->last = j->total;
+        return;
+    }
+    tc_join_segment(j, segment, text);
+    if (segment.index == segment.total) end_joining(m, t, segment.cut ? TC_OPEN_END : TC_WHOLE);
+}
+
+static log_thread *thread_of(tc_merger *m, uint64_t id) {
     uint64_t number = tc_map_get(&m->thread_numbers, id);
     if (!number) {
-        TC_PUSH(&m->threads, tc_thread, .id = id, .launch = -1, .task = -1, .func = -1,
-                .last_task = -1);
+        TC_PUSH(&m->threads, log_thread, .id = id);
         if (m->threads.failed) return NULL;
-        number = TC_COUNT(m->threads, tc_thread);
+        number = TC_COUNT(m->threads, log_thread);
         tc_map_put(&m->thread_numbers, id, number);
     }
-    return TC_ITEMS(m->threads, tc_thread) + number - 1;
+    return TC_ITEMS(m->threads, log_thread) + number - 1;
 }
 
 static void begin_step(tc_merger *m) {
@@ -81,55 +154,54 @@ static void begin_step(tc_merger *m) {
 }
 
 static tc_status end_step(const tc_merger *m) {
-    bool failed = m->failed || m->threads.failed || m->thread_numbers.failed || m->sources.failed ||
-                  m->out.text.failed || tc_chunk_failed(m->joined);
-    for (int i = 0; i < TC_ROWS_KINDS; i++) failed |= m->out.rows[i].failed;
+    bool failed = tc_output_failed(&m->out) || tc_chunk_failed(m->joined) || m->threads.failed ||
+                  m->thread_numbers.failed || m->sources.failed;
     return failed ? TC_NO_MEMORY : TC_OK;
 }
 
 tc_status tc_merger_add(tc_merger *m, const tc_chunk *chunk) {
     if (tc_chunk_failed(chunk)) return TC_NO_MEMORY;
     begin_step(m);
-    tc_thread *t = NULL;
+    log_thread *t = NULL;
     for (size_t i = 0; i < TC_COUNT(chunk->events, tc_event); i++) {
         tc_event event = TC_ITEMS(chunk->events, tc_event)[i];
         event.place.file = m->file;
         event.place.line += m->lines + 1;
         if (event.kind == TC_LOSS && event.thread == 0) {
-            lose_anywhere(m, event.place, event.loss.reason, event.loss.count);
+            tc_lose_anywhere(&m->processes, event.place, event.row.losses.reason,
+                             event.row.losses.count);
             continue;
         }
         if ((!t || t->id != event.thread) && !(t = thread_of(m, event.thread))) break;
         if (event.kind == TC_SEGMENT || event.kind == TC_ALL_SEGMENTS) {
-            tc_join_segment(m, t, chunk, &event);
+            add_segment(m, t, chunk, &event);
             continue;
         }
-        if (t->joining.open) tc_end_joining(m, t);
-        tc_apply(m, t, chunk, &event);
+        end_joining(m, t, TC_WHOLE);
+        /* A segment after this cannot repeat one from before it. */
+        if (event.role == TC_STITCHER) t->joining.total = 0;
+        apply(m, chunk, &event);
     }
     m->lines += chunk->lines;
-    m->out.has_records |= chunk->has_records;
+    m->out.merged.has_records |= chunk->has_records;
     return end_step(m);
 }
 
 tc_status tc_merger_finish(tc_merger *m) {
     begin_step(m);
-    for (size_t i = 0; i < TC_COUNT(m->threads, tc_thread); i++) {
-        tc_thread *t = TC_ITEMS(m->threads, tc_thread) + i;
-        if (t->joining.open) tc_end_joining(m, t);
-        tc_end_launch(m, t);
-    }
+    for (size_t i = 0; i < TC_COUNT(m->threads, log_thread); i++)
+        end_joining(m, TC_ITEMS(m->threads, log_thread) + i, TC_WHOLE);
+    tc_close_launches(&m->processes);
     return end_step(m);
 }
 
 void tc_merger_copy_cells(const tc_merger *m, const bool *keep, const tc_cell_columns *out) {
-    for (size_t i = 0, at = 0; i < TC_COUNT(m->sources, tc_snapshot_source); i++) {
-        tc_snapshot_source source = TC_ITEMS(m->sources, tc_snapshot_source)[i];
+    for (size_t i = 0, at = 0; i < TC_COUNT(m->sources, snapshot_source); i++) {
+        snapshot_source source = TC_ITEMS(m->sources, snapshot_source)[i];
         if (!keep[i] || source.n_cells == 0) continue;
-        const tc_chunk *chunk = source.chunk;
-        memcpy(out->meta + at, TC_ITEMS(chunk->metas, uint64_t) + source.first_cell,
+        memcpy(out->meta + at, TC_ITEMS(source.rows->metas, uint64_t) + source.first_cell,
                source.n_cells * sizeof(uint64_t));
-        memcpy(out->cell + at, TC_ITEMS(chunk->cell_numbers, uint32_t) + source.first_cell,
+        memcpy(out->cell + at, TC_ITEMS(source.rows->numbers, uint32_t) + source.first_cell,
                source.n_cells * sizeof(uint32_t));
         for (size_t k = 0; k < source.n_cells; k++) out->snapshot[at + k] = source.snapshot;
         at += source.n_cells;
@@ -138,14 +210,15 @@ void tc_merger_copy_cells(const tc_merger *m, const bool *keep, const tc_cell_co
 
 void tc_merger_copy_ops(const tc_merger *m, const bool *keep, const tc_op_columns *columns) {
     const tc_op_columns out = *columns;
-    for (size_t i = 0, at = 0; i < TC_COUNT(m->sources, tc_snapshot_source); i++) {
-        tc_snapshot_source source = TC_ITEMS(m->sources, tc_snapshot_source)[i];
+    for (size_t i = 0, at = 0; i < TC_COUNT(m->sources, snapshot_source); i++) {
+        snapshot_source source = TC_ITEMS(m->sources, snapshot_source)[i];
         if (!keep[i] || source.n_ops == 0) continue;
-        const tc_listed_op *ops = TC_ITEMS(source.chunk->ops, tc_listed_op) + source.first_op;
+        const tc_listed_op *ops = TC_ITEMS(source.rows->ops, tc_listed_op) + source.first_op;
         size_t n = source.n_ops;
         for (size_t k = 0; k < n; k++) out.snapshot[at + k] = source.snapshot;
         for (size_t k = 0; k < n; k++) out.cell[at + k] = (int32_t)ops[k].cell;
-        for (size_t k = 0; k < n; k++) ((uint8_t *)out.is_prev)[at + k] = ops[k].id >> 31;
+        for (size_t k = 0; k < n; k++)
+            ((uint8_t *)out.is_prev)[at + k] = ops[k].id >= TC_PREVIOUS_GROUP;
         for (size_t k = 0; k < n; k++) out.func[at + k] = ops[k].id >> TC_OP_BITS & TC_MAX_FUNC;
         for (size_t k = 0; k < n; k++) out.op[at + k] = ops[k].id & TC_MAX_OP;
         at += n;

@@ -1,1 +1,1 @@
-"""Questions about a run: what is unordered, why, and what differs."""
+"""A module for each question about a run."""

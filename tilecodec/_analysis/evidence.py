@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tilecodec._analysis.results import Unknown, location_of
-from tilecodec._binding import Array, lib
-from tilecodec._trace.decoding import LOSS_MEANINGS
-from tilecodec._trace.replaying import gaps_in
-from tilecodec._trace.schema import REASONS, Tables
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._log.loss import LOCAL_LOSS, LOSS_MEANINGS, gaps_in, has_reason
+from tilecodec._native.log import REASONS
+from tilecodec._run.launch import Launch
+from tilecodec._run.stretch import Tasks
 
 _HOST_LOG = (
     "the host's log (pypto-simulation-*.log) of the launch that was stitched, "
@@ -45,34 +49,56 @@ _UNKNOWNS = {
     ),
 }
 
-# With these losses, what the log does show is still in its right task.
-_LOCAL = (
-    lib.TC_LOSS_CUT_RECORDS,
-    lib.TC_LOSS_DAMAGED_RECORDS,
-    lib.TC_LOSS_LOST_SEGMENTS,
-    lib.TC_LOSS_ORPHAN_SEGMENTS,
-)
 
-
-def unknown(stream: int, launch: int, task: int, reason: str, detail: str = "") -> Unknown:
+def unknown(place: tuple[int, int, int], reason: str, detail: str = "") -> Unknown:
     message, remedy = _UNKNOWNS[reason]
-    return Unknown(
-        stream, launch, task, reason, f"{message} ({detail})" if detail else message, remedy
-    )
+    return Unknown(*place, reason, f"{message} ({detail})" if detail else message, remedy)
 
 
-def lost_records(rows: Tables) -> dict[int, str]:
-    """The tasks that have lost records, each with its first loss in words."""
-    gaps = gaps_in(rows["losses"])
-    tasks, firsts = np.unique(gaps["task"], return_index=True)
+def lost_records(tasks: Tasks) -> dict[int, str]:
+    """By the index of each task that has lost records, its first loss in words."""
+    gaps = gaps_in(tasks.rows["losses"])
     return {
-        int(task): f"{LOSS_MEANINGS[REASONS[gaps['reason'][row]]]}; at {location_of(gaps, row)}"
-        for task, row in zip(tasks, firsts, strict=True)
+        int(
+            gaps["task_index"][row]
+        ): f"{LOSS_MEANINGS[REASONS[gaps['reason'][row]]]}; at {location_of(gaps, row)}"
+        for row in keys.first_rows(gaps["task_index"]).tolist()
     }
 
 
-def tasks_with_stray_rows(rows: Tables) -> Array:
-    """The tasks that may have been given another task's accesses."""
-    gaps = gaps_in(rows["losses"])
-    tasks: Array = gaps["task"][~np.isin(gaps["reason"], _LOCAL)]
-    return tasks
+def can_be_searched(tasks: Tasks) -> Array:
+    """For each task, whether a pair that is found in it is real."""
+    gaps = gaps_in(tasks.rows["losses"])
+    has_stray_rows = tasks.having(gaps.take(~has_reason(gaps, LOCAL_LOSS)))
+    # Lost records cannot have taken an edge from dyn_topo.txt.
+    has_all_edges = ~tasks.having(gaps) | (tasks.having(tasks.topo.ops) & ~has_stray_rows)
+    is_whole = tasks.having(tasks.rows["functions"]) & tasks.having(tasks.rows["tasks"])
+    searched: Array = (
+        is_whole & has_all_edges & ~tasks.of_launch(lambda launch: launch.is_release_02)
+    )
+    return searched
+
+
+def task_unknowns(tasks: Tasks) -> Iterator[Unknown]:
+    lost = lost_records(tasks)
+    for index, detail in lost.items():
+        yield unknown(tasks.place(index), "lost_records", detail)
+    begun, submitted = tasks.having(tasks.rows["functions"]), tasks.having(tasks.rows["tasks"])
+    is_old = tasks.of_launch(lambda launch: launch.is_release_02)
+    for index in np.flatnonzero((begun != submitted) | (begun & is_old)).tolist():
+        if is_old[index]:
+            yield unknown(tasks.place(index), "release_0.2")
+        elif begun[index]:
+            yield unknown(tasks.place(index), "not_submitted")
+        elif index not in lost:
+            yield unknown(tasks.place(index), "cached")
+
+
+def launch_unknowns(place: tuple[int, int, int], launch: Launch) -> Iterator[Unknown]:
+    outline = launch.outline
+    if outline.announced and outline.first_task < 0:
+        yield unknown(place, "cached" if outline.ended else "launch_unfinished")
+    if outline.announced and outline.first_task > 0 and not launch.has_gaps:
+        yield unknown(place, "cached", f"tasks 0 to {outline.first_task - 1}")
+    if outline.first_task >= 0 and not outline.ended and not outline.last_task_open:
+        yield unknown(place, "launch_unfinished")

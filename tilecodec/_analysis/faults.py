@@ -3,182 +3,149 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._analysis.results import Remark, location_of
-from tilecodec._binding import Array, lib
-from tilecodec._trace import keys
-from tilecodec._trace.pairing import LaunchFiles
-from tilecodec._trace.replaying import Replayer
-from tilecodec._trace.schema import Tables
-from tilecodec._trace.table import TraceTable, positions
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._log.loss import HARMLESS_LOSS, LOSS_MEANINGS, has_reason
+from tilecodec._log.table import TraceTable, positions, with_columns
+from tilecodec._native.analysis import ReplayedTables
+from tilecodec._native.cells import LIST_FULL, NO_LIST
+from tilecodec._run.steps import apply_steps
+from tilecodec._run.stretch import Tasks
 from tilecodec._words import INVALID_COUNT, AccessType, type_name, unpack_meta
 
-HARMLESS = "list_full_then_submitted"
+_HANDLED = "list_full_then_submitted"
+#: The kinds of remark that are notes.
+HARMLESS = (_HANDLED, *HARMLESS_LOSS)
+_WIDEST_CAPACITY = (1, 255, 255)
+
+Row = dict[str, int]
 
 
-def _remarks(
-    table: TraceTable, rows: Array, cells: Array, kind: str, message: Callable[[int], str]
-) -> Iterator[Remark]:
-    """One remark for each task and slot among `rows`. `message` gets a position in `rows`."""
-    if not rows.size:
-        return
-    tables = table["task"][rows].astype(np.int64) << 32 | table["slot"][rows].astype(np.uint32)
-    _, firsts, counts = np.unique(tables, return_index=True, return_counts=True)
-    for at, count in zip(firsts.tolist(), counts.tolist(), strict=True):
-        stream, launch, task, slot = (
-            int(table[key][rows[at]]) for key in ("stream", "launch", "task", "slot")
-        )
-        yield Remark(
-            stream,
-            launch,
-            task,
-            slot,
-            int(cells[at]),
-            kind,
-            message(at),
-            count,
-            location_of(table, rows[at]),
-        )
+class _Findings(NamedTuple):
+    """Rows, each of which counts once, or as often as its column `times` says."""
+
+    rows: TraceTable
+    kind: str
+    words: Callable[[Row], str]
 
 
-def _failures(rows: Tables) -> Iterator[Remark]:
-    failed, snapshots, functions, tasks = (
-        rows[name] for name in ("failed_fills", "snapshots", "functions", "tasks")
-    )
-    # A snapshot's code tells of a failure whose own record is not there.
-    coded = snapshots.take(snapshots["ret"] != 0)
-    coded = coded.take(
-        ~keys.contains(
-            keys.node_keys(failed["task"], 0) + failed["slot"],
-            keys.node_keys(coded["task"], 0) + coded["slot"],
-        )
-    )
-    for table, codes in ((failed, failed["code"]), (coded, coded["ret"])):
-        if not table.n_rows:
-            continue
-        last_begun = keys.look_up(
-            functions["task"][::-1], positions(functions)[::-1], table["task"], -1
-        )
-        handled = (
-            (codes == lib.TC_LIST_FULL)
-            & keys.contains(tasks["task"], table["task"])
-            & (positions(table) > last_begun)
-        )
-        cells = table["cell"] if "cell" in table else np.full(table.n_rows, -1)
-        for kind, chosen in (
-            (HARMLESS, np.flatnonzero(handled)),
-            ("failed_fill", np.flatnonzero(~handled)),
-        ):
-            texts = [_failure_text(table, row, int(codes[row]), kind) for row in chosen.tolist()]
-            yield from _remarks(table, chosen, cells[chosen], kind, texts.__getitem__)
-
-
-def _failure_text(table: TraceTable, row: int, code: int, kind: str) -> str:
-    which = f"the {type_name(table['type'][row])} list" if "type" in table else "a list"
-    if kind == HARMLESS:
+def _failure_words(kind: str, row: Row) -> str:
+    which = f"the {type_name(row['type'])} list" if "type" in row else "a list"
+    code = row["code"]
+    if kind == _HANDLED:
         return f"{which} was full, and the runtime ended the task early, which is safe"
-    if code == lib.TC_LIST_FULL:
-        return (
-            f"a fill failed because {which} was full ({code:#x}), "
-            "and the task was not submitted at once"
-        )
-    if code == lib.TC_NO_LIST:
-        return (
-            f"a fill failed because {which} has capacity 0 ({code:#x}); "
-            "the runtime skips the fills after it"
-        )
+    if code == LIST_FULL:
+        return f"a fill failed because {which} was full ({code:#x}), and the task was not submitted at once"
+    if code == NO_LIST:
+        return f"a fill failed because {which} has capacity 0 ({code:#x}); the runtime skips the fills after it"
     return f"the fills ended with code {code:#x}"
 
 
-def _bad_groups(
-    table: TraceTable, rows: Array, cells: Array, types: Array, counts: Array, files: LaunchFiles
-) -> Iterator[Remark]:
-    """`rows` are those of `table` that have a group of these types and counts."""
-    may_be_none = table.name == "snapshots"
-    odd = np.flatnonzero((types > AccessType.RD) & ~(may_be_none & (types == AccessType.NONE)))
-    yield from _remarks(
-        table,
-        rows[odd],
-        cells[odd],
-        "unknown_type",
-        lambda at: f"access type {types[odd[at]]} is unknown",
+def _failures(tasks: Tasks) -> Iterator[_Findings]:
+    failed, snapshots, functions = (
+        tasks.rows[name] for name in ("failed_fills", "snapshots", "functions")
+    )
+    # A snapshot's code tells of a failure whose own record is not there.
+    coded = with_columns(snapshots, code=snapshots["ret"]).take(snapshots["ret"] != 0)
+    recorded = keys.joined(failed["task_index"], failed["slot"])
+    coded = coded.take(~keys.contains(recorded, keys.joined(coded["task_index"], coded["slot"])))
+    for table in (failed, coded):
+        if not table.n_rows:
+            continue
+        last_begun = keys.look_up(
+            functions["task_index"][::-1], positions(functions)[::-1], table["task_index"]
+        )
+        submitted = tasks.having(tasks.rows["tasks"])[table["task_index"]]
+        handled = (table["code"] == LIST_FULL) & submitted & (positions(table) > last_begun)
+        for kind, chosen in ((_HANDLED, handled), ("failed_fill", ~handled)):
+            yield _Findings(table.take(chosen), kind, partial(_failure_words, kind))
+
+
+def _capacities(tasks: Tasks, groups: TraceTable) -> Array:
+    tables, table_of = np.unique(
+        keys.joined(groups["task_index"], groups["slot"] + 1), return_inverse=True
+    )
+    capacities = np.zeros((tables.size, len(_WIDEST_CAPACITY)), np.int64)
+    for at, table in enumerate(tables.tolist()):
+        index, slot = divmod(table, 2**32)
+        desc = tasks.launches[index].files.desc(slot - 1)
+        capacities[at] = desc.capacity if desc and desc.capacity else _WIDEST_CAPACITY
+    return capacities[table_of, groups["type"]]
+
+
+def _over_capacity_words(row: Row) -> str:
+    return f"the {type_name(row['type'])} count of {row['entries']} is above the capacity of {row['capacity']}"
+
+
+def _bad_groups(tasks: Tasks, groups: TraceTable) -> Iterator[_Findings]:
+    """Each row says that a cell's list of some `type` has so many `entries`."""
+    is_known = groups["type"] <= AccessType.RD
+    yield _Findings(
+        groups.take(~is_known), "unknown_type", "access type {type} is unknown".format_map
     )
     # One normal write always fits, so most tables need no descriptor.
-    doubtful = np.flatnonzero((types <= AccessType.RD) & (counts > (types == AccessType.NW)))
-    slots, capacity = table["slot"][rows[doubtful]], np.zeros(doubtful.size, np.int64)
-    for slot in keys.distinct(slots).tolist():
-        desc = files.desc(slot)
-        limits = np.array(desc.capacity if desc and desc.capacity else (1, 255, 255))
-        capacity[slots == slot] = limits[types[doubtful[slots == slot]]]
-    over = counts[doubtful] > capacity
-    bad, capacity = doubtful[over], capacity[over]
-    yield from _remarks(
-        table,
-        rows[bad],
-        cells[bad],
-        "count_above_capacity",
-        lambda at: (
-            f"the {type_name(types[bad[at]])} count of {counts[bad[at]]} is above the capacity of "
-            f"{capacity[at]}"
-        ),
-    )
+    doubtful = groups.take(is_known & (groups["entries"] > (groups["type"] == AccessType.NW)))
+    doubtful = with_columns(doubtful, capacity=_capacities(tasks, doubtful))
+    over = doubtful.take(doubtful["entries"] > doubtful["capacity"])
+    yield _Findings(over, "count_above_capacity", _over_capacity_words)
 
 
-def _bad_words(rows: Tables, files: LaunchFiles) -> Iterator[Remark]:
-    snapshots, cells = rows["snapshots"], rows["cells"]
-    changed = np.flatnonzero(keys.starts_of_runs(cells["snapshot"], cells["meta"]))
-    meta, owners = (
-        unpack_meta(cells["meta"][changed]),
-        np.searchsorted(snapshots["snapshot"], cells["snapshot"][changed]),
-    )
-    previous_counts = np.where(meta.prev_count == INVALID_COUNT, 0, meta.prev_count)
-    yield from _bad_groups(
-        snapshots,
-        np.tile(owners, 2),
-        np.tile(cells["cell"][changed], 2),
-        np.concatenate([meta.cur_type, meta.prev_type]),
-        np.concatenate([meta.cur_count, previous_counts]),
-        files,
-    )
-    for table in (rows["fills"], rows["lookups"]):
-        counts = (
-            table["index"] + np.int32(1) if "index" in table else np.zeros(table.n_rows, np.int32)
-        )
-        yield from _bad_groups(
-            table, np.arange(table.n_rows), table["cell"], table["type"], counts, files
+def _groups_in_snapshots(tasks: Tasks) -> Iterator[TraceTable]:
+    snapshots, cells = tasks.rows["snapshots"], tasks.rows["cells"]
+    cells = cells.take(keys.starts_of_runs(cells["snapshot"], cells["meta"]))
+    meta = unpack_meta(cells["meta"])
+    owners = np.searchsorted(snapshots["snapshot"], cells["snapshot"])
+    previous_count = np.where(meta.prev_count == INVALID_COUNT, 0, meta.prev_count)
+    for types, counts in ((meta.cur_type, meta.cur_count), (meta.prev_type, previous_count)):
+        is_plain = (types == AccessType.NONE) | ((types == AccessType.NW) & (counts <= 1))
+        rows = np.flatnonzero(~is_plain)
+        yield with_columns(
+            snapshots.take(owners[rows]),
+            cell=cells["cell"][rows],
+            type=types[rows],
+            entries=counts[rows],
         )
 
 
-def _contradictions(rows: Tables, replayer: Replayer) -> Iterator[Remark]:
-    found = replayer.run(rows)
-    for name in ("fills", "snapshots"):
-        own = [item[1:] for item in found if item[0] == name and rows[name]["slot"][item[1]] >= 0]
-
-        def message(at: int, own: list[tuple[int, int, int, int]] = own, name: str = name) -> str:
-            replayed, shown = own[at][2:]
-            if name == "fills":
-                return (
-                    "a fill's place in its list contradicts the replay, "
-                    f"which has meta={replayed:#x}"
-                )
-            what = "other ids" if shown == replayed else f"meta={shown:#x}"
-            return f"a snapshot shows {what} where the replay of the fills gives meta={replayed:#x}"
-
-        at_rows, cells = (np.array([item[column] for item in own], np.int64) for column in (0, 1))
-        yield from _remarks(rows[name], at_rows, cells, "replay_contradiction", message)
+def _contradiction_words(row: Row) -> str:
+    replayed = f"meta={row['replayed']:#x}"
+    if row["is_fill"]:
+        return f"a fill's place in its list contradicts the replay, which has {replayed}"
+    shown = "other ids" if row["shown"] == row["replayed"] else f"meta={row['shown']:#x}"
+    return f"a snapshot shows {shown} where the replay of the fills gives {replayed}"
 
 
-def table_remarks(rows: Tables, files: LaunchFiles, replayer: Replayer) -> list[Remark]:
-    """Faults, and full lists of kind HARMLESS."""
-    merged: dict[object, Remark] = {}
-    for remark in (*_failures(rows), *_bad_words(rows, files), *_contradictions(rows, replayer)):
-        key = remark.task, remark.slot, remark.kind
-        merged[key] = (
-            replace(merged[key], count=merged[key].count + remark.count)
-            if key in merged
-            else remark
+def _findings(tasks: Tasks, tables: ReplayedTables) -> Iterator[_Findings]:
+    yield from _failures(tasks)
+    for groups in (*_groups_in_snapshots(tasks), tasks.accesses):
+        yield from _bad_groups(tasks, groups)
+    found = apply_steps(tables, tasks.rows)
+    yield _Findings(found.take(found["slot"] >= 0), "replay_contradiction", _contradiction_words)
+    losses = with_columns(tasks.rows["losses"], times=tasks.rows["losses"]["count"])
+    for reason in HARMLESS_LOSS:
+        yield _Findings(
+            losses.take(has_reason(losses, (reason,))), reason, LOSS_MEANINGS[reason].format_map
         )
-    return list(merged.values())
+
+
+def table_remarks(tasks: Tasks, tables: ReplayedTables) -> list[Remark]:
+    """In log order. Like findings in one task and slot are one remark."""
+    remarks = []
+    for rows, kind, words in _findings(tasks, tables):
+        if not rows.n_rows:
+            continue
+        places = np.stack([rows[key] for key in ("launch", "task", "slot") if key in rows], axis=1)
+        _, firsts, group_of = np.unique(places, axis=0, return_index=True, return_inverse=True)
+        counts = np.bincount(group_of.reshape(-1), rows.get("times")).tolist()
+        for first, position, count in zip(firsts, positions(rows)[firsts], counts, strict=True):
+            row = {key: int(column[first]) for key, column in rows.items()}
+            place = [row.get(key, -1) for key in ("stream", "launch", "task", "slot", "cell")]
+            remark = Remark(*place, kind, words(row), int(count), location_of(rows, first))  # type: ignore[call-arg,arg-type]
+            remarks.append((position, remark))
+    return [remark for _, remark in sorted(remarks, key=lambda item: item[0])]

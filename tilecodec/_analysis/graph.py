@@ -1,4 +1,4 @@
-"""The graphs of a launch's tasks, from the best evidence at hand."""
+"""The graphs of tasks, from the best evidence at hand."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tilecodec._binding import Array, CData, new, pointer
-from tilecodec._program.model import HUB_CORE_TYPES
-from tilecodec._trace import keys
-from tilecodec._trace.pairing import LaunchFiles
-from tilecodec._trace.schema import Tables
-from tilecodec._trace.side_files import Topology
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._native.analysis import NumberedGraph
+from tilecodec._program.model import Function
+from tilecodec._run.stretch import Stretch, Tasks
 
-_NONE = np.zeros(0, np.int64)
+_NO_EDGES = np.zeros((0, 2), np.int64)
 
 
 @dataclass
@@ -23,175 +22,107 @@ class Graph:
 
     sources: Array
     targets: Array
-    #: The tasks whose edges are those of dyn_topo.txt.
-    from_topo: Array
     #: The function instances whose static edges are not all known.
     open_functions: Array
 
     def merged(self, nodes: Array) -> Array:
         """Makes one node of each open function, as if it had every static edge."""
-        functions = keys.function_of(nodes)
+        functions = keys.instance_of(nodes)
         return np.where(keys.contains(self.open_functions, functions), functions, nodes)
 
+    def assuming_edges(self) -> Graph:
+        return Graph(self.merged(self.sources), self.merged(self.targets), self.open_functions)
 
-class NumberedGraph:
-    """Edges as the C core takes them, with `extra` nodes that may have none."""
-
-    def __init__(self, sources: Array, targets: Array, extra: Array) -> None:
-        self.nodes = keys.distinct(np.concatenate([sources, targets, extra]))
-        self._ends = [pointer(self.number(ends)) for ends in (sources, targets)]
-        self.native: CData = new("tc_graph *", (self.nodes.size, sources.size, *self._ends))
-
-    def number(self, nodes: Array) -> Array:
-        return np.searchsorted(self.nodes, nodes).astype(np.uint32)
+    def numbered(self, more_nodes: Array) -> NumberedGraph:
+        nodes = keys.distinct(np.concatenate([self.sources, self.targets, more_nodes]))
+        return NumberedGraph(nodes, self.sources, self.targets)
 
 
-class LaunchContext:
-    """What is known about one launch beyond the rows in hand."""
+def _has_whole_graph(tasks: Tasks) -> Array:
+    graphs = tasks.rows["graphs"]
+    whole = keys.instance_keys(graphs)[graphs["complete"]]
+    return keys.contains(whole, keys.instance_keys(tasks.rows["functions"]))
 
-    def __init__(self, files: LaunchFiles, names: dict[int, str]) -> None:
-        self.files, self.names = files, names
-        # key: (the first task that logged its graph whole, sources, targets)
-        self._static: dict[int, tuple[int, Array, Array]] = {}
 
-    def topo_of(self, tasks: Array) -> Topology | None:
-        topo = self.files.topo
-        return (
-            topo.part(int(topo.ops["run"][0]), int(tasks.min()), int(tasks.max()))
-            if topo and tasks.size
-            else None
-        )
+def _edges_in(function: Function) -> Array:
+    count = len(function.operations)
+    edges = [
+        (index, after)
+        for index, op in enumerate(function.operations)
+        for after in op.successors
+        if 0 <= after < count
+    ]
+    return np.array(edges, np.int64).reshape(-1, 2)
 
-    def graph(self, rows: Tables) -> Graph:
+
+class Graphs:
+    """For the tasks of one stretch."""
+
+    def __init__(self, stretch: Stretch) -> None:
+        self._stretch = stretch
+        self._program_edges: dict[int, Array] = {}  # by the id of a function, which outlives this
+
+    def of(self, tasks: Tasks) -> Graph:
         """dyn_topo.txt for the tasks that it has, and the log for the others."""
+        rows, from_log = tasks.rows, ~tasks.having(tasks.topo.ops)
+        # Edge records are never cut. Only release 0.2 and plain device builds lack them.
+        lacks_records = tasks.of_launch(lambda launch: launch.is_release_02) | ~tasks.having(
+            rows["functions"]
+        )
+        wanted = {
+            "edges": from_log,
+            "static_edges": from_log,
+            "graph_edges": from_log & lacks_records,
+        }
+        edges = [keys.edge_keys(tasks.topo.edges)]
+        for name, of_task in wanted.items():
+            edges.append(keys.edge_keys(rows[name].take(of_task[rows[name]["task_index"]])))
         functions = rows["functions"]
-        topo = self.topo_of(np.concatenate([functions["task"], rows["graphs"]["task"]]))
-        from_topo = keys.distinct(topo.ops["task"]) if topo else _NONE
-        edges = [keys.edge_keys(topo.edges)] if topo else []
-        for name in ("edges", "static_edges", "graph_edges"):
-            table = rows[name]
-            wanted = ~keys.contains(from_topo, table["task"])
-            if name == "graph_edges":
-                # Edge records are never cut. Only release 0.2 and plain device builds lack them.
-                wanted &= is_release_02(rows) | ~keys.contains(functions["task"], table["task"])
-            edges.append(keys.edge_keys(table.take(wanted)))
-        open_functions = self._add_static_edges(rows, from_topo, edges)
-        sources, targets = map(np.concatenate, zip(*edges, strict=True))
-        return Graph(sources, targets, from_topo, open_functions)
+        cut = functions.take(from_log[functions["task_index"]] & ~_has_whole_graph(tasks))
+        completed, open_functions = self._complete(cut)
+        sources, targets = map(np.concatenate, zip(*edges, completed, strict=True))
+        return Graph(sources, targets, open_functions)
 
-    def _add_static_edges(
-        self, rows: Tables, from_topo: Array, edges: list[tuple[Array, Array]]
-    ) -> Array:
-        """Completes cut graphs from other instances of their function, or from the program."""
-        functions, graphs = rows["functions"], rows["graphs"]
-        functions = functions.take(~keys.contains(from_topo, functions["task"]))
-        instances = keys.node_keys(functions["task"], functions["func"])
-        whole = keys.contains(
-            keys.node_keys(graphs["task"], graphs["func"])[graphs["complete"]], instances
+    def _complete(self, functions: keys.Columns) -> tuple[tuple[Array, Array], Array]:
+        """The static edges of these instances, and the instances of which nothing tells them."""
+        kinds, kind_of = np.unique(
+            keys.joined(functions["launch"], functions["key"]), return_inverse=True
         )
-        static = rows["static_edges"]
-        owners = keys.node_keys(static["task"], static["func"])
-        open_functions = [_NONE]
-        for key in keys.distinct(functions["key"]).tolist():
-            own = functions["key"] == key
-            if key not in self._static and (own & whole).any():
-                first = int(np.argmax(own & whole))
-                mine = owners == instances[first]
-                self._static[key] = (
-                    int(functions["task"][first]),
-                    static["src_op"][mine],
-                    static["dst_op"][mine],
-                )
-            cut = instances[own & ~whole]
-            if not cut.size:
-                continue
-            since, sources, targets = self._from_program(key) or self._static.get(
-                key, (2**31, _NONE, _NONE)
-            )
-            known = keys.task_of(cut) >= since
-            edges.append(
-                (
-                    np.add.outer(cut[known], sources).reshape(-1),
-                    np.add.outer(cut[known], targets).reshape(-1),
-                )
-            )
-            open_functions.append(cut[~known])
-        return np.concatenate(open_functions)
-
-    def _from_program(self, key: int) -> tuple[int, Array, Array] | None:
-        program = self.files.program
-        if not program or key >= len(program.functions):
-            return None
-        operations = program.functions[key].operations
-        pairs = [
-            (index, after)
-            for index, op in enumerate(operations)
-            for after in op.successors
-            if 0 <= after < len(operations)
+        found = [self._static_edges(*divmod(kind, 2**32)) for kind in kinds.tolist()]
+        is_open = np.array([edges is None for edges in found], bool)
+        known = [_NO_EDGES if edges is None else edges for edges in found]
+        counts = np.array(list(map(len, known)), np.int64)
+        picked, owners = keys.spans((np.cumsum(counts) - counts)[kind_of], counts[kind_of])
+        sources, targets = np.concatenate([_NO_EDGES, *known])[picked].T
+        instances = keys.instance_keys(functions)
+        return (instances[owners] + sources, instances[owners] + targets), instances[
+            is_open[kind_of]
         ]
-        sources, targets = np.array(pairs, np.int64).reshape(-1, 2).T
-        return -1, sources, targets
 
-
-def is_release_02(rows: Tables) -> bool:
-    """Its flat snapshots tell, or else that it stitches functions without a record of how."""
-    flat = rows["flat_snapshots"]
-    stitched = rows["functions"].n_rows and rows["graph_edges"].n_rows
-    silent = stitched and not any(
-        rows[name].n_rows for name in ("edges", "fills", "lookups", "losses")
-    )
-    return bool(silent or (~flat["full_cover"] | (flat["complete"] & (flat["tag"] < 0))).any())
-
-
-class Labels:
-    """Names for the operations in some rows of a launch."""
-
-    def __init__(self, context: LaunchContext, rows: Tables) -> None:
-        self._context, self._rows = context, rows
-        self._hub_ops: dict[int, set[int]] = {}
+    def _static_edges(self, launch: int, key: int) -> Array | None:
+        function = self._stretch.launches[launch].function(key)
+        if function is None:
+            return self._logged_whole.get((launch, key))
+        if id(function) not in self._program_edges:
+            self._program_edges[id(function)] = _edges_in(function)
+        return self._program_edges[id(function)]
 
     @cached_property
-    def _function_keys(self) -> dict[int, int]:
-        functions = self._rows["functions"]
-        return dict(
-            zip(
-                keys.node_keys(functions["task"], functions["func"]).tolist(),
-                functions["key"].tolist(),
-                strict=True,
-            )
-        )
-
-    @cached_property
-    def _hubs_in_topo(self) -> set[int] | None:
-        topo = self._context.topo_of(self._rows["functions"]["task"])
-        if not topo or not topo.ops["op"].size:
-            return None
-        nodes = keys.node_keys(topo.ops["task"], topo.ops["func"], topo.ops["op"])
-        return set(nodes[np.isin(topo.ops["core_type"], HUB_CORE_TYPES)].tolist())
-
-    def key(self, node: int) -> int:
-        return self._function_keys.get(node - keys.split_key(node)[1], -1)
-
-    def function(self, node: int) -> str | None:
-        key = self.key(node)
-        if key in self._context.names:
-            return self._context.names[key]
-        program = self._context.files.program
-        return (
-            program.functions[key].name if program and 0 <= key < len(program.functions) else None
-        )
-
-    def is_hub(self, node: int) -> bool | None:
-        """None if neither dyn_topo.txt nor a program is at hand."""
-        if self._hubs_in_topo is not None:
-            return node in self._hubs_in_topo
-        key, program = self.key(node), self._context.files.program
-        if not program or not 0 <= key < len(program.functions):
-            return None
-        if key not in self._hub_ops:
-            self._hub_ops[key] = {
-                op
-                for op, leaf in enumerate(program.leaves_of(program.functions[key]))
-                if leaf and leaf.is_hub
-            }
-        return keys.split_key(node)[1] in self._hub_ops[key]
+    def _logged_whole(self) -> dict[tuple[int, int], Array]:
+        """By launch and key, from the first instance whose graph the logger did not cut."""
+        found: dict[tuple[int, int], Array] = {}
+        for tasks in self._stretch.tasks(("functions", "graphs", "static_edges")):
+            whole = tasks.rows["functions"].take(_has_whole_graph(tasks))
+            firsts = whole.take(keys.first_rows(keys.joined(whole["launch"], whole["key"])))
+            static = tasks.rows["static_edges"]
+            static = static.take(np.argsort(keys.instance_keys(static), kind="stable"))
+            edges = np.stack([static["src_op"], static["dst_op"]], axis=1)
+            bounds = [
+                np.searchsorted(keys.instance_keys(static), keys.instance_keys(firsts), side)
+                for side in ("left", "right")
+            ]
+            for launch, key, start, end in np.stack(
+                [firsts["launch"], firsts["key"], *bounds], axis=1
+            ).tolist():
+                found.setdefault((launch, key), edges[start:end].copy())
+        return found

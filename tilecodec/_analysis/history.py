@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from tilecodec._analysis.graph import Labels
+from tilecodec._analysis.labels import Labels
 from tilecodec._analysis.results import Location, Result, location_of
-from tilecodec._analysis.scope import as_trace, context_of, only_one
+from tilecodec._analysis.scope import Place, only_place
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error
-from tilecodec._sources.source import naming
-from tilecodec._tables.desc import MAX_CELLS, element_range
+from tilecodec._io.source import naming
+from tilecodec._log import keys
+from tilecodec._log.table import positions
+from tilecodec._native.cells import MAX_CELLS
+from tilecodec._native.log import OUTCOMES
+from tilecodec._run.run import Run, RunSource
+from tilecodec._run.stretch import Stretch, Tasks
+from tilecodec._tables.desc import element_range, has_grid
 from tilecodec._tables.table import OpId
-from tilecodec._trace import keys
-from tilecodec._trace.discovery import Paths
-from tilecodec._trace.replay import table_words
-from tilecodec._trace.replaying import gaps_in
-from tilecodec._trace.schema import OUTCOMES, RowFilter, Tables, select
-from tilecodec._trace.table import positions
-from tilecodec._trace.trace import Trace
 from tilecodec._words import type_name
 
 _KINDS = {"lookups": "lookup", "fills": "fill", "failed_fills": "failed_fill"}
+_TABLES = ("snapshots", *_KINDS)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Access(Result):
 
 @dataclass(frozen=True)
 class History(Result):
-    """`complete` is False if the launch has lost records, which may have held more accesses."""
+    """`complete` is False if the launch has lost records, which may have held more accesses.
+    `notes` say why a file beside the log is not used."""
 
     stream: int
     launch: int
@@ -54,9 +55,11 @@ class History(Result):
     elements: str | None
     complete: bool
     accesses: list[Access]
+    notes: list[str] = field(default_factory=list)
 
 
-def _accesses(rows: Tables, labels: Labels) -> list[Access]:
+def _accesses(tasks: Tasks) -> list[Access]:
+    rows, labels = tasks.rows, Labels(tasks)
     events = sorted(
         (position, name, row)
         for name in (*_KINDS, "edges")
@@ -69,26 +72,20 @@ def _accesses(rows: Tables, labels: Labels) -> list[Access]:
             accesses[-1].waits_for.append(OpId(values["src_func"], values["src_op"]))
             continue
         op = OpId(values["func"], values["op"]) if "op" in values else None
-        node = int(keys.node_keys(values["task"], max(values["func"], 0), values.get("op", 0)))
+        node = int(
+            keys.node_keys(values["task_index"], max(values["func"], 0), values.get("op", 0))
+        )
+        record = values["task"], _KINDS[name], type_name(values["type"])
+        actor = op, labels.function(node), bool(op and labels.is_hub(node))
+        outcome = OUTCOMES[values["outcome"]] if "outcome" in values else None
         accesses.append(
-            Access(
-                values["task"],
-                _KINDS[name],
-                type_name(values["type"]),
-                op,
-                labels.function(node),
-                bool(op and labels.is_hub(node)),
-                values.get("tag"),
-                OUTCOMES[values["outcome"]] if "outcome" in values else None,
-                [],
-                location_of(rows[name], row),
-            )
+            Access(*record, *actor, values.get("tag"), outcome, [], location_of(rows[name], row))
         )
     return accesses
 
 
 def history(
-    run: Paths | Trace,
+    run: RunSource,
     slot: int,
     cell: int | None = None,
     *,
@@ -100,43 +97,29 @@ def history(
     """The look-ups and fills of a cell in log order. Name the cell, or an `element` in it."""
     if (cell is None) == (element is None):
         raise Error("give either a cell or an element")
-    trace, slot = as_trace(run), as_int(slot, "slot", 2**31 - 1)
-    tables = select(
-        {name: trace.tables[name] for name in ("snapshots", *_KINDS)},
-        RowFilter(stream=stream, launch=launch, task=task, slot=slot),
+    slot = as_int(slot, "slot", 2**31 - 1)
+
+    def launches_with_slot(stretch: Stretch) -> Iterator[Place]:
+        for rows in stretch.rows(_TABLES):
+            for table in rows.values():
+                yield from keys.distinct_rows(table, "stream", "launch")
+
+    opened = Run(run, "history", _TABLES, stream=stream, launch=launch, task=task, slot=slot)
+    stretch, (stream, launch) = only_place(
+        opened, launches_with_slot, f"a cell-match table of slot {slot}"
     )
-    found = (
-        pair
-        for table in tables.values()
-        for pair in zip(table["stream"].tolist(), table["launch"].tolist(), strict=True)
-    )
-    stream, launch = only_one(found, trace, f"a cell-match table of slot {slot}")
-    rows, context = (
-        trace._rows("history", stream=stream, launch=launch),
-        context_of(trace, stream, launch),
-    )
-    desc = context.files.desc(slot, table_words(rows, slot, 0))
-    has_grid = desc is not None and desc.n_cells and min(desc.cell_shape) > 0
-    with naming(trace.streams[stream]):
+    own = stretch.launches[launch]
+    desc = own.desc(slot)
+    with naming(opened.streams[stream]):
         if element is not None:
-            if not (desc and has_grid):
-                raise Error(
-                    f"an element needs the descriptor of slot {slot}, which is in the program; "
-                    "give --program, or --cell"
-                )
+            if not (desc and has_grid(desc)):
+                needs = f"the descriptor of slot {slot}, which is in the program"
+                raise Error(f"an element needs {needs}; give --program, or --cell")
             cell = desc.cell_at(element)
         cell = as_int(cell, "cell", (desc.n_cells if desc and desc.n_cells else MAX_CELLS) - 1)
-    own = select(
-        {name: rows[name] for name in (*_KINDS, "edges")},
-        RowFilter(task=task, slot=slot, cell=cell),
+    parts = stretch.tasks(
+        (*_KINDS, "edges", "functions"), launch=launch, task=task, slot=slot, cell=cell
     )
-    return History(
-        stream,
-        launch,
-        slot,
-        cell,
-        context.files.slot_names.get(slot),
-        element_range(desc, cell) if desc and has_grid else None,
-        not gaps_in(rows["losses"]).n_rows,
-        _accesses(own, Labels(context, rows)),
-    )
+    accesses = [access for tasks in parts for access in _accesses(tasks)]
+    about = own.files.slot_names.get(slot), element_range(desc, cell), not own.has_gaps
+    return History(stream, launch, slot, cell, *about, accesses, list(own.files.notes))

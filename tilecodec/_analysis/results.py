@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, NamedTuple
 
+from tilecodec._log.table import TraceTable
 from tilecodec._tables.table import OpId
-from tilecodec._trace.table import TraceTable
 
 CAUSES = {
     "reads_not_recorded": (
@@ -88,6 +88,17 @@ class UnorderedPair(Result):
     second_at: Location
 
 
+def group_key(pair: UnorderedPair) -> object:
+    return (
+        pair.stream,
+        pair.slot,
+        pair.hazard,
+        pair.cause,
+        pair.first_function,
+        pair.second_function,
+    )
+
+
 @dataclass(frozen=True)
 class Unknown(Result):
     """A task that could not be judged; with `task` -1, a part of a launch that has no number."""
@@ -135,10 +146,8 @@ class CheckResult(Result):
     streams: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        counts = ", ".join(
-            f"{len(getattr(self, name))} {name}"
-            for name in ("unordered", "unknown", "faults", "notes")
-        )
+        names = ("unordered", "unknown", "faults", "notes")
+        counts = ", ".join(f"{len(getattr(self, name))} {name}" for name in names)
         return f"<CheckResult {counts}>"
 
     @property
@@ -150,13 +159,5 @@ class CheckResult(Result):
         """The pairs that have one cause, one slot and the same two functions."""
         groups: dict[object, list[UnorderedPair]] = {}
         for pair in self.unordered:
-            key = (
-                pair.stream,
-                pair.slot,
-                pair.hazard,
-                pair.cause,
-                pair.first_function,
-                pair.second_function,
-            )
-            groups.setdefault(key, []).append(pair)
+            groups.setdefault(group_key(pair), []).append(pair)
         return list(groups.values())

@@ -2,45 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from tilecodec._analysis.graph import LaunchContext
 from tilecodec._errors import Error
-from tilecodec._trace.discovery import Paths
-from tilecodec._trace.schema import CHILDREN, TABLE_NAMES
-from tilecodec._trace.trace import Trace, read_trace
+from tilecodec._run.run import Run
+from tilecodec._run.stretch import Stretch
 
-#: Questions about order need no cells, which are most of a trace.
-ORDER_TABLES = tuple(name for name in TABLE_NAMES if name not in CHILDREN)
-_KEYS = ("stream", "launch", "task")
+Place = tuple[int, ...]
 
 
-def as_trace(run: Paths | Trace) -> Trace:
-    return run if isinstance(run, Trace) else read_trace(run, tables=ORDER_TABLES)
-
-
-def only_one(candidates: Iterable[tuple[int, ...]], trace: Trace, what: str) -> tuple[int, ...]:
-    found = sorted(set(candidates))
-    if not found:
-        raise Error(f"{trace.streams[0]}: the log does not have {what}")
+def only_place(
+    run: Run, places_in: Callable[[Stretch], Iterable[Place]], what: str
+) -> tuple[Stretch, Place]:
+    """A place is a stream, a launch and perhaps a task. Raises unless the run has just one."""
+    found: set[Place] = set()
+    holder = None
+    for stretch in run.stretches():
+        found.update(places_in(stretch))
+        if found and not holder:
+            holder = stretch
+    if not holder:
+        raise Error(f"{run.streams[0]}: the log does not have {what}")
     if len(found) > 1:
-        choices = {
-            key: sorted(set(values))
-            for key, values in zip(_KEYS, zip(*found, strict=True), strict=False)
-        }
+        choices = zip(
+            ("stream", "launch", "task"), map(set, zip(*found, strict=True)), strict=False
+        )
         asked = " and ".join(
-            f"--{key} ({_some(values)})" for key, values in choices.items() if len(values) > 1
+            f"--{key} ({_some(sorted(values))})" for key, values in choices if len(values) > 1
         )
-        raise Error(
-            f"{trace.streams[0]}: it is ambiguous where {what} is meant; choose with {asked}"
-        )
-    return found[0]
+        raise Error(f"{run.streams[0]}: it is ambiguous where {what} is meant; choose with {asked}")
+    return holder, found.pop()
 
 
 def _some(values: list[int]) -> str:
     return ", ".join(map(str, values if len(values) <= 8 else [*values[:6], "...", values[-1]]))
-
-
-def context_of(trace: Trace, stream: int, launch: int) -> LaunchContext:
-    names = trace._names_of(stream, launch)
-    return LaunchContext(trace.launch_files(launch, stream), names)

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tilecodec._analysis import evidence
-from tilecodec._analysis.graph import Graph, Labels, LaunchContext, NumberedGraph, is_release_02
-from tilecodec._analysis.results import Location, Result, location_of
-from tilecodec._analysis.scope import as_trace, context_of, only_one
-from tilecodec._arrays import as_int
-from tilecodec._binding import Array, call, lib, new_vec, vec_view
+from tilecodec._analysis.graph import Graph, Graphs
+from tilecodec._analysis.labels import Labels
+from tilecodec._analysis.results import Location, Result
+from tilecodec._analysis.scope import Place, only_place
+from tilecodec._arrays import Array, as_int
 from tilecodec._errors import Error
+from tilecodec._log import keys
+from tilecodec._log.rows import stacked
+from tilecodec._run.launch import LAUNCH_TABLES
+from tilecodec._run.run import Run, RunSource
+from tilecodec._run.stretch import Stretch
 from tilecodec._tables.table import OpId
-from tilecodec._trace import keys
-from tilecodec._trace.discovery import Paths
-from tilecodec._trace.schema import RowFilter, Tables
-from tilecodec._trace.trace import Trace
 from tilecodec._words import conflicts, type_name
+
+_TABLES = ("fills", "lookups")
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,8 @@ class SharedCell(Result):
 @dataclass(frozen=True)
 class Explanation(Result):
     """`path` is a shortest one, in whichever direction there is one. Without a path, `ordered` is
-    False, or None if evidence is missing; `doubt` then says which."""
+    False, or None if evidence is missing; `doubt` then says which. `notes` say why a file beside
+    the log is not used."""
 
     stream: int
     launch: int
@@ -60,107 +65,89 @@ class Explanation(Result):
     path: list[PathEdge]
     shared: list[SharedCell]
     doubt: str | None
+    notes: list[str] = field(default_factory=list)
 
 
-def _shortest_path(sources: Array, targets: Array, ends: Array) -> list[tuple[int, int]]:
-    numbered = NumberedGraph(sources, targets, ends)
-    first, second = numbered.number(ends).tolist()
-    for start, goal in ((first, second), (second, first)):
-        found = new_vec()
-        call(lib.tc_shortest_path, numbered.native, start, goal, found)
-        if edges := vec_view(found, np.uint32).tolist():
-            return [(int(sources[edge]), int(targets[edge])) for edge in edges]
-    return []
+def _shortest_path(graph: Graph, ends: Array) -> list[tuple[int, int]]:
+    numbered = graph.numbered(ends)
+    edges = numbered.shortest_path(ends[0], ends[1])
+    edges = edges if edges.size else numbered.shortest_path(ends[1], ends[0])
+    return list(zip(graph.sources[edges].tolist(), graph.targets[edges].tolist(), strict=True))
+
+
+def node_of(op: OpId) -> int:
+    """Its key in a `TaskView`."""
+    return int(keys.node_keys(0, op.func, op.op))
 
 
 class TaskView:
     """One task's rows and graph."""
 
-    def __init__(self, trace: Trace, stream: int, launch: int, task: int) -> None:
-        self.task = task
-        self.rows: Tables = trace._rows("why", stream=stream, launch=launch, task=task)
-        self.context: LaunchContext = context_of(trace, stream, launch)
-        self.graph: Graph = self.context.graph(self.rows)
-        self.labels = Labels(self.context, self.rows)
-        self._logged = {
-            name: keys.edge_keys(self.rows[name])
-            for name in ("edges", "static_edges", "graph_edges")
-        }
-        self._topo = self.context.topo_of(np.array([task]))
-
-    def node(self, op: OpId) -> int:
-        return int(keys.node_keys(self.task, op.func, op.op))
+    def __init__(self, stretch: Stretch, launch: int, task: int) -> None:
+        self._tasks = stretch.task(launch, task, (*LAUNCH_TABLES, *_TABLES))
+        self.rows, self.launch = self._tasks.rows, stretch.launches[launch]
+        self.graph, self.labels = Graphs(stretch).of(self._tasks), Labels(self._tasks)
+        logged = [self.rows[name] for name in ("edges", "static_edges", "graph_edges")]
+        self._records = [
+            (table, *keys.edge_keys(table)) for table in (*logged, self._tasks.topo.edges)
+        ]
 
     def has(self, op: OpId) -> bool:
         """False only if the function's operations are known, and this is not one."""
-        graphs, program = self.rows["graphs"], self.context.files.program
-        own, key = graphs["complete"] & (graphs["func"] == op.func), self.labels.key(self.node(op))
-        if own.any():
-            return bool(op.op < graphs["ops_seen"][own].max())
-        return not (program and 0 <= key < len(program.functions)) or op.op < len(
-            program.functions[key].operations
-        )
+        graphs = self.rows["graphs"]
+        sizes = graphs["ops_seen"][graphs["complete"] & (graphs["func"] == op.func)]
+        if sizes.size:
+            return bool(op.op < sizes.max())
+        function = self.launch.function(self.labels.key(node_of(op)))
+        return function is None or op.op < len(function.operations)
 
     def edge(self, source: int, target: int) -> PathEdge:
-        ends = OpId(*keys.split_key(source)), OpId(*keys.split_key(target))
-        kind, hub = (
-            "static" if ends[0].func == ends[1].func else "stitched",
-            bool(self.labels.is_hub(target)),
-        )
-        for name, (sources, targets) in self._logged.items():
-            table = self.rows[name]
-            for row in np.flatnonzero((sources == source) & (targets == target))[:1]:
-                if name != "edges" or table["slot"][row] < 0:
-                    return PathEdge(*ends, kind, None, None, hub, location_of(table, row))
-                cell = int(table["cell"][row])
-                return PathEdge(
-                    *ends,
-                    "lookup",
-                    int(table["slot"][row]),
-                    cell if cell >= 0 else None,
-                    hub,
-                    location_of(table, row),
-                )
-        if self._topo:
-            sources, targets = keys.edge_keys(self._topo.edges)
-            for line in self._topo.edges["line"][(sources == source) & (targets == target)][:1]:
-                return PathEdge(*ends, kind, None, None, hub, Location(self._topo.name, int(line)))
-        return PathEdge(*ends, kind, None, None, hub, None)
-
-    def _accesses(self, op: OpId) -> set[tuple[int, int, int, int]]:
-        found: set[tuple[int, int, int, int]] = set()
-        for table in (self.rows["lookups"], self.rows["fills"]):
-            own = table.take((table["func"] == op.func) & (table["op"] == op.op))
-            found.update(
-                zip(*(own[key].tolist() for key in ("slot", "cell", "tag", "type")), strict=True)
+        ends = keys.op_of(source), keys.op_of(target)
+        kind = "static" if ends[0].func == ends[1].func else "stitched"
+        slot = cell = at = None
+        for table, sources, targets in self._records:
+            rows = np.flatnonzero((sources == source) & (targets == target))
+            if not rows.size:
+                continue
+            record = {key: int(column[rows[0]]) for key, column in table.items()}
+            file = (
+                self.rows["edges"].names["file"][record["file"]]
+                if "file" in record
+                else self._tasks.topo.name
             )
-        return found
+            at = Location(file, record["line"])
+            if record.get("slot", -1) >= 0:
+                kind, slot = "lookup", record["slot"]
+                cell = record["cell"] if record["cell"] >= 0 else None
+            break
+        return PathEdge(*ends, kind, slot, cell, bool(self.labels.is_hub(target)), at)
+
+    def _accesses(self, op: OpId) -> list[tuple[int, ...]]:
+        table = self._tasks.accesses
+        own = table.take((table["func"] == op.func) & (table["op"] == op.op))
+        return keys.distinct_rows(own, "slot", "cell", "tag", "type")
 
     def shared(self, first: OpId, second: OpId) -> list[SharedCell]:
         types_of: dict[tuple[int, ...], list[int]] = {}
-        for access in sorted(self._accesses(second)):
-            types_of.setdefault(access[:3], []).append(access[3])
+        for slot, cell, tag, kind in self._accesses(second):
+            types_of.setdefault((slot, cell, tag), []).append(kind)
         return [
             SharedCell(slot, cell, type_name(kind), type_name(other), conflicts(kind, other))
-            for slot, cell, tag, kind in sorted(self._accesses(first))
+            for slot, cell, tag, kind in self._accesses(first)
             for other in types_of.get((slot, cell, tag), ())
         ]
 
     def doubt(self, ends: Array) -> str | None:
         """Why the lack of a path between `ends` proves nothing, if so."""
-        graph, rows = self.graph, self.rows
-        if self.task in graph.from_topo:
+        if self._tasks.topo.ops["op"].size:
             return None
-        if lost := evidence.lost_records(rows):
-            return f"records are lost: {lost[self.task]}"
-        if (is_release_02(rows) or not rows["functions"].n_rows) and not rows["graphs"][
-            "complete"
-        ].all():
+        if lost := evidence.lost_records(self._tasks):
+            return f"records are lost: {lost[0]}"
+        lacks_records = self.launch.is_release_02 or not self.rows["functions"].n_rows
+        if lacks_records and not self.rows["graphs"]["complete"].all():
             return "the logger cut a task graph, and this log has no other record of its edges"
-        merged = graph.merged(ends)
-        if merged[0] == merged[1] or _shortest_path(
-            graph.merged(graph.sources), graph.merged(graph.targets), merged
-        ):
+        merged = self.graph.merged(ends)
+        if merged[0] == merged[1] or _shortest_path(self.graph.assuming_edges(), merged):
             return (
                 "a task graph is cut or missing, and its static edges may order them; "
                 "the program or dyn_topo.txt would tell"
@@ -174,7 +161,7 @@ def _as_op(op: OpId | tuple[int, int] | str) -> OpId:
 
 
 def why(
-    run: Paths | Trace,
+    run: RunSource,
     first: OpId | tuple[int, int] | str,
     second: OpId | tuple[int, int] | str,
     *,
@@ -186,45 +173,33 @@ def why(
     ops = _as_op(first), _as_op(second)
     if ops[0] == ops[1]:
         raise Error(f"{ops[0]} is given twice; name two operations")
-    trace, wanted = as_trace(run), RowFilter(stream=stream, launch=launch, task=task)
-    holders: list[set[tuple[int, ...]]] = [set(), set()]
-    for table in (trace.functions, trace.graphs):
-        mask = wanted(table)
-        for op, found in zip(ops, holders, strict=True):
-            own = table.take((table["func"] == op.func) & (True if mask is None else mask))
-            found.update(
-                zip(*(own[key].tolist() for key in ("stream", "launch", "task")), strict=True)
+
+    def tasks_with_both(stretch: Stretch) -> Iterator[Place]:
+        for rows in stretch.rows(("functions", "graphs"), task=task):
+            begun = stacked("functions", list(rows.values()), ["func"])
+            holders = (begun.take(begun["func"] == op.func) for op in ops)
+            yield from set.intersection(
+                *({*keys.distinct_rows(own, "stream", "launch", "task")} for own in holders)
             )
-    stream, launch, task = only_one(
-        holders[0] & holders[1], trace, f"a task with {ops[0]} and {ops[1]}"
+
+    opened = Run(run, "why", _TABLES, stream=stream, launch=launch, task=task)
+    stretch, (stream, launch, task) = only_place(
+        opened, tasks_with_both, f"a task with {ops[0]} and {ops[1]}"
     )
-    view = TaskView(trace, stream, launch, task)
+    view, where = TaskView(stretch, launch, task), opened.streams[stream]
     if task < 0 and keys.distinct(view.rows["graphs"]["func"]).size < view.rows["graphs"].n_rows:
         raise Error(
-            f"{trace.streams[stream]}: this log does not number its tasks, "
-            "so their graphs cannot be told apart"
+            f"{where}: this log does not number its tasks, so their graphs cannot be told apart"
         )
     for op in ops:
         if not view.has(op):
-            raise Error(
-                f"{trace.streams[stream]}: function {op.func} of task {task} has no operation "
-                f"{op.op}"
-            )
-    ends = np.array([view.node(op) for op in ops])
-    path = [
-        view.edge(*edge) for edge in _shortest_path(view.graph.sources, view.graph.targets, ends)
-    ]
+            raise Error(f"{where}: function {op.func} of task {task} has no operation {op.op}")
+    ends = np.array(list(map(node_of, ops)))
+    path = [view.edge(*edge) for edge in _shortest_path(view.graph, ends)]
     doubt = None if path else view.doubt(ends)
-    names = [view.labels.function(node) for node in ends.tolist()]
+    functions = view.labels.function(node_of(ops[0])), view.labels.function(node_of(ops[1]))
+    ordered = None if doubt else bool(path)
+    notes = list(view.launch.files.notes)
     return Explanation(
-        stream,
-        launch,
-        task,
-        *ops,
-        names[0],
-        names[1],
-        None if doubt else bool(path),
-        path,
-        view.shared(*ops),
-        doubt,
+        stream, launch, task, *ops, *functions, ordered, path, view.shared(*ops), doubt, notes
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import importlib
 import io
 import os
@@ -9,12 +10,66 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
-from tilecodec._cli.arguments import build_parser
+import tilecodec as tc
 from tilecodec._cli.output import warn
 from tilecodec._errors import Error
+from tilecodec._present.text import visible
 
 INPUT_ERROR = 2
+
+#: Each is a module here, with `add_options` and `run`.
+_COMMANDS = {
+    "decode": "sum up logs, and write their tables",
+    "check": "find unordered pairs and table faults",
+    "show": "print one table of a log, whole",
+    "why": "show the edges that order two operations",
+    "history": "list every access to a cell",
+    "diff": "compare two runs or two programs",
+    "report": "write findings and tables as one HTML page",
+    "program": "sum up, print or draw a device program",
+    "table": "print table memory as PyPTO would",
+    "explain": "name the fields of one word",
+    "layout": "describe a tile layout, map offsets, convert dumps",
+}
+_EXIT_STATUS = (
+    "exit status: 0 success, 1 findings or differences, 2 usage or input error, "
+    "3 check has only unknowns"
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when an option is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print(f"tilecodec {tc.__version__} ({tc.kernel()} kernel)")
+        parser.exit()
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    about = "Reads PyPTO's trace logs, tables, programs and tiles."
+    parser = _Parser(prog="tilecodec", description=about, epilog=_EXIT_STATUS)
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, help="print the version and the kernel in use"
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    chosen = next((word for word in arguments if not word.startswith("-")), None)
+    for name, help in _COMMANDS.items():
+        about = f"{help[0].upper()}{help[1:]}."
+        command = commands.add_parser(name, help=help, description=about, epilog=_EXIT_STATUS)
+        if name == chosen:  # so that a command pays only for its own imports
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_options(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(arguments)
 
 
 def _terminate(number: int, _frame: object) -> None:
@@ -34,11 +89,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Nothing here uses BLAS, whose threads would spin while the scanners need the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        options = build_parser().parse_args(argv)
-        module, function = options.handler.split(":")
-        status: int = getattr(importlib.import_module(f"tilecodec._cli.{module}"), function)(
-            options
-        )
+        options = _parse(sys.argv[1:] if argv is None else argv)
+        status: int = options.run(options)
         sys.stdout.flush()
         return status
     except BrokenPipeError:

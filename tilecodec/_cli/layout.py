@@ -1,24 +1,51 @@
-"""`layout`."""
+"""`tilecodec layout`."""
 
 from __future__ import annotations
 
 import io
+import re
 import shutil
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 import tilecodec as tc
-from tilecodec._atomic import atomic_file
+from tilecodec._cli.options import add_flag, add_force, add_json, number
 from tilecodec._cli.output import say, say_json, say_table, warn
-from tilecodec._sources.npy import npy_array
-from tilecodec._sources.source import naming, source_of
+from tilecodec._io.npy import load_npy
+from tilecodec._io.output import atomic_file
+from tilecodec._io.source import naming, source_of
 from tilecodec._tiles.hardware import ARCHITECTURES
 
 _MAX_ROWS = 40
 _ORDERS = {"Z": "by row", "N": "by column"}
+
+
+def shape(text: str) -> tuple[int, int]:
+    rows, cols = re.split("[x,]", text)
+    return int(rows), int(cols)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("layout", metavar="LAYOUT", help="ND, DN, Zz, Nz, Zn or Nn")
+    parser.add_argument("dtype", metavar="DTYPE", help="such as FP16")
+    parser.add_argument("rows", type=int, metavar="ROWS")
+    parser.add_argument("cols", type=int, metavar="COLS")
+    parser.add_argument("--fractal", type=int, default=512, help="32, 512 (default) or 1024")
+    parser.add_argument("--tile-type", default="Vec", help="default: Vec")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--at", type=shape, metavar="R,C", help="print the offset of this element")
+    action.add_argument(
+        "--offset", type=number, metavar="N", help="print the element at this offset"
+    )
+    action.add_argument("--unpack", metavar="DUMP", help="convert tile storage to a .npy matrix")
+    action.add_argument("--pack", metavar="NPY", help="convert a .npy matrix to tile storage")
+    add_flag(action, "--full", "draw every offset, however large the tile")
+    parser.add_argument("-o", "--out", metavar="FILE", help="where --unpack and --pack write")
+    add_force(parser)
+    add_json(parser)
 
 
 def _facts(tile: tc.TileLayout) -> dict[str, Any]:
@@ -113,7 +140,7 @@ def _convert(tile: tc.TileLayout, options: Namespace) -> None:
     source = source_of(options.pack or options.unpack)
     with naming(source.name):
         data = source.read_bytes()
-        result = tile.pack(npy_array(data)) if options.pack else tile.unpack(data)
+        result = tile.pack(load_npy(data)) if options.pack else tile.unpack(data)
     with atomic_file(options.out, options.force) as file:
         if options.unpack:
             header = io.BytesIO()
@@ -125,15 +152,9 @@ def _convert(tile: tc.TileLayout, options: Namespace) -> None:
     warn(f"wrote {options.out}: {result.dtype} {list(result.shape)}")
 
 
-def layout(options: Namespace) -> int:
-    tile = tc.TileLayout(
-        options.layout,
-        options.dtype,
-        options.rows,
-        options.cols,
-        options.fractal,
-        options.tile_type,
-    )
+def run(options: Namespace) -> int:
+    size = options.rows, options.cols
+    tile = tc.TileLayout(options.layout, options.dtype, *size, options.fractal, options.tile_type)
     if options.pack or options.unpack:
         _convert(tile, options)
     elif options.at or options.offset is not None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tilecodec._text import visible, visible_lines
+from tilecodec._present.text import visible, visible_lines
 
 _PROGRESS_AFTER_SECONDS = 0.5
 
@@ -21,6 +21,11 @@ def say(*lines: str) -> None:
 
 def warn(message: str) -> None:
     print(f"tilecodec: {visible_lines(message)}", file=sys.stderr)
+
+
+def warn_of(notes: Sequence[str]) -> None:
+    for note in notes:
+        warn(f"note: {note}")
 
 
 def say_json(value: object) -> None:
@@ -50,28 +55,15 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from time import monotonic
+    from tqdm import tqdm  # slow to import
 
-    due = monotonic() + _PROGRESS_AFTER_SECONDS
-    bar: Any = None
+    # A terminal that reports a size of 0 would get no bar at all.
+    columns, lines = shutil.get_terminal_size()
+    size: dict[str, Any] = {"ncols": (columns or 80) - 1, "nrows": lines or 24}
+    with tqdm(delay=_PROGRESS_AFTER_SECONDS, unit="B", unit_scale=True, leave=False, **size) as bar:
 
-    def update(done: int, total: int) -> None:
-        nonlocal bar
-        if bar is not None:
+        def update(done: int, total: int) -> None:
+            bar.total = total or None
             bar.update(done - bar.n)
-        elif monotonic() >= due:
-            from tqdm import tqdm  # which takes longer to import than a small log to decode
 
-            # A terminal that reports a size of 0 would get no bar at all.
-            size: dict[str, Any] = (
-                {} if all(os.get_terminal_size(sys.stderr.fileno())) else {"ncols": 79, "nrows": 24}
-            )
-            bar = tqdm(
-                total=total or None, initial=done, unit="B", unit_scale=True, leave=False, **size
-            )
-
-    try:
         yield update
-    finally:
-        if bar is not None:
-            bar.close()

@@ -1,21 +1,39 @@
-"""`program`."""
+"""`tilecodec program`."""
 
 from __future__ import annotations
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import tilecodec as tc
+from tilecodec._cli.options import add_flag, add_force, add_int, add_json, number
 from tilecodec._cli.output import say, say_json, say_table, warn
+from tilecodec._present.text import dot_string, plural, visible_lines
 from tilecodec._program.model import CORE_TYPES
-from tilecodec._text import dot_string, plural, visible_lines
 
 _WAITS = {1: "write after write", 2: "read after write", 4: "write after read"}
 _WORDS = ("hash", "code_addresses")
 _ONLY_PRINTED = ("overrun", "printed_offset", "printed_shape", "full_update_table")
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="a program's text, image or bundle, or a device's log"
+    )
+    form = parser.add_mutually_exclusive_group()
+    add_flag(form, "--text", "print PyPTO's exact text")
+    add_json(form)
+    add_flag(form, "--dot", "print the graph of functions and slots for Graphviz")
+    add_flag(form, "--entries", "list a bundle's entries and verify their CRCs")
+    form.add_argument("--extract", metavar="DIR", help="write a bundle's entries to files")
+    add_int(parser, "--function", "KEY", "with --dot: this function's operations")
+    add_int(parser, "--launch", "N", "which launch of a log")
+    where = "where PyPTO held the image"
+    parser.add_argument("--load-address", type=number, default=0, metavar="ADDRESS", help=where)
+    add_force(parser)
 
 
 def _plain(value: Any, hexadecimal: bool = False) -> Any:
@@ -193,7 +211,7 @@ def _bundle(options: Namespace) -> int:
     return int(not all(intact))
 
 
-def program(options: Namespace) -> int:
+def run(options: Namespace) -> int:
     if options.function is not None and not options.dot:
         raise tc.Error("--function goes with --dot")
     if options.entries or options.extract:

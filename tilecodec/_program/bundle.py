@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from tilecodec._atomic import atomic_file, writing_errors
 from tilecodec._errors import Error
+from tilecodec._io.blocks import Peeked
+from tilecodec._io.output import atomic_file, writing_errors
+from tilecodec._io.random_access import RandomAccess, random_access
+from tilecodec._io.source import PathLike, naming, source_of
 from tilecodec._program.image import read_image
 from tilecodec._program.program import Program
-from tilecodec._sources.compression import Peeked
-from tilecodec._sources.random_access import RandomAccess, random_access
-from tilecodec._sources.source import PathLike, naming, source_of
 
 MAGIC = b"PYPTOKB\0"
 _HEADER, _ENTRY = struct.Struct("<8sI4xI4xQ28xI"), struct.Struct("<I4xQQI4x")

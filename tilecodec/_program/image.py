@@ -7,6 +7,8 @@ from dataclasses import fields
 from functools import partial
 
 from tilecodec._errors import Error
+from tilecodec._io.random_access import RandomAccess
+from tilecodec._io.source import naming
 from tilecodec._program.grammar import CODE, DIALECTS, SLOT_LISTS, runs_on
 from tilecodec._program.image_function import FunctionReader
 from tilecodec._program.image_layouts import LAYOUTS, OTHER_REVISIONS, RELEASES, ImageLayout
@@ -22,8 +24,6 @@ from tilecodec._program.model import (
     Symbol,
 )
 from tilecodec._program.program import Program
-from tilecodec._sources.random_access import RandomAccess
-from tilecodec._sources.source import naming
 from tilecodec._tables.desc import TableDesc
 from tilecodec._tables.flat import FlatTable
 from tilecodec._tables.table import Table

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from tilecodec._atomic import atomic_file
+from tilecodec._io.output import atomic_file
 from tilecodec._program.model import Function, ImageInfo, Leaf, Operation, SlotUpdate, Symbol
 from tilecodec._program.text_render import render_program
 

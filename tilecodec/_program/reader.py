@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tilecodec._errors import Error
+from tilecodec._io.blocks import Peeked
+from tilecodec._io.random_access import random_access
+from tilecodec._io.source import MAX_TEXT_FILE, Source, naming, read_whole
+from tilecodec._io.text import decode_text, tidy
 from tilecodec._program import bundle, image
 from tilecodec._program.program import Program
 from tilecodec._program.text_parse import parse_program, unflatten
-from tilecodec._sources.compression import Peeked
-from tilecodec._sources.random_access import random_access
-from tilecodec._sources.source import MAX_TEXT_FILE, Source, read_whole
-from tilecodec._sources.text import decode_text, is_wide, tidy
 
 _FIRST_LINE = b"DevProgram {"
 _NOT_A_PROGRAM = f"line 1: not a program: it does not start with {_FIRST_LINE.decode()!r}"
@@ -40,6 +40,11 @@ def read_opened(source: Source, content: Peeked, load_address: int = 0) -> Progr
         return image.read_image(random_access(source, content), source.name, load_address)
     if _FIRST_LINE in decode_text(head, errors="ignore"):
         return parse_text(read_whole(content, MAX_TEXT_FILE))
-    if b"\0" in head and not is_wide(head):
+    if b"\0" in decode_text(head, errors="ignore"):
         raise image.unknown_layout(head)
     raise Error(_NOT_A_PROGRAM)
+
+
+def read_source(source: Source) -> Program:
+    with naming(source.name), source.open() as content:
+        return read_opened(source, Peeked(content, HEAD_BYTES))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tilecodec._binding import call, chars, lib, new, new_vec, vec_bytes
 from tilecodec._errors import Error, excerpt
+from tilecodec._native.formats import parse_code
 from tilecodec._program.grammar import Line, Listing
 
 _NEXT_LINE = re.compile(rb"\s*([^\n]*)")
@@ -81,24 +81,11 @@ class Lines:
     def take_code(self, size: int) -> bytes:
         if not size:
             return b""
-        text, code, used = (
-            np.frombuffer(self._data, np.uint8)[self._start :],
-            new_vec(),
-            new("size_t *"),
-        )
 
-        def explain(_status: int, bad: Any) -> str:
-            self._load(self._start + bad.offset)
-            return str(self.unexpected(f"the row at {bad.position:#08x} of {size} bytes of code"))
+        def explain(text_offset: int, code_offset: int) -> str:
+            self._load(self._start + text_offset)
+            return str(self.unexpected(f"the row at {code_offset:#08x} of {size} bytes of code"))
 
-        call(
-            lib.tc_hex_rows_parse,
-            chars(text),
-            len(text),
-            min(size, 2**63),
-            code,
-            used,
-            explain=explain,
-        )
-        self._load(self._start + used[0])
-        return vec_bytes(code)
+        code, used = parse_code(np.frombuffer(self._data, np.uint8)[self._start :], size, explain)
+        self._load(self._start + used)
+        return code

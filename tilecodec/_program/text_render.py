@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tilecodec._arrays import as_int, raw_bytes
-from tilecodec._binding import call, lib, new_vec, pointer, vec_bytes
 from tilecodec._data_types import DataType
 from tilecodec._errors import Error
+from tilecodec._native.formats import render_code
 from tilecodec._program import grammar as g
 from tilecodec._program.model import (
     NO_SLOT,
@@ -164,9 +164,7 @@ def _code(program: Program, field: str, margin: str, dump_addr: bool) -> Iterato
     else:
         yield margin + plain(code.size)
     if code.size:
-        rows = new_vec()
-        call(lib.tc_hex_rows_render, pointer(code), code.size, len(margin) + 2, rows)
-        yield vec_bytes(rows)[:-1].decode()
+        yield render_code(code, len(margin) + 2)
 
 
 def _preamble(dialect: g.Dialect, program: Program) -> Iterator[str]:

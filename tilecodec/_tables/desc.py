@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import Array, CData, lib, new
+from tilecodec._arrays import Array
 from tilecodec._errors import Error, excerpt
+from tilecodec._native.cells import MAX_CELLS
 
-MAX_CELLS: int = lib.TC_MAX_CELLS
 MAX_TABLE_RANK = 5
 MAX_CAPACITY = 255  # a meta word's counts are bytes
 _MAX_STORED_RANK = 6  # what a program has room for
@@ -181,7 +181,7 @@ class TableDesc:
         ), self.cell_shape
 
     def _require_grid(self) -> None:
-        if not self.n_cells or min(self.cell_shape) <= 0:
+        if not has_grid(self):
             raise Error(f"the descriptor {self} has no grid until launch")
 
     def _cell_numbers(self, cell: Any) -> Array:
@@ -233,12 +233,25 @@ def list_capacity(desc: TableDesc) -> tuple[int, int, int]:
     return desc.capacity
 
 
-def cell_layout(desc: TableDesc) -> CData:
-    return new("tc_cell_layout *", [list_capacity(desc)])
+def has_grid(desc: TableDesc) -> bool:
+    return desc.n_cells > 0 and min(desc.cell_shape) > 0
 
 
-def element_range(desc: TableDesc, cell: int) -> str:
-    offset, shape = desc.region_of(cell)
-    return (
-        "[" + ", ".join(f"{at}:{at + side}" for at, side in zip(offset, shape, strict=True)) + "]"
-    )
+def sized(desc: TableDesc, table_words: int) -> TableDesc:
+    """The descriptor of a table that is sized at launch. The number of cells settles the grid only
+    if just its first extent is open."""
+    n_cells, rest = divmod(table_words, desc.cell_words)
+    inner = desc.suffix_products[1:]
+    if rest or n_cells > MAX_CELLS:
+        return desc
+    if 0 in inner or -1 in desc.cell_shape or (inner and n_cells % inner[0]):
+        return TableDesc((-1,), (n_cells,), desc.capacity)
+    return TableDesc(desc.cell_shape, (n_cells, *inner), desc.capacity)
+
+
+def element_range(desc: TableDesc | None, cell: int) -> str | None:
+    """Such as "[16:32, 0:64]", if the descriptor tells."""
+    if desc is None or not has_grid(desc) or cell >= desc.n_cells:
+        return None
+    ranges = (f"{at}:{at + side}" for at, side in zip(*desc.region_of(cell), strict=True))
+    return f"[{', '.join(ranges)}]"

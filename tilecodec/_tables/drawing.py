@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tilecodec._binding import Array
+from tilecodec._arrays import Array
 from tilecodec._tables.desc import TableDesc
 from tilecodec._words import type_name
 

@@ -8,11 +8,11 @@ import re
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import Array
+from tilecodec._arrays import Array
 from tilecodec._errors import Error, excerpt
-from tilecodec._sources.npy import NPY_MAGIC, npy_array
-from tilecodec._sources.source import PathLike, naming, source_of
-from tilecodec._sources.text import COLOURS, decode_text, tidy
+from tilecodec._io.npy import load_npy
+from tilecodec._io.source import PathLike, naming, source_of
+from tilecodec._io.text import COLOURS, decode_text, tidy
 from tilecodec._tables.desc import TableDesc, as_desc
 from tilecodec._tables.flat import FlatTable
 from tilecodec._tables.table import Table
@@ -41,11 +41,11 @@ def read_table(
     offset = _arrays.as_int(offset, "offset", 2**63 - 1)
     with naming(source.name):
         if source.is_plain_file():
-            data: bytes | Array = _map(source.name)
+            data: bytes | Array = _map(source.path)
         else:
             data = source.read_bytes()
         head = bytes(data[:_SNIFF_BYTES])
-        if head.startswith(NPY_MAGIC):
+        if head.startswith(np.lib.format.MAGIC_PREFIX):
             return _view(_npy_bytes(data), desc, offset, full_cover)
         sample = COLOURS.sub(b"", decode_text(head, errors="ignore"))
         if not (_FIRST_CELL in sample or _GDB_ROW.search(sample) or _FLAT.search(sample)):
@@ -70,7 +70,7 @@ def _map(path: str) -> bytes | Array:
 
 
 def _npy_bytes(data: bytes | Array) -> Array:
-    array = npy_array(data)
+    array = load_npy(data)
     if array.dtype.kind not in "iu":
         raise Error(f"its dtype is {array.dtype}, not an integer type")
     return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)

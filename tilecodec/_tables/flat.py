@@ -8,20 +8,10 @@ from typing import Any
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import (
-    Array,
-    call,
-    chars,
-    lib,
-    new,
-    new_vec,
-    pointer,
-    struct_dtype,
-    vec_view,
-)
-from tilecodec._errors import Error, excerpt
+from tilecodec._arrays import Array
+from tilecodec._errors import Error
+from tilecodec._native import cells
 from tilecodec._tables import memory
-from tilecodec._tables.desc import MAX_CELLS
 from tilecodec._words import UNSET, OpIdFields, pack_op_ids, unpack_op_ids
 
 
@@ -46,31 +36,20 @@ class FlatTable:
 
     @classmethod
     def empty(cls, n_cells: int, *, full_cover: bool) -> FlatTable:
-        count = _arrays.as_int(n_cells, "n_cells", MAX_CELLS)
+        count = _arrays.as_int(n_cells, "n_cells", cells.MAX_CELLS)
         return cls(memory.unset_words(count, _dtype(full_cover), UNSET))
 
     @classmethod
     def parse(cls, text: str | bytes) -> FlatTable:
         """Reads `{size = N -> ...}`. A table without entries is taken as full-cover."""
-        data, size, found = memory.as_bytes(text), new("uint32_t *"), new_vec()
-        call(
-            lib.tc_flat_parse,
-            chars(data),
-            len(data),
-            size,
-            found,
-            explain=lambda _, bad: (
-                f"offset {bad.offset}: not a flat table from {excerpt(data[bad.offset :], 40)} on"
-            ),
-        )
-        entries = vec_view(found, struct_dtype("tc_flat_entry"))
+        size, entries = cells.parse_flat(memory.as_bytes(text))
         tagged = entries["tag"] >= 0
         if tagged.any() != tagged.all() and entries.size:
             raise Error(
                 f"cell {entries['cell'][np.argmax(tagged != tagged[0])]}: "
                 "func!op and tag!func!op are mixed"
             )
-        table = cls.empty(size[0], full_cover=not tagged.any())
+        table = cls.empty(size, full_cover=not tagged.any())
         tags = np.maximum(entries["tag"], 0)
         ids = pack_op_ids(
             entries["op"], entries["func"], tag=tags, dialect=_dialect(table.full_cover)
@@ -103,18 +82,8 @@ class FlatTable:
 
     def _blocks(self, start: int, stop: int | None) -> Iterator[bytes | memoryview]:
         start, stop = memory.cell_range(start, stop, len(self))
-        block, position = bytearray(memory.BLOCK_BYTES), new("size_t *", start)
         yield b"{size = %d -> " % len(self)
-        while position[0] < stop:
-            used = lib.tc_flat_render(
-                pointer(self._ids),
-                self._ids.itemsize,
-                position,
-                stop,
-                chars(block, writable=True),
-                len(block),
-            )
-            yield memoryview(block)[:used]
+        yield from cells.render_flat(self._ids, start, stop)
         yield b"}"
 
     def render(self, start: int = 0, stop: int | None = None) -> str:

@@ -8,10 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import Array
+from tilecodec._arrays import Array
 from tilecodec._errors import Error
-
-BLOCK_BYTES = 256 << 10  # text that is still in L2 when it is written out
 
 
 class Writable(Protocol):

@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tilecodec import _arrays
-from tilecodec._binding import NULL, Array, CData, call, chars, lib, new, pointer
+from tilecodec._arrays import Array
 from tilecodec._errors import Error, FillError, excerpt
+from tilecodec._native import cells
 from tilecodec._tables import memory
-from tilecodec._tables.desc import TableDesc, as_desc, cell_layout, list_capacity
+from tilecodec._tables.desc import TableDesc, as_desc, list_capacity
 from tilecodec._tables.drawing import draw_grid
 from tilecodec._words import UNSET, AccessType, MetaFields, type_name, unpack_meta, unpack_op_ids
-
-_SHORTEST_CELL_TEXT = 60
 
 
 class OpId(NamedTuple):
@@ -58,56 +55,6 @@ class Cell(NamedTuple):
         return self.text
 
 
-def explain_capacity(_status: int, detail: CData) -> str:
-    return (
-        f"cell {detail.position}: its {type_name(detail.field)} count of {detail.actual} is above "
-        f"the capacity of {detail.limit}"
-    )
-
-
-def _explain_text(data: bytes, status: int, detail: CData) -> str:
-    line = excerpt(data[detail.offset : detail.offset + 300].split(b"\n")[0], 160)
-    if status == lib.TC_OVER_CAPACITY:
-        cause = explain_capacity(status, detail)
-    elif status == lib.TC_WRONG_NUMBER:
-        cause = f"found cell {detail.actual} where cell {detail.limit} belongs"
-    elif status == lib.TC_TOO_FEW:
-        cause = (
-            f"the text ends before cell {detail.actual}, "
-            f"and the descriptor has {detail.limit} cells"
-        )
-    elif status == lib.TC_TOO_MANY:
-        cause = f"cell {detail.position} is beyond the descriptor's {detail.limit} cells"
-    else:
-        cause = f"cell {detail.position} is malformed or disagrees with its meta word: {line}"
-    number = data.count(b"\n", 0, detail.offset) + 1
-    return f"line {number}: {cause}"
-
-
-def render_cells(
-    layout: CData, words: Array, start: int, stop: int, first_number: int = 0
-) -> Iterator[memoryview]:
-    """Blocks of text, each valid until the next is asked for."""
-    room = min(memory.BLOCK_BYTES, (stop - start) * 256 + lib.TC_MAX_CELL_TEXT)
-    block = bytearray(room)
-    text, cells = chars(block, writable=True), pointer(words)
-    position, used = new("size_t *", start), new("size_t *")
-    while position[0] < stop:
-        call(
-            lib.tc_table_render,
-            layout,
-            cells,
-            first_number,
-            position,
-            stop,
-            text,
-            room,
-            used,
-            explain=explain_capacity,
-        )
-        yield memoryview(block)[: used[0]]
-
-
 class Table:
     """A cell-match table over any buffer or memory map, without a copy.
 
@@ -116,7 +63,7 @@ class Table:
 
     def __init__(self, words: Any, desc: TableDesc | str) -> None:
         self._desc = desc = as_desc(desc)
-        self._layout = cell_layout(desc)
+        self._capacity = list_capacity(desc)
         view = memory.view_of(words, _arrays.WORD)
         if view.size and not desc.n_cells and not desc.blank:
             raise Error(
@@ -142,38 +89,13 @@ class Table:
         The text lacks the upper bits of op ids, so they get their cell's tag.
         """
         data = memory.as_bytes(text)
-        source = chars(data)
-
-        def explain(status: int, detail: CData) -> str:
-            return _explain_text(data, status, detail)
-
         if desc is None:
-            layout, count = new("tc_cell_layout *"), new("size_t *")
-            call(lib.tc_table_measure, source, len(data), layout, count, explain=explain)
-            desc = TableDesc((1,), (count[0],), tuple(layout.capacity))
+            n_cells, capacity = cells.measure(data)
+            desc = TableDesc((1,), (n_cells,), capacity)
         desc = as_desc(desc)
         if not data or data.isspace():
             return cls(b"", desc)
-        n_cells = 0 if desc.blank else desc.n_cells
-        # The text bounds the cells that can be reached, whatever the descriptor claims.
-        reachable = min(n_cells, len(data) // _SHORTEST_CELL_TEXT + 1)
-        words = np.empty(reachable * desc.cell_words, _arrays.WORD)
-
-        def explain_short(status: int, detail: CData) -> str:
-            if status == lib.TC_TOO_FEW:
-                detail.limit = n_cells
-            return explain(status, detail)
-
-        call(
-            lib.tc_table_parse,
-            cell_layout(desc),
-            source,
-            len(data),
-            pointer(words, writable=True),
-            reachable,
-            explain=explain_short,
-        )
-        return cls(words, desc)
+        return cls(cells.parse(list_capacity(desc), data, 0 if desc.blank else desc.n_cells), desc)
 
     @property
     def desc(self) -> TableDesc:
@@ -207,9 +129,6 @@ class Table:
     def __repr__(self) -> str:
         return f"<Table {self._desc}, {len(self)} cells>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self._words, self._desc)
-
     def _repr_html_(self) -> str:
         return draw_grid(self._desc, self.meta, self._describe)
 
@@ -239,17 +158,7 @@ class Table:
         return self._lists(self._words, len(self), previous)
 
     def _lists(self, words: Array, n_cells: int, previous: bool) -> OpLists:
-        offsets = np.empty(n_cells + 1, np.int64)
-        arguments = self._layout, pointer(words), n_cells, previous, pointer(offsets, writable=True)
-        call(lib.tc_table_lists, *arguments, NULL, explain=explain_capacity)
-        ids = np.empty(offsets[-1], _arrays.WORD)
-        call(
-            lib.tc_table_lists,
-            *arguments,
-            pointer(ids, writable=True),
-            explain=lambda *_: "the table changed while it was read",
-        )
-        ids = ids[: offsets[-1]]
+        offsets, ids = cells.lists(self._capacity, words, n_cells, previous)
         fields = unpack_op_ids(ids)
         return OpLists(offsets, ids, fields.func, fields.op)
 
@@ -262,9 +171,9 @@ class Table:
             )
         op_id = _arrays.as_int(func, "func", 1023) << 16 | _arrays.as_int(op, "op", 65535)
         tag = _arrays.as_int(tag, "tag", 2**32 - 1)
-        code = lib.tc_cell_fill(self._layout, pointer(words, writable=True), kind, tag, op_id)
+        code = cells.fill(self._capacity, words, kind, tag, op_id)
         if code:
-            capacity = list_capacity(self._desc)[kind]
+            capacity = self._capacity[kind]
             cause = f"is full at {capacity} entries" if capacity else "has capacity 0"
             raise FillError(
                 f"cell {cell}: its {type_name(kind)} list {cause} (code {code:#x})", code
@@ -273,13 +182,11 @@ class Table:
     def lookup(self, cell: int, type: int | str, tag: int) -> tuple[OpId, ...]:
         """The operations that the runtime would make an access wait for."""
         meta = int(self._words_of(cell)[0])
-        group = lib.tc_cell_lookup(meta, _access_type(type), _arrays.as_int(tag, "tag", 2**32 - 1))
-        if not group:
-            return ()
-        return self.cell(cell).cur if group == 1 else self.cell(cell).prev
+        group = cells.awaited_group(meta, _access_type(type), _arrays.as_int(tag, "tag", 2**32 - 1))
+        return getattr(self.cell(cell), group) if group else ()
 
     def _blocks(self, start: int, stop: int | None) -> Iterator[memoryview]:
-        return render_cells(self._layout, self._words, *memory.cell_range(start, stop, len(self)))
+        return cells.render(self._capacity, self._words, *memory.cell_range(start, stop, len(self)))
 
     def render(self, start: int = 0, stop: int | None = None) -> str:
         """PyPTO's text for the cells from `start` up to `stop`."""

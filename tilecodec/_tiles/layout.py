@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import Array, CData, call, lib, new, pointer
+from tilecodec._arrays import Array
 from tilecodec._data_types import DataType, member_of
 from tilecodec._errors import Error
+from tilecodec._native import tiles
 from tilecodec._tiles import packing, rules
 from tilecodec._tiles.hardware import (
     TILE_ALIGNMENT,
@@ -52,10 +53,6 @@ def _signed(values: Any, name: str, limit: int) -> Array:
     """int64 values. Those that have this dtype already are left for the C core to check."""
     array = _arrays.integer_array(values, name)
     return array if array.dtype == _INT64 else _arrays.checked_array(array, name, limit, _INT64)
-
-
-def _as_signed(word: int) -> int:
-    return word - 2**64 if word >> 63 else word
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -110,16 +107,6 @@ class TileLayout:
             f"fractal={self.fractal}, tile_type={self.tile_type.name!r})"
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TileLayout, (
-            self.layout,
-            self.dtype,
-            self.rows,
-            self.cols,
-            self.fractal,
-            self.tile_type,
-        )
-
     @property
     def b_layout(self) -> BLayout:
         return parse_layout_name(self.layout)[0]
@@ -163,55 +150,25 @@ class TileLayout:
         end = _arrays.as_int(address, "address", _arrays.MAX_WORD) + self.size * self.dtype.bytes
         return address % TILE_ALIGNMENT == 0 and end <= self.tile_type.capacity(architecture)
 
-    def _describe(self, rows: int) -> CData:
+    def _describe(self, rows: int) -> tiles.Boxes:
         by_column, boxed = self.b_layout is BLayout.ColMajor, self.s_layout is not SLayout.NoneBox
         height, width = self.box if boxed else (1, 1)
         elements_by_column = self.s_layout is SLayout.ColMajor if boxed else by_column
-        return new(
-            "tc_tile *",
-            (
-                rows,
-                self.cols,
-                height.bit_length() - 1,
-                width.bit_length() - 1,
-                by_column,
-                elements_by_column,
-                self.dtype.bytes,
-            ),
+        box_log2 = height.bit_length() - 1, width.bit_length() - 1
+        return tiles.Boxes(
+            rows, self.cols, *box_log2, by_column, elements_by_column, self.dtype.bytes
         )
 
     @cached_property
-    def _native(self) -> CData:
+    def _boxes(self) -> tiles.Boxes:
         return self._describe(self.rows)
 
     def offsets(self, r: Any, c: Any, *, out: Array | None = None) -> Any:
         """The offsets of elements, as int64. `r` and `c` broadcast; integers give an integer."""
-        names, axes = (
-            ("row", "column"),
-            (_signed(r, "row", self.rows - 1), _signed(c, "column", self.cols - 1)),
-        )
-        shape = _arrays.broadcast_shape(dict(zip(names, axes, strict=True)))
-        arguments: list[Any] = []
-        for axis in axes:
-            single = axis.size == 1
-            arguments += [
-                pointer(_arrays.c_array(axis if single else np.broadcast_to(axis, shape), _INT64)),
-                not single,
-            ]
+        rows, cols = _signed(r, "row", self.rows - 1), _signed(c, "column", self.cols - 1)
+        shape = _arrays.broadcast_shape({"row": rows, "column": cols})
         result = _arrays.output_for(out, "out", _INT64, shape)
-        call(
-            lib.tc_tile_offsets,
-            self._native,
-            *arguments,
-            result.size,
-            pointer(result, writable=True),
-            explain=lambda _, bad: _arrays.out_of_range(
-                names[bad.field],
-                _as_signed(bad.actual),
-                _arrays.at_index(bad.position, shape),
-                bad.limit,
-            ),
-        )
+        tiles.offsets(self._boxes, rows, cols, result)
         return (
             int(result)
             if out is None and _arrays.is_scalar(r) and _arrays.is_scalar(c)
@@ -242,20 +199,8 @@ class TileLayout:
             _arrays.output_for(target, "out", _INT64, array.shape) for target in out or (None, None)
         )
         # One column of boxes is stored the same way with its last box filled up.
-        native = (
-            self._describe(-(-self.rows // height) * height)
-            if self.layout == "Nn"
-            else self._native
-        )
-        call(
-            lib.tc_tile_coords,
-            native,
-            pointer(array),
-            array.size,
-            pointer(rows, writable=True),
-            pointer(cols, writable=True),
-            explain=lambda _, bad: self._no_element(array, bad.position),
-        )
+        n_rows = -(-self.rows // height) * height if self.layout == "Nn" else self.rows
+        tiles.coords(self._describe(n_rows), array, rows, cols, partial(self._no_element, array))
         if self.layout == "Nn" and self.is_ragged and (rows >= self.rows).any():
             raise Error(self._no_element(array, int(np.argmax(rows >= self.rows))))
         if out is None:
@@ -268,16 +213,24 @@ class TileLayout:
             f"{offsets.flat[index]}{_arrays.at_index(index, offsets.shape)}"
         )
 
+    def _storage(self) -> packing.Storage:
+        if not self.is_permutation:
+            raise Error(
+                f"{self!r} is ragged, so its offsets are not a permutation and it cannot be "
+                "packed or unpacked"
+            )
+        return packing.Storage(self._boxes, self.dtype, self.shape, self.size, self.nbytes)
+
     def pack(self, matrix: Any, *, out: Array | None = None) -> Array:
         """Tile storage of shape (..., size) for a matrix, or a batch, of shape (..., rows, cols).
 
         An FP4 matrix has one code from 0 to 15 per byte, and its storage is (..., nbytes) bytes.
         """
-        return packing.pack(self, matrix, out)
+        return packing.pack(self._storage(), matrix, out)
 
     def unpack(self, buffer: Any, *, out: Array | None = None, ml_dtypes: bool = False) -> Array:
         """The matrix in tile storage, given as bytes or as elements. Several tiles give a batch.
 
         A type that NumPy lacks comes as unsigned integers, or with `ml_dtypes` as its type.
         """
-        return packing.unpack(self, buffer, out, ml_dtypes)
+        return packing.unpack(self._storage(), buffer, out, ml_dtypes)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import Array
+from tilecodec._arrays import Array
 from tilecodec._data_types import member_of
 from tilecodec._errors import Error, excerpt
 

@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import Array, CData, call, lib, pointer
+from tilecodec._arrays import Array
 from tilecodec._data_types import DataType, ml_dtypes_name
 from tilecodec._errors import Error
-
-if TYPE_CHECKING:
-    from tilecodec._tiles.layout import TileLayout
+from tilecodec._native import tiles
 
 _BYTE = np.dtype(np.uint8)
 
 
-def _holds_elements(tile: TileLayout, dtype: np.dtype[Any]) -> bool:
+class Storage(NamedTuple):
+    """A tile whose offsets are a permutation."""
+
+    boxes: tiles.Boxes
+    dtype: DataType
+    shape: tuple[int, int]
+    size: int
+    nbytes: int
+
+
+def _holds_elements(tile: Storage, dtype: np.dtype[Any]) -> bool:
     """The type itself, or its bits as unsigned integers."""
     own = tile.dtype.numpy_dtype()
     names = own.name, f"uint{8 * own.itemsize}", ml_dtypes_name(tile.dtype)
     return dtype.name in names or (dtype.name == "int8" and tile.dtype is DataType.INT4)
 
 
-def _elements(tile: TileLayout, values: Any, name: str) -> Array:
+def _elements(tile: Storage, values: Any, name: str) -> Array:
     own = tile.dtype.numpy_dtype()
     if isinstance(values, (list, tuple)):
         # As raw bits, the float 1.0 would become another number.
@@ -57,31 +65,15 @@ def _exactly(values: Any, dtype: np.dtype[Any], name: str) -> Array:
     raise Error(f"{name}: its values are not an array that {dtype} holds exactly")
 
 
-def _copy(tile: TileLayout, source: Array, target: Array, to_storage: bool) -> None:
-    if not tile.is_permutation:
-        raise Error(
-            f"{tile!r} is ragged, so its offsets are not a permutation and it cannot be "
-            "packed or unpacked"
-        )
-    call(
-        lib.tc_tile_copy,
-        tile._native,
-        to_storage,
-        _bytes_of(source),
-        _bytes_of(target, writable=True),
-        (source if to_storage else target).size // tile.size,
-    )
-
-
 def _output(
-    tile: TileLayout, out: Array | None, dtype: np.dtype[Any], shape: tuple[int, ...]
+    tile: Storage, out: Array | None, dtype: np.dtype[Any], shape: tuple[int, ...]
 ) -> Array:
     if isinstance(out, np.ndarray) and out.dtype.isnative and _holds_elements(tile, out.dtype):
         dtype = out.dtype
     return _arrays.output_for(out, "out", dtype, shape)
 
 
-def pack(tile: TileLayout, matrix: Any, out: Array | None) -> Array:
+def pack(tile: Storage, matrix: Any, out: Array | None) -> Array:
     nibbles = tile.nbytes < tile.size
     if nibbles and isinstance(matrix, np.ndarray) and matrix.dtype.kind in "iu":
         matrix = _arrays.checked_array(matrix, "matrix", 15, _BYTE)
@@ -95,29 +87,23 @@ def pack(tile: TileLayout, matrix: Any, out: Array | None) -> Array:
     else:
         storage = _arrays.output_for(out, "out", _BYTE if nibbles else source.dtype, shape)
     if not nibbles:
-        _copy(tile, source, storage, to_storage=True)
+        tiles.copy(tile.boxes, source, storage, to_storage=True)
         return _arrays.deliver(storage, out)
     ordered = np.empty(source.size, _BYTE)
-    _copy(tile, source, ordered, to_storage=True)
+    tiles.copy(tile.boxes, source, ordered, to_storage=True)
 
-    def explain(*_: object) -> str:
+    def explain() -> str:
         codes = source.view(_BYTE).reshape(-1)
         index = int(np.argmax(codes > 15))
         return _arrays.out_of_range(
             "matrix", codes[index], _arrays.at_index(index, source.shape), 15
         )
 
-    call(
-        lib.tc_nibbles_pack,
-        pointer(ordered),
-        storage.size,
-        _bytes_of(storage, writable=True),
-        explain=explain,
-    )
+    tiles.pack_nibbles(ordered, storage, explain)
     return _arrays.deliver(storage, out)
 
 
-def unpack(tile: TileLayout, buffer: Any, out: Array | None, ml_dtypes: bool) -> Array:
+def unpack(tile: Storage, buffer: Any, out: Array | None, ml_dtypes: bool) -> Array:
     source = _arrays.raw_bytes(buffer)
     if source is None:
         is_bytes = isinstance(buffer, np.ndarray) and buffer.dtype == _BYTE
@@ -140,11 +126,6 @@ def unpack(tile: TileLayout, buffer: Any, out: Array | None, ml_dtypes: bool) ->
         batch = out.shape[:-2]
     matrix = _output(tile, out, tile.dtype.numpy_dtype(ml_dtypes=ml_dtypes), (*batch, *tile.shape))
     if tile.nbytes < tile.size:
-        packed, source = source, np.empty(matrix.size, _BYTE)
-        lib.tc_nibbles_unpack(_bytes_of(packed), packed.nbytes, pointer(source, writable=True))
-    _copy(tile, source, matrix, to_storage=False)
+        source = tiles.unpack_nibbles(source)
+    tiles.copy(tile.boxes, source, matrix, to_storage=False)
     return _arrays.deliver(matrix, out)
-
-
-def _bytes_of(array: Array, *, writable: bool = False) -> CData:
-    return pointer(array.reshape(-1).view(_BYTE), writable=writable)

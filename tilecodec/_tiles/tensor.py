@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._binding import lib, pointer
 from tilecodec._data_types import DataType, member_of
 from tilecodec._errors import Error
+from tilecodec._native.tiles import add_scaled
 from tilecodec._tiles.hardware import Hardware
 
 _AXES, _MAX_RANK = 5, 6
@@ -188,10 +188,7 @@ class TileTensor:
         sums = np.full(_arrays.broadcast_shape(terms), base, np.uint64)
         for term, stride in zip(terms.values(), self.stride5, strict=False):
             if stride and term.any():
-                values = _arrays.c_array(np.broadcast_to(term, sums.shape), np.uint64)
-                lib.tc_add_scaled(
-                    pointer(sums, writable=True), pointer(values), stride * scale % 2**64, sums.size
-                )
+                add_scaled(sums, term, stride * scale)
         return int(sums) if all(map(_arrays.is_scalar, offsets)) else sums
 
     def linear_address(self, o0: Any = 0, o1: Any = 0, o2: Any = 0) -> Any:

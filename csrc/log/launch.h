@@ -1,0 +1,30 @@
+/* Follows a launch through its tasks and functions, and turns its events into rows. They are
+ * numbered consecutively, which is how missing records and missing files show. */
+#pragma once
+#include "log/accesses.h"
+#include "log/chunk.h"
+
+typedef struct {
+    tc_output *out;
+    tc_closed_launches_row outline; /* its number is `outline.place.launch` */
+    uint64_t control_thread;
+
+    int32_t task, func;
+    int32_t last_task; /* the latest that the launch has named, or -1 */
+    bool submitted;    /* `last_task` was */
+    bool adrift;       /* records are missing, and that loss is already counted */
+    bool may_skip_task;
+    bool listing_after;
+    tc_map named_keys, table_sizes;
+    tc_accesses accesses;
+} tc_launch;
+
+tc_launch tc_launch_of(tc_output *out, int32_t number, uint64_t control_thread);
+/* Whether the event must be of a later launch: this one has ended, or its numbers go back. */
+bool tc_launch_excludes(const tc_launch *launch, const tc_event *event);
+/* `event` has its file and line, and gets its launch and task. */
+void tc_launch_apply(tc_launch *launch, const tc_chunk *chunk, tc_event *event);
+/* Counts a loss in the current task. */
+void tc_launch_lose(tc_launch *launch, tc_place at, tc_loss reason, int64_t count);
+/* Emits all that still waits, and frees the memory. The launch can then take more events. */
+void tc_launch_settle(tc_launch *launch);

@@ -1,0 +1,23 @@
+/* Finds the launch that an event belongs to. A launch is a process's: one thread controls it, and
+ * the records of the others join it. It stays open after its last record, because schedulers go
+ * on, until its process begins another. */
+#pragma once
+#include "log/launch.h"
+
+typedef struct {
+    tc_output *out;
+    bool one_process;  /* the host's threads, which have no pid, are known to share one */
+    tc_vec open;       /* tc_launch, oldest first */
+    tc_launch nowhere; /* takes what belongs to no launch */
+    int32_t n_begun, n_numbered;
+} tc_processes;
+
+tc_processes tc_processes_of(tc_output *out, bool one_process);
+/* May begin a launch, and close others. The result is valid until the next call. */
+tc_launch *tc_launch_for(tc_processes *p, const tc_event *event);
+/* The launch that a thread's loss hits. None begins for it. */
+tc_launch *tc_launch_of_thread(tc_processes *p, uint64_t thread);
+/* Counts a loss that names no thread, and so may have hit any launch that is under way. */
+void tc_lose_anywhere(tc_processes *p, tc_place at, tc_loss reason, int64_t count);
+/* Closes every launch, and frees the memory. */
+void tc_close_launches(tc_processes *p);

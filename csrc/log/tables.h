@@ -1,0 +1,22 @@
+/* The list of a trace's tables. api/rows.h has the row of each. */
+#pragma once
+#include "api/rows.h"
+
+// clang-format off
+#define TC_TABLES(X)                                                                               \
+    X(snapshots) X(fills) X(lookups) X(edges) X(flat_snapshots) X(flat_entries) X(functions)       \
+    X(failed_fills) X(static_edges) X(slot_listings) X(launches) X(launch_ends) X(tasks)           \
+    X(graphs) X(graph_edges) X(table_sizes) X(losses) X(texts) X(closed_launches) X(first_fills)
+// clang-format on
+
+#define TC_TABLE(name) TC_TABLE_##name
+
+#define TC_AS_NUMBER(name) TC_TABLE(name),
+typedef enum { TC_TABLES(TC_AS_NUMBER) TC_N_TABLES } tc_table;
+
+/* A row of any table, by the table's name. */
+#define TC_AS_MEMBER(name) tc_##name##_row name;
+typedef union {
+    tc_place place;
+    TC_TABLES(TC_AS_MEMBER)
+} tc_row;

@@ -1,0 +1,43 @@
+"""Compares two runs or two programs."""
+
+from __future__ import annotations
+
+import os
+
+from tilecodec._analysis.diff.programs import compare_programs
+from tilecodec._analysis.diff.runs import compare_runs
+from tilecodec._analysis.diff.tally import Diff
+from tilecodec._errors import Error
+from tilecodec._io.blocks import Peeked
+from tilecodec._io.source import naming, source_of
+from tilecodec._log.discovery import Paths, has_records
+from tilecodec._log.schema import TABLE_NAMES
+from tilecodec._program import reader
+from tilecodec._program.program import Program
+from tilecodec._run.run import Run
+from tilecodec._run.trace import Trace
+
+
+def _open(item: Paths | Trace | Program) -> Run | Program:
+    if isinstance(item, Program):
+        return item
+    if isinstance(item, (str, os.PathLike)) and os.path.isfile(item):
+        source = source_of(item)
+        with naming(source.name), source.open() as opened:
+            content = Peeked(opened, reader.HEAD_BYTES)
+            if reader.looks_like_program(content.head) and not has_records(content.head):
+                return reader.read_opened(source, content)
+    return Run(item, "diff", TABLE_NAMES)
+
+
+def diff(a: Paths | Trace | Program, b: Paths | Trace | Program) -> Diff:
+    """Compares two runs, launch by launch, or two programs.
+
+    Addresses, times, thread ids, the values of tags, framing and the places of cuts do not count.
+    """
+    first, second = _open(a), _open(b)
+    if isinstance(first, Program) and isinstance(second, Program):
+        return compare_programs(first, second)
+    if isinstance(first, Run) and isinstance(second, Run):
+        return compare_runs(first, second)
+    raise Error(f"{a} and {b}: one is a program and the other a run; give two of a kind")

@@ -1,0 +1,89 @@
+"""Compares two runs, launch by launch and a few tasks at a time."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import zip_longest
+
+import numpy as np
+
+from tilecodec._analysis.diff.events import Events, events_of, unmatched
+from tilecodec._analysis.diff.side import Side, TagNumbers
+from tilecodec._analysis.diff.tally import Diff, Divergence, Tally
+from tilecodec._arrays import Array
+from tilecodec._log.loss import ROUTINE_LOSS
+from tilecodec._log.rows import Tables, last_task, split_at_task
+from tilecodec._run.run import Run
+from tilecodec._run.stretch import Stretch
+
+
+def _launches(run: Run) -> Iterator[Stretch]:
+    for group in run.stretches():
+        for launch in group.split():
+            if any(part[name].n_rows for part in launch.parts for name in part if name != "losses"):
+                yield launch
+
+
+def _in_step(a: Stretch, b: Stretch) -> Iterator[list[Tables]]:
+    """The rows of two launches, cut at the same tasks."""
+    queues = [deque(a.parts), deque(b.parts)]
+    while True:
+        heads: list[Tables] = [dict(queue.popleft()) for queue in queues]
+        limits = [last_task(head) for head, queue in zip(heads, queues, strict=True) if queue]
+        if not limits:
+            yield heads
+            return
+        for side, queue in enumerate(queues):
+            if not queue or last_task(heads[side]) > min(limits):
+                heads[side], rest = split_at_task(heads[side], min(limits) + 1)
+                queue.appendleft(rest)
+        yield heads
+
+
+def _divergence(where: str, events: list[Events], surplus: list[Array]) -> Divergence:
+    count = min(len(own.values) for own in events)
+    differs = (events[0].values[:count] != events[1].values[:count]).any(axis=1)
+    index = int(np.argmax(np.append(differs, True)))
+    # Where one side only has more, the other's record at this place is no difference.
+    sides = [side for side in (0, 1) if index in surplus[side]]
+    sides = sides or [side for side in (0, 1) if index < len(events[side].values)]
+    tasks = {side: events[side].task(index) for side in sides}
+    if min(tasks.values()) >= 0:
+        sides = [side for side in sides if tasks[side] == min(tasks.values())]
+    shown = {side: events[side].describe(index) for side in sides}
+    (a, a_at), (b, b_at) = (shown.get(side, (None, None)) for side in (0, 1))
+    return Divergence(where, a, b, a_at, b_at)
+
+
+def _compare_launches(a: Stretch, b: Stretch, where: str, tally: Tally) -> None:
+    tags_a, tags_b = TagNumbers(a), TagNumbers(b)
+    for rows_a, rows_b in _in_step(a, b):
+        events = events_of(
+            Side(rows_a, a.outlines[0].names, tags_a), Side(rows_b, b.outlines[0].names, tags_b)
+        )
+        if np.array_equal(events[0].values, events[1].values):
+            continue
+        surplus = unmatched(*events)
+        tally.first = tally.first or _divergence(where, events, surplus)
+        for side in (0, 1):
+            for group, count in events[side].tally(surplus[side]):
+                tally.add(group, side, count)
+
+
+def compare_runs(run_a: Run, run_b: Run) -> Diff:
+    tally = Tally()
+    for a, b in zip_longest(_launches(run_a), _launches(run_b)):
+        where = f"stream {(a or b).stream}, launch {(a or b).outlines[0].launch}"
+        if a and b:
+            _compare_launches(a, b, where, tally)
+        else:
+            tally.first = tally.first or Divergence(where, a and "a launch", b and "a launch")
+            tally.add((None, None, "launch"), 0 if a else 1)
+    notes = []
+    for label, run in (("A", run_a), ("B", run_b)):
+        if lost := sorted(run.loss.keys() - {*ROUTINE_LOSS, "device_cut_flat_snapshots"}):
+            notes.append(
+                f"run {label} has lost records ({', '.join(lost)}), which can show as differences"
+            )
+    return tally.result("runs", notes)

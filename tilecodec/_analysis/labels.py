@@ -1,0 +1,55 @@
+"""What to call the operations of some tasks."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from tilecodec._log import keys
+from tilecodec._program.model import HUB_CORE_TYPES
+from tilecodec._run.stretch import Tasks
+
+
+class Labels:
+    def __init__(self, tasks: Tasks) -> None:
+        self._tasks = tasks
+        functions = tasks.rows["functions"]
+        instances = keys.instance_keys(functions).tolist()
+        self._keys = dict(zip(instances, functions["key"].tolist(), strict=True))
+        self._hubs_in_program: dict[int, set[int]] = {}  # by the id of a function
+
+    @cached_property
+    def _hubs_in_topo(self) -> dict[int, set[int]]:
+        """For each task that dyn_topo.txt has."""
+        ops = self._tasks.topo.ops
+        hubs: dict[int, set[int]] = {
+            index: set() for index in keys.distinct(ops["task_index"]).tolist()
+        }
+        nodes = keys.instance_keys(ops) + ops["op"]
+        for node in nodes[np.isin(ops["core_type"], HUB_CORE_TYPES)].tolist():
+            hubs[keys.task_of(node)].add(node)
+        return hubs
+
+    def key(self, node: int) -> int:
+        return self._keys.get(keys.instance_of(node), -1)
+
+    def function(self, node: int) -> str | None:
+        launch = self._tasks.launches[keys.task_of(node)]
+        function = launch.function(self.key(node))
+        return launch.outline.names.get(self.key(node), function.name if function else None)
+
+    def is_hub(self, node: int) -> bool | None:
+        """None if neither dyn_topo.txt nor a program is at hand."""
+        if keys.task_of(node) in self._hubs_in_topo:
+            return node in self._hubs_in_topo[keys.task_of(node)]
+        launch = self._tasks.launches[keys.task_of(node)]
+        program, function = launch.files.program, launch.function(self.key(node))
+        if not program or not function:
+            return None
+        if id(function) not in self._hubs_in_program:
+            leaves = enumerate(program.leaves_of(function))
+            self._hubs_in_program[id(function)] = {
+                op for op, leaf in leaves if leaf and leaf.is_hub
+            }
+        return keys.op_of(node).op in self._hubs_in_program[id(function)]

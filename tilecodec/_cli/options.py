@@ -1,0 +1,64 @@
+"""Options that several commands have."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+
+def number(text: str) -> int:
+    return int(text, 16 if text.lower().startswith("0x") else 10)
+
+
+def numbers(text: str) -> list[int]:
+    return [number(part.strip()) for part in text.split(",")]
+
+
+def add_flag(parser: Any, name: str, help: str) -> None:
+    parser.add_argument(name, action="store_true", help=help)
+
+
+def add_int(parser: Any, name: str, metavar: str, help: str, **more: Any) -> None:
+    parser.add_argument(name, type=int, metavar=metavar, help=help, **more)
+
+
+def add_filter(parser: ArgumentParser, name: str, help: str) -> None:
+    parser.add_argument(name, type=numbers, action="extend", metavar="N[,N]", help=help)
+
+
+def add_json(parser: Any) -> None:
+    add_flag(parser, "--json", "print JSON")
+
+
+def add_force(parser: ArgumentParser) -> None:
+    add_flag(parser, "--force", "replace files that exist")
+
+
+def add_scheduler(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run a task per stream on this Dask scheduler"
+    )
+
+
+def add_logs(parser: ArgumentParser, *, side_files: bool = True) -> None:
+    path = "a log, a folder, an archive, or - for standard input"
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=path)
+    add_int(parser, "--threads", "N", "threads to scan with (default: all cores)")
+    if side_files:
+        group = parser.add_argument_group("files to use instead of those beside the logs")
+        group.add_argument("--program", metavar="FILE", help="a program's text, image or bundle")
+        group.add_argument("--topo", metavar="FILE", help="a dyn_topo.txt")
+        group.add_argument("--slot-mapping", metavar="FILE", help="a slot_mapping.csv")
+
+
+def log_options(options: Namespace) -> dict[str, Any]:
+    return {key: getattr(options, key) for key in ("threads", "program", "topo", "slot_mapping")}
+
+
+def add_scope(parser: ArgumentParser) -> None:
+    for name in ("stream", "launch", "task"):
+        add_int(parser, f"--{name}", "N", f"which {name}, where there are several")
+
+
+def scope(options: Namespace) -> dict[str, Any]:
+    return {key: getattr(options, key) for key in ("stream", "launch", "task")}

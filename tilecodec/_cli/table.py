@@ -1,0 +1,52 @@
+"""`tilecodec table`."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+import tilecodec as tc
+from tilecodec._cli.options import add_flag, number
+from tilecodec._io.source import naming
+
+
+def cell_range(text: str) -> tuple[int, int | None]:
+    start, colon, stop = text.partition(":")
+    if not colon:
+        return number(start), number(start) + 1
+    return number(start or "0"), number(stop) if stop else None
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="raw memory, .npy, gdb's x/gx output, or a table's text")
+    add("--desc", help="such as '<16,32> x <8,2> memLayout = [4]{1,0,2}'; optional for text")
+    add(
+        "--offset",
+        type=number,
+        default=0,
+        metavar="BYTES",
+        help="where the table starts in the data",
+    )
+    add(
+        "--cells",
+        type=cell_range,
+        default="0:",
+        metavar="A:B",
+        help="print cells A up to, not including, B",
+    )
+    add_flag(parser, "--full-cover", "the table has one 32-bit entry per cell")
+
+
+def run(options: Namespace) -> int:
+    found = tc.read_table(
+        options.file, options.desc, offset=options.offset, full_cover=options.full_cover
+    )
+    try:
+        found.write(sys.stdout.buffer, *options.cells)
+    except tc.Error:
+        with naming(options.file):
+            raise
+    if isinstance(found, tc.FlatTable) and sys.stdout.isatty():
+        sys.stdout.buffer.write(b"\n")
+    return 0

@@ -1,1 +1,0 @@
-"""Trace tables to files."""

@@ -1,0 +1,1 @@
+"""Bytes in and files out, whatever their compression, container and encoding."""

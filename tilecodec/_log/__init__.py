@@ -1,0 +1,1 @@
+"""Finding logs, and turning them into batches of columns."""

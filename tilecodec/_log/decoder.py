@@ -1,0 +1,130 @@
+"""Drives scanners and mergers over the streams of a run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain, groupby
+from operator import itemgetter
+
+from tilecodec._arrays import as_int
+from tilecodec._errors import Error
+from tilecodec._log.batch import Batch
+from tilecodec._log.collector import Collector
+from tilecodec._log.inputs import HOW_TO_GET_TABLES, Inputs, Stream
+from tilecodec._log.loss import LOSS_MEANINGS, ROUTINE_LOSS
+from tilecodec._log.prefetch import thread_count
+from tilecodec._log.rotation import is_file_missing
+from tilecodec._log.rows import Selection
+from tilecodec._log.scanning import CHUNK_BYTES, Piece, Scanning
+from tilecodec._native.log import REASONS, Merger
+
+#: Gets the stored bytes that were read so far, and their total (0 for a pipe).
+Progress = Callable[[int, int], None]
+
+BATCH_BYTES = 8 << 20
+
+
+@dataclass
+class Decoder:
+    """Decodes once. The last three fields say what it has met so far."""
+
+    inputs: Inputs
+    selection: Selection
+    threads: int | None = None
+    strict: bool = False
+    chunk_size: int | None = None
+    progress: Progress | None = None
+    with_first_fills: bool = False
+    bytes_done: int = field(default=0, init=False)
+    found_records: bool = field(default=False, init=False)
+    loss: Counter[str] = field(default_factory=Counter, init=False)
+
+    def __post_init__(self) -> None:
+        if self.chunk_size is not None and as_int(self.chunk_size, "chunk_size", 2**40) == 0:
+            raise Error("chunk_size: it must be at least 1")
+
+    def whole(self) -> Batch:
+        [(_, batch)] = self._run(in_batches=False)
+        self.require_records()
+        return batch
+
+    def batches(self) -> Iterator[Batch]:
+        yield from map(itemgetter(1), self._run(in_batches=True))
+        self.require_records()
+
+    def streams(self) -> Iterator[tuple[int, Iterator[Batch]]]:
+        """Each stream's number and its batches, of which there is at least one."""
+        for stream, items in groupby(self._run(in_batches=True), itemgetter(0)):
+            yield stream, map(itemgetter(1), items)
+
+    def require_records(self) -> None:
+        if self.bytes_done and not self.found_records:
+            files = self.inputs.files
+            more = f" and {len(files) - 1} more" if len(files) > 1 else ""
+            cause = "no line is a PyPTO log record, so there are no tables."
+            raise Error(f"{files[0]}{more}: {cause}\n{HOW_TO_GET_TABLES}")
+
+    def _run(self, in_batches: bool) -> Iterator[tuple[int, Batch]]:
+        streams = {
+            number: stream
+            for number, stream in enumerate(self.inputs.streams)
+            if stream.sources and self.selection.keeps("stream", number)
+        }
+        sources = [source for stream in streams.values() for source in stream.sources]
+        total = sum(source.size for source in sources)
+        chunk_bytes = self.chunk_size or CHUNK_BYTES
+        scanning = Scanning(sources, thread_count(self.threads), chunk_bytes)
+        collector = Collector(self.inputs, self.selection)
+        with closing(scanning.pieces()) as pieces:
+            for number, stream in streams.items():
+                one_process = stream.pid is not None
+                merger = Merger(one_process=one_process, with_first_fills=self.with_first_fills)
+                collector.begin_stream(number, merger)
+                for piece in self._merge(merger, stream, pieces):
+                    if self.progress:
+                        self.progress(self.bytes_done, total)
+                    if not in_batches and self.bytes_done:
+                        collector.share_done = self.bytes_done / max(total, self.bytes_done)
+                    collector.take_rows(everything=False)
+                    scanning.hand_back(piece.chunk)
+                    if in_batches and collector.size >= min(BATCH_BYTES, chunk_bytes):
+                        collector.take_rows(everything=True)
+                        yield number, collector.batch()
+                merger.finish()
+                self._inspect(merger, stream.sources[-1].name)
+                self.loss.update(merger.loss)
+                collector.take_rows(everything=True)
+                if in_batches or number == max(streams):
+                    yield number, collector.batch()
+
+    def _merge(self, merger: Merger, stream: Stream, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        before = None
+        for file, source in enumerate(stream.sources, stream.first_file):
+            first = next(pieces)
+            if before and is_file_missing(before, first.head):
+                merger.lose("missing_files")
+            merger.begin_file(file)
+            for piece in chain([first], pieces):
+                merger.add(piece.chunk)
+                if piece.loss or (piece.edges and source.ends_cut_archive):
+                    merger.lose(piece.loss or "cut_files")
+                self.bytes_done += piece.size
+                self._inspect(merger, source.name)
+                yield piece
+                if before := piece.edges:
+                    break
+
+    def _inspect(self, merger: Merger, where: str) -> None:
+        tables = map(merger.waiting_bytes, ("snapshots", "flat_snapshots", "losses"))
+        self.found_records = self.found_records or merger.has_records or any(tables)
+        if not self.strict or merger.loss.keys() <= set(ROUTINE_LOSS):
+            return
+        reason = next(reason for reason in merger.loss if reason not in ROUTINE_LOSS)
+        if merger.waiting_bytes("losses"):
+            first = merger.peek("losses")[0]
+            where = f"{self.inputs.files[first['file']]}: line {first['line']}"
+            reason = REASONS[first["reason"]]
+        raise Error(f"{where}: {reason} ({LOSS_MEANINGS[reason]}), and strict mode allows no loss")

@@ -1,0 +1,213 @@
+"""Sorts the paths that a user gives into streams of logs, and the files beside them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from tilecodec._errors import Error
+from tilecodec._io.blocks import Peeked
+from tilecodec._io.source import PathLike, Source, naming, source_of
+from tilecodec._io.text import COLOURS, decode_text
+from tilecodec._log.inputs import (
+    HOW_TO_GET_TABLES,
+    PROGRAM_IMAGE,
+    PROGRAM_TEXT,
+    SLOT_MAPPING,
+    TOPO,
+    Inputs,
+    RunFolder,
+    Stream,
+)
+
+if TYPE_CHECKING:
+    from tilecodec._io.archives import Archive
+
+Paths = PathLike | Iterable[PathLike]
+
+_PACKED = r"(?:\.(?:gz|xz|zst|zstd|bz2|txt))?"
+_LOG_NAME = re.compile(r"(?P<stem>.+-(?P<pid>[0-9]{1,10}))_(?P<time>[0-9]{8,20})\.log" + _PACKED)
+_SIDE_FILES = "|".join(map(re.escape, (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING)))
+_SIDE_NAME = re.compile(f"({_SIDE_FILES}){_PACKED}")
+_FOLDER_NAME = re.compile(
+    r"output_(?P<time>[0-9]{8}_[0-9]{6}_[0-9]{3})[0-9]*_(?P<pid>[0-9]+)(_.*)?"
+)
+_RECORD = re.compile(rb"\] (?:PYPTO|AICPU)\([0-9]")
+_SNIFF_BYTES = 1 << 20
+
+
+class _LogFile(NamedTuple):
+    """Files with one `stream_key` are one stream. `time` has 20 digits, or none."""
+
+    source: Source
+    stream_key: tuple[str, ...]
+    stream_name: str
+    pid: int | None = None
+    time: str = ""
+
+
+def _log_file(source: Source) -> _LogFile:
+    parent, base = os.path.split(source.name)
+    folder = os.path.abspath(parent).split("/")
+    named = _LOG_NAME.fullmatch(base)
+    if not named:
+        return _LogFile(source, (*folder, base), source.name)
+    key = (*folder, named["stem"], "rotated")
+    name = os.path.join(parent, named["stem"])
+    return _LogFile(source, key, name, int(named["pid"]), named["time"].ljust(20, "0"))
+
+
+def has_records(head: bytes) -> bool:
+    return bool(_RECORD.search(COLOURS.sub(b"", decode_text(head, errors="ignore"))))
+
+
+def _head_of(source: Source, size: int) -> bytes:
+    with naming(source.name), source.open() as content:
+        return Peeked(content, size).head
+
+
+def _as_archive(source: Source) -> Archive | None:
+    head = _head_of(source, 512) if source.is_file() else b""
+    is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and source.is_plain_file()
+    if not is_zip and head[257:262] != b"ustar":
+        return None
+    from tilecodec._io.archives import list_archive
+
+    with naming(source.name):
+        return list_archive(source, is_zip)
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self.logs: list[Source] = []
+        self.folders: dict[str, RunFolder] = {}
+        self.skipped: dict[str, str] = {}
+        self._seen: set[object] = set()
+
+    def _is_new(self, path: str) -> bool:
+        key = os.path.realpath(path) if path != "-" else path
+        new = key not in self._seen
+        self._seen.add(key)
+        return new
+
+    def add_path(self, path: PathLike) -> None:
+        name = os.fsdecode(path)
+        if name != "-" and "\0" not in name and os.path.isdir(name):
+            self._add_found(list(self._walk(os.path.normpath(name))))
+            return
+        source = source_of(name)
+        if not self._is_new(name) or self._add_side_file(source):
+            return
+        if archive := _as_archive(source):
+            self._add_archive(source.name, archive)
+        else:
+            self.logs.append(source)
+
+    def _add_archive(self, name: str, archive: Archive) -> None:
+        self._add_found(archive.members)
+        logs = set(self.logs)
+        last = next((member for member in reversed(archive.members) if member in logs), None)
+        if last:
+            last.ends_cut_archive = archive.is_cut
+        elif archive.is_cut:
+            self.skipped[name] = "the archive is cut before its first log"
+
+    def _walk(self, folder: str) -> Iterator[Source]:
+        if not self._is_new(folder):
+            return
+        with naming(folder):
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        for entry in entries:
+            if entry.is_dir():
+                yield from self._walk(entry.path)
+            elif not entry.is_file():
+                self.skipped[entry.path] = "not a regular file"
+            elif self._is_new(entry.path):
+                yield Source(entry.path, entry.stat().st_size)
+
+    def _add_side_file(self, source: Source) -> bool:
+        parent, base = os.path.split(source.name)
+        match = _SIDE_NAME.fullmatch(base)
+        if not match:
+            return False
+        if os.path.basename(parent) == "dep_verify_dump":
+            parent = os.path.dirname(parent)
+        folder = self.folders.setdefault(parent, RunFolder(parent or "."))
+        if named := _FOLDER_NAME.fullmatch(os.path.basename(os.path.abspath(parent))):
+            folder.pid, folder.time = int(named["pid"]), int(named["time"].replace("_", ""))
+        folder.files.setdefault(match[1], source)
+        return True
+
+    def _add_found(self, sources: list[Source]) -> None:
+        before, others = len(self.logs), []
+        for source in sorted(sources, key=lambda source: source.name.split("/")):
+            parent, base = os.path.split(source.name)
+            if os.path.basename(parent) == "plog":
+                self.skipped[source.name] = "the compiler's log"
+            elif base.startswith("._"):
+                self.skipped[source.name] = "macOS metadata"
+            elif _LOG_NAME.fullmatch(base):
+                self.logs.append(source)
+            elif not self._add_side_file(source):
+                others.append(source)
+        archives = {}
+        for source in others:
+            try:
+                if archive := _as_archive(source):
+                    archives[source.name] = archive
+                elif has_records(_head_of(source, _SNIFF_BYTES)):
+                    self.logs.append(source)
+                else:
+                    self.skipped[source.name] = "no PyPTO record in its first MiB"
+            except Error as error:
+                self.skipped[source.name] = str(error).removeprefix(f"{source.name}: ")
+        # An archive beside logs is most likely a copy of them.
+        has_logs = len(self.logs) > before
+        for name, archive in archives.items():
+            if has_logs:
+                self.skipped[name] = "an archive beside other logs; name it to read it"
+            else:
+                self._add_archive(name, archive)
+
+    def streams(self) -> list[Stream]:
+        files = sorted(
+            map(_log_file, self.logs),
+            key=lambda log: (log.stream_key, log.time, os.path.basename(log.source.name)),
+        )
+        streams: list[Stream] = []
+        last, n_files = None, 0
+        for log in files:
+            if not last or last.stream_key != log.stream_key:
+                streams.append(Stream(log.stream_name, log.pid, first_file=n_files))
+            elif last.time == log.time:
+                self.skipped[log.source.name] = f"a copy of {last.source.name}"
+                continue
+            streams[-1].sources.append(log.source)
+            streams[-1].times.append(int(log.time[:17]) if log.time else None)
+            last = log
+            n_files += 1
+        return streams
+
+
+def find_inputs(
+    paths: Paths,
+    program: PathLike | None = None,
+    topo: PathLike | None = None,
+    slot_mapping: PathLike | None = None,
+) -> Inputs:
+    given = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else list(paths)
+    finder = _Finder()
+    for path in given:
+        finder.add_path(path)
+    if not finder.logs:
+        where = ", ".join(map(os.fsdecode, given)) or "the list of paths"
+        skipped = islice(finder.skipped.items(), 5)
+        unread = "".join(f"\n  skipped {name}: {why}" for name, why in skipped)
+        cause = "no PyPTO log is there, so there are no tables."
+        raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_TABLES}")
+    named = {PROGRAM_TEXT: program, TOPO: topo, SLOT_MAPPING: slot_mapping}
+    overrides = {name: source_of(path) for name, path in named.items() if path is not None}
+    return Inputs(finder.streams(), list(finder.folders.values()), finder.skipped, overrides)

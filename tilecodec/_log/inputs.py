@@ -1,0 +1,70 @@
+"""What the paths that a user gives turn out to hold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from tilecodec._io.source import Source
+
+PROGRAM_TEXT = "program.tifwkbintxt"
+PROGRAM_IMAGE = "program.tifwkbin"
+TOPO = "dyn_topo.txt"
+SLOT_MAPPING = "slot_mapping.csv"
+
+HOW_TO_GET_TABLES = """\
+To get tables:
+  - Run with ASCEND_GLOBAL_LOG_LEVEL=0, and give the folder ~/ascend/log/debug.
+  - Include the host's log, pypto-simulation-*.log. A launch served from the control-flow cache
+    was stitched on the host, so the device's log has no tables for it.
+  - For tables from the device itself, use a verbose build: ENABLE_COMPILE_VERBOSE_LOG 1."""
+
+
+@dataclass
+class Stream:
+    """The rotated files of one process, in order. Times are YYYYMMDDhhmmssmmm, or None."""
+
+    name: str
+    pid: int | None
+    sources: list[Source] = field(default_factory=list)
+    times: list[int | None] = field(default_factory=list)
+    first_file: int = 0
+
+
+@dataclass
+class RunFolder:
+    """The files that one compilation left, by their usual names."""
+
+    name: str
+    pid: int | None = None
+    time: int | None = None
+    files: dict[str, Source] = field(default_factory=dict)
+
+
+@dataclass
+class Inputs:
+    streams: list[Stream]
+    folders: list[RunFolder]
+    #: Files that were not read, each with the reason.
+    skipped: dict[str, str]
+    #: Side files named by options, which apply to every launch.
+    overrides: dict[str, Source] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [source for stream in self.streams for source in stream.sources]
+
+    @property
+    def stream_names(self) -> list[str]:
+        return [stream.name for stream in self.streams]
+
+    @cached_property
+    def files(self) -> list[str]:
+        first = next(stream.first_file for stream in self.streams if stream.sources)
+        return [""] * first + [source.name for source in self.sources]
+
+    def only(self, index: int) -> Inputs:
+        """Small enough to send to another machine, with every number unchanged."""
+        streams = [Stream(stream.name, stream.pid) for stream in self.streams]
+        streams[index] = self.streams[index]
+        return replace(self, streams=streams)

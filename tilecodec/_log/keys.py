@@ -1,0 +1,117 @@
+"""Operations and edges as single integers, so that NumPy can sort and match them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._tables.table import OpId
+
+Columns = Mapping[str, Array]
+
+_OP_BITS, _FUNC_BITS = 20, 11  # the widths of release 0.2, which are the widest
+_TASK_SHIFT = _OP_BITS + _FUNC_BITS
+
+
+def node_keys(task_index: Any, func: Any, op: Any = 0) -> Array:
+    """Sorts by task, then function, then operation."""
+    keys: Array = (np.asarray(task_index, np.int64) << _FUNC_BITS | func) << _OP_BITS | op
+    return keys
+
+
+def instance_keys(table: Columns) -> Array:
+    """The key of operation 0 of each row's function."""
+    return node_keys(table["task_index"], table["func"])
+
+
+def edge_keys(edges: Columns) -> tuple[Array, Array]:
+    """Sources and targets, of stitched edges or of static ones."""
+    source, target = ("func", "func") if "func" in edges else ("src_func", "dst_func")
+    sources = node_keys(edges["task_index"], edges[source], edges["src_op"])
+    return sources, node_keys(edges["task_index"], edges[target], edges["dst_op"])
+
+
+def task_of(nodes: Any) -> Any:
+    return nodes >> _TASK_SHIFT
+
+
+def instance_of(nodes: Any) -> Any:
+    return nodes >> _OP_BITS << _OP_BITS
+
+
+def op_of(node: int) -> OpId:
+    return OpId(node >> _OP_BITS & (2**_FUNC_BITS - 1), node & (2**_OP_BITS - 1))
+
+
+def joined(high: Any, low: Any) -> Array:
+    """One key for two 32-bit columns."""
+    keys: Array = np.asarray(high, np.int64) << 32 | np.asarray(low).astype(np.uint32)
+    return keys
+
+
+def starts_of_runs(*columns: Array) -> Array:
+    """True for each row that differs from the one before."""
+    starts = np.zeros(columns[0].size, bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def distinct(values: Array) -> Array:
+    ordered = np.sort(values[starts_of_runs(values)])
+    return ordered[starts_of_runs(ordered)]
+
+
+def distinct_rows(table: Columns, *columns: str) -> list[tuple[int, ...]]:
+    order = np.lexsort([table[key] for key in reversed(columns)])
+    firsts = order[starts_of_runs(*(table[key][order] for key in columns))]
+    return list(zip(*(table[key][firsts].tolist() for key in columns), strict=True))
+
+
+def first_rows(values: Array) -> Array:
+    """The first row with each value."""
+    return np.unique(values, return_index=True)[1]
+
+
+def ordinals(values: Array) -> Array:
+    """How many rows before each have its value."""
+    order = np.argsort(values, kind="stable")
+    numbers = np.arange(values.size)
+    run_starts = np.maximum.accumulate(numbers * starts_of_runs(values[order]))
+    numbers[order] = numbers - run_starts
+    return numbers
+
+
+def spans(starts: Array, counts: Array) -> tuple[Array, Array]:
+    """The rows of all these spans, and the span that each came from."""
+    owners = np.repeat(np.arange(counts.size), counts)
+    shifts = starts - (np.cumsum(counts) - counts)
+    return np.arange(owners.size) + shifts[owners], owners
+
+
+def look_up(keys: Array, values: Array, wanted: Array, missing: int = -1) -> Array:
+    """The value of each wanted key; for a repeated key, the first."""
+    if not keys.size:
+        return np.full(wanted.size, missing, np.int64)
+    order = np.argsort(keys, kind="stable")
+    at = order[np.minimum(np.searchsorted(keys[order], wanted), keys.size - 1)]
+    return np.where(keys[at] == wanted, values[at].astype(np.int64), missing)
+
+
+def contains(keys: Array, wanted: Array) -> Array:
+    ordered = np.sort(keys)
+    return np.not_equal(np.searchsorted(ordered, wanted), np.searchsorted(ordered, wanted, "right"))
+
+
+def has_edges(known: tuple[Array, Array], wanted: tuple[Array, Array]) -> Array:
+    """Whether each wanted edge is among the known."""
+    sources = distinct(np.concatenate([known[0], wanted[0]]))
+
+    def packed(source: Array, target: Array) -> Array:
+        return np.searchsorted(sources, source) << _TASK_SHIFT | target & (2**_TASK_SHIFT - 1)
+
+    return contains(packed(*known), packed(*wanted))

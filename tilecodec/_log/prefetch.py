@@ -1,0 +1,48 @@
+"""Runs generators ahead on threads, and gives what they yield in order and in bounded memory."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+from tilecodec._errors import Error
+
+T = TypeVar("T")
+
+_RESULTS_PER_STEP = 4
+_MAX_THREADS = 1024
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None and hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    if threads is None:
+        return os.cpu_count() or 1
+    if not isinstance(threads, int) or not 1 <= threads <= _MAX_THREADS:
+        raise Error(f"threads: {threads!r} is not a number from 1 to {_MAX_THREADS}")
+    return threads
+
+
+def run_ahead(jobs: Iterator[Iterator[T]], threads: int) -> Generator[T, None, None]:
+    from concurrent.futures import ThreadPoolExecutor  # slower to import than a small log to read
+
+    pool = ThreadPoolExecutor(threads, "tilecodec")
+
+    def step(job: Iterator[T]) -> tuple[Iterator[T], Any]:
+        return job, pool.submit(list, islice(job, _RESULTS_PER_STEP))
+
+    try:
+        started = deque(map(step, islice(jobs, 2 * threads)))
+        while started:
+            job, future = started.popleft()
+            results = future.result()
+            if len(results) == _RESULTS_PER_STEP:
+                started.appendleft(step(job))
+            else:
+                started.extend(map(step, islice(jobs, 1)))
+            yield from results
+    finally:
+        pool.shutdown(cancel_futures=True)

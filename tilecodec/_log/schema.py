@@ -1,0 +1,37 @@
+"""The tables of a trace and their columns, taken from the C core's row structs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tilecodec._native.log import CELL_COLUMNS, ROW_DTYPES
+
+_COLUMN_ORDER = {"snapshot": -1, "flat_snapshot": -1, "file": 1, "line": 1}
+
+
+def _columns_of(name: str) -> dict[str, np.dtype[Any]]:
+    dtype = ROW_DTYPES[name]
+    columns = sorted(dtype.names or (), key=lambda key: _COLUMN_ORDER.get(key, 0))
+    if name in ("launches", "launch_ends"):
+        columns.remove("task")
+    return {key: dtype[key] for key in columns}
+
+
+#: The columns of each table, after `stream`.
+COLUMNS = {
+    "snapshots": _columns_of("snapshots"),
+    **CELL_COLUMNS,
+    **{name: _columns_of(name) for name in ROW_DTYPES if name != "texts"},
+}
+#: What a launch must know of the launches before it, so no filter applies to these.
+PRIVATE_TABLES = ("closed_launches", "first_fills")
+TABLE_NAMES = tuple(name for name in COLUMNS if name not in PRIVATE_TABLES)
+
+#: Tables whose rows belong to those of another: that table, the key, and its column of counts.
+CHILDREN = {
+    "cells": ("snapshots", "snapshot", "cells_seen"),
+    "ops": ("snapshots", "snapshot", "ops_seen"),
+    "flat_entries": ("flat_snapshots", "flat_snapshot", "entries_seen"),
+}

@@ -1,0 +1,1 @@
+"""The only use of cffi: typed wrappers that check arrays, call the C core and word its errors."""

@@ -1,0 +1,107 @@
+"""Replay of fills, and order in a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._native.binding import (
+    CData,
+    call,
+    dtype_of,
+    enum_names,
+    ffi,
+    lib,
+    new_vec,
+    owned,
+    pointer,
+    structs,
+    vec_items,
+)
+from tilecodec._native.cells import Capacity, explain_capacity, layout_of
+from tilecodec._native.log import CELL_COLUMNS
+
+STEP = dtype_of("tc_step")
+STEP_KINDS = {name: kind for kind, name in enumerate(enum_names("tc_step_kind", "TC_STEP_"))}
+
+
+class TableState(NamedTuple):
+    """What the steps so far tell of one slot. The `began` counts are of cells that were shown
+    before anything touched them."""
+
+    capacity: Capacity
+    n_cells: int
+    began_unset: int
+    began_all_ones: int
+    began_otherwise: int
+    has_gap: bool
+
+
+class ReplayedTables:
+    """The tables of the launch that the last step belonged to."""
+
+    def __init__(self) -> None:
+        self._native = owned(lib.tc_replay_new(), lib.tc_replay_free)
+
+    def run(self, steps: Array, n_wanted: int, rows: Mapping[str, Mapping[str, Array]]) -> Array:
+        """Applies the first steps, and gives each contradiction's `step`, `cell`, and the meta
+        words `replayed` and `shown`. `rows` has the cells and ops that the steps point into."""
+        cells, ops = (
+            {key: pointer(rows[name][key]) for key in CELL_COLUMNS[name]}
+            for name in ("cells", "ops")
+        )
+        columns = ffi.new("tc_cell_columns *", cells), ffi.new("tc_op_columns *", ops)
+        found = new_vec()
+        given = structs("tc_step", steps), steps.size, n_wanted
+        call(lib.tc_replay_run, self._native, *given, *columns, found)
+        return vec_items(found, "tc_contradiction")
+
+    def state(self, slot: int) -> TableState:
+        summary = ffi.new("tc_replay_summary *")
+        lib.tc_replay_summarise(self._native, slot, summary)
+        rest = (getattr(summary, name) for name in TableState._fields[1:])
+        return TableState(tuple(summary.layout.capacity), *rest)
+
+    def mark_known(self, slot: int, known: Array) -> None:
+        """Sets or clears the flag of each cell that a step named."""
+        lib.tc_replay_known(self._native, slot, known.size, pointer(known, writable=True))
+
+    def export(self, slot: int, capacity: Capacity, first: int, words: Array) -> None:
+        """Writes the known cells from `first` on over `words`."""
+        cells = layout_of(capacity), first, words.size // (1 + sum(capacity))
+        target = pointer(words, writable=True)
+        call(lib.tc_replay_export, self._native, slot, *cells, target, explain=explain_capacity)
+
+
+class NumberedGraph:
+    """Edges between any integers. `nodes` is sorted, and has every end of an edge."""
+
+    def __init__(self, nodes: Array, sources: Array, targets: Array) -> None:
+        self._nodes = nodes
+        self._ends = pointer(self._numbers(sources)), pointer(self._numbers(targets))
+        self._native: CData = ffi.new("tc_graph *", (nodes.size, sources.size, *self._ends))
+
+    def _numbers(self, nodes: Array) -> Array:
+        return np.searchsorted(self._nodes, nodes).astype(np.uint32)
+
+    def unordered(self, accesses: Mapping[str, Array]) -> tuple[Array, Array]:
+        """Pairs of conflicting accesses that no path orders, and a node of each cycle. Accesses
+        have a `node` and a `type`, and are sorted by `group` and then by `func`."""
+        packed = np.zeros(accesses["node"].size, dtype_of("tc_access"))
+        for key in ("group", "func", "type"):
+            packed[key] = accesses[key]
+        packed["node"] = self._numbers(accesses["node"])
+        pairs, cycles = new_vec(), new_vec()
+        given = structs("tc_access", packed), packed.size
+        call(lib.tc_find_unordered, self._native, *given, pairs, cycles)
+        on_cycles = self._nodes[vec_items(cycles, "uint32_t")]
+        return vec_items(pairs, "uint32_t").reshape(-1, 2).astype(np.int64), on_cycles
+
+    def shortest_path(self, start: int, goal: int) -> Array:
+        """The indices of its edges; none if there is no path."""
+        edges = new_vec()
+        call(lib.tc_shortest_path, self._native, *self._numbers(np.array([start, goal])), edges)
+        return vec_items(edges, "uint32_t")

@@ -1,0 +1,93 @@
+"""The smaller text formats: a program's code rows, dyn_topo.txt, and exported rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array, c_array
+from tilecodec._native.binding import (
+    CData,
+    call,
+    chars,
+    ffi,
+    lib,
+    new_vec,
+    pointer,
+    vec_items,
+    vec_view,
+)
+
+_ROWS_PER_BLOCK = 2048
+
+
+def render_code(code: Array, indent: int) -> str:
+    rows = new_vec()
+    call(lib.tc_hex_rows_render, pointer(code), code.size, indent, rows)
+    return str(vec_view(rows)[:-1].data, "ascii")
+
+
+def parse_code(text: Array, size: int, explain: Callable[[int, int], str]) -> tuple[bytes, int]:
+    """The code, and the bytes of text that it took. `explain` gets a bad row's offset in the text
+    and in the code."""
+    code, used = new_vec(), ffi.new("size_t *")
+    arguments = chars(text), text.size, min(size, 2**63), code, used
+    call(
+        lib.tc_hex_rows_parse, *arguments, explain=lambda _, bad: explain(bad.offset, bad.position)
+    )
+    return vec_view(code).tobytes(), used[0]
+
+
+def parse_topo(
+    text: bytes, delimiter: str, columns: Mapping[str, int], explain: Callable[[int, int], str]
+) -> tuple[Array, Array]:
+    """The rows, and all their successors. `explain` gets a bad row's offset and its bad column."""
+    layout = ffi.new("tc_topo_columns *", {"delimiter": delimiter.encode(), **columns})
+    rows, successors = new_vec(), new_vec()
+    arguments = layout, chars(text), len(text), rows, successors
+    call(lib.tc_topo_parse, *arguments, explain=lambda _, bad: explain(bad.offset, bad.field))
+    return vec_items(rows, "tc_topo_row"), vec_items(successors, "uint32_t")
+
+
+class TextColumn(NamedTuple):
+    """Values, each after `before`: indices into `names`, or else numbers; uint64 in hexadecimal."""
+
+    before: bytes
+    values: Array
+    names: Sequence[bytes] | None = None
+
+
+def _described(column: TextColumn) -> dict[str, Any]:
+    values = column.values
+    fields = {
+        "values": chars(c_array(values, values.dtype)),
+        "width": values.itemsize,
+        "before": chars(column.before),
+        "before_size": len(column.before),
+        "spelling": lib.TC_AS_SIGNED if values.dtype.kind == "i" else lib.TC_AS_UNSIGNED,
+    }
+    if column.names is not None:
+        ends = np.cumsum([0, *map(len, column.names)], dtype=np.int64)
+        names = {"names": chars(b"".join(column.names)), "n_names": len(column.names)}
+        fields |= {"spelling": lib.TC_AS_NAME, "name_ends": pointer(ends), **names}
+    elif values.dtype == np.uint64:
+        fields["spelling"] = lib.TC_AS_HEX
+    return fields
+
+
+def render_rows(columns: Sequence[TextColumn], after: bytes) -> Iterator[Array]:
+    """Blocks of text, each valid until the next is asked for."""
+
+    def explain(_status: int, bad: CData) -> str:
+        return f"row {bad.position}: column {bad.field + 1} has no name for {bad.actual}"
+
+    described = list(map(_described, columns))  # which keeps alive what `native` points to
+    native, text = ffi.new("tc_text_column[]", described), new_vec()
+    n_rows = columns[0].values.size
+    for first in range(0, n_rows, _ROWS_PER_BLOCK):
+        text.size = 0
+        rows = native, len(columns), first, min(first + _ROWS_PER_BLOCK, n_rows)
+        call(lib.tc_rows_render, *rows, after, len(after), text, explain=explain)
+        yield vec_view(text)

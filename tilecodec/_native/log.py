@@ -1,0 +1,134 @@
+"""The scanner and the merger of logs, and the tables that they declare."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from itertools import count, takewhile
+
+from tilecodec._arrays import Array
+from tilecodec._native.binding import (
+    call,
+    chars,
+    dtype_of,
+    enum_names,
+    ffi,
+    lib,
+    owned,
+    pointer,
+    vec_view,
+)
+
+OUTCOMES = enum_names("tc_outcome", "TC_OUTCOME_")
+REASONS = enum_names("tc_loss", "TC_LOSS_")[: lib.TC_LOSS_COUNT]
+
+_TABLES = [ffi.string(name).decode() for name in takewhile(bool, map(lib.tc_table_name, count()))]
+ROW_DTYPES = {name: dtype_of(f"tc_{name}_row") for name in _TABLES}
+
+#: The columns of the tables that the merger copies straight from a chunk.
+CELL_COLUMNS = {
+    name: {key: dtype_of(field.type.item.cname) for key, field in ffi.typeof(struct).fields}
+    for name, struct in (("cells", "tc_cell_columns"), ("ops", "tc_op_columns"))
+}
+
+
+class Chunk:
+    """The events of one stretch of a log."""
+
+    def __init__(self) -> None:
+        self.native = owned(lib.tc_chunk_new(), lib.tc_chunk_free)
+
+    def clear(self) -> None:
+        lib.tc_chunk_clear(self.native)
+
+
+class Scanner:
+    """Turns bytes into events, using `block` as its workspace. With `mid_file`, they begin inside
+    a line, and are skipped up to the next record."""
+
+    def __init__(self, block: bytearray, *, mid_file: bool = False) -> None:
+        self._native = owned(lib.tc_scanner_new(mid_file), lib.tc_scanner_free)
+        self._block = chars(block, writable=True)
+        self.wants_more = True
+
+    def feed(self, data: bytes, chunk: Chunk) -> None:
+        for start in range(0, len(data), len(self._block)):
+            part = data[start : start + len(self._block)]
+            ffi.memmove(self._block, part, len(part))
+            lib.tc_scanner_feed(self._native, self._block, len(part), chunk.native)
+
+    def read(self, fd: int, start: int, stop: int, chunk: Chunk) -> None:
+        """Feeds that part of a file, for as long as the scanner wants it and the file lasts."""
+        wanted = ffi.new("bool *")
+        block = self._block, len(self._block)
+        count = lib.tc_feed_file(
+            self._native, fd, start, stop - start, *block, chunk.native, wanted
+        )
+        if count < 0:
+            raise OSError(-count, os.strerror(-count))
+        self.wants_more = wanted[0]
+
+    def hand_over(self) -> None:
+        """Leaves the records that begin from here on to the scanner of the next stretch."""
+        self.wants_more = self.wants_more and lib.tc_scanner_hand_over(self._native)
+
+    def finish(self, chunk: Chunk) -> None:
+        lib.tc_scanner_finish(self._native, chunk.native)
+
+
+class Merger:
+    """Turns a stream's chunks into rows. Arrays that it gives are valid until its next step."""
+
+    def __init__(self, *, one_process: bool, with_first_fills: bool) -> None:
+        self._native = owned(lib.tc_merger_new(one_process, with_first_fills), lib.tc_merger_free)
+        self._out = lib.tc_merger_output(self._native)
+        self._rows = {name: lib.tc_merger_rows(self._native, i) for i, name in enumerate(_TABLES)}
+
+    def begin_file(self, file: int) -> None:
+        lib.tc_merger_begin_file(self._native, file)
+
+    def add(self, chunk: Chunk) -> None:
+        call(lib.tc_merger_add, self._native, chunk.native)
+
+    def lose(self, reason: str) -> None:
+        """Counts a loss that the caller saw, at the end of the last chunk."""
+        lib.tc_merger_lose(self._native, REASONS.index(reason))
+
+    def finish(self) -> None:
+        call(lib.tc_merger_finish, self._native)
+
+    @property
+    def has_records(self) -> bool:
+        return bool(self._out.has_records)
+
+    @property
+    def loss(self) -> dict[str, int]:
+        """All that the stream has lost so far."""
+        return {reason: n for reason, n in zip(REASONS, self._out.loss, strict=True) if n}
+
+    def waiting_bytes(self, table: str) -> int:
+        return int(self._rows[table].size + (self._out.text.size if table == "texts" else 0))
+
+    def peek(self, table: str) -> Array:
+        return vec_view(self._rows[table]).view(ROW_DTYPES[table])
+
+    def take(self, table: str) -> Array:
+        rows = self.peek(table)
+        self._rows[table].size = 0
+        return rows
+
+    def take_texts(self) -> list[tuple[int, int, bytes]]:
+        """The launch, the key and the text of each function's name; key -1 is a program."""
+        text = vec_view(self._out.text).tobytes()
+        self._out.text.size = 0
+        rows = self.take("texts")[["launch", "key", "offset", "size"]].tolist()
+        return [(launch, key, text[offset : offset + size]) for launch, key, offset, size in rows]
+
+    def copy_cells(self, table: str, keep: Array, columns: Mapping[str, Array]) -> None:
+        """Copies the cells or ops of those of the last step's snapshots that `keep` marks."""
+        copy, struct = {
+            "cells": (lib.tc_merger_copy_cells, "tc_cell_columns *"),
+            "ops": (lib.tc_merger_copy_ops, "tc_op_columns *"),
+        }[table]
+        pointers = {key: pointer(column, writable=True) for key, column in columns.items()}
+        copy(self._native, pointer(keep), ffi.new(struct, pointers))

@@ -1,0 +1,1 @@
+"""Results in words, in files and on a page."""

@@ -1,0 +1,60 @@
+"""The main job: decodes a run in bounded memory, sums it up, and writes its tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tilecodec._analysis.summary import SUMMARY_TABLES, Summary, joined, summarise
+from tilecodec._errors import Error
+from tilecodec._io.source import PathLike
+from tilecodec._log.cluster import map_streams
+from tilecodec._log.decoder import Decoder, Progress
+from tilecodec._log.discovery import Paths, find_inputs
+from tilecodec._log.rows import Numbers, Selection
+
+FORMATS = ("csv", "jsonl", "npz", "parquet")
+
+
+def decode(
+    paths: Paths,
+    out: PathLike | None = None,
+    format: str | None = None,
+    *,
+    force: bool = False,
+    threads: int | None = None,
+    launch: Numbers = None,
+    task: Numbers = None,
+    slot: Numbers = None,
+    tables: str | Iterable[str] | None = None,
+    strict: bool = False,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Summary:
+    """Sums up a run, and with `out` writes each table to `out/<table>.<format>`.
+
+    `format` is "csv" (the default), "jsonl", "npz" or "parquet". Files appear only once all are
+    whole, and replace others only with `force`. With the address of a Dask `scheduler`, the format
+    is Parquet, and each table is a folder with a file per stream. The rest is as in `read_trace`.
+    """
+    if format is not None and (format not in FORMATS or out is None):
+        raise Error(
+            f"format: it must be one of {', '.join(FORMATS)}, and needs a folder to write to (--out)"
+        )
+    if scheduler and format not in (None, "parquet"):
+        raise Error(f"format: a cluster writes parquet, not {format}")
+    exported = Selection(tables).tables
+    selection = Selection(
+        SUMMARY_TABLES if out is None else SUMMARY_TABLES + exported,
+        launch=launch,
+        task=task,
+        slot=slot,
+    )
+    decoder = Decoder(find_inputs(paths), selection, threads, strict, progress=progress)
+    if out is None:
+        return joined(map_streams(decoder, summarise, scheduler), decoder.inputs)
+
+    from tilecodec._present.export import export  # the writers are slow to import
+
+    return export(
+        decoder, out, format or ("parquet" if scheduler else "csv"), exported, force, scheduler
+    )

@@ -1,0 +1,121 @@
+"""Writes the batches of a trace into one file per table."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tilecodec._analysis.summary import Summary, joined, summarise
+from tilecodec._io.output import staged, writing_errors
+from tilecodec._io.source import PathLike
+from tilecodec._log import keys
+from tilecodec._log.batch import Batch
+from tilecodec._log.cluster import map_streams
+from tilecodec._log.decoder import Decoder
+from tilecodec._log.inputs import Inputs
+from tilecodec._log.table import FORMAT_VERSION, TraceTable, with_columns
+from tilecodec._present.writers import WRITERS, TableWriter, parquet_module
+from tilecodec._version import __version__
+from tilecodec._words import unpack_meta
+
+
+class _Exporter:
+    """The files in `folder` are whole once its `with` block has ended without an error."""
+
+    def __init__(self, folder: Path, format: str, tables: tuple[str, ...]) -> None:
+        self._folder, self._format, self._tables = folder, format, tables
+        self._writers: dict[str, TableWriter] = {}
+        self._name_numbers = {"": 0}
+        self._named: dict[tuple[int, ...], int] = {}
+
+    def __enter__(self) -> _Exporter:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            if error_type is None:
+                for writer in self._writers.values():
+                    writer.finish()
+                    writer.close()
+        finally:
+            for writer in self._writers.values():
+                with suppress(Exception):  # the first error is the one to report
+                    writer.close()
+
+    def take(self, inputs: Inputs, stream: int, batches: Iterable[Batch]) -> Summary:
+        return summarise(inputs, stream, self._written(batches))
+
+    def _written(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            for where, name in batch.function_names.items():
+                self._named[where] = self._name_numbers.setdefault(name, len(self._name_numbers))
+            for name in self._tables:
+                if name not in self._writers:
+                    self._writers[name] = WRITERS[self._format](
+                        self._folder / f"{name}.{self._format}"
+                    )
+                self._writers[name].write(self._enriched(batch.tables[name]))
+            yield batch
+
+    def _enriched(self, table: TraceTable) -> TraceTable:
+        """Exports add the fields of meta words, and the names of functions."""
+        if table.name == "cells":
+            return with_columns(table, **unpack_meta(table["meta"])._asdict())
+        if table.name != "functions":
+            return table
+        places = np.stack([table[key] for key in ("stream", "launch", "key")])
+        starts = keys.starts_of_runs(*places)
+        numbers = [self._named.get(tuple(place), 0) for place in places.T[starts].tolist()]
+        columns = {**table, "name": np.array(numbers, np.int32)[np.cumsum(starts) - 1]}
+        return TraceTable(table.name, columns, {**table.names, "name": list(self._name_numbers)})
+
+
+def _export_stream(
+    stage: Path, tables: tuple[str, ...], inputs: Inputs, stream: int, batches: Iterator[Batch]
+) -> tuple[Path, Summary]:
+    """Each attempt has its own folder, so what a dead worker left is never picked up."""
+    attempt = stage / f"attempt-{os.urandom(8).hex()}"
+    with writing_errors(attempt), _Exporter(attempt, "parquet", tables) as exporter:
+        attempt.mkdir()
+        return attempt, exporter.take(inputs, stream, batches)
+
+
+def _export_on_cluster(
+    decoder: Decoder, stage: Path, tables: tuple[str, ...], scheduler: str
+) -> list[Summary]:
+    parts = map_streams(decoder, partial(_export_stream, stage.absolute(), tables), scheduler)
+    for name in (f"{table}.parquet" for table in tables):
+        (stage / name).mkdir()
+        for stream, (attempt, _) in enumerate(parts):
+            (attempt / name).rename(stage / name / f"stream-{stream:05}.parquet")
+    return [summary for _, summary in parts]
+
+
+def export(
+    decoder: Decoder,
+    out: PathLike,
+    format: str,
+    tables: tuple[str, ...],
+    force: bool,
+    scheduler: str | None,
+) -> Summary:
+    if format == "parquet":
+        parquet_module()
+    manifest = f"manifest-{format}.json"
+    with staged(Path(out), [*(f"{name}.{format}" for name in tables), manifest], force) as stage:
+        if scheduler:
+            parts = _export_on_cluster(decoder, stage, tables, scheduler)
+        else:
+            with _Exporter(stage, format, tables) as exporter:
+                parts = map_streams(decoder, exporter.take)
+        summary = joined(parts, decoder.inputs)
+        about = {"format_version": FORMAT_VERSION, "tilecodec": __version__, "format": format}
+        about |= {"tables": tables, "filters": decoder.selection.wanted, **summary.to_dict()}
+        (stage / manifest).write_text(json.dumps(about, indent=1) + "\n", "ascii")
+    return summary

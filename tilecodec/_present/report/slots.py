@@ -1,0 +1,138 @@
+"""Each slot's accesses, from which the page replays any snapshot."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+
+import numpy as np
+
+from tilecodec._analysis.results import UnorderedPair
+from tilecodec._log import keys
+from tilecodec._log.rows import concatenate
+from tilecodec._log.table import positions
+from tilecodec._present.text import visible
+from tilecodec._present.wording import slot_text
+from tilecodec._run.stretch import Stretch
+from tilecodec._run.tasks import TaskRows
+from tilecodec._tables.desc import has_grid
+
+_BUDGET_BYTES = 7 << 20
+_LEAST_BYTES_PER_ROW = 15
+_MAX_SLOTS = 200
+_MAX_CELLS = 1 << 20
+_ACCESS_COLUMNS = ("cell", "type", "func", "op", "task", "file", "line", "outcome")
+_SNAPSHOT_COLUMNS = ("snapshot", "task", "incast", "file", "line")
+
+#: A stream, a launch and a slot.
+Place = tuple[int, ...]
+
+
+def _rows_that_fit(stretch: Stretch, launch: int, slot: int, room: int) -> TaskRows | None:
+    parts, tables = [], ("snapshots", "fills", "lookups")
+    for rows in stretch.rows((*tables, "functions"), launch=launch, slot=slot):
+        room -= _LEAST_BYTES_PER_ROW * sum(rows[name].n_rows for name in tables)
+        if room < 0:
+            return None
+        parts.append(rows)
+    return TaskRows(concatenate(parts))
+
+
+def _slot_json(stretch: Stretch, place: Place, flagged: set[int], room: int) -> str | None:
+    stream, number, slot = place
+    tasks, launch = _rows_that_fit(stretch, number, slot, room), stretch.launches[number]
+    if tasks is None:
+        return None
+    snapshots, functions = tasks.rows["snapshots"], tasks.rows["functions"]
+    accesses = tasks.accesses.take(np.argsort(positions(tasks.accesses), kind="stable"))
+    function_keys = keys.look_up(
+        keys.instance_keys(functions), functions["key"], keys.instance_keys(accesses)
+    )
+    desc = launch.desc(slot)
+    n_cells = int(
+        max(
+            desc.n_cells if desc else 0,
+            snapshots["cells_seen"].max(),
+            accesses["cell"].max(initial=-1) + 1,
+        )
+    )
+    if n_cells > _MAX_CELLS:
+        return None
+    grid = desc if desc and has_grid(desc) and desc.n_cells == n_cells else None
+    files = keys.distinct(np.append(accesses["file"], snapshots["file"])).tolist()
+    tensor = slot_text(slot, launch.files.slot_names.get(slot))
+    data = {
+        "id": place,
+        "title": visible(f"Stream {stream}, launch {number}, {tensor}"),
+        "desc": str(desc) if desc else None,
+        "cells": n_cells,
+        "sizeKnown": bool(grid or snapshots["complete"].any()),
+        "gaps": launch.has_gaps,
+        "grid": grid.grid if grid else None,
+        "cellShape": grid.cell_shape if grid else None,
+        "flagged": sorted(flagged),
+        "files": {file: visible(snapshots.names["file"][file]) for file in files},
+        "functions": {
+            key: visible(launch.outline.names.get(key, ""))
+            for key in keys.distinct(function_keys).tolist()
+        },
+        "snapshots": {key: snapshots[key].astype(np.int64).tolist() for key in _SNAPSHOT_COLUMNS}
+        | {"accesses": np.searchsorted(positions(accesses), positions(snapshots)).tolist()},
+        "accesses": {key: accesses[key].tolist() for key in _ACCESS_COLUMNS}
+        | {"key": function_keys.tolist()},
+    }
+    return json.dumps(data, separators=(",", ":"))
+
+
+class _Shelf:
+    """Takes slots for as long as they fit on a page."""
+
+    def __init__(self) -> None:
+        self.kept: dict[Place, str] = {}
+        self.left_out: list[Place] = []
+        self._room = _BUDGET_BYTES
+
+    @property
+    def room(self) -> int:
+        return self._room if max(len(self.kept), len(self.left_out)) < _MAX_SLOTS else 0
+
+    def offer(self, place: Place, data: str | None) -> None:
+        if data and len(data) < self.room:
+            self.kept[place] = data
+            self._room -= len(data)
+        else:
+            self.left_out.append(place)
+
+
+class Slots:
+    """Those with findings come first. A later one may have some, so each kind gets a page's worth
+    until the run has ended."""
+
+    def __init__(self) -> None:
+        self._flagged, self._others = _Shelf(), _Shelf()
+
+    def add(self, stretch: Stretch, pairs: list[UnorderedPair]) -> None:
+        flagged: dict[Place, set[int]] = defaultdict(set)
+        for pair in pairs:
+            flagged[pair.stream, pair.launch, pair.slot].add(pair.cell)
+        places: set[Place] = set()
+        for rows in stretch.rows(["snapshots"]):
+            placed = rows["snapshots"].take(rows["snapshots"]["slot"] >= 0)
+            places.update(keys.distinct_rows(placed, "stream", "launch", "slot"))
+        for place in sorted(places):
+            shelf = self._flagged if flagged[place] else self._others
+            shelf.offer(
+                place,
+                _slot_json(stretch, place, flagged[place], shelf.room) if shelf.room else None,
+            )
+
+    def finish(self) -> tuple[str, list[str]]:
+        """A JSON list of the slots that fit, and the names of the others."""
+        page = self._flagged
+        for place, data in self._others.kept.items():
+            page.offer(place, data)
+        names = [
+            "stream {}, launch {}, slot {}".format(*place)
+            for place in page.left_out + self._others.left_out
+        ]
+        return f"[{','.join(page.kept.values())}]", names

@@ -1,0 +1,96 @@
+"""Whether a program and a dyn_topo.txt describe the launches that the log shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._program.program import Program
+from tilecodec._run.side_files import Topology, rows_of_tasks
+from tilecodec._run.tasks import TaskRows
+
+_STITCHED_EDGE = "the edge {src_func}!{src_op} -> {dst_func}!{dst_op} of task {task}"
+_STATIC_EDGE = "the edge {func}!{src_op} -> {func}!{dst_op} of task {task}"
+_LOGGED_EDGES = {
+    "edges": _STITCHED_EDGE,
+    "static_edges": _STATIC_EDGE,
+    "graph_edges": _STITCHED_EDGE,
+}
+
+
+def whole_tasks(tasks: TaskRows) -> Array:
+    """The tasks of which the log has every function and every stitched edge."""
+    begun, submitted, lost = (
+        tasks.having(tasks.rows[name]) for name in ("functions", "tasks", "losses")
+    )
+    whole: Array = begun & submitted & ~lost
+    return whole
+
+
+def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns, Array, str]]:
+    """Tables, the rows of each that disagree, and the words for such a row."""
+    covered, instances = tasks.having(topo.ops), keys.instance_keys(topo.ops)
+    functions = tasks.rows["functions"]
+    differs = (
+        keys.look_up(instances, topo.ops["key"], keys.instance_keys(functions)) != functions["key"]
+    )
+    yield (
+        functions,
+        covered[functions["task_index"]] & differs,
+        "function {func} of task {task} has another key, or is missing",
+    )
+
+    sizes = np.bincount(keys.task_of(keys.distinct(instances)), minlength=covered.size)
+    submitted = {**tasks.rows["tasks"], "size": sizes[tasks.rows["tasks"]["task_index"]]}
+    differs = (submitted["size"] > 0) & (submitted["size"] != submitted["functions"])
+    yield submitted, differs, "task {task} has {size} functions, and {functions} in the log"
+
+    own = keys.edge_keys(topo.edges)
+    for name, words in _LOGGED_EDGES.items():
+        logged = tasks.rows[name]
+        absent = ~keys.has_edges(own, keys.edge_keys(logged))
+        yield logged, covered[logged["task_index"]] & absent, f"it lacks {words}"
+    if topo.dialect != "0.2":  # which logs no edge records
+        stitched = topo.edges["src_func"] != topo.edges["dst_func"]
+        expected = stitched & whole_tasks(tasks)[topo.edges["task_index"]]
+        absent = ~keys.has_edges(keys.edge_keys(tasks.rows["edges"]), own)
+        yield topo.edges, expected & absent, f"the log lacks {_STITCHED_EDGE}"
+
+
+def topo_disagreements(
+    topo: Topology, runs: Mapping[int, int], parts: Iterable[TaskRows]
+) -> dict[int, str]:
+    """Compares launches with their `runs`, and gives the earliest reason against each. Tasks that
+    a run lacks are not compared."""
+    reasons: dict[int, tuple[int, str]] = {}
+    for tasks in parts:
+        own_runs = np.array([runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
+        for table, disagrees, words in _comparisons(
+            rows_of_tasks(topo, own_runs, tasks.task), tasks
+        ):
+            rows = np.flatnonzero(disagrees)
+            launches = tasks.launch[table["task_index"][rows]]
+            for first in keys.first_rows(launches).tolist():
+                row = {key: int(column[rows[first]]) for key, column in table.items()}
+                launch = int(launches[first])
+                if launch not in reasons or row["task"] < reasons[launch][0]:
+                    reasons[launch] = row["task"], words.format_map(row)
+    return {launch: reason for launch, (_, reason) in reasons.items()}
+
+
+def program_disagreement(
+    program: Program, names: Mapping[int, str], sizes: Iterable[tuple[int, int]]
+) -> str | None:
+    """`sizes` has the key of each function of the launch, with its number of operations or -1."""
+    functions = program.functions
+    for key, n_ops in sorted({*sizes, *((key, -1) for key in names)}):
+        if key >= len(functions):
+            return f"it has no function {key}"
+        if names.get(key, functions[key].name) != functions[key].name:
+            return f"function {key} has another name"
+        if n_ops not in (-1, len(functions[key].operations)):
+            return f"function {key} has another number of operations"
+    return None

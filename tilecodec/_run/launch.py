@@ -1,0 +1,185 @@
+"""All that holds for a whole launch, decided once, before any of its tasks is looked at."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._errors import Error
+from tilecodec._log import keys
+from tilecodec._log.inputs import PROGRAM_TEXT, TOPO
+from tilecodec._log.loss import gaps_in
+from tilecodec._log.rows import Tables
+from tilecodec._log.table import TraceTable, positions
+from tilecodec._program.model import Function
+from tilecodec._run.agreement import program_disagreement
+from tilecodec._run.folders import FolderChoice
+from tilecodec._run.launch_files import FileCache, LaunchFiles, slot_desc
+from tilecodec._run.tasks import TaskRows
+from tilecodec._tables.desc import TableDesc
+
+#: What deciding a launch needs. No question's filter applies to these, except that of the launch.
+LAUNCH_TABLES = (
+    "functions",
+    "tasks",
+    "graphs",
+    "edges",
+    "static_edges",
+    "graph_edges",
+    "flat_snapshots",
+    "table_sizes",
+    "losses",
+)
+
+
+@dataclass
+class Outline:
+    """What the merger knew when it closed a launch; the defaults are for rows outside any."""
+
+    launch: int = -1
+    order: int = 0
+    first_task: int = -1
+    announced: bool = False
+    ended: bool = False
+    last_task_open: bool = False
+    has_accesses: bool = False
+    choice: FolderChoice = field(default_factory=FolderChoice)
+    #: Of its functions, by key.
+    names: dict[int, str] = field(default_factory=dict)
+    program_text: bytes | None = None
+    #: Of the whole stream, up to this launch at least.
+    first_fills: Sequence[TraceTable] = ()
+
+
+@dataclass
+class Launch:
+    outline: Outline
+    files: LaunchFiles
+    has_gaps: bool
+    is_release_02: bool
+    #: For a slot, each position at which the log gave its table's words, with those.
+    table_sizes: dict[int, list[tuple[int, int]]]
+
+    def desc(self, slot: int, position: int = 0) -> TableDesc | None:
+        """With the size that the log gave last before `position`, or else first after it."""
+        sizes = self.table_sizes.get(slot)
+        words = sizes[max(bisect_left(sizes, (position, 0)) - 1, 0)][1] if sizes else None
+        return self.files.desc(slot, words)
+
+    def function(self, key: int) -> Function | None:
+        program = self.files.program
+        return program.functions[key] if program and 0 <= key < len(program.functions) else None
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether no earlier launch has used its tables."""
+        folder, earlier_launches, _ = self.outline.choice
+        is_compiled = bool(folder and folder.time is not None and self.files.folder)
+        return self.outline.order == 0 or (is_compiled and not earlier_launches)
+
+    def cells_filled_earlier(self, slot: int) -> Array:
+        cells = [np.zeros(0, np.int32)]
+        for fills in self.outline.first_fills:
+            cells.append(
+                fills["cell"][(fills["slot"] == slot) & (fills["launch"] < self.outline.launch)]
+            )
+        return np.concatenate(cells)
+
+
+class _Survey:
+    """Facts about each launch, from a pass over its rows."""
+
+    def __init__(self) -> None:
+        self.having: dict[str, set[int]] = defaultdict(set)
+        self.function_sizes: dict[int, set[tuple[int, int]]] = defaultdict(set)
+        self.table_sizes: dict[int, dict[int, list[tuple[int, int]]]] = defaultdict(dict)
+
+    def add(self, rows: Tables) -> None:
+        flat, graphs, sizes = rows["flat_snapshots"], rows["graphs"], rows["table_sizes"]
+        untagged = ~flat["full_cover"] | (flat["complete"] & (flat["tag"] < 0))
+        tables = {**rows, "gaps": gaps_in(rows["losses"]), "old_snapshots": flat.take(untagged)}
+        for name in ("functions", "graph_edges", "edges", "losses", "gaps", "old_snapshots"):
+            self.having[name].update(keys.distinct(tables[name]["launch"]).tolist())
+        for launch, key in keys.distinct_rows(rows["functions"], "launch", "key"):
+            self.function_sizes[launch].add((key, -1))
+        whole = graphs.take(graphs["complete"] & (graphs["key"] >= 0))
+        for launch, key, n_ops in keys.distinct_rows(whole, "launch", "key", "ops_seen"):
+            self.function_sizes[launch].add((key, n_ops))
+        columns = sizes["launch"], sizes["slot"], positions(sizes), sizes["words"]
+        for launch, slot, position, words in np.stack(columns, axis=1).tolist():
+            self.table_sizes[launch].setdefault(slot, []).append((position, words))
+
+    def is_release_02(self, outline: Outline) -> bool:
+        """Its flat snapshots tell, or else that it stitches functions without a record of how."""
+        has = {name for name, launches in self.having.items() if outline.launch in launches}
+        return "old_snapshots" in has or (
+            has == {"functions", "graph_edges"} and not outline.has_accesses
+        )
+
+
+def _trusted(offered: LaunchFiles, problems: dict[str, str], cache: FileCache) -> LaunchFiles:
+    """A folder is used whole or not at all."""
+    files, notes = offered, list(offered.notes)
+    for name, problem in problems.items():
+        if name in cache.overrides:
+            notes.append(f"{problem}. It is used, because an option names it")
+        elif files.folder:
+            notes.append(f"{problem}. No file in {files.folder} is used")
+            files = cache.files_in(None)
+    return replace(files, notes=notes)
+
+
+def _complete_program(
+    files: LaunchFiles, text: bytes | None, slots: Iterable[int], cache: FileCache
+) -> None:
+    if text and not files.program:
+        logged = cache.logged_program(text)
+        if isinstance(logged, Error):
+            files.notes.append(f"the program in the log is not used: {logged}")
+        else:
+            files.program = logged
+    needs_image = not all(slot_desc(files.program, slot) for slot in slots)
+    if needs_image and isinstance(image := files._read_image(), Error):
+        files.notes.append(f"not used: {image}")
+
+
+def decide(
+    outlines: Sequence[Outline], parts: Callable[[], Iterable[Tables]], cache: FileCache
+) -> dict[int, Launch]:
+    """The launches were all given one folder. `parts` gives their rows, as often as it is asked."""
+    survey = _Survey()
+    for rows in parts():
+        survey.add(rows)
+    offered = cache.files_in(outlines[0].choice.folder)
+    runs, topo_problems = dict[int, int](), dict[int, str]()
+    if offered._runs:
+        earlier = {outline.launch: outline.choice.earlier_launches for outline in outlines}
+        runs, reasons = offered._runs.match(earlier, lambda: map(TaskRows, parts()))
+        name = offered._runs.topo.name
+        topo_problems = {
+            key: f"{name} disagrees with the log: {why}" for key, why in reasons.items()
+        }
+
+    launches = {}
+    for outline in outlines:
+        number, problems = outline.launch, {}
+        sizes = survey.function_sizes[number]
+        if offered.program and (why := program_disagreement(offered.program, outline.names, sizes)):
+            problems[PROGRAM_TEXT] = f"the program disagrees with the log: {why}"
+        if number in topo_problems:
+            problems[TOPO] = topo_problems[number]
+        files = _trusted(offered, problems, cache)
+        files.notes[:0] = outline.choice.notes
+        files._run = runs[number] if files._runs else -1
+        table_sizes = survey.table_sizes[number]
+        _complete_program(files, outline.program_text, table_sizes, cache)
+        has_gaps = number in survey.having["gaps"]
+        launches[number] = Launch(
+            outline, files, has_gaps, survey.is_release_02(outline), table_sizes
+        )
+    return launches

@@ -1,0 +1,47 @@
+"""Reads a program from any of its forms, a device's log included."""
+
+from __future__ import annotations
+
+from tilecodec._arrays import MAX_WORD, as_int
+from tilecodec._errors import Error
+from tilecodec._io.blocks import Peeked
+from tilecodec._io.source import InMemory, PathLike, Source, naming, read_whole, source_of
+from tilecodec._log.decoder import Decoder
+from tilecodec._log.discovery import has_records
+from tilecodec._log.inputs import Inputs, Stream
+from tilecodec._log.rows import Selection
+from tilecodec._program import reader
+from tilecodec._program.program import Program
+
+
+def read_program(
+    path: PathLike | bytes, *, load_address: int = 0, launch: int | None = None
+) -> Program:
+    """Reads a text, an image, a bundle or a device's log, compressed or not, from a path or bytes.
+
+    The form and the release are found from the content. `load_address` is where PyPTO held an
+    image, which only its printed addresses depend on. `launch` chooses among a log's programs.
+    """
+    source = source_of(path)
+    with naming(source.name):
+        with source.open() as opened:
+            content = Peeked(opened, reader.HEAD_BYTES)
+            if not has_records(content.head):
+                address = as_int(load_address, "load_address", MAX_WORD)
+                return reader.read_opened(source, content, address)
+            if not source.repeatable:
+                source = InMemory(read_whole(content), source.name)
+        return reader.parse_text(_logged_text(source, launch))
+
+
+def _logged_text(source: Source, launch: int | None) -> bytes:
+    inputs = Inputs([Stream(source.name, None, [source], [None])], [], {})
+    logged = Decoder(inputs, Selection(tables=())).whole().program_texts
+    texts = {number: text for (_, number), text in logged.items()}
+    if not texts:
+        raise Error("this log holds no whole program; only a verbose build for a device logs one")
+    if launch is None and len(set(texts.values())) == 1:
+        return next(iter(texts.values()))
+    if launch is None or launch not in texts:
+        raise Error(f"say which launch (--launch); these have a program: {list(texts)}")
+    return texts[launch]

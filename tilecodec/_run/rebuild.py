@@ -1,0 +1,128 @@
+"""Rebuilds the table at one snapshot from the fills, and works out how much of it is known."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from tilecodec._arrays import MAX_WORD, Array
+from tilecodec._errors import Error
+from tilecodec._log import keys
+from tilecodec._log.table import TraceTable, positions
+from tilecodec._native.analysis import ReplayedTables, TableState
+from tilecodec._run.replay import Replay
+from tilecodec._run.steps import REPLAY_TABLES, apply_steps
+from tilecodec._run.stretch import Stretch
+from tilecodec._tables.desc import TableDesc, sized
+from tilecodec._words import UNSET
+
+_CONTRADICTIONS_SHOWN = 10
+
+
+def last_snapshots(snapshots: TraceTable) -> dict[tuple[int, int], TraceTable]:
+    """The row of the last snapshot of each launch and slot."""
+    backwards = snapshots.take(slice(None, None, -1))
+    lasts = backwards.take(keys.first_rows(keys.joined(backwards["launch"], backwards["slot"])))
+    places = zip(lasts["launch"].tolist(), lasts["slot"].tolist(), strict=True)
+    return {place: lasts.take(slice(row, row + 1)) for row, place in enumerate(places)}
+
+
+def only_snapshot(matches: Mapping[tuple[int, int], TraceTable], stream_name: str) -> TraceTable:
+    if not matches:
+        raise Error(f"{stream_name}: no snapshot matches")
+    for key, values in zip(("launch", "slot"), zip(*matches, strict=True), strict=True):
+        if len(set(values)) > 1:
+            raise Error(f"{stream_name}: say which {key} (--{key}): {sorted(set(values))}")
+    [snapshot] = matches.values()
+    return snapshot
+
+
+def no_such_snapshot(stream_name: str, k: int, count: int) -> Error:
+    return Error(f"{stream_name}: there is no snapshot {k}; it has {count}, from 0")
+
+
+def _fits(desc: TableDesc, state: TableState, cells_shown: int | None) -> bool:
+    holds_lists = all(map(int.__le__, state.capacity, desc.capacity or ()))
+    holds_cells = (
+        desc.n_cells >= state.n_cells if cells_shown is None else desc.n_cells == cells_shown
+    )
+    return holds_lists and holds_cells
+
+
+def _starting_word(state: TableState, is_fresh: bool) -> int | None:
+    """What the table was full of when the launch began, if that is known."""
+    if state.has_gap or state.began_otherwise or (state.began_unset and state.began_all_ones):
+        return None
+    if state.began_all_ones:
+        return MAX_WORD
+    return UNSET if state.began_unset or is_fresh else None
+
+
+def _doubts(known: Array, n_cells: int | None, state: TableState) -> list[str]:
+    doubts = []
+    if unknown := known.size - int(np.count_nonzero(known)):
+        cause = "the launch may have begun from other contents"
+        if state.has_gap:
+            cause = "records before this snapshot are missing"
+        doubts.append(f"{unknown} of {known.size} cells are unknown, because {cause}")
+    if n_cells is None:
+        doubts.append(
+            f"the table's size is unknown; it has at least {known.size} cells. The program would tell"
+        )
+    elif state.n_cells > n_cells:
+        doubts.append(f"the log also names cell {state.n_cells - 1}, past the table's end")
+    return doubts
+
+
+def rebuild(stretch: Stretch, snapshot: TraceTable) -> Replay:
+    """`snapshot` is one row of that table."""
+    own = {key: int(column[0]) for key, column in snapshot.items()}
+    slot, position = own["slot"], int(positions(snapshot)[0])
+    launch = stretch.launches[own["launch"]]
+    leftovers = np.zeros(0, np.int32) if launch.is_fresh else launch.cells_filled_earlier(slot)
+    n_cells = own["cells_seen"] if own["complete"] and not own["cells_damaged"] else None
+    tables, doubts = ReplayedTables(), list[str]()
+
+    # Pasted tables have no slot, and nothing to do with each other.
+    only = own["snapshot"] if slot < 0 else None
+    for rows in stretch.rows(REPLAY_TABLES, launch=own["launch"], slot=slot, snapshot=only):
+        found = apply_steps(tables, rows, position).take(slice(_CONTRADICTIONS_SHOWN - len(doubts)))
+        for line, cell in zip(found["line"], found["cell"], strict=True):
+            doubts.append(f"line {line} contradicts the fills before it, in cell {cell}")
+        # A table that gets new memory can change its size, so only snapshots of one tag are asked.
+        others, cells = rows["snapshots"], rows["cells"]
+        whole = others["complete"] & (others["cells_damaged"] == 0) & (others["tag"] == own["tag"])
+        if n_cells is None and whole.any():
+            n_cells = int(others["cells_seen"][whole][0])
+        if keys.contains(leftovers, cells["cell"][cells["meta"] == UNSET]).any():
+            leftovers = leftovers[:0]  # the table was reset since
+
+    state = tables.state(slot)
+    start = _starting_word(state, launch.is_fresh)
+    background = None if doubts else start
+    desc = launch.desc(slot, position)
+    if desc and not desc.n_cells:
+        desc = sized(desc, n_cells * desc.cell_words) if n_cells else desc
+    elif desc and _fits(desc, state, n_cells):
+        n_cells = desc.n_cells
+    elif desc:
+        doubts.append(f"the program's descriptor {desc} does not fit the log, and is not used")
+        desc = None
+
+    known = np.full(n_cells or state.n_cells, start == UNSET)
+    known[leftovers[leftovers < known.size]] = False
+    tables.mark_known(slot, known)
+    doubts += _doubts(known, n_cells, state)
+    place = {key: own[key] for key in ("stream", "snapshot", "launch", "task", "slot")}
+    where = f"{snapshot.names['file'][own['file']]}: line {own['line']}"
+    return Replay(
+        **place,
+        n_cells=n_cells,
+        desc=desc,
+        known=known,
+        doubts=doubts,
+        _where=where,
+        _tables=tables,
+        _background=background,
+    )

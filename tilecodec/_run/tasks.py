@@ -1,0 +1,48 @@
+"""The rows of whole tasks. Small tasks travel together, so that Python does not pay for each."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._log.rows import Tables, stacked
+from tilecodec._log.table import TraceTable, with_columns
+
+#: The `outcome` of an access that is a fill.
+FILL = -1
+_ACCESS_COLUMNS = ("task_index", "slot", "cell", "type", "tag", "func", "op")
+
+
+class TaskRows:
+    """Numbers the tasks from 0, in a column `task_index` of each table that has a task. `launch`
+    and `task` say what each index stands for."""
+
+    def __init__(self, rows: Tables) -> None:
+        places = {
+            name: keys.joined(table["launch"], table["task"] + np.uint32(1))
+            for name, table in rows.items()
+            if "task" in table
+        }
+        found = keys.distinct(np.concatenate(list(places.values())))
+        self.launch, self.task = found >> 32, (found & 0xFFFFFFFF) - 1
+        self.rows = dict(rows)
+        for name, place in places.items():
+            self.rows[name] = with_columns(rows[name], task_index=np.searchsorted(found, place))
+
+    def having(self, table: keys.Columns) -> Array:
+        """For each task, whether the table has a row of it."""
+        found = np.zeros(self.task.size, bool)
+        found[table["task_index"]] = True
+        return found
+
+    @cached_property
+    def accesses(self) -> TraceTable:
+        """All look-ups, and then all fills. `entries` is how many a fill's list has after it."""
+        lookups, fills = self.rows["lookups"], self.rows["fills"]
+        outcome = np.concatenate([lookups["outcome"], np.full(fills.n_rows, FILL, np.int16)])
+        entries = np.concatenate([np.zeros(lookups.n_rows, np.int16), fills["index"] + np.int16(1)])
+        both = stacked("accesses", [lookups, fills], _ACCESS_COLUMNS)
+        return with_columns(both, outcome=outcome, entries=entries)

@@ -1,0 +1,92 @@
+"""Finds each launch's run in a dyn_topo.txt. The log or the file may lack launches, and trying
+every run for every launch would take quadratic time, so tasks are matched by checksum."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._run.agreement import topo_disagreements, whole_tasks
+from tilecodec._run.side_files import Topology, rows_of_tasks
+from tilecodec._run.tasks import TaskRows
+
+_ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+
+
+def _checksums(n_tasks: int, functions: keys.Columns, edges: keys.Columns, dialect: str) -> Array:
+    """For each task, a sum over its distinct functions and stitched edges."""
+    facts = [(functions, ["task", "func", "key"])]
+    if dialect != "0.2":
+        stitched = edges["src_func"] != edges["dst_func"]
+        edges = {key: column[stitched] for key, column in edges.items()}
+        facts.append((edges, ["src_func", "src_op", "dst_func", "dst_op"]))
+    sums = np.zeros(n_tasks, np.uint64)
+    for table, columns in facts:
+        mixed = np.ones(table["task"].size, np.uint64)
+        for key in columns:
+            mixed = (mixed + table[key].astype(np.uint64)) * _ODD_MIXER
+            mixed ^= mixed >> np.uint64(32)
+        order = np.lexsort((mixed, table["task_index"]))
+        firsts = order[keys.starts_of_runs(table["task_index"][order], mixed[order])]
+        np.add.at(sums, table["task_index"][firsts], mixed[firsts])
+    return sums
+
+
+class TopoRuns:
+    def __init__(self, topo: Topology) -> None:
+        self.topo = topo
+
+    @cached_property
+    def _runs_by_checksum(self) -> dict[int, list[int]]:
+        ops = self.topo.ops
+        firsts = keys.starts_of_runs(ops["run"], ops["task"])
+        runs = ops["run"][firsts]
+        rows = rows_of_tasks(self.topo, runs, ops["task"][firsts])
+        checksums = _checksums(runs.size, rows.ops, rows.edges, rows.dialect)
+        found = defaultdict(list)
+        for run, checksum in zip(runs.tolist(), checksums.tolist(), strict=True):
+            found[checksum].append(run)
+        return found
+
+    def _runs_alike(self, parts: Iterable[TaskRows]) -> dict[int, list[int]]:
+        """For each launch, the runs that share its rarest task."""
+        rarest: dict[int, list[int]] = {}
+        for tasks in parts:
+            rows, whole = tasks.rows, whole_tasks(tasks)
+            checksums = _checksums(whole.size, rows["functions"], rows["edges"], self.topo.dialect)
+            for launch, checksum in zip(
+                tasks.launch[whole].tolist(), checksums[whole].tolist(), strict=True
+            ):
+                if runs := self._runs_by_checksum.get(checksum):
+                    rarest[launch] = min(rarest.get(launch, runs), runs, key=len)
+        return rarest
+
+    def match(
+        self, earlier_launches: Mapping[int, int], parts: Callable[[], Iterable[TaskRows]]
+    ) -> tuple[dict[int, int], dict[int, str]]:
+        """Each launch's run, and for those that no run agrees with, why the likeliest does not."""
+        last = self.topo.n_runs - 1
+        runs = {launch: min(earlier, last) for launch, earlier in earlier_launches.items()}
+        reasons = topo_disagreements(self.topo, runs, parts())
+        if not reasons or last == 0:
+            return runs, reasons
+        alike, others = self._runs_alike(parts()), {}
+        for launch in reasons:
+            similar = alike.get(launch, [])
+            at = bisect_left(similar, runs[launch])
+            # A launch that was cut short may have no whole task, and is likely the last.
+            candidates = {*similar[max(at - 1, 0) : at + 2], last} - {runs[launch]}
+            others[launch] = sorted(
+                candidates, key=lambda run, first=runs[launch]: abs(run - first)
+            )  # type: ignore[misc]
+        while tried := {launch: others[launch].pop(0) for launch in reasons if others[launch]}:
+            for launch in tried.keys() - topo_disagreements(self.topo, tried, parts()).keys():
+                runs[launch] = tried[launch]
+                del reasons[launch]
+        return runs, reasons

@@ -1,0 +1,159 @@
+"""A whole trace, and the functions that read one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from tilecodec._arrays import as_int
+from tilecodec._errors import Error
+from tilecodec._io.source import PathLike, naming
+from tilecodec._log.batch import Batch
+from tilecodec._log.decoder import Decoder, Progress
+from tilecodec._log.discovery import Paths, find_inputs
+from tilecodec._log.rows import Numbers, Selection, Tables, of_stream, span
+from tilecodec._program.program import Program
+from tilecodec._program.reader import parse_text
+from tilecodec._run.backlog import Backlog
+from tilecodec._run.launch import LAUNCH_TABLES
+from tilecodec._run.launch_files import FileCache, LaunchFiles
+from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
+from tilecodec._run.replay import Replay
+from tilecodec._run.steps import REPLAY_TABLES
+from tilecodec._run.stretch import Stretch
+
+
+class Trace(Batch):
+    """All rows of a run, and the files beside its logs. Get one from `read_trace`."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        super().__init__(**vars(decoder.whole()))
+        self._inputs, self._selection = decoder.inputs, decoder.selection
+        self._cache = FileCache(decoder.inputs.overrides)
+        self._launches: dict[int, dict[int, Stretch]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_launches": {}}
+
+    def _require(self, question: str, tables: Iterable[str]) -> None:
+        if missing := [name for name in tables if name not in self.tables]:
+            raise Error(
+                f"{question} needs the tables {', '.join(missing)}: read the trace without `tables`"
+            )
+        if self._selection.wanted.keys() - {"launch"}:
+            raise Error(
+                f"{question} needs whole launches: read the trace without `task` and `slot`"
+            )
+
+    def _snapshots_of(self, stream: int) -> Tables:
+        return of_stream(
+            {"snapshots": self.snapshots}, as_int(stream, "stream", len(self.streams) - 1)
+        )
+
+    def _stretches(self, stream: int, selection: Selection) -> Iterator[Stretch]:
+        stream = as_int(stream, "stream", len(self.streams) - 1)
+        return Backlog(self._inputs, stream, [self._selection, selection], self._cache).stretches(
+            [self]
+        )
+
+    def _launch(self, stream: int, launch: int) -> Stretch:
+        if stream not in self._launches:
+            groups = self._stretches(stream, Selection(self.tables))
+            self._launches[stream] = {
+                own.outlines[0].launch: own for group in groups for own in group.split()
+            }
+        launches = self._launches[stream]
+        if launch not in launches:
+            raise Error(
+                f"{self.streams[stream]}: it has no launch {launch}; it has {sorted(launches)}"
+            )
+        return launches[launch]
+
+    def launch_files(self, launch: int = 0, stream: int = 0) -> LaunchFiles:
+        """The program, dyn_topo.txt and slot names that were paired with a launch."""
+        self._require("pairing files with launches", LAUNCH_TABLES)
+        return self._launch(stream, launch).launches[launch].files
+
+    def program(self, launch: int = 0, stream: int = 0) -> Program | None:
+        """A launch's program, from the files beside the log or else from the log itself."""
+        return self.launch_files(launch, stream).program
+
+    @cached_property
+    def programs(self) -> dict[tuple[int, int], Program]:
+        """The programs that a device logged, by (stream, launch)."""
+        programs = {}
+        for (stream, launch), text in self.program_texts.items():
+            with naming(f"{self.streams[stream]}: the program of launch {launch}"):
+                programs[stream, launch] = parse_text(text)
+        return programs
+
+    def find_snapshot(
+        self,
+        *,
+        launch: int | None = None,
+        task: int | None = None,
+        slot: int | None = None,
+        stream: int = 0,
+    ) -> int:
+        """The last snapshot that matches. Asks for a launch or a slot if several do."""
+        matches = Selection("snapshots", launch=launch, task=task, slot=slot).of(
+            self._snapshots_of(stream)
+        )
+        found = only_snapshot(last_snapshots(matches["snapshots"]), self.streams[stream])
+        return int(found["snapshot"][0])
+
+    def replay(self, k: int, stream: int = 0) -> Replay:
+        """The whole table at snapshot `k`, also where the log cut it."""
+        self._require("replay", (*REPLAY_TABLES, *LAUNCH_TABLES))
+        snapshots = self._snapshots_of(stream)["snapshots"]
+        k = as_int(k, "snapshot", 2**31 - 1)
+        found = snapshots.take(span(snapshots["snapshot"], k, k))
+        if not found.n_rows:
+            raise no_such_snapshot(self.streams[stream], k, snapshots.n_rows)
+        return rebuild(self._launch(stream, int(found["launch"][0])), found)
+
+
+def read_trace(
+    paths: Paths,
+    threads: int | None = None,
+    *,
+    launch: Numbers = None,
+    task: Numbers = None,
+    slot: Numbers = None,
+    tables: str | Iterable[str] | None = None,
+    strict: bool = False,
+    program: PathLike | None = None,
+    topo: PathLike | None = None,
+    slot_mapping: PathLike | None = None,
+    chunk_size: int | None = None,
+    progress: Progress | None = None,
+) -> Trace:
+    """Decodes logs: files, folders, archives, or "-" for standard input.
+
+    `launch`, `task`, `slot` and `tables` keep only those rows and tables. `strict` makes any loss
+    an Error, except the host's routine cuts. `program`, `topo` and `slot_mapping` replace the files
+    found beside the logs. `threads` and `chunk_size` (bytes) never change the result.
+    """
+    inputs = find_inputs(paths, program, topo, slot_mapping)
+    selection = Selection(tables, launch=launch, task=task, slot=slot)
+    return Trace(
+        Decoder(inputs, selection, threads, strict, chunk_size, progress, with_first_fills=True)
+    )
+
+
+def iter_trace(
+    paths: Paths,
+    threads: int | None = None,
+    *,
+    launch: Numbers = None,
+    task: Numbers = None,
+    slot: Numbers = None,
+    tables: str | Iterable[str] | None = None,
+    strict: bool = False,
+    chunk_size: int | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Batch]:
+    """The tables of `read_trace` in batches of about 10 MB, each from one stream."""
+    selection = Selection(tables, launch=launch, task=task, slot=slot)
+    return Decoder(find_inputs(paths), selection, threads, strict, chunk_size, progress).batches()

@@ -1,1 +1,0 @@
-"""Bytes from files, pipes and archives, whatever their compression and encoding."""

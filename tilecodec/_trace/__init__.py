@@ -1,1 +1,0 @@
-"""Trace logs: finding them, decoding them, and the tables that result."""
