@@ -1,5 +1,6 @@
 """The benchmark's large inputs, with the results that they must give."""
 
+import re
 import shutil
 from typing import NamedTuple
 
@@ -84,6 +85,23 @@ class Logs:
                 counts["cells"] += len(table)
                 counts["ops"] += message.count("!")
         return Log(path, counts, lines)
+
+
+def one_launch(path, size):
+    """The dense log's tasks, repeated under new numbers within one launch."""
+    text = data_sets.log_of(CAPTURES["dense"])
+    n_tasks = 1 + max(map(int, re.findall(rb"DUid\{(\d+)", text)))
+    copies = max(round(size / len(text)), 1)
+    with path.open("wb") as file:
+        for copy in range(copies):
+            part = re.sub(
+                rb"(?<=[DR]Uid\{)\d+",
+                lambda task, first=copy * n_tasks: b"%d" % (first + int(task[0])),
+                text,
+            )
+            part = part.replace(b"start control flow", b"-") if copy else part
+            file.write(part.replace(b"end control flow", b"-") if copy < copies - 1 else part)
+    return path
 
 
 def stencil(n_functions, n_ops=59):

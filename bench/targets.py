@@ -9,6 +9,9 @@ TILE_TYPES = ("FP16", "FP32")
 LINEAR = 15  # how much more ten times the input may cost
 CODECS = ("gzip", "xz", "zstd")
 EXPORTS = ("no output", "csv", "jsonl", "npz", "parquet")
+QUESTIONS = ("check", "show", "why", "history", "diff", "report")
+# name: (copies of the dense log, whether all their tasks are in one launch)
+QUESTION_INPUTS = {"480 MB": (1, False), "4.8 GB": (10, False), "4.8 GB in one launch": (10, True)}
 
 
 class Target(NamedTuple):
@@ -73,6 +76,13 @@ def peak_memory(size, export):
     )
 
 
+def question_memory(name):
+    def peaks(m):
+        return max(m[f"memory, {name}: {question}"] for question in QUESTIONS)
+
+    return Target(f"the six questions, {name}", "peak MB, worst", peaks, 200)
+
+
 def parsing(kind):
     work = f"render 1M {kind} cells"
     return Target(
@@ -119,8 +129,11 @@ TARGETS = [
         for kind in ("no output", "parquet", None)
         for size in ("500 MB", "5 GB")
     ),
+    *map(question_memory, QUESTION_INPUTS),
     *(against(f"check, {kind} capture", "decode", 3) for kind in ("dense", "noisy")),
     *(against(f"check(), {kind} capture", "decode()", 3) for kind in ("dense", "noisy")),
+    against("check(), 2,000 small launches", "decode()", 10),
+    against("check(), 2,000 launches that dyn_topo.txt contradicts", "a tenth", LINEAR),
     against("check, stencil task", "a tenth", LINEAR),
     against("check, stencil task, memory", "a tenth", LINEAR)._replace(measure="peak / a tenth"),
     against("100 MB image", "wc -l", 1),

@@ -6,6 +6,7 @@ from functools import partial
 import data_sets
 import inputs
 import pytest
+import synthetic
 from processes import COMMAND, output_of, peak_megabytes
 
 import tilecodec as tc
@@ -73,3 +74,28 @@ def test_stencil(race, measured, tmp_path):
             peak_megabytes(*COMMAND, "check", path)[0] - idle
         )
         path.unlink()
+
+
+def test_small_launches(race, tmp_path):
+    log = synthetic.small_launches(2000).save(tmp_path / "small.log")
+    results = race(
+        "check(), 2,000 small launches",
+        partial(tc.check, log),
+        {"decode()": partial(tc.decode, log)},
+    )
+    assert results["tilecodec"].status == 0
+    assert results["tilecodec"].coverage.launches == results["decode()"].counts["launches"] == 2000
+
+
+def test_a_topo_that_disagrees_with_every_launch(race, tmp_path):
+    checks = {}
+    for count in (200, 2000):
+        run = synthetic.small_launches(count, key_of=lambda launch: launch)
+        run.topo = synthetic.small_launches(count, key_of=lambda launch: count + launch).topo
+        checks[count] = partial(tc.check, run.save_with_topo(tmp_path / str(count)))
+    results = race(
+        "check(), 2,000 launches that dyn_topo.txt contradicts",
+        checks[2000],
+        {"a tenth": checks[200]},
+    )
+    assert [len(results[who].notes) for who in ("tilecodec", "a tenth")] == [2000, 200]

@@ -67,6 +67,7 @@ class Run:
     def __init__(self, device=False, thread=7, pid=5):
         self.device, self.thread, self.pid = device, thread, pid
         self.records, self.tables_at_snapshots, self.unordered = [], [], set()
+        self.topo = ["seqNo,taskId,rootIndex,coreType,wrapId,successors"]
         self.launches = 0
 
     def log(self, message, long=False):
@@ -78,6 +79,12 @@ class Run:
     def save(self, path):
         path.write_text("".join(self.records))
         return path
+
+    def save_with_topo(self, folder):
+        (folder / "output").mkdir(parents=True, exist_ok=True)
+        (folder / "output" / "dyn_topo.txt").write_text("\n".join(self.topo) + "\n")
+        self.save(folder / "made.log")
+        return folder
 
     def launch(self, sizes, start=UNSET, first_task=0):
         """`sizes` maps slots to their numbers of cells."""
@@ -170,6 +177,11 @@ class Run:
         for func, (key, n_ops) in enumerate(self.functions):
             lines = "".join(self._graph_line(func, op) for op in range(n_ops))
             self.log(f"func {func} {lines} #funcKey: {key} #gmStackBase: 0\n#funcData: [\n]", True)
+            for op in range(n_ops):
+                after = "".join(
+                    f",{owner << 16 | target}" for owner, target in self.edges[func, op]
+                )
+                self.topo.append(f"{self.task},{func << 16 | op},{key},0,-1{after}")
         if find_pairs:
             self._find_unordered()
         self.task += 1
@@ -200,3 +212,17 @@ class Run:
 
     def end(self):
         self.log("end control flow.")
+
+
+def small_launches(count, tasks=1, key_of=lambda launch: 0):
+    """In each task one function writes a cell, and the next reads it."""
+    run = Run()
+    for launch in range(count):
+        run.launch({0: 2})
+        for _ in range(tasks):
+            for kind in (NW, RD):
+                run.function(key=key_of(launch))
+                run.access(0, 0, kind)
+            run.submit()
+        run.end()
+    return run

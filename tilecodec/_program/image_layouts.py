@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from tilecodec._data_types import DataType
 
 RELEASES = ("0.2", "9.1", "9.2")
-_Offsets = tuple[int | None, ...]
+#: One number for all releases, or one for each. None means that a release lacks the thing.
+_PerRelease = int | tuple[int | None, ...]
 
 #: Revisions that are recognised only so that the refusal can name them: (V, H).
 OTHER_REVISIONS = {
@@ -17,9 +19,9 @@ OTHER_REVISIONS = {
     (496, 3008): "v9.2.0-beta.1",
 }
 
-# name: (struct format, offset in 0.2, in 9.1, in 9.2)
-_HEADER: dict[str, tuple[str, _Offsets]] = {
-    "config": ("Q", (72, 72, 72)),
+# field: (struct format, offset)
+_HEADER: dict[str, tuple[str, _PerRelease]] = {
+    "config": ("Q", 72),
     "chip": ("I", (168, 192, 192)),
     "workspace": ("Q", (176, 200, 200)),
     "hash": ("Q", (200, 224, 224)),
@@ -48,25 +50,28 @@ _HEADER: dict[str, tuple[str, _Offsets]] = {
     "expr_count": ("Q", (424, 512, 536)),
     "outcast_pool_count": ("Q", (1032, 2568, 2976)),
     "slot_state_count": ("Q", (1048, 2608, 3024)),
+    "unused_list": ("Q", (512, 600, 624)),
+    "cache": ("Q", (1136, 2688, 3104)),
+    "data_size": ("Q", (1168, 2720, 3136)),
 }
 
 # The vectors, in the order of their data. name: (offsets from V, element sizes)
-_CHAIN: dict[str, tuple[_Offsets, int | tuple[int, ...]]] = {
-    "symbols": ((0, 0, 0), 24),
-    "name bytes": ((16, 16, 16), 1),
-    "expression offsets": ((40, 40, 40), 8),
-    "guard page": ((56, 56, 56), 1),
-    "expr_code": ((72, 72, 72), 1),
-    "host_code": ((88, 88, 88), 1),
-    "device_code": ((104, 104, 104), 1),
-    "functions": ((136, 136, 136), 16),
-    "function bytes": ((152, 152, 152), 1),
-    "leaves": ((168, 168, 168), 24),
-    "AICPU code": ((184, 184, 184), 16),
-    "AICPU code words": ((200, 200, 200), 4),
-    "input_slots": ((216, 216, 216), 8),
-    "output_slots": ((232, 232, 232), 8),
-    "scalar_symbols": ((248, 248, 248), 8),
+_CHAIN: dict[str, tuple[_PerRelease, _PerRelease]] = {
+    "symbols": (0, 24),
+    "name bytes": (16, 1),
+    "expression offsets": (40, 8),
+    "guard page": (56, 1),
+    "expr_code": (72, 1),
+    "host_code": (88, 1),
+    "device_code": (104, 1),
+    "functions": (136, 16),
+    "function bytes": (152, 1),
+    "leaves": (168, 24),
+    "AICPU code": (184, 16),
+    "AICPU code words": (200, 4),
+    "input_slots": (216, 8),
+    "output_slots": (232, 8),
+    "scalar_symbols": (248, 8),
     "symbol handlers": ((264, None, None), 16),
     "assemble_slots": ((280, 264, 264), 8),
     "inplace_slots": ((296, 280, 280), 8),
@@ -77,10 +82,10 @@ _CHAIN: dict[str, tuple[_Offsets, int | tuple[int, ...]]] = {
 }
 
 # The lists in a function's header. name: (offsets, element sizes)
-_LOCALS: dict[str, tuple[_Offsets, int | tuple[int, ...]]] = {
-    "incast addresses": ((64, 64, 64), 8),
-    "outcast addresses": ((80, 80, 80), 8),
-    "expression table": ((96, 96, 96), 8),
+_LOCALS: dict[str, tuple[_PerRelease, _PerRelease]] = {
+    "incast addresses": (64, 8),
+    "outcast addresses": (80, 8),
+    "expression table": (96, 8),
     "raw tensors": ((240, 232, 232), (96, 104, 104)),
     "locations": ((256, 248, 248), 8),
     "tensors": ((272, 264, 264), 8),
@@ -101,41 +106,89 @@ _LOCALS: dict[str, tuple[_Offsets, int | tuple[int, ...]]] = {
     "name": ((592, 584, 664), 1),
 }
 
-# Offsets inside records.
-_FIELDS: dict[str, _Offsets] = {
-    "update.output_stitch": (None, 4, None),
-    "update.stitch_mask": (None, None, 4),
-    "update.is_partial": (None, None, 5),
-    "desc.rank": (24, 32, 32),
-    "desc.capacity": (None, 88, 88),
-    "incast.uses": (32, 32, 32),
-    "incast.full_cover_uses": (None, None, 48),
-    "incast.desc": (48, 48, 64),
-    "incast.static_table": (120, None, None),
-    "incast.all_ops": (136, 168, 184),
-    "outcast.uses": (40, 40, 40),
-    "outcast.desc": (56, 56, 56),
-    "outcast.static_table": (128, None, None),
-    "outcast.full_update_table": (144, 176, 176),
-    "outcast.hub": (160, 192, 192),
-    "outcast.full_cover_uses": (168, 200, 200),
-    "outcast.all_ops": (184, 216, 216),
-    "use.operand_index": (4, None, None),
-    "use.offset_index": (8, 4, 4),
-    "use.shape_index": (12, 8, None),
-    "use.access": (None, 12, 16),
-}
-
-#: u64 fields of a function's header, the same in every release.
-FUNCTION_FIELDS = {
-    "hash": 0,
-    "hub_op_count": 56,
-    "zero_pred": 112,
-    "zero_pred_aiv": 120,
-    "zero_pred_aic": 128,
-    "zero_pred_aicpu": 144,
-    "mem": 192,
-    "mem_out": 200,
+_CAST = {"tensor": ("i", 0), "slots": ("Q", 8), "rank": ("i", 24)}
+# The fields of each kind of record. A list is two "Q", and a descriptor is a record of its own.
+_RECORDS: dict[str, Mapping[str, tuple[str, _PerRelease]]] = {
+    "header": _HEADER,
+    "list": {"list": ("Q", 0)},
+    "index": {"value": ("Q", 0)},
+    "symbol": {"name": ("Q", 0), "index": ("Q", 16)},
+    "leaf": {"core_type": ("I", 0), "subgraph": ("I", 4), "hash": ("Q", 8), "wrap_id": ("i", 16)},
+    "update": {
+        "slot": ("i", 0),
+        "output_stitch": ("B", (None, 4, None)),
+        "stitch_mask": ("B", (None, None, 4)),
+        "is_partial": ("B", (None, None, 5)),
+        "desc": ("", 8),
+        "table": ("Q", (80, 128, 128)),
+    },
+    "desc": {
+        "rank": ("i", 0),
+        "cell_shape": ("i", 4),
+        "second_rank": ("q", (24, 32, 32)),
+        "products": ("Q", (32, 40, 40)),
+        "capacity": ("I", (None, 88, 88)),
+        "cell_words": ("I", (None, 112, 112)),
+    },
+    "function": {
+        "hash": ("Q", 0),
+        "index": ("Q", 8),
+        "hub_op_count": ("Q", 56),
+        "first_list": ("Q", 64),
+        "zero_pred": ("Q", 112),
+        "zero_pred_aiv": ("Q", 120),
+        "zero_pred_aic": ("Q", 128),
+        "zero_pred_aicpu": ("Q", 144),
+        "mem": ("Q", 192),
+        "mem_out": ("Q", 200),
+    },
+    "raw tensor": {
+        "offset": ("Q", 0),
+        "mem": ("Q", 8),
+        "dtype": ("I", 24),
+        "rank": ("i", 32),
+        "shape": ("Q", 40),
+        "role": ("I", (80, 88, 88)),
+        "role_index": ("i", (84, 92, 92)),
+        "link": ("i", (88, 96, 96)),
+    },
+    "location": {"kind": ("I", 0), "number": ("I", 4)},
+    "operand": {"tensor": ("i", 0)},
+    "callee": {"leaf": ("i", 0)},
+    "operation": {
+        "inputs": ("Q", 0),
+        "outputs": ("Q", 16),
+        "attributes": ("Q", 32),
+        "stitch_index": ("I", 48),
+        "pred_count": ("i", 52),
+        "successors": ("Q", 56),
+        "successor_groups": ("Q", 72),
+    },
+    "incast": {
+        **_CAST,
+        "uses": ("Q", 32),
+        "full_cover_uses": ("Q", (None, None, 48)),
+        "desc": ("", (48, 48, 64)),
+        "static_table": ("Q", (120, None, None)),
+        "all_ops": ("Q", (136, 168, 184)),
+    },
+    "outcast": {
+        **_CAST,
+        "uses": ("Q", 40),
+        "desc": ("", 56),
+        "static_table": ("Q", (128, None, None)),
+        "full_update_table": ("Q", (144, 176, 176)),
+        "hub": ("i", (160, 192, 192)),
+        "full_cover_uses": ("Q", (168, 200, 200)),
+        "all_ops": ("Q", (184, 216, 216)),
+    },
+    "use": {
+        "op": ("i", 0),
+        "operand_index": ("i", (4, None, None)),
+        "offset_index": ("i", (8, 4, 4)),
+        "shape_index": ("i", (12, 8, None)),
+        "access": ("i", (None, 12, 16)),
+    },
 }
 
 _TYPES = tuple(DataType)
@@ -150,20 +203,17 @@ class ImageLayout(NamedTuple):
     max_rank: int
     data_types: tuple[DataType, ...]
     unfilled_slot_index: int
-    header: dict[str, tuple[str, int]]
     chain: dict[str, tuple[int, int]]
     locals: dict[str, tuple[int, int]]
-    fields: dict[str, int]
+    records: dict[str, dict[str, tuple[str, int]]]
 
 
-def _lists(
-    table: dict[str, tuple[_Offsets, int | tuple[int, ...]]], column: int
-) -> dict[str, tuple[int, int]]:
-    return {
-        name: (offset, sizes if isinstance(sizes, int) else sizes[column])
-        for name, (offsets, sizes) in table.items()
-        if (offset := offsets[column]) is not None
+def _column(table: Mapping[str, tuple[Any, Any]], column: int) -> dict[str, Any]:
+    rows = {
+        name: tuple(value[column] if isinstance(value, tuple) else value for value in row)
+        for name, row in table.items()
     }
+    return {name: row for name, row in rows.items() if None not in row}
 
 
 LAYOUTS = tuple(
@@ -175,16 +225,9 @@ LAYOUTS = tuple(
         max_rank=(5, 6, 6)[column],
         data_types=(_TYPES_02, _TYPES, _TYPES)[column],
         unfilled_slot_index=(0, 0, -1)[column],
-        header={
-            name: (code, at)
-            for name, (code, offsets) in _HEADER.items()
-            if (at := offsets[column]) is not None
-        },
-        chain=_lists(_CHAIN, column),
-        locals=_lists(_LOCALS, column),
-        fields={
-            name: at for name, offsets in _FIELDS.items() if (at := offsets[column]) is not None
-        },
+        chain=_column(_CHAIN, column),
+        locals=_column(_LOCALS, column),
+        records={kind: _column(fields, column) for kind, fields in _RECORDS.items()},
     )
     for column, release in enumerate(RELEASES)
 )

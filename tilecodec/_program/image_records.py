@@ -6,6 +6,7 @@ import struct
 from typing import Any, NamedTuple
 
 from tilecodec._errors import Error
+from tilecodec._io.source import naming
 from tilecodec._program.image_layouts import ImageLayout
 from tilecodec._program.model import Expr, Sym
 from tilecodec._tables.desc import TableDesc
@@ -32,9 +33,8 @@ class Span(NamedTuple):
 
     def holds(self, other: Span) -> bool:
         on_boundary = (other.start - self.start) % self.step == 0
-        return not other.length or (
-            on_boundary and self.start <= other.start and other.end <= self.end
-        )
+        is_inside = self.start <= other.start and other.end <= self.end
+        return not other.length or (on_boundary and is_inside)
 
 
 def round_up(value: int, step: int) -> int:
@@ -45,7 +45,7 @@ def sym_of(word: int) -> Sym:
     return Expr(word - 2**63) if word >> 63 else word
 
 
-class Records:
+class Block:
     """`data`, which lies at `base` in the file."""
 
     def __init__(self, data: bytes, base: int, layout: ImageLayout) -> None:
@@ -59,13 +59,6 @@ class Records:
         self.require(at + struct.calcsize("<" + codes) <= len(self.data), at, "a field is cut")
         return struct.unpack_from("<" + codes, self.data, at)
 
-    def number(self, code: str, at: int) -> int:
-        return int(self.unpack(code, at)[0])
-
-    def optional(self, code: str, record: int, field: str) -> int | None:
-        offset = self.layout.fields.get(field)
-        return None if offset is None else self.number(code, record + offset)
-
     def numbers(self, code: str, span: Span) -> list[int]:
         return list(self.unpack(f"{span.length}{code}", span.start)) if span.length else []
 
@@ -73,27 +66,52 @@ class Records:
         self.require(0 <= value < count, at, f"{what} is {value}, and there are {count}")
         return value
 
-    def rank(self, at: int) -> int:
-        rank = self.number("i", at)
-        self.require(0 <= rank <= self.layout.max_rank, at, f"a rank is {rank}")
+    def records(self, kind: str, span: Span) -> list["Record"]:
+        return [Record(self, kind, start) for start in span.positions]
+
+
+class Record:
+    """Fields by name, at the places that the layout gives for a `kind` of record."""
+
+    def __init__(self, block: Block, kind: str, start: int = 0) -> None:
+        self.block, self.kind, self.start = block, kind, start
+        self._fields = block.layout.records[kind]
+
+    def __contains__(self, field: str) -> bool:
+        return field in self._fields
+
+    def __getitem__(self, field: str) -> int:
+        return self.several(field, 1)[0]
+
+    def get(self, field: str, default: int = 0) -> int:
+        return self[field] if field in self else default
+
+    def at(self, field: str) -> int:
+        return self.start + self._fields[field][1]
+
+    def several(self, field: str, count: int) -> tuple[int, ...]:
+        return self.block.unpack(f"{count}{self._fields[field][0]}", self.at(field))
+
+    def require(self, condition: object, field: str, cause: str) -> None:
+        self.block.require(condition, self.at(field), cause)
+
+    def index(self, field: str, count: int, what: str) -> int:
+        return self.block.index(self[field], count, self.at(field), what)
+
+    def rank(self) -> int:
+        rank = self["rank"]
+        self.require(0 <= rank <= self.block.layout.max_rank, "rank", f"a rank is {rank}")
         return rank
 
-    def desc(self, at: int) -> TableDesc:
-        rank, again = self.rank(at), at + self.layout.fields["desc.rank"]
-        self.require(self.number("q", again) == rank, again, "a descriptor's two ranks differ")
-        shape, products = self.unpack(f"{rank}i", at + 4), self.unpack(f"{rank}Q", again + 8)
-        capacity, words = None, 1
-        if (lists := self.layout.fields.get("desc.capacity")) is not None:
-            *capacity, words = self.unpack("3I12xI", at + lists)
-        try:
-            desc = TableDesc(
-                shape, products, tuple(capacity) if capacity else None, blank=words == 0
-            )
-        except Error as error:
-            raise Error(f"offset {self.base + at}: a descriptor is damaged: {error}") from None
-        self.require(
-            desc.cell_words == words,
-            at,
-            f"a descriptor has {words} words per cell, not {desc.cell_words}",
-        )
+    def desc(self) -> TableDesc:
+        stored = Record(self.block, "desc", self.at("desc"))
+        rank, words = stored.rank(), stored.get("cell_words", 1)
+        ranks_agree = stored["second_rank"] == rank
+        stored.require(ranks_agree, "second_rank", "a descriptor's two ranks differ")
+        shape, products = stored.several("cell_shape", rank), stored.several("products", rank)
+        capacity: Any = stored.several("capacity", 3) if "capacity" in stored else None
+        with naming(f"offset {self.block.base + stored.start}: a descriptor is damaged"):
+            desc = TableDesc(shape, products, capacity, blank=words == 0)
+        cause = f"a descriptor has {words} words per cell, not {desc.cell_words}"
+        self.require(desc.cell_words == words, "desc", cause)
         return desc
