@@ -1,4 +1,5 @@
 import json
+import operator
 import shutil
 import sys
 from functools import partial
@@ -91,7 +92,7 @@ def test_a_topo_that_disagrees_with_every_launch(race, tmp_path):
     checks = {}
     for count in (200, 2000):
         run = synthetic.small_launches(count, key_of=lambda launch: launch)
-        run.topo = synthetic.small_launches(count, key_of=lambda launch: count + launch).topo
+        run.topo = synthetic.small_launches(count, key_of=partial(operator.add, count)).topo
         checks[count] = partial(tc.check, run.save_with_topo(tmp_path / str(count)))
     results = race(
         "check(), 2,000 launches that dyn_topo.txt contradicts",

@@ -1,11 +1,13 @@
 """Comparisons and generators that several tests use."""
 
+import re
 import subprocess
 import sys
 from unittest import mock
 
 from hypothesis import strategies as st
 
+import tilecodec as tc
 from tilecodec._log import decoder
 
 COMMAND = (sys.executable, "-m", "tilecodec")
@@ -33,6 +35,16 @@ def contents(trace, ignore=("file", "line")):
         for name, table in trace.tables.items()
     }
     return tables, trace.counts, trace.loss, trace.function_names, trace.program_texts
+
+
+def unless_refused(read, refusal, must_read):
+    """What `read` gives, or None after an error in the words of `refusal`. Give the test an
+    example for which `must_read` holds, or it would pass if all input were refused."""
+    try:
+        return read()
+    except tc.Error as error:
+        assert not must_read and re.match(refusal, str(error)), error
+        return None
 
 
 @st.composite

@@ -1,16 +1,16 @@
 """Logs that have lost something: all else is kept, and the loss is counted."""
 
+import bz2
 import gzip
 import lzma
 import os
 import re
-from contextlib import suppress
 
 import data_sets
 import pytest
 import synthetic
-from helpers import damaged, rows, run_command
-from hypothesis import given, strategies as st
+from helpers import damaged, rows, run_command, unless_refused
+from hypothesis import example, given, strategies as st
 from test_log_forms import archive_of, zstd
 
 import tilecodec as tc
@@ -203,8 +203,23 @@ ARCHIVES = [
 ]
 
 
-@given(st.sampled_from([*ARCHIVES, gzip.compress(HOST), zstd.compress(HOST)]).flatmap(damaged))
+READABLE = [*ARCHIVES, gzip.compress(HOST), zstd.compress(HOST), gzip.compress(HOST)[:-300]]
+
+
+@example(READABLE[0])
+@example(READABLE[1])
+@example(READABLE[-2])
+@example(READABLE[-1])
+@given(st.sampled_from(READABLE).flatmap(damaged))
 def test_damaged_containers_give_a_trace_or_an_error(decode, data):
-    with suppress(tc.Error):
-        trace = decode(data)
+    if trace := unless_refused(lambda: decode(data), r".*input\.log.*: \w", data in READABLE):
         assert trace.counts["cells"] == trace.cells.n_rows and tc.check(trace).status in (0, 1, 3)
+        assert trace.counts["fills"] or data not in READABLE
+
+
+@pytest.mark.parametrize("compress", [lzma.compress, bz2.compress, gzip.compress])
+def test_a_later_member_is_never_dropped_silently(decode, compress):
+    member = compress(HOST)
+    assert decode(member + bytes(8) + member).counts["launches"] == 2
+    with pytest.raises(tc.Error, match="the compressed data is damaged before offset"):
+        decode(member + b"?" + member[1:])

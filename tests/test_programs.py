@@ -7,12 +7,11 @@ import shutil
 import struct
 import subprocess
 import zlib
-from contextlib import suppress
 
 import data_sets
 import pytest
-from helpers import damaged
-from hypothesis import given, strategies as st
+from helpers import damaged, unless_refused
+from hypothesis import example, given, strategies as st
 
 import tilecodec as tc
 from tilecodec._program.image_layouts import LAYOUTS
@@ -272,10 +271,11 @@ def test_the_bundle(cli, tmp_path):
         tc.read_program(path)
 
 
+@example(SMALL_BUNDLE)
 @given(damaged(SMALL_BUNDLE) | damaged(SMALL_BUNDLE, limit=160, resize=False))
 def test_damaged_bundles_give_the_right_program_or_an_error(data):
-    with suppress(tc.Error):
-        assert tc.read_program(data).render() == TEXT
+    program = unless_refused(lambda: tc.read_program(data), "<bytes>: ", data == SMALL_BUNDLE)
+    assert program is None or program.render() == TEXT
 
 
 @given(

@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import graphlib
 import os
 import re
 import shlex
@@ -15,19 +16,19 @@ import tilecodec as tc
 ROOT, PACKAGE = Path(__file__).parents[1], Path(tc.__file__).parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
-    {"_errors", "_version", "_text", "_core"},
-    {"_binding"},
-    {"_arrays", "_atomic", "_data_types", "_sources"},
+    {"_errors", "_version", "_core"},
+    {"_arrays", "_data_types"},
+    {"_native"},
+    {"_io"},
     {"_words"},
     {"_tables", "_tiles"},
     {"_program"},
-    {"_trace"},
-    {"_open_program", "_cluster", "_summary"},
-    {"_analysis", "_export"},
-    {"_decode", "_wording"},
-    {"_report"},
+    {"_log"},
+    {"_run"},
+    {"_analysis"},
+    {"_present"},
     {"_cli"},
-    {"__main__", "__init__"},
+    {"__main__"},
 ]
 
 
@@ -105,14 +106,65 @@ def test_links_lead_somewhere():
 
 def test_the_stub_lists_what_the_package_exports():
     stub = ast.parse((PACKAGE / "__init__.pyi").read_text())
-    assert sorted(name.name for node in stub.body for name in node.names) == dir(tc)
-    assert all(hasattr(tc, name) for name in tc.__all__)
+    names = [name.name for node in stub.body for name in node.names]
+    assert sorted(names) == sorted({*tc.__all__, "__version__"})
+    assert all(hasattr(tc, name) and name in dir(tc) for name in names)
 
 
-def test_imports_run_downward_and_only_the_binding_has_ffi():
+def imports_of(root):
+    """For each module, those of the package that it imports anywhere, even only for typing."""
+    paths = {
+        ".".join(path.relative_to(root.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in root.rglob("*.py")
+    }
+    graph = {module: set() for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{path} has a relative import"
+                names = [f"{node.module}.{name.name}" for name in node.names]
+                graph[module] |= {name if name in paths else node.module for name in names}
+            elif isinstance(node, ast.Import):
+                graph[module] |= {name.name for name in node.names}
+    prefix = f"{root.name}."
+    return {
+        module: {name for name in names if name.startswith(prefix)}
+        for module, names in graph.items()
+    }
+
+
+def test_imports_run_downward():
     level = {name: index for index, names in enumerate(LAYERS) for name in names}
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        imported = set(re.findall(r"from tilecodec\.(\w+)", path.read_text())) - {own}
-        assert all(level[name] < level[own] for name in imported), path
-        assert "_core" not in imported or own == "_binding"
+    for module, imported in imports_of(PACKAGE).items():
+        for name in imported:
+            own, other = module.split(".")[1], name.split(".")[1]
+            assert other == own or level[other] < level[own], f"{module} imports {name}"
+
+
+def test_no_modules_import_each_other():
+    graph = imports_of(PACKAGE)
+    assert "tilecodec._run.backlog" in graph["tilecodec._run.trace"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_only_the_native_package_uses_cffi():
+    for module, imported in imports_of(PACKAGE).items():
+        assert "tilecodec._core" not in imported or module == "tilecodec._native.binding"
+    for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("_native/*.py")):
+        assert not re.search(r"(?<![\w.])(lib|ffi)\b|binding\.(lib|ffi)", path.read_text()), path
+
+
+def test_no_c_files_depend_on_each_other():
+    """A source and its header count as one."""
+    folders = ["api", "base", "kernels", "codec", "log", "analysis"]
+    graph = {}
+    for path in ROOT.glob("csrc/*/*.[ch]"):
+        own = f"{path.parent.name}/{path.stem}"
+        included = set(re.findall(r'#include "(\w+/\w+)\.h"', path.read_text())) - {own}
+        graph.setdefault(own, set()).update(included)
+        for name in included:
+            assert folders.index(name.split("/")[0]) <= folders.index(path.parent.name), path
+    assert "log/record_table" in graph["log/records"]
+    graphlib.TopologicalSorter(graph).prepare()

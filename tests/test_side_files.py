@@ -1,11 +1,11 @@
 import re
 import shutil
-from contextlib import suppress
+from functools import partial
 
 import data_sets
 import pytest
-from helpers import damaged, rows
-from hypothesis import given
+from helpers import damaged, rows, unless_refused
+from hypothesis import example, given
 
 import tilecodec as tc
 
@@ -91,15 +91,15 @@ def test_topo_as_people_save_it(form):
     )
 
 
-@given(
-    damaged(TOPO.encode()),
-    damaged(data_sets.side_file("9.1-refill", "slot_mapping.csv").read_bytes()),
-)
+NAMES = data_sets.side_file("9.1-refill", "slot_mapping.csv").read_bytes()
+
+
+@example(TOPO.encode(), NAMES)
+@given(damaged(TOPO.encode()), damaged(NAMES))
 def test_damaged_side_files_give_a_result_or_an_error(tmp_path, topo, names):
-    (tmp_path / "topo").write_bytes(topo)
-    (tmp_path / "names").write_bytes(names)
-    for option in ({"topo": tmp_path / "topo"}, {"slot_mapping": tmp_path / "names"}):
-        with suppress(tc.Error):
-            assert (
-                tc.check(data_sets.log_files("9.1-refill-device"), **option).coverage.launches == 1
-            )
+    for option, data in (("topo", topo), ("slot_mapping", names)):
+        path, is_intact = tmp_path / option, data in (TOPO.encode(), NAMES)
+        path.write_bytes(data)
+        check = partial(tc.check, data_sets.log_files("9.1-refill-device"), **{option: path})
+        if result := unless_refused(check, rf"{path}: (line|offset) \d+: ", is_intact):
+            assert result.coverage.launches == 1 and (result.unordered or not is_intact)

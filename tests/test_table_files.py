@@ -1,12 +1,11 @@
 import gzip
 import io
-from contextlib import suppress
 
 import data_sets
 import numpy as np
 import pytest
-from helpers import damaged, run_command
-from hypothesis import given, strategies as st
+from helpers import damaged, run_command, unless_refused
+from hypothesis import example, given, strategies as st
 
 import tilecodec as tc
 
@@ -89,12 +88,15 @@ def test_bad_files(cli, tmp_path, data, message):
 
 
 @pytest.mark.filterwarnings("ignore")
+@example(WORDS.tobytes())
+@example(TEXT.encode())
 @given(st.sampled_from(list(FORMS.values())).flatmap(damaged))
 def test_damaged_files_give_a_table_or_an_error(tmp_path, data):
-    (tmp_path / "table").write_bytes(data)
-    with suppress(tc.Error):
-        table = tc.read_table(tmp_path / "table", DESC)
-        assert table.render().count("\n") == len(table)
+    path, is_intact = tmp_path / "table", data in (WORDS.tobytes(), TEXT.encode())
+    path.write_bytes(data)
+    table = unless_refused(lambda: tc.read_table(path, DESC), rf"{path}: \w", is_intact)
+    if table is not None and (text := unless_refused(table.render, r"cell \d+: ", is_intact)):
+        assert text.count("\n") == len(table) and (text == TEXT or not is_intact)
 
 
 def test_explain(cli):

@@ -1,13 +1,12 @@
 import io
 import pickle
 import re
-from contextlib import suppress
 
 import data_sets
 import numpy as np
 import pytest
-from helpers import damaged
-from hypothesis import given, strategies as st
+from helpers import damaged, unless_refused
+from hypothesis import example, given, strategies as st
 
 import tilecodec as tc
 
@@ -244,23 +243,24 @@ def test_text_round_trips(data):
     assert tc.Table.parse(text, desc).render() == text
 
 
-@given(damaged(VECTORS["tables"][2]["text"].encode()))
+INTACT = VECTORS["tables"][2]["text"].encode()
+
+
+@example(INTACT)
+@given(damaged(INTACT))
 def test_damaged_text_parses_faithfully_or_not_at_all(text):
-    with suppress(tc.Error):
-        assert (
-            tc.Table.parse(text).render().split()
-            == text.decode().rstrip().removesuffix(".").split()
-        )
+    table = unless_refused(lambda: tc.Table.parse(text), r"line \d+: ", text == INTACT)
+    if table is not None:
+        assert table.render().split() == text.decode().rstrip().removesuffix(".").split()
 
 
+@example(str(DESC).encode())
 @given(damaged(str(DESC).encode()))
-def test_damaged_descriptors_parse_faithfully_or_not_at_all(text):
-    with suppress(tc.Error):
-        desc = tc.TableDesc.parse(text.decode("latin-1"))
-        assert (
-            tc.TableDesc.parse(str(desc)) == desc
-            and np.prod(desc.grid, dtype=object) == desc.n_cells
-        )
+def test_damaged_descriptors_parse_faithfully_or_not_at_all(data):
+    text = data.decode("latin-1")
+    if desc := unless_refused(lambda: tc.TableDesc.parse(text), "descriptor ", text == str(DESC)):
+        assert tc.TableDesc.parse(str(desc)) == desc
+        assert np.prod(desc.grid, dtype=object) == desc.n_cells
 
 
 @pytest.mark.parametrize(

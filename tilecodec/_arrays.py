@@ -17,6 +17,16 @@ WORD = np.dtype(np.uint64)
 MAX_WORD = 2**64 - 1
 
 
+def record_dtype(
+    fields: Iterable[tuple[str, DTypeLike, int]], size: int, align: bool = False
+) -> np.dtype[Any]:
+    """Each field has a name, a dtype and an offset."""
+    names, formats, offsets = zip(*fields, strict=True)
+    layout: Any = {"names": names, "formats": formats, "offsets": offsets, "itemsize": size}
+    dtype: np.dtype[Any] = np.dtype(layout, align=align)
+    return dtype
+
+
 def is_scalar(value: object) -> bool:
     return isinstance(value, (int, np.generic))
 

@@ -51,9 +51,8 @@ class DataType(IntEnum):
     @classmethod
     def parse(cls, value: DataType | str | int) -> DataType:
         """Takes a member, a value, or a name with or without `DT_`."""
-        return member_of(
-            cls, value.upper().removeprefix("DT_") if isinstance(value, str) else value
-        )
+        name = value.upper().removeprefix("DT_") if isinstance(value, str) else value
+        return member_of(cls, name)
 
     @property
     def full_name(self) -> str:
@@ -100,9 +99,8 @@ def member_of(enum: type[E], value: Any) -> E:
             raise ValueError
         return enum[value] if isinstance(value, str) else enum(value)
     except (KeyError, ValueError):
-        raise Error(
-            f"{value!r} is not a {enum.__name__}; those are {', '.join(enum.__members__)}"
-        ) from None
+        members = ", ".join(enum.__members__)
+        raise Error(f"{value!r} is not a {enum.__name__}; those are {members}") from None
 
 
 _FACTS = {

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -19,6 +21,19 @@ class FillError(Error):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Puts a file's name, or a place in it, before the errors that reading it raises."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"{name}: {error.strerror or error}") from error
+    except Error as error:
+        if not str(error).startswith(f"{name}: "):
+            error.args = (f"{name}: {error}",)
+        raise
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -35,7 +35,8 @@ bool tc_chunk_failed(const tc_chunk *chunk) {
 }
 
 void tc_emit_loss(tc_chunk *chunk, const tc_message *message, tc_loss reason, int64_t count) {
-    tc_event event = tc_event_of(TC_LOSS, message);
+    tc_event event;
+    tc_begin_event(&event, TC_LOSS, message);
     event.row.losses.reason = (uint8_t)reason;
     event.row.losses.count = count;
     tc_emit(chunk, &event);

@@ -91,13 +91,14 @@ typedef struct {
     tc_ending ending;
 } tc_message;
 
-TC_INLINE tc_event tc_event_of(tc_kind kind, const tc_message *message) {
-    tc_event event;
-    memset(&event, 0, sizeof event);
-    event.kind = kind;
-    event.thread = message->thread;
-    event.place.line = message->line;
-    return event;
+/* GCC would clear a whole event with `rep stos`, which costs as much as parsing a short record. */
+TC_INLINE void tc_begin_event(tc_event *event, tc_kind kind, const tc_message *message) {
+    const size_t half = sizeof *event / 2;
+    memset(event, 0, half);
+    memset((char *)event + half, 0, half);
+    event->kind = kind;
+    event->thread = message->thread;
+    event->place.line = message->line;
 }
 
 /* 0 for a host record, which does not tell. */

@@ -67,7 +67,7 @@ static void scan_host_message(tc_scan *s, tc_line line, tc_cursor record, const 
                      : tc_left(&record) >= TC_RECORD_BYTES - 1 ? TC_HOST_CUT
                                                                : TC_WHOLE;
     if (row->host_lines == TC_ONE_LINE)
-        tc_parse_record(s->chunk, row, message);
+        tc_parse_record(s->chunk, row, &message);
     else if (row->host_lines != TC_NEVER_WHOLE)
         tc_open_record_with(s, row, message, (tc_cursor){line.text.at, record.at},
                             tc_left(&record) + 1);
@@ -118,7 +118,7 @@ static void scan_device_message(tc_scan *s, tc_line line, tc_cursor record,
         tc_add_segment(s, message, index, total);
     } else {
         if (s->run.total) tc_close_run(s);
-        tc_parse_record(s->chunk, row, message);
+        tc_parse_record(s->chunk, row, &message);
     }
 }
 

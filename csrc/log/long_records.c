@@ -31,7 +31,7 @@ static void end_record(tc_scan *s, tc_ending ending) {
     tc_message message = s->record.message;
     message.text = joined_text(s);
     message.ending = ending;
-    if (!s->joined.failed) tc_parse_record(s->chunk, s->record.row, message);
+    if (!s->joined.failed) tc_parse_record(s->chunk, s->record.row, &message);
     s->record.row = NULL;
 }
 
@@ -143,7 +143,8 @@ void tc_continue_record(tc_scan *s, tc_line line) {
 }
 
 static void emit_segment(tc_scan *s, tc_message message, uint32_t index, uint32_t total) {
-    tc_event event = tc_event_of(TC_SEGMENT, &message);
+    tc_event event;
+    tc_begin_event(&event, TC_SEGMENT, &message);
     event.segment.index = index;
     event.segment.total = total;
     event.segment.cut = message.ending == TC_OPEN_END;
@@ -168,12 +169,13 @@ void tc_close_run(tc_scan *s) {
 static void parse_run(tc_scan *s) {
     tc_message message = s->run.message;
     message.text = joined_text(s);
-    tc_event event = tc_event_of(TC_ALL_SEGMENTS, &message);
+    tc_event event;
+    tc_begin_event(&event, TC_ALL_SEGMENTS, &message);
     event.segment.index = 1;
     event.segment.total = s->run.total;
     tc_emit(s->chunk, &event);
     const tc_record *row = tc_recognise(&s->index, message.text);
-    if (row) tc_parse_record(s->chunk, row, message);
+    if (row) tc_parse_record(s->chunk, row, &message);
     s->run.lines.size = 0;
     s->run.total = 0;
 }

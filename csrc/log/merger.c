@@ -89,7 +89,7 @@ static void parse_joined(tc_merger *m, const log_thread *t, tc_ending ending) {
     if (!record) return;
     tc_chunk *chunk = m->joined;
     chunk->events.size = 0;
-    tc_parse_record(chunk, record, (tc_message){.text = text, .thread = t->id, .ending = ending});
+    tc_parse_record(chunk, record, &(tc_message){.text = text, .thread = t->id, .ending = ending});
     for (size_t i = 0; i < TC_COUNT(chunk->events, tc_event) && !tc_chunk_failed(chunk); i++) {
         tc_event event = TC_ITEMS(chunk->events, tc_event)[i];
         event.place.file = j->place.file;

@@ -1,6 +1,6 @@
-/* The table of log records, and what follows from it: a filter, recognition and parsing. */
+/* What follows from record_table.h: a filter, recognition and parsing. */
 #pragma once
-#include "log/spelling.h"
+#include "log/chunk.h"
 
 /* What follows a record's first line in the host's log. */
 typedef enum {
@@ -14,9 +14,12 @@ typedef enum {
 typedef struct {
     tc_kind kind;
     tc_role role;
-    const tc_part *spelling; /* it begins with at least four bytes of text */
-    tc_table table;          /* for a plain row */
+    tc_table table; /* for a plain row */
     tc_host_lines host_lines;
+    /* These three are made from its spelling. If `parse` fits, it moves past what it read. */
+    const char *(*start)(void);
+    bool (*reaches_key)(tc_cursor text);
+    bool (*parse)(tc_message *message, tc_event *event, tc_chunk *chunk);
     /* For a long message: parses what follows the spelling, and emits the event. */
     void (*parse_rest)(tc_chunk *chunk, tc_event *event, const tc_message *message);
 } tc_record;
@@ -47,4 +50,4 @@ const tc_record *tc_recognise(const tc_record_index *index, tc_cursor text);
 const tc_record *tc_recognise_pasted(tc_cursor text);
 /* Emits the message's events, or its loss. A message that does not fit `record` is tried with the
  * rows after it, for as long as they are of the same kind. */
-void tc_parse_record(tc_chunk *chunk, const tc_record *record, tc_message message);
+void tc_parse_record(tc_chunk *chunk, const tc_record *record, tc_message *message);

@@ -6,7 +6,7 @@ FUZZ_LIMIT ?= -runs=20000 -seed=1
 
 SOURCES := $(wildcard csrc/*/*.c)
 INPUTS := $(SOURCES) $(wildcard csrc/*/*.h tests/c/*.h)
-FLAGS := -std=c11 -g -Icsrc -Wall -Wextra -Werror
+FLAGS := -std=c11 -g -Icsrc -I$(BUILD)/seeds -Wall -Wextra -Werror
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZERS := log table flat hex_rows topo
 CROSS := aarch64-linux-gnu-gcc $(FLAGS) -O3 -static
@@ -18,7 +18,7 @@ all: warnings sanitize aarch64 fuzz
 warnings:
 	for source in $(SOURCES); do $(CC) $(FLAGS) -Wpedantic -O3 -c $$source -o /dev/null || exit 1; done
 
-$(BUILD)/seeds: tests/c/make_seeds.py
+$(BUILD)/seeds: tests/c/make_seeds.py csrc/api/rows.h
 	$(PYTHON) $< $@ && touch $@
 
 sanitize: $(BUILD)/seeds
@@ -31,7 +31,7 @@ aarch64: $(BUILD)/seeds
 	qemu-aarch64 $(BUILD)/kernels-aarch64 neon
 	@qemu-aarch64 $(BUILD)/logs-aarch64 $(BUILD)/seeds/whole_logs/* $(BUILD)/seeds/log/*
 
-$(BUILD)/objects/%.o: %.c $(INPUTS)
+$(BUILD)/objects/%.o: %.c $(INPUTS) $(BUILD)/seeds
 	@mkdir -p $(@D)
 	@clang $(FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -c $< -o $@
 

@@ -2,32 +2,14 @@
  * in ranges and blocks of arbitrary sizes. */
 #include "api/trace.h"
 #include "harness.h"
+#include "log/tables.h"
 
-/* The widths of each row's fields, so that the padding between them is not compared. */
-#define ROW(type, widths)                                                                          \
-    { sizeof(type), widths }
+/* The bytes of each row that are not padding. make_seeds.py takes them from the structs. */
 static const struct {
     size_t size;
-    const char *widths;
-} rows[TC_ROWS_KINDS] = {
-    ROW(tc_snapshots_row, "4448444411448"),
-    ROW(tc_fills_row, "44484411444"),
-    ROW(tc_lookups_row, "44484411444"),
-    ROW(tc_edges_row, "44484444144"),
-    ROW(tc_flat_snapshots_row, "444844114488"),
-    ROW(tc_flat_entries_row, "44448"),
-    ROW(tc_functions_row, "444844"),
-    ROW(tc_failed_fills_row, "44484414444"),
-    ROW(tc_static_edges_row, "4448444"),
-    ROW(tc_slot_listings_row, "4448411181188"),
-    ROW(tc_launches_row, "4448888"),
-    ROW(tc_launch_ends_row, "4448"),
-    ROW(tc_tasks_row, "44484"),
-    ROW(tc_graphs_row, "44484441"),
-    ROW(tc_graph_edges_row, "44484444"),
-    ROW(tc_table_sizes_row, "444848"),
-    ROW(tc_losses_row, "444818"),
-    ROW(tc_texts_row, "4448488"),
+    const char *used;
+} rows[TC_N_TABLES] = {
+#include "row_bytes.h"
 };
 
 enum { PARTS = 9 }; /* eight columns of cells and ops, and all else */
@@ -44,7 +26,7 @@ static void *room_for(tc_vec *vec, size_t size) {
 }
 
 static void take_cells(decoding *d) {
-    const tc_vec *snapshots = &tc_merger_output(d->merger)->rows[TC_ROWS_SNAPSHOTS];
+    const tc_vec *snapshots = tc_merger_rows(d->merger, TC_TABLE(snapshots));
     size_t cells = 0, ops = 0;
     tc_vec keep = {0}, *v = d->parts;
     for (; d->snapshots_taken < TC_COUNT(*snapshots, tc_snapshots_row); d->snapshots_taken++) {
@@ -88,17 +70,12 @@ static void scan_range(decoding *d, tc_chunk *chunk, const uint8_t *data, size_t
 static void take_rows(decoding *d) {
     const tc_merged *out = tc_merger_output(d->merger);
     tc_vec *rest = &d->parts[PARTS - 1];
-    for (int kind = 0; kind < TC_ROWS_KINDS; kind++)
-        for (size_t row = 0; row < out->rows[kind].size; row += rows[kind].size) {
-            size_t at = 0;
-            for (const char *digit = rows[kind].widths; *digit; digit++) {
-                size_t width = (size_t)(*digit - '0');
-                at += -at % width;
-                tc_vec_append(rest, out->rows[kind].data + row + at, width);
-                at += width;
-            }
-            CHECK(at + -at % 8 == rows[kind].size);
-        }
+    for (size_t table = 0; table < TC_N_TABLES; table++) {
+        const tc_vec *own = tc_merger_rows(d->merger, table);
+        for (size_t row = 0; row < own->size; row += rows[table].size)
+            for (size_t at = 0; at < rows[table].size; at++)
+                if (rows[table].used[at] == 'x') tc_vec_append(rest, own->data + row + at, 1);
+    }
     tc_vec_append(rest, out->text.data, out->text.size);
     tc_vec_append(rest, out->loss, sizeof out->loss);
     tc_vec_append(rest, &out->has_records, sizeof out->has_records);
@@ -107,7 +84,7 @@ static void take_rows(decoding *d) {
 static decoding decode(const char *kernel, const uint8_t *data, size_t size, size_t range,
                        size_t block) {
     CHECK(tc_kernel_select(kernel));
-    decoding d = {.merger = tc_merger_new()};
+    decoding d = {.merger = tc_merger_new(false, true)};
     tc_chunk *chunk = tc_chunk_new();
     for (size_t start = 0; start < size; start += range)
         scan_range(&d, chunk, data, size, start, TC_MIN(start + range, size), block);

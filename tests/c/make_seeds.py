@@ -1,4 +1,4 @@
-"""Writes the fuzzers' starting inputs, cut from the captures, into the folder given."""
+"""Writes the fuzzers' starting inputs, cut from the captures, and the layout of rows."""
 
 import re
 import sys
@@ -7,6 +7,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import data_sets
+
+from tilecodec._native.log import ROW_DTYPES
 
 USEFUL = re.compile(
     rb"control flow|ActDup|ActS|Cell|titch|Added|Op count|func \d|Slot \["
@@ -61,3 +63,10 @@ for number, (target, seed) in enumerate(seeds()):
     folder = Path(sys.argv[1], target)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / str(number)).write_bytes(seed)
+
+with Path(sys.argv[1], "row_bytes.h").open("w") as header:
+    for dtype in ROW_DTYPES.values():
+        used = bytearray(b"." * dtype.itemsize)
+        for field, offset in dtype.fields.values():
+            used[offset : offset + field.itemsize] = b"x" * field.itemsize
+        header.write(f'{{{dtype.itemsize}, "{used.decode()}"}},\n')

@@ -26,9 +26,8 @@ def records_by_cell(tasks: Tasks, searched: Array) -> TraceTable:
     # A tag that comes back after the slot had another is a new one.
     generation = np.cumsum(keys.starts_of_runs(table[order], records["tag"][order]))
     cell = generation << _CELL_BITS | records["cell"][order]
-    actor = (
-        records["func"].astype(np.int64) << _TYPE_BITS | records["type"]
-    ) << _OP_BITS | records["op"]
+    actor = (records["func"].astype(np.int64) << _TYPE_BITS | records["type"]) << _OP_BITS
+    actor |= records["op"]
     by_cell = np.lexsort((actor[order], cell))
     records = records.take(order[by_cell])
     group = np.cumsum(keys.starts_of_runs(cell[by_cell]))

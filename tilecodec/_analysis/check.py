@@ -50,12 +50,10 @@ def _find_pairs(tasks: Tasks, graph: Graph, searched: Array, result: CheckResult
         result.unordered += describe(tasks, records, pairs)
         listed = tasks.rows["graph_edges"]
         unrecorded = ~keys.has_edges(keys.edge_keys(tasks.rows["edges"]), keys.edge_keys(listed))
-        for index in np.intersect1d(
-            listed["task_index"][unrecorded], records["task_index"][pairs[:, 0]]
-        ):
-            result.notes.append(
-                Remark(*tasks.place(index), -1, -1, "unrecorded_edge", _UNRECORDED_EDGE)
-            )
+        with_pairs = records["task_index"][pairs[:, 0]]
+        for index in np.intersect1d(listed["task_index"][unrecorded], with_pairs):
+            place = tasks.place(index)
+            result.notes.append(Remark(*place, -1, -1, "unrecorded_edge", _UNRECORDED_EDGE))
     result.coverage.tasks += int(searched.sum())
     result.coverage.tasks_from_dyn_topo += int((searched & tasks.having(tasks.topo.ops)).sum())
     result.coverage.accesses += int(searched[records["task_index"]].sum())
@@ -66,9 +64,8 @@ def check_stretch(stretch: Stretch) -> CheckResult:
     for tasks in stretch.tasks():
         for remark in faults.table_remarks(tasks, tables):
             (result.notes if remark.kind in faults.HARMLESS else result.faults).append(remark)
-        result.coverage.full_cover_snapshots += int(
-            tasks.rows["flat_snapshots"]["full_cover"].sum()
-        )
+        is_full_cover = tasks.rows["flat_snapshots"]["full_cover"]
+        result.coverage.full_cover_snapshots += int(is_full_cover.sum())
         result.unknown += evidence.task_unknowns(tasks)
         _find_pairs(tasks, graphs.of(tasks), evidence.can_be_searched(tasks), result)
     for number, launch in stretch.launches.items():
@@ -87,14 +84,8 @@ def _merged(remarks: list[Remark]) -> list[Remark]:
     """One for each task, slot and kind, in the words of the first."""
     merged: dict[object, Remark] = {}
     for remark in remarks:
-        key = (
-            remark.stream,
-            remark.launch,
-            remark.task,
-            remark.slot,
-            remark.kind,
-            remark.at is None and remark.message,
-        )
+        place = remark.stream, remark.launch, remark.task, remark.slot
+        key = place, remark.kind, None if remark.at else remark.message
         first = merged.get(key)
         merged[key] = replace(first, count=first.count + remark.count) if first else remark
     return list(merged.values())
@@ -135,11 +126,12 @@ def check(
 
     `scheduler` is the address of a Dask scheduler. The other options are those of `read_trace`.
     """
-    if isinstance(run, Trace) and (program or topo or slot_mapping):
+    if not isinstance(run, Trace):
+        logs = Logs(run, threads, program, topo, slot_mapping, progress)
+        opened = Run(logs, "check", CHECK_TABLES)
+    elif program or topo or slot_mapping:
         raise Error("with a Trace, give program, topo and slot_mapping to read_trace")
-    source = (
-        run if isinstance(run, Trace) else Logs(run, threads, program, topo, slot_mapping, progress)
-    )
-    opened = Run(source, "check", CHECK_TABLES)
+    else:
+        opened = Run(run, "check", CHECK_TABLES)
     parts = opened.fold(_check_stretches, scheduler)
     return combine((result for part in parts for result in part), opened.streams)

@@ -57,13 +57,11 @@ def unknown(place: tuple[int, int, int], reason: str, detail: str = "") -> Unkno
 
 def lost_records(tasks: Tasks) -> dict[int, str]:
     """By the index of each task that has lost records, its first loss in words."""
-    gaps = gaps_in(tasks.rows["losses"])
-    return {
-        int(
-            gaps["task_index"][row]
-        ): f"{LOSS_MEANINGS[REASONS[gaps['reason'][row]]]}; at {location_of(gaps, row)}"
-        for row in keys.first_rows(gaps["task_index"]).tolist()
-    }
+    gaps, lost = gaps_in(tasks.rows["losses"]), {}
+    for row in keys.first_rows(gaps["task_index"]).tolist():
+        meaning = LOSS_MEANINGS[REASONS[gaps["reason"][row]]]
+        lost[int(gaps["task_index"][row])] = f"{meaning}; at {location_of(gaps, row)}"
+    return lost
 
 
 def can_be_searched(tasks: Tasks) -> Array:
@@ -73,9 +71,7 @@ def can_be_searched(tasks: Tasks) -> Array:
     # Lost records cannot have taken an edge from dyn_topo.txt.
     has_all_edges = ~tasks.having(gaps) | (tasks.having(tasks.topo.ops) & ~has_stray_rows)
     is_whole = tasks.having(tasks.rows["functions"]) & tasks.having(tasks.rows["tasks"])
-    searched: Array = (
-        is_whole & has_all_edges & ~tasks.of_launch(lambda launch: launch.is_release_02)
-    )
+    searched: Array = is_whole & has_all_edges & ~tasks.is_release_02
     return searched
 
 
@@ -84,7 +80,7 @@ def task_unknowns(tasks: Tasks) -> Iterator[Unknown]:
     for index, detail in lost.items():
         yield unknown(tasks.place(index), "lost_records", detail)
     begun, submitted = tasks.having(tasks.rows["functions"]), tasks.having(tasks.rows["tasks"])
-    is_old = tasks.of_launch(lambda launch: launch.is_release_02)
+    is_old = tasks.is_release_02
     for index in np.flatnonzero((begun != submitted) | (begun & is_old)).tolist():
         if is_old[index]:
             yield unknown(tasks.place(index), "release_0.2")

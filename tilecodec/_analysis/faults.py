@@ -41,16 +41,17 @@ def _failure_words(kind: str, row: Row) -> str:
     if kind == _HANDLED:
         return f"{which} was full, and the runtime ended the task early, which is safe"
     if code == LIST_FULL:
-        return f"a fill failed because {which} was full ({code:#x}), and the task was not submitted at once"
+        cause = f"{which} was full ({code:#x})"
+        return f"a fill failed because {cause}, and the task was not submitted at once"
     if code == NO_LIST:
-        return f"a fill failed because {which} has capacity 0 ({code:#x}); the runtime skips the fills after it"
+        cause = f"{which} has capacity 0 ({code:#x})"
+        return f"a fill failed because {cause}; the runtime skips the fills after it"
     return f"the fills ended with code {code:#x}"
 
 
 def _failures(tasks: Tasks) -> Iterator[_Findings]:
-    failed, snapshots, functions = (
-        tasks.rows[name] for name in ("failed_fills", "snapshots", "functions")
-    )
+    failed, snapshots = tasks.rows["failed_fills"], tasks.rows["snapshots"]
+    latest_first = tasks.rows["functions"].take(slice(None, None, -1))
     # A snapshot's code tells of a failure whose own record is not there.
     coded = with_columns(snapshots, code=snapshots["ret"]).take(snapshots["ret"] != 0)
     recorded = keys.joined(failed["task_index"], failed["slot"])
@@ -58,9 +59,8 @@ def _failures(tasks: Tasks) -> Iterator[_Findings]:
     for table in (failed, coded):
         if not table.n_rows:
             continue
-        last_begun = keys.look_up(
-            functions["task_index"][::-1], positions(functions)[::-1], table["task_index"]
-        )
+        begun = latest_first["task_index"], positions(latest_first)
+        last_begun = keys.look_up(*begun, table["task_index"])
         submitted = tasks.having(tasks.rows["tasks"])[table["task_index"]]
         handled = (table["code"] == LIST_FULL) & submitted & (positions(table) > last_begun)
         for kind, chosen in ((_HANDLED, handled), ("failed_fill", ~handled)):
@@ -68,9 +68,8 @@ def _failures(tasks: Tasks) -> Iterator[_Findings]:
 
 
 def _capacities(tasks: Tasks, groups: TraceTable) -> Array:
-    tables, table_of = np.unique(
-        keys.joined(groups["task_index"], groups["slot"] + 1), return_inverse=True
-    )
+    places = keys.joined(groups["task_index"], groups["slot"] + 1)
+    tables, table_of = np.unique(places, return_inverse=True)
     capacities = np.zeros((tables.size, len(_WIDEST_CAPACITY)), np.int64)
     for at, table in enumerate(tables.tolist()):
         index, slot = divmod(table, 2**32)
@@ -80,15 +79,15 @@ def _capacities(tasks: Tasks, groups: TraceTable) -> Array:
 
 
 def _over_capacity_words(row: Row) -> str:
-    return f"the {type_name(row['type'])} count of {row['entries']} is above the capacity of {row['capacity']}"
+    count = f"the {type_name(row['type'])} count of {row['entries']}"
+    return f"{count} is above the capacity of {row['capacity']}"
 
 
 def _bad_groups(tasks: Tasks, groups: TraceTable) -> Iterator[_Findings]:
     """Each row says that a cell's list of some `type` has so many `entries`."""
     is_known = groups["type"] <= AccessType.RD
-    yield _Findings(
-        groups.take(~is_known), "unknown_type", "access type {type} is unknown".format_map
-    )
+    unknown = groups.take(~is_known)
+    yield _Findings(unknown, "unknown_type", "access type {type} is unknown".format_map)
     # One normal write always fits, so most tables need no descriptor.
     doubtful = groups.take(is_known & (groups["entries"] > (groups["type"] == AccessType.NW)))
     doubtful = with_columns(doubtful, capacity=_capacities(tasks, doubtful))
@@ -105,12 +104,8 @@ def _groups_in_snapshots(tasks: Tasks) -> Iterator[TraceTable]:
     for types, counts in ((meta.cur_type, meta.cur_count), (meta.prev_type, previous_count)):
         is_plain = (types == AccessType.NONE) | ((types == AccessType.NW) & (counts <= 1))
         rows = np.flatnonzero(~is_plain)
-        yield with_columns(
-            snapshots.take(owners[rows]),
-            cell=cells["cell"][rows],
-            type=types[rows],
-            entries=counts[rows],
-        )
+        found = {"cell": cells["cell"][rows], "type": types[rows], "entries": counts[rows]}
+        yield with_columns(snapshots.take(owners[rows]), **found)
 
 
 def _contradiction_words(row: Row) -> str:
@@ -129,9 +124,8 @@ def _findings(tasks: Tasks, tables: ReplayedTables) -> Iterator[_Findings]:
     yield _Findings(found.take(found["slot"] >= 0), "replay_contradiction", _contradiction_words)
     losses = with_columns(tasks.rows["losses"], times=tasks.rows["losses"]["count"])
     for reason in HARMLESS_LOSS:
-        yield _Findings(
-            losses.take(has_reason(losses, (reason,))), reason, LOSS_MEANINGS[reason].format_map
-        )
+        own = losses.take(has_reason(losses, (reason,)))
+        yield _Findings(own, reason, LOSS_MEANINGS[reason].format_map)
 
 
 def table_remarks(tasks: Tasks, tables: ReplayedTables) -> list[Remark]:
@@ -144,8 +138,9 @@ def table_remarks(tasks: Tasks, tables: ReplayedTables) -> list[Remark]:
         _, firsts, group_of = np.unique(places, axis=0, return_index=True, return_inverse=True)
         counts = np.bincount(group_of.reshape(-1), rows.get("times")).tolist()
         for first, position, count in zip(firsts, positions(rows)[firsts], counts, strict=True):
-            row = {key: int(column[first]) for key, column in rows.items()}
-            place = [row.get(key, -1) for key in ("stream", "launch", "task", "slot", "cell")]
-            remark = Remark(*place, kind, words(row), int(count), location_of(rows, first))  # type: ignore[call-arg,arg-type]
+            row = keys.row_of(rows, first)
+            task = row["stream"], row["launch"], row["task"]
+            place = *task, row.get("slot", -1), row.get("cell", -1)
+            remark = Remark(*place, kind, words(row), int(count), location_of(rows, first))
             remarks.append((position, remark))
     return [remark for _, remark in sorted(remarks, key=lambda item: item[0])]

@@ -45,13 +45,9 @@ def _has_whole_graph(tasks: Tasks) -> Array:
 
 
 def _edges_in(function: Function) -> Array:
-    count = len(function.operations)
-    edges = [
-        (index, after)
-        for index, op in enumerate(function.operations)
-        for after in op.successors
-        if 0 <= after < count
-    ]
+    operations = function.operations
+    listed = ((index, after) for index, op in enumerate(operations) for after in op.successors)
+    edges = [(index, after) for index, after in listed if 0 <= after < len(operations)]
     return np.array(edges, np.int64).reshape(-1, 2)
 
 
@@ -66,14 +62,9 @@ class Graphs:
         """dyn_topo.txt for the tasks that it has, and the log for the others."""
         rows, from_log = tasks.rows, ~tasks.having(tasks.topo.ops)
         # Edge records are never cut. Only release 0.2 and plain device builds lack them.
-        lacks_records = tasks.of_launch(lambda launch: launch.is_release_02) | ~tasks.having(
-            rows["functions"]
-        )
-        wanted = {
-            "edges": from_log,
-            "static_edges": from_log,
-            "graph_edges": from_log & lacks_records,
-        }
+        lacks_records = tasks.is_release_02 | ~tasks.having(rows["functions"])
+        wanted = {"edges": from_log, "static_edges": from_log}
+        wanted["graph_edges"] = from_log & lacks_records
         edges = [keys.edge_keys(tasks.topo.edges)]
         for name, of_task in wanted.items():
             edges.append(keys.edge_keys(rows[name].take(of_task[rows[name]["task_index"]])))
@@ -85,9 +76,8 @@ class Graphs:
 
     def _complete(self, functions: keys.Columns) -> tuple[tuple[Array, Array], Array]:
         """The static edges of these instances, and the instances of which nothing tells them."""
-        kinds, kind_of = np.unique(
-            keys.joined(functions["launch"], functions["key"]), return_inverse=True
-        )
+        kind_keys = keys.joined(functions["launch"], functions["key"])
+        kinds, kind_of = np.unique(kind_keys, return_inverse=True)
         found = [self._static_edges(*divmod(kind, 2**32)) for kind in kinds.tolist()]
         is_open = np.array([edges is None for edges in found], bool)
         known = [_NO_EDGES if edges is None else edges for edges in found]
@@ -95,9 +85,8 @@ class Graphs:
         picked, owners = keys.spans((np.cumsum(counts) - counts)[kind_of], counts[kind_of])
         sources, targets = np.concatenate([_NO_EDGES, *known])[picked].T
         instances = keys.instance_keys(functions)
-        return (instances[owners] + sources, instances[owners] + targets), instances[
-            is_open[kind_of]
-        ]
+        edges = instances[owners] + sources, instances[owners] + targets
+        return edges, instances[is_open[kind_of]]
 
     def _static_edges(self, launch: int, key: int) -> Array | None:
         function = self._stretch.launches[launch].function(key)
@@ -117,12 +106,9 @@ class Graphs:
             static = tasks.rows["static_edges"]
             static = static.take(np.argsort(keys.instance_keys(static), kind="stable"))
             edges = np.stack([static["src_op"], static["dst_op"]], axis=1)
-            bounds = [
-                np.searchsorted(keys.instance_keys(static), keys.instance_keys(firsts), side)
-                for side in ("left", "right")
-            ]
-            for launch, key, start, end in np.stack(
-                [firsts["launch"], firsts["key"], *bounds], axis=1
-            ).tolist():
+            owners, wanted = keys.instance_keys(static), keys.instance_keys(firsts)
+            bounds = np.searchsorted(owners, wanted), np.searchsorted(owners, wanted, "right")
+            rows = np.stack([firsts["launch"], firsts["key"], *bounds], axis=1)
+            for launch, key, start, end in rows.tolist():
                 found.setdefault((launch, key), edges[start:end].copy())
         return found

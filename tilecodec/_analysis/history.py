@@ -9,8 +9,7 @@ from tilecodec._analysis.labels import Labels
 from tilecodec._analysis.results import Location, Result, location_of
 from tilecodec._analysis.scope import Place, only_place
 from tilecodec._arrays import as_int
-from tilecodec._errors import Error
-from tilecodec._io.source import naming
+from tilecodec._errors import Error, naming
 from tilecodec._log import keys
 from tilecodec._log.table import positions
 from tilecodec._native.cells import MAX_CELLS
@@ -67,20 +66,17 @@ def _accesses(tasks: Tasks) -> list[Access]:
     )
     accesses: list[Access] = []
     for _, name, row in events:
-        values = {key: int(column[row]) for key, column in rows[name].items()}
+        values = keys.row_of(rows[name], row)
         if name == "edges":  # which follows its look-up
             accesses[-1].waits_for.append(OpId(values["src_func"], values["src_op"]))
             continue
         op = OpId(values["func"], values["op"]) if "op" in values else None
-        node = int(
-            keys.node_keys(values["task_index"], max(values["func"], 0), values.get("op", 0))
-        )
+        node = int(keys.node_keys(values["task_index"], max(values["func"], 0), op.op if op else 0))
         record = values["task"], _KINDS[name], type_name(values["type"])
         actor = op, labels.function(node), bool(op and labels.is_hub(node))
         outcome = OUTCOMES[values["outcome"]] if "outcome" in values else None
-        accesses.append(
-            Access(*record, *actor, values.get("tag"), outcome, [], location_of(rows[name], row))
-        )
+        at = location_of(rows[name], row)
+        accesses.append(Access(*record, *actor, values.get("tag"), outcome, [], at))
     return accesses
 
 
@@ -105,9 +101,8 @@ def history(
                 yield from keys.distinct_rows(table, "stream", "launch")
 
     opened = Run(run, "history", _TABLES, stream=stream, launch=launch, task=task, slot=slot)
-    stretch, (stream, launch) = only_place(
-        opened, launches_with_slot, f"a cell-match table of slot {slot}"
-    )
+    what = f"a cell-match table of slot {slot}"
+    stretch, (stream, launch) = only_place(opened, launches_with_slot, what)
     own = stretch.launches[launch]
     desc = own.desc(slot)
     with naming(opened.streams[stream]):
@@ -117,9 +112,8 @@ def history(
                 raise Error(f"an element needs {needs}; give --program, or --cell")
             cell = desc.cell_at(element)
         cell = as_int(cell, "cell", (desc.n_cells if desc and desc.n_cells else MAX_CELLS) - 1)
-    parts = stretch.tasks(
-        (*_KINDS, "edges", "functions"), launch=launch, task=task, slot=slot, cell=cell
-    )
+    tables = (*_KINDS, "edges", "functions")
+    parts = stretch.tasks(tables, launch=launch, task=task, slot=slot, cell=cell)
     accesses = [access for tasks in parts for access in _accesses(tasks)]
     about = own.files.slot_names.get(slot), element_range(desc, cell), not own.has_gaps
     return History(stream, launch, slot, cell, *about, accesses, list(own.files.notes))

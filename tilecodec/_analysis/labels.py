@@ -16,16 +16,14 @@ class Labels:
         self._tasks = tasks
         functions = tasks.rows["functions"]
         instances = keys.instance_keys(functions).tolist()
-        self._keys = dict(zip(instances, functions["key"].tolist(), strict=True))
+        self._keys: dict[int, int] = dict(zip(instances, functions["key"].tolist(), strict=True))
         self._hubs_in_program: dict[int, set[int]] = {}  # by the id of a function
 
     @cached_property
     def _hubs_in_topo(self) -> dict[int, set[int]]:
         """For each task that dyn_topo.txt has."""
         ops = self._tasks.topo.ops
-        hubs: dict[int, set[int]] = {
-            index: set() for index in keys.distinct(ops["task_index"]).tolist()
-        }
+        hubs = {index: set[int]() for index in keys.distinct(ops["task_index"]).tolist()}
         nodes = keys.instance_keys(ops) + ops["op"]
         for node in nodes[np.isin(ops["core_type"], HUB_CORE_TYPES)].tolist():
             hubs[keys.task_of(node)].add(node)
@@ -35,7 +33,7 @@ class Labels:
         return self._keys.get(keys.instance_of(node), -1)
 
     def function(self, node: int) -> str | None:
-        launch = self._tasks.launches[keys.task_of(node)]
+        launch = self._tasks.launches[int(keys.task_of(node))]
         function = launch.function(self.key(node))
         return launch.outline.names.get(self.key(node), function.name if function else None)
 
@@ -49,7 +47,6 @@ class Labels:
             return None
         if id(function) not in self._hubs_in_program:
             leaves = enumerate(program.leaves_of(function))
-            self._hubs_in_program[id(function)] = {
-                op for op, leaf in leaves if leaf and leaf.is_hub
-            }
+            hubs = {op for op, leaf in leaves if leaf and leaf.is_hub}
+            self._hubs_in_program[id(function)] = hubs
         return keys.op_of(node).op in self._hubs_in_program[id(function)]

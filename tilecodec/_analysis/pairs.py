@@ -52,9 +52,8 @@ def _any_in_run(starts: Array, flags: Array) -> Array:
 def describe(tasks: Tasks, records: TraceTable, pairs: Array) -> Iterator[UnorderedPair]:
     """`pairs` are rows of `records`, which are sorted by cell."""
     labels, is_fill = Labels(tasks), records["outcome"] == FILL
-    functions = np.flatnonzero(
-        keys.starts_of_runs(records["group"], records["func"], records["type"])
-    )
+    is_new_function = keys.starts_of_runs(records["group"], records["func"], records["type"])
+    functions = np.flatnonzero(is_new_function)
     filled, looked_up = _any_in_run(functions, is_fill), _any_in_run(functions, ~is_fill)
     stale = _any_in_run(functions, records["outcome"] == OUTCOMES.index("stale_tag"))
     fills_itself = _any_in_run(starts_of_accesses(records), is_fill)
@@ -72,9 +71,8 @@ def describe(tasks: Tasks, records: TraceTable, pairs: Array) -> Iterator[Unorde
 
     for first_row, second_row in pairs.tolist():
         first, second = side(first_row), side(second_row)
-        index, slot, tag, cell = (
-            int(records[key][first_row]) for key in ("task_index", "slot", "tag", "cell")
-        )
+        index, slot = int(records["task_index"][first_row]), int(records["slot"][first_row])
+        tag, cell = int(records["tag"][first_row]), int(records["cell"][first_row])
         launch = tasks.launches[index]
         yield UnorderedPair(
             *tasks.place(index),

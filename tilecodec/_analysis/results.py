@@ -89,14 +89,8 @@ class UnorderedPair(Result):
 
 
 def group_key(pair: UnorderedPair) -> object:
-    return (
-        pair.stream,
-        pair.slot,
-        pair.hazard,
-        pair.cause,
-        pair.first_function,
-        pair.second_function,
-    )
+    functions = pair.first_function, pair.second_function
+    return pair.stream, pair.slot, pair.hazard, pair.cause, functions
 
 
 @dataclass(frozen=True)

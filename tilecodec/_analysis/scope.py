@@ -24,13 +24,11 @@ def only_place(
     if not holder:
         raise Error(f"{run.streams[0]}: the log does not have {what}")
     if len(found) > 1:
-        choices = zip(
-            ("stream", "launch", "task"), map(set, zip(*found, strict=True)), strict=False
-        )
-        asked = " and ".join(
-            f"--{key} ({_some(sorted(values))})" for key, values in choices if len(values) > 1
-        )
-        raise Error(f"{run.streams[0]}: it is ambiguous where {what} is meant; choose with {asked}")
+        columns = map(set, zip(*found, strict=True))
+        choices = zip(("stream", "launch", "task"), columns, strict=False)
+        asked = (f"--{key} ({_some(sorted(values))})" for key, values in choices if len(values) > 1)
+        cause = f"it is ambiguous where {what} is meant; choose with {' and '.join(asked)}"
+        raise Error(f"{run.streams[0]}: {cause}")
     return holder, found.pop()
 
 

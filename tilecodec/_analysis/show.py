@@ -42,9 +42,8 @@ def show(
                 holder = stretch
     stream = min(counts, default=stream or 0)
     if not counts and launch is task is slot is None:
-        raise Error(
-            f"{run.streams[stream]}: the input has no tables with meta words.\n{HOW_TO_GET_TABLES}"
-        )
+        cause = "the input has no tables with meta words."
+        raise Error(f"{run.streams[stream]}: {cause}\n{HOW_TO_GET_TABLES}")
     if snapshot is not None and not matches:
         raise no_such_snapshot(run.streams[stream], snapshot, counts[stream])
     found = only_snapshot(matches, run.streams[stream])

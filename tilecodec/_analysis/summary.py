@@ -60,9 +60,8 @@ def _add_slots(summary: Summary, stream: int, table: TraceTable) -> None:
         sums["cells"] = np.bincount(group_of, table["cells_seen"])
     rows = np.stack([groups >> 32, groups.astype(np.int32), *sums.values()], axis=1)
     for launch, slot, *counts in rows.astype(np.int64).tolist():
-        summary.slots.setdefault((stream, launch, slot), Counter()).update(
-            dict(zip(sums, counts, strict=True))
-        )
+        own = summary.slots.setdefault((stream, launch, slot), Counter())
+        own.update(dict(zip(sums, counts, strict=True)))
 
 
 def summarise(_inputs: Inputs, stream: int, batches: Iterable[Batch]) -> Summary:

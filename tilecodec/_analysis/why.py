@@ -10,12 +10,13 @@ import numpy as np
 from tilecodec._analysis import evidence
 from tilecodec._analysis.graph import Graph, Graphs
 from tilecodec._analysis.labels import Labels
-from tilecodec._analysis.results import Location, Result
+from tilecodec._analysis.results import Location, Result, location_of
 from tilecodec._analysis.scope import Place, only_place
 from tilecodec._arrays import Array, as_int
 from tilecodec._errors import Error
 from tilecodec._log import keys
 from tilecodec._log.rows import stacked
+from tilecodec._log.table import TraceTable
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.run import Run, RunSource
 from tilecodec._run.stretch import Stretch
@@ -88,9 +89,8 @@ class TaskView:
         self.rows, self.launch = self._tasks.rows, stretch.launches[launch]
         self.graph, self.labels = Graphs(stretch).of(self._tasks), Labels(self._tasks)
         logged = [self.rows[name] for name in ("edges", "static_edges", "graph_edges")]
-        self._records = [
-            (table, *keys.edge_keys(table)) for table in (*logged, self._tasks.topo.edges)
-        ]
+        tables = (*logged, self._tasks.topo.edges)
+        self._records = [(table, *keys.edge_keys(table)) for table in tables]
 
     def has(self, op: OpId) -> bool:
         """False only if the function's operations are known, and this is not one."""
@@ -109,13 +109,11 @@ class TaskView:
             rows = np.flatnonzero((sources == source) & (targets == target))
             if not rows.size:
                 continue
-            record = {key: int(column[rows[0]]) for key, column in table.items()}
-            file = (
-                self.rows["edges"].names["file"][record["file"]]
-                if "file" in record
-                else self._tasks.topo.name
-            )
-            at = Location(file, record["line"])
+            record = keys.row_of(table, rows[0])
+            if isinstance(table, TraceTable):
+                at = location_of(table, rows[0])
+            else:
+                at = Location(self._tasks.topo.name, record["line"])
             if record.get("slot", -1) >= 0:
                 kind, slot = "lookup", record["slot"]
                 cell = record["cell"] if record["cell"] >= 0 else None
@@ -148,10 +146,8 @@ class TaskView:
             return "the logger cut a task graph, and this log has no other record of its edges"
         merged = self.graph.merged(ends)
         if merged[0] == merged[1] or _shortest_path(self.graph.assuming_edges(), merged):
-            return (
-                "a task graph is cut or missing, and its static edges may order them; "
-                "the program or dyn_topo.txt would tell"
-            )
+            doubt = "a task graph is cut or missing, and its static edges may order them"
+            return f"{doubt}; the program or dyn_topo.txt would tell"
         return None
 
 
@@ -178,19 +174,16 @@ def why(
         for rows in stretch.rows(("functions", "graphs"), task=task):
             begun = stacked("functions", list(rows.values()), ["func"])
             holders = (begun.take(begun["func"] == op.func) for op in ops)
-            yield from set.intersection(
-                *({*keys.distinct_rows(own, "stream", "launch", "task")} for own in holders)
-            )
+            one, other = (keys.distinct_rows(own, "stream", "launch", "task") for own in holders)
+            yield from set(one) & set(other)
 
     opened = Run(run, "why", _TABLES, stream=stream, launch=launch, task=task)
-    stretch, (stream, launch, task) = only_place(
-        opened, tasks_with_both, f"a task with {ops[0]} and {ops[1]}"
-    )
+    what = f"a task with {ops[0]} and {ops[1]}"
+    stretch, (stream, launch, task) = only_place(opened, tasks_with_both, what)
     view, where = TaskView(stretch, launch, task), opened.streams[stream]
     if task < 0 and keys.distinct(view.rows["graphs"]["func"]).size < view.rows["graphs"].n_rows:
-        raise Error(
-            f"{where}: this log does not number its tasks, so their graphs cannot be told apart"
-        )
+        cause = "this log does not number its tasks, so their graphs cannot be told apart"
+        raise Error(f"{where}: {cause}")
     for op in ops:
         if not view.has(op):
             raise Error(f"{where}: function {op.func} of task {task} has no operation {op.op}")
@@ -198,8 +191,6 @@ def why(
     path = [view.edge(*edge) for edge in _shortest_path(view.graph, ends)]
     doubt = None if path else view.doubt(ends)
     functions = view.labels.function(node_of(ops[0])), view.labels.function(node_of(ops[1]))
-    ordered = None if doubt else bool(path)
-    notes = list(view.launch.files.notes)
-    return Explanation(
-        stream, launch, task, *ops, *functions, ordered, path, view.shared(*ops), doubt, notes
-    )
+    question = stream, launch, task, *ops, *functions
+    ordered, notes = None if doubt else bool(path), list(view.launch.files.notes)
+    return Explanation(*question, ordered, path, view.shared(*ops), doubt, notes)

@@ -57,9 +57,8 @@ class _Version(argparse.Action):
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     about = "Reads PyPTO's trace logs, tables, programs and tiles."
     parser = _Parser(prog="tilecodec", description=about, epilog=_EXIT_STATUS)
-    parser.add_argument(
-        "--version", action=_Version, nargs=0, help="print the version and the kernel in use"
-    )
+    version = "print the version and the kernel in use"
+    parser.add_argument("--version", action=_Version, nargs=0, help=version)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     for name, help in _COMMANDS.items():

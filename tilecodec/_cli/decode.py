@@ -73,14 +73,10 @@ def _say_summary(summary: tc.Summary) -> None:
 
 def run(options: Namespace) -> int:
     filters = {key: getattr(options, key) for key in ("launch", "task", "slot")}
-    given = {
-        key: getattr(options, key)
-        for key in ("out", "format", "force", "threads", "strict", "scheduler")
-    }
+    names = ("out", "format", "force", "threads", "strict", "scheduler")
+    given = {key: getattr(options, key) for key in names} | filters
     with progress_bar() as progress:
-        summary = tc.decode(
-            options.paths, tables=options.table, progress=progress, **given, **filters
-        )
+        summary = tc.decode(options.paths, tables=options.table, progress=progress, **given)
     if options.json:
         say_json(summary.to_dict())
     else:

@@ -10,7 +10,7 @@ import tilecodec as tc
 from tilecodec._cli.options import add_flag, add_json
 from tilecodec._cli.output import say, say_json, say_table
 from tilecodec._errors import excerpt
-from tilecodec._words import INVALID_COUNT, UNSET, type_name
+from tilecodec._words import DIALECTS, INVALID_COUNT, UNSET, type_name
 
 _TITLES = {"meta": "As a meta word:", "op_id": "As an op id:", "tag": "As a tag:"}
 
@@ -18,18 +18,9 @@ _TITLES = {"meta": "As a meta word:", "op_id": "As an op id:", "tag": "As a tag:
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("word", metavar="WORD", help="hexadecimal, with or without 0x")
-    add(
-        "--as",
-        dest="kind",
-        choices=("meta", "op-id", "tag"),
-        help="default: both as meta word and as op id",
-    )
-    add(
-        "--dialect",
-        choices=("0.2", "9.1", "9.2"),
-        default="9.1",
-        help="the release of an op id (default: 9.1)",
-    )
+    both = "default: both as meta word and as op id"
+    add("--as", dest="kind", choices=("meta", "op-id", "tag"), help=both)
+    add("--dialect", choices=DIALECTS, default="9.1", help="the release of an op id (default: 9.1)")
     add_flag(parser, "--decimal", "WORD is decimal, as the ids in dyn_topo.txt are")
     add_json(parser)
 
@@ -38,9 +29,8 @@ def _word(text: str, decimal: bool) -> int:
     form = r"([0-9]{1,20})" if decimal else r"(?:0x)?0*([0-9a-f]{1,16})"
     match = re.fullmatch(form, text.strip().lower().removeprefix("meta=").replace("_", ""))
     if not match:
-        raise tc.Error(
-            f"{excerpt(text)} is not a {'decimal' if decimal else 'hexadecimal'} word of 64 bits"
-        )
+        base = "decimal" if decimal else "hexadecimal"
+        raise tc.Error(f"{excerpt(text)} is not a {base} word of 64 bits")
     return int(match[1], 10 if decimal else 16)
 
 

@@ -39,17 +39,8 @@ def _row(access: tc.Access) -> tuple[object, ...]:
     op = operation(access.op, None, access.is_hub) if access.op else "-"
     tag = "-" if access.tag is None else f"{access.tag:#x}"
     finds = ",".join(map(str, access.waits_for)) or access.outcome or ""
-    record = access.kind.replace("_", " ")
-    return (
-        str(access.at.line),
-        access.task,
-        record,
-        access.type,
-        op,
-        tag,
-        finds,
-        access.function or "",
-    )
+    record, function = access.kind.replace("_", " "), access.function or ""
+    return str(access.at.line), access.task, record, access.type, op, tag, finds, function
 
 
 def run(options: Namespace) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 import shutil
 from argparse import ArgumentParser, Namespace
@@ -14,9 +13,10 @@ import numpy as np
 import tilecodec as tc
 from tilecodec._cli.options import add_flag, add_force, add_json, number
 from tilecodec._cli.output import say, say_json, say_table, warn
+from tilecodec._errors import naming
 from tilecodec._io.npy import load_npy
 from tilecodec._io.output import atomic_file
-from tilecodec._io.source import naming, source_of
+from tilecodec._io.source import source_of
 from tilecodec._tiles.hardware import ARCHITECTURES
 
 _MAX_ROWS = 40
@@ -71,9 +71,8 @@ def _sample(count: int, box: int, room: int) -> list[int | None]:
         return list(range(count))
     starts = range(0, min(count, box * max(room // 4 - 1, 1)), box) if box > 4 else [0]
     inside = (0, 1, box - 1) if box > 4 else range(max(room - 2, 2))
-    kept = sorted(
-        {min(start + step, count - 1) for start in starts for step in inside} | {count - 1}
-    )
+    corners = {min(start + step, count - 1) for start in starts for step in inside}
+    kept = sorted({*corners, count - 1})
     sample: list[int | None] = []
     for _, run in groupby(enumerate(kept), key=lambda item: item[1] - item[0]):
         sample += [*(index for _, index in run), None]
@@ -84,24 +83,18 @@ def _draw(tile: tc.TileLayout, full: bool) -> None:
     height, width = (1, 1) if tile.s_layout is tc.SLayout.NoneBox else tile.box
     digits = max(len(str(tile.offsets(tile.rows - 1, tile.cols - 1))), 2)
     rows = _sample(tile.rows, height, tile.rows if full else _MAX_ROWS // 2)
-    cols = _sample(
-        tile.cols,
-        width,
-        tile.cols if full else (shutil.get_terminal_size().columns - 8) // (digits + 2),
-    )
+    room = (shutil.get_terminal_size().columns - 8) // (digits + 2)
+    cols = _sample(tile.cols, width, tile.cols if full else room)
     drawn = [col for col in cols if col is not None]
     margin = len(str(tile.rows)) + 1
 
     def line(label: object, values: list[int]) -> str:
-        remaining = iter(values)
-        cells = (
-            " .."
-            if col is None
-            else f"{' |' if width > 1 and col and col % width == 0 else ''} "
-            f"{next(remaining):>{digits}}"
-            for col in cols
-        )
-        return f"{label:>{margin}} |{''.join(cells)}"
+        remaining, text = iter(values), f"{label:>{margin}} |"
+        for col in cols:
+            if width > 1 and col and col % width == 0:
+                text += " |"
+            text += " .." if col is None else f" {next(remaining):>{digits}}"
+        return text
 
     header = line("", drawn)
     say("", header)
@@ -116,10 +109,8 @@ def _describe(tile: tc.TileLayout, full: bool) -> None:
     if tile.s_layout is tc.SLayout.NoneBox:
         order = "by row" if tile.layout == "ND" else "by column"
     else:
-        order = (
-            f"boxes of {tile.box[0]} x {tile.box[1]} {_ORDERS[tile.layout[0]]}, "
-            f"their elements {_ORDERS[tile.layout[1].upper()]}"
-        )
+        boxes, elements = _ORDERS[tile.layout[0]], _ORDERS[tile.layout[1].upper()]
+        order = f"boxes of {tile.box[0]} x {tile.box[1]} {boxes}, their elements {elements}"
     say(f"{tile.layout} tile of {tile.rows} x {tile.cols} {tile.dtype.name}, {tile.nbytes:,} bytes")
     rows = [
         ("order", order),
@@ -142,12 +133,9 @@ def _convert(tile: tc.TileLayout, options: Namespace) -> None:
         data = source.read_bytes()
         result = tile.pack(load_npy(data)) if options.pack else tile.unpack(data)
     with atomic_file(options.out, options.force) as file:
-        if options.unpack:
-            header = io.BytesIO()
-            np.lib.format.write_array_header_1_0(
-                header, np.lib.format.header_data_from_array_1_0(result)
-            )
-            file.write(header.getvalue())
+        if options.unpack:  # `np.save` would seek, which a pipe cannot
+            header = np.lib.format.header_data_from_array_1_0(result)
+            np.lib.format.write_array_header_1_0(file, header)
         file.write(result.reshape(-1).view(np.uint8).data)
     warn(f"wrote {options.out}: {result.dtype} {list(result.shape)}")
 
@@ -165,10 +153,8 @@ def run(options: Namespace) -> int:
         if options.json:
             say_json({"row": row, "col": col, "offset": offset, "byte": byte, "nibble": nibble})
         else:
-            say(
-                f"element ({row}, {col}) is at offset {offset}, byte {byte}"
-                + (f", {nibble} nibble" if nibble else "")
-            )
+            half = f", {nibble} nibble" if nibble else ""
+            say(f"element ({row}, {col}) is at offset {offset}, byte {byte}{half}")
     elif options.json:
         say_json(_facts(tile))
     else:

@@ -46,11 +46,8 @@ def _plain(value: Any, hexadecimal: bool = False) -> Any:
     if isinstance(value, tc.Symbol):
         return value.name
     if is_dataclass(value):
-        names = (
-            item.name
-            for item in fields(value)
-            if item.name not in _ONLY_PRINTED and not item.name.startswith("_")
-        )
+        public = (item.name for item in fields(value) if not item.name.startswith("_"))
+        names = (name for name in public if name not in _ONLY_PRINTED)
         return {name: _plain(getattr(value, name), name in _WORDS) for name in names}
     if isinstance(value, dict):
         return {key: _plain(item, hexadecimal) for key, item in value.items()}
@@ -73,22 +70,18 @@ def _listed(numbers: Iterable[int]) -> str:
 
 
 def _say_workspace(found: tc.Program) -> None:
-    rows = [("tensors", found.tensor_mem_budget, "")]
-    if info := found.image:
+    info = found.image
+    terms = (
+        f"the next three, rounded up to 32 KiB, x {info.parallelism} in parallel" if info else ""
+    )
+    rows = [("tensors", found.tensor_mem_budget, terms)]
+    if info:
         each = max(info.static_outcast, info.dynamic_outcast)
-        rows[0] = (
-            "tensors",
-            found.tensor_mem_budget,
-            f"the next three, rounded up to 32 KiB, x {info.parallelism} in parallel",
-        )
+        blocks = f"{info.n_outcasts:,} blocks of {_size(each)} that can outlive a task"
         rows += [
             ("  inner", info.inner, "tensors inside functions"),
             ("  exclusive", info.exclusive, "outcasts that last one task"),
-            (
-                "  outcasts",
-                each * info.n_outcasts,
-                f"{info.n_outcasts:,} blocks of {_size(each)} that can outlive a task",
-            ),
+            ("  outcasts", each * info.n_outcasts, blocks),
             ("spill", info.spill, ""),
             ("debug", info.debug, ""),
         ]
@@ -102,11 +95,8 @@ def _say_workspace(found: tc.Program) -> None:
     say("", "Workspace, in bytes")
     say_table((), [(name, count, _size(count), why) for name, count, why in rows], "  ")
     depth = found.stitch_max_function_num or found.stitch_function_num_initial
-    say(
-        "  A task stitches up to "
-        f"{plural(depth, 'function')}{' at first' * (found.dialect == '0.2')}; "
-        "each needs its mem and mem_out, below."
-    )
+    functions = plural(depth, "function") + " at first" * (found.dialect == "0.2")
+    say(f"  A task stitches up to {functions}; each needs its mem and mem_out, below.")
     if not info:
         say("  The image (program.tifwkbin) has the terms of both budgets.")
 
@@ -119,9 +109,8 @@ def _slot_row(found: tc.Program, slot: int, update: tc.SlotUpdate) -> tuple[obje
     ]
     roles += ["assembled"] * (slot in found.assemble_slots)
     if update.table_words and update.desc:
-        table = (
-            f"{plural(update.desc.n_cells, 'cell')}, {_size(8 * update.table_words)}: {update.desc}"
-        )
+        size = f"{plural(update.desc.n_cells, 'cell')}, {_size(8 * update.table_words)}"
+        table = f"{size}: {update.desc}"
     elif (update.stitch_mask and update.is_partial) or (update.desc and not update.desc.n_cells):
         table = "sized at launch" + (f": {update.desc}" if update.desc else "")
     else:
@@ -130,46 +119,31 @@ def _slot_row(found: tc.Program, slot: int, update: tc.SlotUpdate) -> tuple[obje
     return slot, ", ".join(roles) or "-", table, f"orders {waits}" if waits else ""
 
 
+def _function_row(key: int, function: tc.Function) -> tuple[object, ...]:
+    slots = _listed(function.slots_read), _listed(function.slots_written)
+    return key, len(function.operations), function.mem, function.mem_out, *slots, function.name
+
+
 def _say_summary(found: tc.Program) -> None:
-    counts = (
-        plural(len(found.functions), "function"),
-        plural(len(found.slot_updates), "slot"),
-        plural(len(found.leaves), "leaf kernel"),
-    )
-    say(
-        f"PyPTO {found.dialect} program: {', '.join(counts)}"
-        + (f", for chip {found.image.chip}" if found.image else "")
-    )
+    functions = plural(len(found.functions), "function")
+    slots = plural(len(found.slot_updates), "slot")
+    counts = f"{functions}, {slots}, {plural(len(found.leaves), 'leaf kernel')}"
+    chip = f", for chip {found.image.chip}" if found.image else ""
+    say(f"PyPTO {found.dialect} program: {counts}{chip}")
     _say_workspace(found)
     say("", "Slots")
-    say_table(
-        ("slot", "role", "table", ""),
-        [_slot_row(found, *item) for item in enumerate(found.slot_updates)],
-        "  ",
-    )
+    rows = [_slot_row(found, *item) for item in enumerate(found.slot_updates)]
+    say_table(("slot", "role", "table", ""), rows, "  ")
     say("", "Functions")
-    rows = [
-        (
-            key,
-            len(function.operations),
-            function.mem,
-            function.mem_out,
-            _listed(function.slots_read),
-            _listed(function.slots_written),
-            function.name,
-        )
-        for key, function in enumerate(found.functions)
-    ]
+    rows = [_function_row(*item) for item in enumerate(found.functions)]
     say_table(("key", "ops", "mem", "mem_out", "reads slots", "writes slots", "name"), rows, "  ")
     say("", "Symbols: " + (", ".join(symbol.name for symbol in found.symbols) or "none"))
 
 
 def _slot_graph(found: tc.Program) -> Iterator[str]:
     for slot, update in enumerate(found.slot_updates):
-        yield (
-            f"s{slot} "
-            f"[label={dot_string(f'slot {slot}', *([str(update.desc)] if update.desc else []))}]"
-        )
+        desc = [str(update.desc)] if update.desc else []
+        yield f"s{slot} [label={dot_string(f'slot {slot}', *desc)}]"
     for key, function in enumerate(found.functions):
         yield f"f{key} [shape=box, label={dot_string(f'function {key}', function.name)}]"
         yield from (f'"s{slot}" -> f{key}' for slot in function.slots_read)
@@ -178,29 +152,22 @@ def _slot_graph(found: tc.Program) -> Iterator[str]:
 
 def _operation_graph(found: tc.Program, key: int) -> Iterator[str]:
     if not 0 <= key < len(found.functions):
-        raise tc.Error(
-            f"--function: the program has {plural(len(found.functions), 'function')}, from 0"
-        )
+        count = plural(len(found.functions), "function")
+        raise tc.Error(f"--function: the program has {count}, from 0")
     function = found.functions[key]
     yield f"label={dot_string(function.name)}"
-    for index, (op, leaf) in enumerate(
-        zip(function.operations, found.leaves_of(function), strict=True)
-    ):
+    for index, leaf in enumerate(found.leaves_of(function)):
         core = CORE_TYPES.get(leaf.core_type, "?") if leaf else "?"
-        yield (
-            f"{index} [shape={'diamond' if leaf and leaf.is_hub else 'box'}, "
-            f"label={dot_string(f'!{index}', core)}]"
-        )
-        yield from (f"{index} -> {successor}" for successor in op.successors)
+        shape = "diamond" if leaf and leaf.is_hub else "box"
+        yield f"{index} [shape={shape}, label={dot_string(f'!{index}', core)}]"
+        yield from (f"{index} -> {after}" for after in function.operations[index].successors)
 
 
 def _bundle(options: Namespace) -> int:
     bundle = tc.read_bundle(options.file)
     if options.extract:
-        warn(
-            f"wrote {plural(len(bundle.extract(options.extract, force=options.force)), 'file')} "
-            f"to {options.extract}"
-        )
+        files = bundle.extract(options.extract, force=options.force)
+        warn(f"wrote {plural(len(files), 'file')} to {options.extract}")
         return 0
     intact = [bundle.is_intact(entry) for entry in bundle.entries]
     rows = [
@@ -218,18 +185,13 @@ def run(options: Namespace) -> int:
         return _bundle(options)
     found = tc.read_program(options.file, load_address=options.load_address, launch=options.launch)
     if options.text:
-        text = found.render()
-        sys.stdout.buffer.write(
-            (visible_lines(text) if sys.stdout.isatty() else text).encode(errors="surrogateescape")
-        )
+        text = visible_lines(found.render()) if sys.stdout.isatty() else found.render()
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
     elif options.json:
         say_json(_plain(found))
     elif options.dot:
-        statements = list(
-            _slot_graph(found)
-            if options.function is None
-            else _operation_graph(found, options.function)
-        )
+        key = options.function
+        statements = _slot_graph(found) if key is None else _operation_graph(found, key)
         say("digraph {", "  rankdir=LR", *(f"  {statement}" for statement in statements), "}")
     else:
         _say_summary(found)

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 import tilecodec as tc
 from tilecodec._cli.options import add_flag, number
-from tilecodec._io.source import naming
+from tilecodec._errors import naming
 
 
 def cell_range(text: str) -> tuple[int, int | None]:
@@ -21,20 +21,10 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="raw memory, .npy, gdb's x/gx output, or a table's text")
     add("--desc", help="such as '<16,32> x <8,2> memLayout = [4]{1,0,2}'; optional for text")
-    add(
-        "--offset",
-        type=number,
-        default=0,
-        metavar="BYTES",
-        help="where the table starts in the data",
-    )
-    add(
-        "--cells",
-        type=cell_range,
-        default="0:",
-        metavar="A:B",
-        help="print cells A up to, not including, B",
-    )
+    start = "where the table starts in the data"
+    add("--offset", type=number, default=0, metavar="BYTES", help=start)
+    cells = "print cells A up to, not including, B"
+    add("--cells", type=cell_range, default="0:", metavar="A:B", help=cells)
     add_flag(parser, "--full-cover", "the table has one 32-bit entry per cell")
 
 

@@ -28,12 +28,9 @@ def _edge_row(edge: tc.PathEdge) -> tuple[object, ...]:
 
 
 def _shared_row(cell: tc.SharedCell) -> tuple[object, ...]:
+    types = f"{cell.first_type} and {cell.second_type}"
     verdict = "conflict" if cell.conflict else "no conflict"
-    return (
-        f"slot {cell.slot}, cell {cell.cell}",
-        f"{cell.first_type} and {cell.second_type}",
-        verdict,
-    )
+    return f"slot {cell.slot}, cell {cell.cell}", types, verdict
 
 
 def _say_explanation(answer: tc.Explanation) -> None:

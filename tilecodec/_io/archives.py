@@ -57,10 +57,10 @@ class _TarContent:
             self._gzip.decompressor = start.decompressor.copy()
         self.last_read = b""
         self._reader: Readable = file
-        if self._codec:
-            self._reader = (
-                Unpacked(self._gzip, file.tell) if self._codec == "gzip" else decompressed(file)
-            )
+        if self._codec == "gzip":
+            self._reader = Unpacked(self._gzip, file.tell)
+        elif self._codec:
+            self._reader = decompressed(file)
 
     def bookmark(self) -> _Bookmark | None:
         if self._codec != "gzip" or self._gzip.decompressor.eof:

@@ -15,6 +15,6 @@ def load_npy(data: bytes | Array) -> Array:
     try:
         if isinstance(data, np.memmap):
             return np.asarray(np.lib.format.open_memmap(str(data.filename), "r"))
-        return np.asarray(np.lib.format.read_array(io.BytesIO(data)))
+        return np.asarray(np.lib.format.read_array(io.BytesIO(bytes(data))))
     except Exception as error:  # NumPy's header parser lets several kinds through
         raise Error(f"not a usable .npy file: {error}") from None

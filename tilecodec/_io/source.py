@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from tilecodec._errors import Error
+from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import BLOCK_BYTES, Readable
 from tilecodec._io.compression import MAGIC_BYTES, codec_of, decompressed
 
@@ -17,19 +17,6 @@ PathLike = str | os.PathLike[str]
 
 MAX_WHOLE_FILE = 4 << 30
 MAX_TEXT_FILE = 512 << 20  # for a program or a side file
-
-
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Puts a file's name before the errors that reading it raises."""
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"{name}: {error.strerror or error}") from error
-    except Error as error:
-        if not str(error).startswith(f"{name}: "):
-            error.args = (f"{name}: {error}",)
-        raise
 
 
 class Source:

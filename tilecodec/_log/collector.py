@@ -16,17 +16,8 @@ from tilecodec._log.schema import CHILDREN, COLUMNS, PRIVATE_TABLES
 from tilecodec._log.table import TraceTable
 from tilecodec._native.log import CELL_COLUMNS, OUTCOMES, REASONS, Merger
 
-COUNTS = (
-    "launches",
-    "snapshots",
-    "cut_snapshots",
-    "cells",
-    "ops",
-    "fills",
-    "lookups",
-    "edges",
-    "flat_snapshots",
-)
+_ROW_COUNTS = ("cells", "ops", "fills", "lookups", "edges", "flat_snapshots")
+COUNTS = ("launches", "snapshots", "cut_snapshots", *_ROW_COUNTS)
 _PLAIN_TABLES = [name for name in COLUMNS if name not in (*CHILDREN, "snapshots", "flat_snapshots")]
 _WORTH_MOVING = 256 << 10
 _MAX_FORECAST = 128
@@ -57,19 +48,15 @@ class _Columns:
             if stream:
                 streams[start:end] = stream
             start = end
-        return {"stream": streams} | {
-            key: array[: self._used] for key, array in self._arrays.items()
-        }
+        columns = {key: array[: self._used] for key, array in self._arrays.items()}
+        return {"stream": streams, **columns}
 
 
 class Collector:
     def __init__(self, inputs: Inputs, selection: Selection) -> None:
         self._inputs, self._selection = inputs, selection
-        self._names: dict[str, Sequence[str]] = {
-            "stream": inputs.stream_names,
-            "file": inputs.files,
-        }
-        self._names |= {"outcome": OUTCOMES, "reason": REASONS}
+        self._names: dict[str, Sequence[str]] = {"outcome": OUTCOMES, "reason": REASONS}
+        self._names |= {"stream": inputs.stream_names, "file": inputs.files}
         #: How much of the batch's text has been seen.
         self.share_done = 1.0
         self._reset()
@@ -126,11 +113,10 @@ class Collector:
         keep = self._selection.mask("snapshots", rows)
         kept = self._store("snapshots", rows, keep)
         self._counts["cut_snapshots"] += kept.size - int(np.count_nonzero(kept["complete"]))
+        keep = np.ones(rows.size, bool) if keep is None else keep
         for name in CELL_COLUMNS:
             if columns := self._room(name, int(kept[f"{name}_seen"].sum())):
-                self._merger.copy_cells(
-                    name, np.ones(rows.size, bool) if keep is None else keep, columns
-                )
+                self._merger.copy_cells(name, keep, columns)
                 self.size += sum(column.nbytes for column in columns.values())
 
     def _take_flat_snapshots(self) -> None:
@@ -146,9 +132,8 @@ class Collector:
             if key < 0:
                 self._program_texts[self._stream, launch] = text
             else:
-                self._function_names[self._stream, launch, key] = text.decode(
-                    errors="surrogateescape"
-                )
+                name = text.decode(errors="surrogateescape")
+                self._function_names[self._stream, launch, key] = name
 
     def batch(self) -> Batch:
         tables = {

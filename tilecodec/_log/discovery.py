@@ -8,20 +8,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from tilecodec._errors import Error
+from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
-from tilecodec._io.source import PathLike, Source, naming, source_of
+from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._io.text import COLOURS, decode_text
-from tilecodec._log.inputs import (
-    HOW_TO_GET_TABLES,
-    PROGRAM_IMAGE,
-    PROGRAM_TEXT,
-    SLOT_MAPPING,
-    TOPO,
-    Inputs,
-    RunFolder,
-    Stream,
-)
+from tilecodec._log.inputs import HOW_TO_GET_TABLES, SIDE_FILES, Inputs, RunFolder, Stream
 
 if TYPE_CHECKING:
     from tilecodec._io.archives import Archive
@@ -30,8 +21,7 @@ Paths = PathLike | Iterable[PathLike]
 
 _PACKED = r"(?:\.(?:gz|xz|zst|zstd|bz2|txt))?"
 _LOG_NAME = re.compile(r"(?P<stem>.+-(?P<pid>[0-9]{1,10}))_(?P<time>[0-9]{8,20})\.log" + _PACKED)
-_SIDE_FILES = "|".join(map(re.escape, (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING)))
-_SIDE_NAME = re.compile(f"({_SIDE_FILES}){_PACKED}")
+_SIDE_NAME = re.compile(f"({'|'.join(map(re.escape, SIDE_FILES))}){_PACKED}")
 _FOLDER_NAME = re.compile(
     r"output_(?P<time>[0-9]{8}_[0-9]{6}_[0-9]{3})[0-9]*_(?P<pid>[0-9]+)(_.*)?"
 )
@@ -208,6 +198,6 @@ def find_inputs(
         unread = "".join(f"\n  skipped {name}: {why}" for name, why in skipped)
         cause = "no PyPTO log is there, so there are no tables."
         raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_TABLES}")
-    named = {PROGRAM_TEXT: program, TOPO: topo, SLOT_MAPPING: slot_mapping}
-    overrides = {name: source_of(path) for name, path in named.items() if path is not None}
+    named = zip(SIDE_FILES, (program, None, topo, slot_mapping), strict=True)
+    overrides = {name: source_of(path) for name, path in named if path is not None}
     return Inputs(finder.streams(), list(finder.folders.values()), finder.skipped, overrides)

@@ -11,6 +11,7 @@ PROGRAM_TEXT = "program.tifwkbintxt"
 PROGRAM_IMAGE = "program.tifwkbin"
 TOPO = "dyn_topo.txt"
 SLOT_MAPPING = "slot_mapping.csv"
+SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING)
 
 HOW_TO_GET_TABLES = """\
 To get tables:

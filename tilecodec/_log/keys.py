@@ -74,7 +74,12 @@ def distinct_rows(table: Columns, *columns: str) -> list[tuple[int, ...]]:
 
 def first_rows(values: Array) -> Array:
     """The first row with each value."""
-    return np.unique(values, return_index=True)[1]
+    rows: Array = np.unique(values, return_index=True)[1]
+    return rows
+
+
+def row_of(table: Columns, index: Any) -> dict[str, int]:
+    return {key: int(column[index]) for key, column in table.items()}
 
 
 def ordinals(values: Array) -> Array:
@@ -112,6 +117,6 @@ def has_edges(known: tuple[Array, Array], wanted: tuple[Array, Array]) -> Array:
     sources = distinct(np.concatenate([known[0], wanted[0]]))
 
     def packed(source: Array, target: Array) -> Array:
-        return np.searchsorted(sources, source) << _TASK_SHIFT | target & (2**_TASK_SHIFT - 1)
+        return joined(np.searchsorted(sources, source), target & (2**_TASK_SHIFT - 1))
 
     return contains(packed(*known), packed(*wanted))

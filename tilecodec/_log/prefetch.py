@@ -14,13 +14,13 @@ T = TypeVar("T")
 
 _RESULTS_PER_STEP = 4
 _MAX_THREADS = 1024
+_MOST_BY_DEFAULT = 16  # because each thread holds a few chunks
 
 
 def thread_count(threads: int | None) -> int:
-    if threads is None and hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
     if threads is None:
-        return os.cpu_count() or 1
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, _MOST_BY_DEFAULT)
     if not isinstance(threads, int) or not 1 <= threads <= _MAX_THREADS:
         raise Error(f"threads: {threads!r} is not a number from 1 to {_MAX_THREADS}")
     return threads

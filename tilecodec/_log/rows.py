@@ -66,24 +66,29 @@ def span(column: Array, first: int, last: int) -> slice:
 
 
 def of_stream(tables: Tables, stream: int) -> Tables:
-    return {
-        name: table.take(span(table["stream"], stream, stream)) for name, table in tables.items()
-    }
+    return {name: own.take(span(own["stream"], stream, stream)) for name, own in tables.items()}
+
+
+def _cheapest(rows: _Choice) -> _Choice:
+    """A slice saves a copy, but keeps the whole table alive, so it must be a good part of it."""
+    if not isinstance(rows, np.ndarray) or rows.all():
+        return rows if isinstance(rows, slice) else None
+    first, count = int(rows.argmax()), int(np.count_nonzero(rows))
+    is_slice = 4 * count > rows.size and rows[first : first + count].all()
+    return slice(first, first + count) if is_slice else rows
 
 
 def select(tables: Tables, choose: Callable[[TraceTable], _Choice]) -> Tables:
     """The chosen rows of one stream, with the cells, ops and entries that belong to them."""
-    chosen = {name: choose(table) for name, table in tables.items() if name not in CHILDREN}
+    chosen = {name: _cheapest(choose(tables[name])) for name in tables if name not in CHILDREN}
     for name in CHILDREN.keys() & tables.keys():
         parent, key, count = CHILDREN[name]
         rows = chosen[parent]
         if isinstance(rows, slice):
             owners = tables[parent][key][rows]
             chosen[name] = span(tables[name][key], *owners[[0, -1]]) if owners.size else slice(0)
-        elif rows is None or rows.all():
-            chosen[name] = None
         else:
-            chosen[name] = np.repeat(rows, tables[parent][count])
+            chosen[name] = None if rows is None else np.repeat(rows, tables[parent][count])
     return {
         name: table if (rows := chosen[name]) is None else table.take(rows)
         for name, table in tables.items()

@@ -9,9 +9,10 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
+from tilecodec._errors import naming
 from tilecodec._io.blocks import BLOCK_BYTES, Counted, CutError, Peeked, Readable
 from tilecodec._io.compression import codec_of, decompressed
-from tilecodec._io.source import Source, naming
+from tilecodec._io.source import Source
 from tilecodec._io.text import decode_blocks, is_plain_text
 from tilecodec._log.prefetch import run_ahead
 from tilecodec._log.rotation import EDGE_BYTES, FileEdges

@@ -44,9 +44,8 @@ class TraceTable(Mapping[str, Array]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Mapping):
             return NotImplemented
-        return self.keys() == other.keys() and all(
-            np.array_equal(self[key], other[key]) for key in self
-        )
+        has_same_columns = self.keys() == other.keys()
+        return has_same_columns and all(np.array_equal(self[key], other[key]) for key in self)
 
     def __repr__(self) -> str:
         return f"<TraceTable {self.name}, {self.n_rows:,} rows of {', '.join(self)}>"

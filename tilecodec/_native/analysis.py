@@ -8,24 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._native.binding import (
-    CData,
-    call,
-    dtype_of,
-    enum_names,
-    ffi,
-    lib,
-    new_vec,
-    owned,
-    pointer,
-    structs,
-    vec_items,
-)
+from tilecodec._native import binding
+from tilecodec._native.binding import CData, call, ffi, lib, new_vec, pointer, structs, vec_items
 from tilecodec._native.cells import Capacity, explain_capacity, layout_of
 from tilecodec._native.log import CELL_COLUMNS
 
-STEP = dtype_of("tc_step")
-STEP_KINDS = {name: kind for kind, name in enumerate(enum_names("tc_step_kind", "TC_STEP_"))}
+STEP = binding.dtype_of("tc_step")
+STEP_KINDS = {
+    name: kind for kind, name in enumerate(binding.enum_names("tc_step_kind", "TC_STEP_"))
+}
 
 
 class TableState(NamedTuple):
@@ -44,7 +35,7 @@ class ReplayedTables:
     """The tables of the launch that the last step belonged to."""
 
     def __init__(self) -> None:
-        self._native = owned(lib.tc_replay_new(), lib.tc_replay_free)
+        self._native = binding.owned(lib.tc_replay_new(), lib.tc_replay_free)
 
     def run(self, steps: Array, n_wanted: int, rows: Mapping[str, Mapping[str, Array]]) -> Array:
         """Applies the first steps, and gives each contradiction's `step`, `cell`, and the meta
@@ -90,7 +81,7 @@ class NumberedGraph:
     def unordered(self, accesses: Mapping[str, Array]) -> tuple[Array, Array]:
         """Pairs of conflicting accesses that no path orders, and a node of each cycle. Accesses
         have a `node` and a `type`, and are sorted by `group` and then by `func`."""
-        packed = np.zeros(accesses["node"].size, dtype_of("tc_access"))
+        packed = np.zeros(accesses["node"].size, binding.dtype_of("tc_access"))
         for key in ("group", "func", "type"):
             packed[key] = accesses[key]
         packed["node"] = self._numbers(accesses["node"])

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, record_dtype
 from tilecodec._errors import Error
 
 try:
@@ -114,15 +114,7 @@ def dtype_of(name: str) -> np.dtype[Any]:
     if name in _DTYPES:
         return _DTYPES[name]
     ctype = ffi.typeof(name)
-    names, formats, offsets = zip(*_flat_fields(ctype, 0), strict=True)
-    layout: Any = {
-        "names": names,
-        "formats": formats,
-        "offsets": offsets,
-        "itemsize": ffi.sizeof(ctype),
-    }
-    dtype: np.dtype[Any] = np.dtype(layout, align=True)
-    return dtype
+    return record_dtype(_flat_fields(ctype, 0), ffi.sizeof(ctype), align=True)
 
 
 def enum_names(name: str, prefix: str) -> tuple[str, ...]:

@@ -7,20 +7,11 @@ from collections.abc import Mapping
 from itertools import count, takewhile
 
 from tilecodec._arrays import Array
-from tilecodec._native.binding import (
-    call,
-    chars,
-    dtype_of,
-    enum_names,
-    ffi,
-    lib,
-    owned,
-    pointer,
-    vec_view,
-)
+from tilecodec._native import binding
+from tilecodec._native.binding import call, chars, dtype_of, ffi, lib, owned, pointer, vec_view
 
-OUTCOMES = enum_names("tc_outcome", "TC_OUTCOME_")
-REASONS = enum_names("tc_loss", "TC_LOSS_")[: lib.TC_LOSS_COUNT]
+OUTCOMES = binding.enum_names("tc_outcome", "TC_OUTCOME_")
+REASONS = binding.enum_names("tc_loss", "TC_LOSS_")[: lib.TC_LOSS_COUNT]
 
 _TABLES = [ffi.string(name).decode() for name in takewhile(bool, map(lib.tc_table_name, count()))]
 ROW_DTYPES = {name: dtype_of(f"tc_{name}_row") for name in _TABLES}

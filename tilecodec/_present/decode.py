@@ -37,24 +37,18 @@ def decode(
     is Parquet, and each table is a folder with a file per stream. The rest is as in `read_trace`.
     """
     if format is not None and (format not in FORMATS or out is None):
-        raise Error(
-            f"format: it must be one of {', '.join(FORMATS)}, and needs a folder to write to (--out)"
-        )
+        formats = ", ".join(FORMATS)
+        raise Error(f"format: it must be one of {formats}, and needs a folder to write to (--out)")
     if scheduler and format not in (None, "parquet"):
         raise Error(f"format: a cluster writes parquet, not {format}")
     exported = Selection(tables).tables
-    selection = Selection(
-        SUMMARY_TABLES if out is None else SUMMARY_TABLES + exported,
-        launch=launch,
-        task=task,
-        slot=slot,
-    )
+    needed = SUMMARY_TABLES if out is None else SUMMARY_TABLES + exported
+    selection = Selection(needed, launch=launch, task=task, slot=slot)
     decoder = Decoder(find_inputs(paths), selection, threads, strict, progress=progress)
     if out is None:
         return joined(map_streams(decoder, summarise, scheduler), decoder.inputs)
 
     from tilecodec._present.export import export  # the writers are slow to import
 
-    return export(
-        decoder, out, format or ("parquet" if scheduler else "csv"), exported, force, scheduler
-    )
+    format = format or ("parquet" if scheduler else "csv")
+    return export(decoder, out, format, exported, force, scheduler)

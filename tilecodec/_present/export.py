@@ -57,9 +57,8 @@ class _Exporter:
                 self._named[where] = self._name_numbers.setdefault(name, len(self._name_numbers))
             for name in self._tables:
                 if name not in self._writers:
-                    self._writers[name] = WRITERS[self._format](
-                        self._folder / f"{name}.{self._format}"
-                    )
+                    path = self._folder / f"{name}.{self._format}"
+                    self._writers[name] = WRITERS[self._format](path)
                 self._writers[name].write(self._enriched(batch.tables[name]))
             yield batch
 

@@ -55,9 +55,8 @@ class _TextWriter:
         columns: list[TextColumn] = []
         closing = ""
         for key, values in table.items():
-            before = (
-                closing + ("," if columns else opening) + (f'"{key}":' if self._as_json else "")
-            )
+            label = f'"{key}":' if self._as_json else ""
+            before = closing + ("," if columns else opening) + label
             names, closing = None, ""
             if key in table.names:
                 names = list(map(self._spelled, table.names[key]))

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from tilecodec._errors import Error
+from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.output import atomic_file, writing_errors
 from tilecodec._io.random_access import RandomAccess, random_access
-from tilecodec._io.source import PathLike, naming, source_of
+from tilecodec._io.source import PathLike, source_of
 from tilecodec._program.image import read_image
 from tilecodec._program.program import Program
 
@@ -48,15 +48,12 @@ class Bundle:
         self._data, self._name = data, name
         header = data.read(0, _HEADER.size, "a bundle's header")
         magic, version, count, size, crc = _HEADER.unpack(header)
+        length = data.size
         for fine, offset, cause in (
             (magic == MAGIC, 0, "not a bundle: it does not start with PYPTOKB"),
             (crc == zlib.crc32(header[:-4]), 60, "the header's CRC is wrong"),
             (version <= 1, 8, f"bundle version {version} is unknown; 1 is known"),
-            (
-                size == data.size,
-                24,
-                f"the bundle states a length of {size} bytes and has {data.size}",
-            ),
+            (size == length, 24, f"the bundle states a length of {size} bytes and has {length}"),
             (count <= _MAX_ENTRIES, 16, f"{count} entries are above the limit of {_MAX_ENTRIES}"),
         ):
             if not fine:
@@ -85,9 +82,8 @@ class Bundle:
         """Raises an Error for the first of these entries, or of all, whose CRC is wrong."""
         for entry in entries or self.entries:
             if not self.is_intact(entry):
-                raise Error(
-                    f"{self._name}: offset {entry.offset}: the CRC of {entry.name} is wrong"
-                )
+                cause = f"the CRC of {entry.name} is wrong"
+                raise Error(f"{self._name}: offset {entry.offset}: {cause}")
 
     def read(self, entry: BundleEntry) -> bytes:
         self.verify(entry)

@@ -40,10 +40,8 @@ class Line:
         found = self._pattern.fullmatch(text)
         if not found:
             return None
-        return [
-            _FIELDS[code][1](value)
-            for code, value in zip(self._parts[1::2], found.groups(), strict=True)
-        ]
+        values = zip(self._parts[1::2], found.groups(), strict=True)
+        return [_FIELDS[code][1](value) for code, value in values]
 
     def __str__(self) -> str:
         return re.sub("%[sw]", "...", re.sub("%[dix]", "N", self.template))

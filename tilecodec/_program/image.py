@@ -8,9 +8,8 @@ from dataclasses import fields
 from functools import partial
 from itertools import starmap
 
-from tilecodec._errors import Error
+from tilecodec._errors import Error, naming
 from tilecodec._io.random_access import RandomAccess
-from tilecodec._io.source import naming
 from tilecodec._program import model
 from tilecodec._program.grammar import CODE, DIALECTS, SLOT_LISTS, runs_on
 from tilecodec._program.image_function import FunctionReader

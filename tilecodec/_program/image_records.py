@@ -5,8 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Any, NamedTuple
 
-from tilecodec._errors import Error
-from tilecodec._io.source import naming
+from tilecodec._errors import Error, naming
 from tilecodec._program.image_layouts import ImageLayout
 from tilecodec._program.model import Expr, Sym
 from tilecodec._tables.desc import TableDesc
@@ -66,7 +65,7 @@ class Block:
         self.require(0 <= value < count, at, f"{what} is {value}, and there are {count}")
         return value
 
-    def records(self, kind: str, span: Span) -> list["Record"]:
+    def records(self, kind: str, span: Span) -> list[Record]:
         return [Record(self, kind, start) for start in span.positions]
 
 
@@ -84,7 +83,7 @@ class Record:
         return self.several(field, 1)[0]
 
     def get(self, field: str, default: int = 0) -> int:
-        return self[field] if field in self else default
+        return self[field] if field in self._fields else default
 
     def at(self, field: str) -> int:
         return self.start + self._fields[field][1]

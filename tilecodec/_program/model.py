@@ -69,11 +69,8 @@ class SlotUpdate:
     )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            **vars(self),
-            "table": self.table,
-            "_load_table": None,
-        }  # an open file cannot travel
+        # An open file cannot travel.
+        return {**vars(self), "table": self.table, "_load_table": None}
 
     @cached_property
     def table(self) -> Table | FlatTable | None:
@@ -224,3 +221,34 @@ class ImageInfo:
     stitch_pool: int
     spill: int
     debug: int
+
+
+@dataclass(repr=False)
+class Contents:
+    """The fields of a `Program`."""
+
+    dialect: str = "9.2"
+    tensor_mem_budget: int = 0
+    metadata_mem_budget: int = 0
+    device_sch_mode: int = 0
+    stitch_function_num_initial: int = 0
+    stitch_function_num_step: int = 0
+    stitch_max_function_num: int = 0
+    runtime_outcast_pool_size: int = 0
+    memory_driven_workspace: int = 0
+    stitch_function_size: int = 0
+    symbols: list[Symbol] = field(default_factory=list)
+    input_slots: list[int] = field(default_factory=list)
+    output_slots: list[int] = field(default_factory=list)
+    assemble_slots: list[int] = field(default_factory=list)
+    inplace_slots: list[int | None] = field(default_factory=list)
+    slot_updates: list[SlotUpdate] = field(default_factory=list)
+    scalar_symbols: list[int] = field(default_factory=list)
+    expr_count: int = 0
+    expr_code: bytes = b""
+    host_code: bytes = b""
+    device_code: bytes = b""
+    functions: list[Function] = field(default_factory=list)
+    leaves: list[Leaf] = field(default_factory=list)
+    code_addresses: dict[str, int] = field(default_factory=dict, compare=False)
+    image: ImageInfo | None = field(default=None, compare=False)

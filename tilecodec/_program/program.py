@@ -3,49 +3,19 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
 
 from tilecodec._io.output import atomic_file
-from tilecodec._program.model import Function, ImageInfo, Leaf, Operation, SlotUpdate, Symbol
+from tilecodec._program.model import Contents, Function, Leaf, Operation
 from tilecodec._program.text_render import render_program
 
 
-@dataclass(repr=False)
-class Program:
+class Program(Contents):
     """A device program. `dialect` is "0.2", "mid", "9.1" or "9.2", and decides which settings
     its text has. An in-place slot is None for an output that shares no input's memory."""
 
-    dialect: str = "9.2"
-    tensor_mem_budget: int = 0
-    metadata_mem_budget: int = 0
-    device_sch_mode: int = 0
-    stitch_function_num_initial: int = 0
-    stitch_function_num_step: int = 0
-    stitch_max_function_num: int = 0
-    runtime_outcast_pool_size: int = 0
-    memory_driven_workspace: int = 0
-    stitch_function_size: int = 0
-    symbols: list[Symbol] = field(default_factory=list)
-    input_slots: list[int] = field(default_factory=list)
-    output_slots: list[int] = field(default_factory=list)
-    assemble_slots: list[int] = field(default_factory=list)
-    inplace_slots: list[int | None] = field(default_factory=list)
-    slot_updates: list[SlotUpdate] = field(default_factory=list)
-    scalar_symbols: list[int] = field(default_factory=list)
-    expr_count: int = 0
-    expr_code: bytes = b""
-    host_code: bytes = b""
-    device_code: bytes = b""
-    functions: list[Function] = field(default_factory=list)
-    leaves: list[Leaf] = field(default_factory=list)
-    code_addresses: dict[str, int] = field(default_factory=dict, compare=False)
-    image: ImageInfo | None = field(default=None, compare=False)
-
     def __repr__(self) -> str:
-        return (
-            f"<Program {self.dialect}, {len(self.functions)} functions, "
-            f"{len(self.slot_updates)} slots>"
-        )
+        sizes = f"{len(self.functions)} functions, {len(self.slot_updates)} slots"
+        return f"<Program {self.dialect}, {sizes}>"
 
     def render(self, indent: int = 0, dump_addr: bool = False) -> str:
         """PyPTO's text, faults included. Bytes of names that are not UTF-8 are surrogate escapes.

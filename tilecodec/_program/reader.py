@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tilecodec._errors import Error
+from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.random_access import random_access
-from tilecodec._io.source import MAX_TEXT_FILE, Source, naming, read_whole
+from tilecodec._io.source import MAX_TEXT_FILE, Source, read_whole
 from tilecodec._io.text import decode_text, tidy
 from tilecodec._program import bundle, image
 from tilecodec._program.program import Program
@@ -33,9 +33,8 @@ def looks_like_program(head: bytes) -> bool:
 def read_opened(source: Source, content: Peeked, load_address: int = 0) -> Program:
     head = content.head
     if head.startswith(bundle.MAGIC):
-        return bundle.Bundle(random_access(source, content), source.name).program(
-            load_address=load_address
-        )
+        opened = bundle.Bundle(random_access(source, content), source.name)
+        return opened.program(load_address=load_address)
     if image.candidate_layouts(head):
         return image.read_image(random_access(source, content), source.name, load_address)
     if _FIRST_LINE in decode_text(head, errors="ignore"):

@@ -8,22 +8,7 @@ from typing import Any
 
 from tilecodec._data_types import DataType
 from tilecodec._errors import Error, excerpt
-from tilecodec._program import grammar as g
-from tilecodec._program.model import (
-    NO_SLOT,
-    Expr,
-    Function,
-    Incast,
-    Leaf,
-    Operand,
-    Operation,
-    Outcast,
-    RawTensor,
-    SlotUpdate,
-    Sym,
-    Symbol,
-    Use,
-)
+from tilecodec._program import grammar as g, model
 from tilecodec._program.program import Program
 from tilecodec._program.text_lines import Lines
 from tilecodec._program.text_render import attributes_text, joined, operands_text, update_line
@@ -41,18 +26,20 @@ def unflatten(text: bytes) -> bytes:
     return re.sub(rb" {3,}| (?=====|\}\.?\s*$)", b"\n", text).rstrip().removesuffix(b".")
 
 
-def _syms(pattern: re.Pattern[str], text: str) -> list[Sym]:
-    return [Expr(int(digits)) if mark else int(digits) for mark, digits in pattern.findall(text)]
+def _syms(pattern: re.Pattern[str], text: str) -> list[model.Sym]:
+    return [
+        model.Expr(int(digits)) if mark else int(digits) for mark, digits in pattern.findall(text)
+    ]
 
 
-def _symbols(printed: list[str]) -> list[Symbol]:
+def _symbols(printed: list[str]) -> list[model.Symbol]:
     symbols = []
     for text, following in zip(printed, [*printed[1:], ""], strict=False):
         name = text.removesuffix(following)
         if name and g.runs_on(name) and text == name + following:
-            symbols.append(Symbol(name))
+            symbols.append(model.Symbol(name))
         else:
-            symbols.append(Symbol(text, overrun="" if g.runs_on(text) else None))
+            symbols.append(model.Symbol(text, overrun="" if g.runs_on(text) else None))
     return symbols
 
 
@@ -64,7 +51,7 @@ class _Parser:
         self.lines.take(g.BEGIN)
         self.program = Program()
         self.dialect = self._settings()
-        self._uses: list[tuple[Use, int]] = []
+        self._uses: list[tuple[model.Use, int]] = []
 
     def _same(self, text: str, again: str) -> None:
         if text != again:
@@ -75,8 +62,8 @@ class _Parser:
         self._same(text, joined(f"{mark}{number}" for number in numbers))
         return numbers
 
-    def _operands(self, text: str) -> list[Operand]:
-        operands = [Operand(int(tensor), int(raw)) for tensor, raw in _OPERAND.findall(text)]
+    def _operands(self, text: str) -> list[model.Operand]:
+        operands = [model.Operand(int(tensor), int(raw)) for tensor, raw in _OPERAND.findall(text)]
         self._same(text, operands_text(operands))
         return operands
 
@@ -91,9 +78,8 @@ class _Parser:
             raise self.lines.wrong(str(error)) from None
         self._same(text, str(desc))
         if (desc.capacity is not None) != self.dialect.has_mem_layout:
-            raise self.lines.wrong(
-                f"the descriptor {desc} is not one of release {self.dialect.name}"
-            )
+            release = self.dialect.name
+            raise self.lines.wrong(f"the descriptor {desc} is not one of release {release}")
         return desc
 
     def _settings(self) -> g.Dialect:
@@ -112,20 +98,17 @@ class _Parser:
         self.program.dialect = candidates[0].name
         return candidates[0]
 
-    def _update(self, slot: int) -> SlotUpdate:
+    def _update(self, slot: int) -> model.SlotUpdate:
         head, *parts = self.lines.next.split(" | ")
         if not self.dialect.update.match(head):
             raise self.lines.unexpected(f"'{self.dialect.update}'")
-        text, update = self.lines.advance(), SlotUpdate()
-        fields = (
-            ("slot_index", g.SLOT_INDEX),
-            *self.dialect.update_flags,
-            ("table_words", g.STATIC_TABLE),
-        )
+        text, update = self.lines.advance(), model.SlotUpdate()
+        fields = {"slot_index": g.SLOT_INDEX, "table_words": g.STATIC_TABLE}
+        fields.update(self.dialect.update_flags)
         for part in parts:
             if found := g.UPDATE_DESC.match(part):
                 update.desc = self._desc(found[0])
-            for field, line in fields:
+            for field, line in fields.items():
                 if (values := line.match(part)) is not None:
                     setattr(update, field, values[0] if values else True)
         if update.desc is None:
@@ -140,12 +123,12 @@ class _Parser:
             self.program.code_addresses[field] = address[0]
         setattr(self.program, field, self.lines.take_code(size))
 
-    def _raw_tensor(self, index: int) -> RawTensor:
+    def _raw_tensor(self, index: int) -> model.RawTensor:
         shape, *values = self.lines.take(g.RAW_TENSOR)
         link, role, mem, offset, kind, number = self.lines.numbered(values, index)
         *dims, dtype = shape.split(" x ")
         sizes = [None if dim == "?" else self.lines.part(_DIMENSION, dim)[0] for dim in dims]
-        raw = RawTensor(sizes, DataType.INT8, self._size(mem), self._size(offset), link)
+        raw = model.RawTensor(sizes, DataType.INT8, self._size(mem), self._size(offset), link)
         if not dtype.startswith("DT_") or dtype[3:] not in DataType.__members__:
             raise self.lines.wrong(f"{excerpt(dtype)} is not a data type")
         raw.dtype = DataType[dtype[3:]]
@@ -157,8 +140,8 @@ class _Parser:
             raise self.lines.wrong("a raw tensor is an incast, an outcast or at an offset")
         return raw
 
-    def _take_uses(self, write: g.Line | None, read: g.Line | None) -> list[Use]:
-        uses: list[Use] = []
+    def _take_uses(self, write: g.Line | None, read: g.Line | None) -> list[model.Use]:
+        uses: list[model.Use] = []
         while True:
             start, _, region = self.lines.next.partition(" | #offsetAttrIdx:")
             as_read = read and read.match(start)
@@ -167,81 +150,66 @@ class _Parser:
                 return uses
             self.lines.advance()
             p, q, offset, shape = self.lines.part(g.REGION, "#offsetAttrIdx:" + region)
-            use = Use(
-                head[0], p, q, _syms(_SYM, offset), _syms(_SYM, shape), bool(as_read), *head[1:]
-            )
+            syms = _syms(_SYM, offset), _syms(_SYM, shape)
+            use = model.Use(head[0], p, q, *syms, bool(as_read), *head[1:])
             self._same(offset, joined(use.offset))
             self._same(shape, joined(use.shape))
             uses.append(use)
             self._uses.append((use, self.lines.mark))
 
     def _cast_start(self, kind: str, index: int) -> tuple[dict[str, Any], list[str]]:
-        [text] = self.lines.numbered(
-            self.lines.take(g.INCAST if kind == "incast" else g.OUTCAST), index
-        )
+        line = g.INCAST if kind == "incast" else g.OUTCAST
+        [text] = self.lines.numbered(self.lines.take(line), index)
         tensor, *slots = text.split(g.CAST_ARROWS[kind])
         operands = self._operands(tensor)
         if len(operands) != 1:
             raise self.lines.wrong(f"an {kind} has one tensor, not {len(operands)}")
-        fields: dict[str, Any] = {
-            "tensor": operands[0],
-            "slots": [self.lines.part(_SLOT, slot)[0] for slot in slots],
-        }
+        numbers = [self.lines.part(_SLOT, slot)[0] for slot in slots]
         desc, *rest = self.lines.take(g.CAST_DESC)[0].split(" | ")
-        fields["desc"] = self._desc(desc)
+        fields: dict[str, Any] = {"tensor": operands[0], "slots": numbers, "desc": self._desc(desc)}
         if self.dialect.has_static_tables:
-            fields["static_table_size"] = self.lines.part(
-                g.STATIC_TABLE, rest.pop(0) if rest else ""
-            )[0]
+            text = rest.pop(0) if rest else ""
+            [fields["static_table_size"]] = self.lines.part(g.STATIC_TABLE, text)
         return fields, rest
 
-    def _incast(self, index: int) -> Incast:
+    def _incast(self, index: int) -> model.Incast:
         fields, rest = self._cast_start("incast", index)
         self._same(" | ".join(rest), "")
-        incast = Incast(**fields, all_ops=self._integers(self.lines.take(g.CONSUMERS)[0]))
+        incast = model.Incast(**fields, all_ops=self._integers(self.lines.take(g.CONSUMERS)[0]))
         incast.uses = self._take_uses(None, self.dialect.incast_use)
         incast.full_cover_uses = self._take_uses(None, self.dialect.full_cover_incast_use)
         return incast
 
-    def _outcast(self, index: int) -> Outcast:
+    def _outcast(self, index: int) -> model.Outcast:
         fields, rest = self._cast_start("outcast", index)
-        outcast = Outcast(
-            **fields,
-            full_update_table_size=self.lines.part(g.FULL_UPDATE_TABLE, " | ".join(rest))[0],
-        )
+        outcast = model.Outcast(**fields)
+        heads = self.dialect.outcast_write, self.dialect.outcast_read
+        [outcast.full_update_table_size] = self.lines.part(g.FULL_UPDATE_TABLE, " | ".join(rest))
         producers, mark = self._integers(self.lines.take(g.PRODUCERS)[0]), self.lines.mark
-        outcast.full_cover_uses = self._take_uses(
-            self.dialect.outcast_write, self.dialect.outcast_read
-        )
+        outcast.full_cover_uses = self._take_uses(*heads)
         [outcast.hub_op] = self.lines.take(g.HUB)
         if producers != [use.op for use in outcast.full_cover_uses]:
             raise self.lines.wrong("the uses below are not those of these operations", mark)
         outcast.all_ops = self._integers(self.lines.take(self.dialect.all_ops)[0])
-        outcast.uses = self._take_uses(self.dialect.outcast_write, self.dialect.outcast_read)
+        outcast.uses = self._take_uses(*heads)
         return outcast
 
-    def _operation(self, index: int) -> Operation:
+    def _operation(self, index: int) -> model.Operation:
         outputs, equals, rest = self.lines.next.partition("= !")
         values = self.dialect.operation.match(equals + rest)
         if values is None:
             raise self.lines.unexpected("an operation or '}'")
         self.lines.advance()
-        inputs, text, pred_count, successors, groups, stitch_index = self.lines.numbered(
-            values, index
-        )
+        values = self.lines.numbered(values, index)
+        inputs, text, pred_count, successors, groups, stitch_index = values
         attributes = _syms(_ATTRIBUTE, text)
         self._same(text, attributes_text(attributes))
-        return Operation(
-            self._operands(outputs.rstrip()),
-            self._operands(inputs),
-            attributes,
-            pred_count,
-            self._integers(successors, "!"),
-            self._integers(groups),
-            stitch_index,
-        )
+        op = model.Operation(self._operands(outputs.rstrip()), self._operands(inputs), attributes)
+        op.pred_count, op.stitch_index = pred_count, stitch_index
+        op.successors, op.out_succ_index = self._integers(successors, "!"), self._integers(groups)
+        return op
 
-    def _correct_uses(self, operations: list[Operation]) -> None:
+    def _correct_uses(self, operations: list[model.Operation]) -> None:
         """Replaces each wrongly printed region with the true one, from its operation."""
         starts = [0, *accumulate(len(op.attributes) for op in operations)]
         for use, mark in self._uses:
@@ -251,17 +219,16 @@ class _Parser:
                 printed, first = getattr(use, field), position - starts[use.op]
                 true = operations[use.op].attributes[first : first + len(printed)]
                 if first < 0 or len(true) != len(printed):
-                    raise self.lines.wrong(
-                        f"the region is outside the attributes of operation {use.op}", mark
-                    )
+                    cause = f"the region is outside the attributes of operation {use.op}"
+                    raise self.lines.wrong(cause, mark)
                 if true != printed:
                     setattr(use, field, true)
                     setattr(use, f"printed_{field}", printed)
 
-    def _function(self, index: int) -> Function:
+    def _function(self, index: int) -> model.Function:
         lines = self.lines
         name, mem, mem_out = lines.numbered(lines.take(g.FUNCTION), index)
-        function = Function(name, self._size(mem), self._size(mem_out))
+        function = model.Function(name, self._size(mem), self._size(mem_out))
         self._uses = []
         while lines.next.startswith("<"):
             function.raw_tensors.append(self._raw_tensor(len(function.raw_tensors)))
@@ -281,21 +248,15 @@ class _Parser:
 
     def parse(self) -> Program:
         lines, program = self.lines, self.program
-        [n_slots], [n_assembled], mark = (
-            lines.take(g.SLOTS),
-            lines.take(g.ASSEMBLE_SLOTS),
-            lines.mark,
-        )
+        [n_slots], [n_assembled] = lines.take(g.SLOTS), lines.take(g.ASSEMBLE_SLOTS)
+        mark = lines.mark
         program.symbols = _symbols(lines.take_listing(g.SYMBOLS))
         for listing in g.SLOT_LISTS:
             setattr(program, listing.field, lines.take_listing(listing))
-        program.inplace_slots = [
-            None if slot == NO_SLOT else slot for slot in program.inplace_slots
-        ]
-        if n_assembled != len(program.assemble_slots):
-            raise lines.wrong(
-                f"it counts {n_assembled}, and {len(program.assemble_slots)} are listed", mark
-            )
+        inplace = program.inplace_slots
+        program.inplace_slots = [None if slot == model.NO_SLOT else slot for slot in inplace]
+        if n_assembled != (n_listed := len(program.assemble_slots)):
+            raise lines.wrong(f"it counts {n_assembled}, and {n_listed} are listed", mark)
         program.slot_updates = [self._update(slot) for slot in range(n_slots)]
         while values := lines.take_if(g.SCALAR_SYMBOL):
             program.scalar_symbols += lines.numbered(values, len(program.scalar_symbols))
@@ -306,10 +267,9 @@ class _Parser:
             lines.take(g.RULE)
             self._code(field)
         lines.take(g.RULE)
-        program.leaves = [
-            Leaf(*lines.numbered(lines.take(g.LEAF), index)) if index else Leaf(_BUILT_IN_HUB, 0)
-            for index in range(lines.take(g.LEAVES)[0])
-        ]
+        for index in range(lines.take(g.LEAVES)[0]):
+            values = lines.numbered(lines.take(g.LEAF), index) if index else [_BUILT_IN_HUB, 0]
+            program.leaves.append(model.Leaf(*values))
         lines.take(g.END)
         if lines.next:
             raise lines.unexpected("the end of the text")

@@ -3,44 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tilecodec._arrays import as_int, raw_bytes
 from tilecodec._data_types import DataType
 from tilecodec._errors import Error
 from tilecodec._native.formats import render_code
-from tilecodec._program import grammar as g
-from tilecodec._program.model import (
-    NO_SLOT,
-    Cast,
-    Function,
-    Operand,
-    Operation,
-    Outcast,
-    RawTensor,
-    SlotUpdate,
-    Sym,
-    Symbol,
-    Use,
-)
-
-if TYPE_CHECKING:
-    from tilecodec._program.program import Program
+from tilecodec._program import grammar as g, model
 
 
 def joined(items: Iterable[object]) -> str:
     return ",".join(map(str, items))
 
 
-def operands_text(operands: Iterable[Operand]) -> str:
+def operands_text(operands: Iterable[model.Operand]) -> str:
     return ",".join([f"%{tensor}@{raw}" for tensor, raw in operands])
 
 
-def attributes_text(attributes: Sequence[Sym]) -> str:
+def attributes_text(attributes: Sequence[model.Sym]) -> str:
     return ",".join([f"/*{index}*/{value}" for index, value in enumerate(attributes)])
 
 
-def printed_names(symbols: Sequence[Symbol]) -> list[str]:
+def printed_names(symbols: Sequence[model.Symbol]) -> list[str]:
     names = [""]
     for symbol in reversed(symbols):
         usual = names[-1] if g.runs_on(symbol.name) else ""
@@ -51,14 +35,11 @@ def printed_names(symbols: Sequence[Symbol]) -> list[str]:
 def _listing(listing: g.Listing, items: Sequence[Any]) -> Iterator[str]:
     yield listing.heading(len(items))
     for index, item in enumerate(items):
-        yield (
-            listing.item(index, *item)
-            if isinstance(item, (tuple, list))
-            else listing.item(index, item)
-        )
+        values = item if isinstance(item, (tuple, list)) else [item]
+        yield listing.item(index, *values)
 
 
-def update_line(dialect: g.Dialect, slot: int, update: SlotUpdate) -> str:
+def update_line(dialect: g.Dialect, slot: int, update: model.SlotUpdate) -> str:
     parts = [dialect.update(slot, bool(update.table_words))]
     if dialect.has_slot_index:
         parts.append(g.SLOT_INDEX(update.slot_index))
@@ -72,7 +53,7 @@ def update_line(dialect: g.Dialect, slot: int, update: SlotUpdate) -> str:
     return " | ".join(parts)
 
 
-def _raw_tensor(index: int, raw: RawTensor) -> str:
+def _raw_tensor(index: int, raw: model.RawTensor) -> str:
     dims = "".join(f"{'?' if size is None else size} x " for size in raw.shape)
     kind, number = raw.location
     return g.RAW_TENSOR(
@@ -87,37 +68,34 @@ def _raw_tensor(index: int, raw: RawTensor) -> str:
     )
 
 
-def _use(dialect: g.Dialect, head: g.Line, use: Use) -> str:
+def _use(dialect: g.Dialect, head: g.Line, use: model.Use) -> str:
     start = head(use.op, use.operand_index) if dialect.has_operand_index else head(use.op)
     offset = use.offset if use.printed_offset is None else use.printed_offset
     shape = use.shape if use.printed_shape is None else use.printed_shape
-    return (
-        f" {start} | {g.REGION(use.offset_index, use.shape_index, joined(offset), joined(shape))}"
-    )
+    region = g.REGION(use.offset_index, use.shape_index, joined(offset), joined(shape))
+    return f" {start} | {region}"
 
 
-def _cast(dialect: g.Dialect, index: int, cast: Cast) -> Iterator[str]:
-    is_outcast = isinstance(cast, Outcast)
+def _outcast_uses(dialect: g.Dialect, uses: list[model.Use]) -> Iterator[str]:
+    for use in uses:
+        yield _use(dialect, (use.is_read and dialect.outcast_read) or dialect.outcast_write, use)
+
+
+def _cast(dialect: g.Dialect, index: int, cast: model.Cast) -> Iterator[str]:
+    is_outcast = isinstance(cast, model.Outcast)
     arrow = g.CAST_ARROWS["outcast" if is_outcast else "incast"]
     slots = "".join(f"{arrow}{slot}" for slot in cast.slots)
     yield (g.OUTCAST if is_outcast else g.INCAST)(index, operands_text([cast.tensor]) + slots)
     desc = " " + g.CAST_DESC(cast.desc)
     if dialect.has_static_tables:
         desc += " | " + g.STATIC_TABLE(cast.static_table_size)
-    if isinstance(cast, Outcast):
-
-        def uses(items: list[Use]) -> Iterator[str]:
-            for use in items:
-                yield _use(
-                    dialect, (use.is_read and dialect.outcast_read) or dialect.outcast_write, use
-                )
-
+    if isinstance(cast, model.Outcast):
         yield f"{desc} | {g.FULL_UPDATE_TABLE(cast.full_update_table_size)}"
         yield " " + g.PRODUCERS(joined(use.op for use in cast.full_cover_uses))
-        yield from uses(cast.full_cover_uses)
+        yield from _outcast_uses(dialect, cast.full_cover_uses)
         yield " " + g.HUB(cast.hub_op)
         yield " " + dialect.all_ops(joined(cast.all_ops))
-        yield from uses(cast.uses)
+        yield from _outcast_uses(dialect, cast.uses)
     else:
         yield desc
         yield " " + g.CONSUMERS(joined(cast.all_ops))
@@ -127,20 +105,14 @@ def _cast(dialect: g.Dialect, index: int, cast: Cast) -> Iterator[str]:
     yield ""
 
 
-def _operation(dialect: g.Dialect, index: int, op: Operation) -> str:
+def _operation(dialect: g.Dialect, index: int, op: model.Operation) -> str:
+    inputs, attributes = operands_text(op.inputs), attributes_text(op.attributes)
     successors = joined(f"!{successor}" for successor in op.successors)
-    return f"{operands_text(op.outputs)} " + dialect.operation(
-        index,
-        operands_text(op.inputs),
-        attributes_text(op.attributes),
-        op.pred_count,
-        successors,
-        joined(op.out_succ_index),
-        op.stitch_index,
-    )
+    order = op.pred_count, successors, joined(op.out_succ_index), op.stitch_index
+    return f"{operands_text(op.outputs)} {dialect.operation(index, inputs, attributes, *order)}"
 
 
-def _function_body(dialect: g.Dialect, function: Function) -> Iterator[str]:
+def _function_body(dialect: g.Dialect, function: model.Function) -> Iterator[str]:
     for index, raw in enumerate(function.raw_tensors):
         yield _raw_tensor(index, raw)
     for casts in (function.incasts, function.outcasts):
@@ -154,7 +126,7 @@ def _function_body(dialect: g.Dialect, function: Function) -> Iterator[str]:
         yield _operation(dialect, index, op)
 
 
-def _code(program: Program, field: str, margin: str, dump_addr: bool) -> Iterator[str]:
+def _code(program: model.Contents, field: str, margin: str, dump_addr: bool) -> Iterator[str]:
     code = raw_bytes(getattr(program, field))
     if code is None:
         raise Error(f"{field}: expected bytes")
@@ -167,16 +139,15 @@ def _code(program: Program, field: str, margin: str, dump_addr: bool) -> Iterato
         yield render_code(code, len(margin) + 2)
 
 
-def _preamble(dialect: g.Dialect, program: Program) -> Iterator[str]:
+def _preamble(dialect: g.Dialect, program: model.Contents) -> Iterator[str]:
     for field in dialect.settings:
         yield g.SETTINGS[field](getattr(program, field))
     yield g.SLOTS(len(program.slot_updates))
     yield g.ASSEMBLE_SLOTS(len(program.assemble_slots))
     yield from _listing(g.SYMBOLS, printed_names(program.symbols))
     for listing in g.SLOT_LISTS:
-        yield from _listing(
-            listing, [NO_SLOT if slot is None else slot for slot in getattr(program, listing.field)]
-        )
+        slots = getattr(program, listing.field)
+        yield from _listing(listing, [model.NO_SLOT if slot is None else slot for slot in slots])
     for slot, update in enumerate(program.slot_updates):
         yield update_line(dialect, slot, update)
     for index, symbol in enumerate(program.scalar_symbols):
@@ -184,7 +155,7 @@ def _preamble(dialect: g.Dialect, program: Program) -> Iterator[str]:
     yield g.EXPR_COUNT(program.expr_count)
 
 
-def render_program(program: Program, indent: int, dump_addr: bool) -> str:
+def render_program(program: model.Contents, indent: int, dump_addr: bool) -> str:
     dialect = g.dialect_named(program.dialect)
     margin = " " * (as_int(indent, "indent", 4096) + 2)
     lines = [g.BEGIN(), *(margin + line for line in _preamble(dialect, program))]
@@ -198,7 +169,6 @@ def render_program(program: Program, indent: int, dump_addr: bool) -> str:
     for field in ("host_code", "device_code"):
         lines += [g.RULE(), *_code(program, field, margin, dump_addr)]
     lines += [g.RULE(), margin + g.LEAVES(len(program.leaves))]
-    lines += (
-        margin + g.LEAF(i, leaf.core_type, leaf.hash) for i, leaf in enumerate(program.leaves) if i
-    )
+    for index, leaf in enumerate(program.leaves[1:], 1):
+        lines.append(margin + g.LEAF(index, leaf.core_type, leaf.hash))
     return "\n".join([*lines, g.END()])

@@ -23,10 +23,8 @@ _LOGGED_EDGES = {
 
 def whole_tasks(tasks: TaskRows) -> Array:
     """The tasks of which the log has every function and every stitched edge."""
-    begun, submitted, lost = (
-        tasks.having(tasks.rows[name]) for name in ("functions", "tasks", "losses")
-    )
-    whole: Array = begun & submitted & ~lost
+    begun, submitted = tasks.having(tasks.rows["functions"]), tasks.having(tasks.rows["tasks"])
+    whole: Array = begun & submitted & ~tasks.having(tasks.rows["losses"])
     return whole
 
 
@@ -34,14 +32,9 @@ def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns
     """Tables, the rows of each that disagree, and the words for such a row."""
     covered, instances = tasks.having(topo.ops), keys.instance_keys(topo.ops)
     functions = tasks.rows["functions"]
-    differs = (
-        keys.look_up(instances, topo.ops["key"], keys.instance_keys(functions)) != functions["key"]
-    )
-    yield (
-        functions,
-        covered[functions["task_index"]] & differs,
-        "function {func} of task {task} has another key, or is missing",
-    )
+    own_keys = keys.look_up(instances, topo.ops["key"], keys.instance_keys(functions))
+    differs = covered[functions["task_index"]] & (own_keys != functions["key"])
+    yield functions, differs, "function {func} of task {task} has another key, or is missing"
 
     sizes = np.bincount(keys.task_of(keys.distinct(instances)), minlength=covered.size)
     submitted = {**tasks.rows["tasks"], "size": sizes[tasks.rows["tasks"]["task_index"]]}
@@ -68,13 +61,12 @@ def topo_disagreements(
     reasons: dict[int, tuple[int, str]] = {}
     for tasks in parts:
         own_runs = np.array([runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
-        for table, disagrees, words in _comparisons(
-            rows_of_tasks(topo, own_runs, tasks.task), tasks
-        ):
+        own_rows = rows_of_tasks(topo, own_runs, tasks.task)
+        for table, disagrees, words in _comparisons(own_rows, tasks):
             rows = np.flatnonzero(disagrees)
             launches = tasks.launch[table["task_index"][rows]]
             for first in keys.first_rows(launches).tolist():
-                row = {key: int(column[rows[first]]) for key, column in table.items()}
+                row = keys.row_of(table, rows[first])
                 launch = int(launches[first])
                 if launch not in reasons or row["task"] < reasons[launch][0]:
                     reasons[launch] = row["task"], words.format_map(row)

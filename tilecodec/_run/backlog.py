@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -27,15 +29,7 @@ from tilecodec._run.launch_files import FileCache
 from tilecodec._run.spool import Spool
 from tilecodec._run.stretch import Stretch
 
-_OUTLINE_COLUMNS = (
-    "launch",
-    "order",
-    "first_task",
-    "announced",
-    "ended",
-    "last_task_open",
-    "has_accesses",
-)
+_OUTLINE_FIELDS = {field.name for field in fields(Outline)}
 
 
 class _HeldLaunch:
@@ -78,7 +72,7 @@ class Backlog:
         self._folders = Folders(inputs.folders)
         self._held: dict[int, _HeldLaunch] = defaultdict(_HeldLaunch)
         self._spool = Spool()
-        self._closed: dict[int, dict[str, int]] = {}  # by their order
+        self._closed: dict[int, dict[str, Any]] = {}  # by their order
         self._next_order = 0
         self._names: dict[int, dict[int, str]] = defaultdict(dict)
         self._program_texts: dict[int, bytes] = {}
@@ -115,8 +109,7 @@ class Backlog:
         while row := self._closed.pop(self._next_order, None):
             self._next_order += 1
             launch = row["launch"]
-            facts: list = [row[key] for key in _OUTLINE_COLUMNS]  # type: ignore[type-arg]
-            outline = Outline(*facts)
+            outline = Outline(**{key: row[key] for key in row.keys() & _OUTLINE_FIELDS})
             outline.choice = self._folder_for(row)
             outline.names = self._names.pop(launch, {})
             outline.program_text = self._program_texts.pop(launch, None)

@@ -49,9 +49,8 @@ class Folders:
             return FolderChoice()
         if len(candidates) > 1:
             names = ", ".join(folder.name for folder in candidates)
-            return FolderChoice(
-                notes=(f"the pairing is ambiguous, so none of these folders is used: {names}",)
-            )
+            note = f"the pairing is ambiguous, so none of these folders is used: {names}"
+            return FolderChoice(notes=(note,))
         [folder] = candidates
         self._launches[folder.name] += 1
         return FolderChoice(folder, self._launches[folder.name] - 1)

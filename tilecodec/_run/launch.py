@@ -23,18 +23,9 @@ from tilecodec._run.launch_files import FileCache, LaunchFiles, slot_desc
 from tilecodec._run.tasks import TaskRows
 from tilecodec._tables.desc import TableDesc
 
+_GRAPH_TABLES = ("graphs", "edges", "static_edges", "graph_edges")
 #: What deciding a launch needs. No question's filter applies to these, except that of the launch.
-LAUNCH_TABLES = (
-    "functions",
-    "tasks",
-    "graphs",
-    "edges",
-    "static_edges",
-    "graph_edges",
-    "flat_snapshots",
-    "table_sizes",
-    "losses",
-)
+LAUNCH_TABLES = ("functions", "tasks", "flat_snapshots", "table_sizes", "losses", *_GRAPH_TABLES)
 
 
 @dataclass
@@ -85,9 +76,8 @@ class Launch:
     def cells_filled_earlier(self, slot: int) -> Array:
         cells = [np.zeros(0, np.int32)]
         for fills in self.outline.first_fills:
-            cells.append(
-                fills["cell"][(fills["slot"] == slot) & (fills["launch"] < self.outline.launch)]
-            )
+            is_earlier = (fills["slot"] == slot) & (fills["launch"] < self.outline.launch)
+            cells.append(fills["cell"][is_earlier])
         return np.concatenate(cells)
 
 
@@ -117,9 +107,8 @@ class _Survey:
     def is_release_02(self, outline: Outline) -> bool:
         """Its flat snapshots tell, or else that it stitches functions without a record of how."""
         has = {name for name, launches in self.having.items() if outline.launch in launches}
-        return "old_snapshots" in has or (
-            has == {"functions", "graph_edges"} and not outline.has_accesses
-        )
+        stitches_silently = has == {"functions", "graph_edges"} and not outline.has_accesses
+        return "old_snapshots" in has or stitches_silently
 
 
 def _trusted(offered: LaunchFiles, problems: dict[str, str], cache: FileCache) -> LaunchFiles:
@@ -156,14 +145,10 @@ def decide(
     for rows in parts():
         survey.add(rows)
     offered = cache.files_in(outlines[0].choice.folder)
-    runs, topo_problems = dict[int, int](), dict[int, str]()
+    runs, reasons = dict[int, int](), dict[int, str]()
     if offered._runs:
         earlier = {outline.launch: outline.choice.earlier_launches for outline in outlines}
         runs, reasons = offered._runs.match(earlier, lambda: map(TaskRows, parts()))
-        name = offered._runs.topo.name
-        topo_problems = {
-            key: f"{name} disagrees with the log: {why}" for key, why in reasons.items()
-        }
 
     launches = {}
     for outline in outlines:
@@ -171,15 +156,13 @@ def decide(
         sizes = survey.function_sizes[number]
         if offered.program and (why := program_disagreement(offered.program, outline.names, sizes)):
             problems[PROGRAM_TEXT] = f"the program disagrees with the log: {why}"
-        if number in topo_problems:
-            problems[TOPO] = topo_problems[number]
+        if offered._runs and number in reasons:
+            problems[TOPO] = f"{offered._runs.topo.name} disagrees with the log: {reasons[number]}"
         files = _trusted(offered, problems, cache)
         files.notes[:0] = outline.choice.notes
         files._run = runs[number] if files._runs else -1
         table_sizes = survey.table_sizes[number]
         _complete_program(files, outline.program_text, table_sizes, cache)
-        has_gaps = number in survey.having["gaps"]
-        launches[number] = Launch(
-            outline, files, has_gaps, survey.is_release_02(outline), table_sizes
-        )
+        has_gaps, is_release_02 = number in survey.having["gaps"], survey.is_release_02(outline)
+        launches[number] = Launch(outline, files, has_gaps, is_release_02, table_sizes)
     return launches

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tilecodec._arrays import MAX_WORD, as_int
-from tilecodec._errors import Error
+from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
-from tilecodec._io.source import InMemory, PathLike, Source, naming, read_whole, source_of
+from tilecodec._io.source import InMemory, PathLike, Source, read_whole, source_of
 from tilecodec._log.decoder import Decoder
 from tilecodec._log.discovery import has_records
 from tilecodec._log.inputs import Inputs, Stream

@@ -44,10 +44,9 @@ def no_such_snapshot(stream_name: str, k: int, count: int) -> Error:
 
 def _fits(desc: TableDesc, state: TableState, cells_shown: int | None) -> bool:
     holds_lists = all(map(int.__le__, state.capacity, desc.capacity or ()))
-    holds_cells = (
-        desc.n_cells >= state.n_cells if cells_shown is None else desc.n_cells == cells_shown
-    )
-    return holds_lists and holds_cells
+    if cells_shown is None:
+        return holds_lists and desc.n_cells >= state.n_cells
+    return holds_lists and desc.n_cells == cells_shown
 
 
 def _starting_word(state: TableState, is_fresh: bool) -> int | None:
@@ -67,9 +66,8 @@ def _doubts(known: Array, n_cells: int | None, state: TableState) -> list[str]:
             cause = "records before this snapshot are missing"
         doubts.append(f"{unknown} of {known.size} cells are unknown, because {cause}")
     if n_cells is None:
-        doubts.append(
-            f"the table's size is unknown; it has at least {known.size} cells. The program would tell"
-        )
+        least = f"it has at least {known.size} cells"
+        doubts.append(f"the table's size is unknown; {least}. The program would tell")
     elif state.n_cells > n_cells:
         doubts.append(f"the log also names cell {state.n_cells - 1}, past the table's end")
     return doubts
@@ -77,7 +75,7 @@ def _doubts(known: Array, n_cells: int | None, state: TableState) -> list[str]:
 
 def rebuild(stretch: Stretch, snapshot: TraceTable) -> Replay:
     """`snapshot` is one row of that table."""
-    own = {key: int(column[0]) for key, column in snapshot.items()}
+    own = keys.row_of(snapshot, 0)
     slot, position = own["slot"], int(positions(snapshot)[0])
     launch = stretch.launches[own["launch"]]
     leftovers = np.zeros(0, np.int32) if launch.is_fresh else launch.cells_filled_earlier(slot)
@@ -114,15 +112,6 @@ def rebuild(stretch: Stretch, snapshot: TraceTable) -> Replay:
     known[leftovers[leftovers < known.size]] = False
     tables.mark_known(slot, known)
     doubts += _doubts(known, n_cells, state)
-    place = {key: own[key] for key in ("stream", "snapshot", "launch", "task", "slot")}
+    place = own["stream"], own["snapshot"], own["launch"], own["task"], slot
     where = f"{snapshot.names['file'][own['file']]}: line {own['line']}"
-    return Replay(
-        **place,
-        n_cells=n_cells,
-        desc=desc,
-        known=known,
-        doubts=doubts,
-        _where=where,
-        _tables=tables,
-        _background=background,
-    )
+    return Replay(*place, n_cells, desc, known, doubts, where, tables, background)

@@ -77,13 +77,8 @@ class Run:
             self.streams = source.streams
             return
         inputs = find_inputs(source.paths, source.program, source.topo, source.slot_mapping)
-        self._source = Decoder(
-            inputs,
-            self._selection,
-            source.threads,
-            with_first_fills=replays,
-            progress=source.progress,
-        )
+        self._source = Decoder(inputs, self._selection, source.threads, progress=source.progress)
+        self._source.with_first_fills = replays
         self._cache = FileCache(inputs.overrides)
         self.streams = inputs.stream_names
 
@@ -100,17 +95,15 @@ class Run:
                     yield from source._stretches(stream, self._selection)
             return
         for stream, batches in source.streams():
-            yield from _fold_stream(
-                iter, self._selection, self._cache, source.inputs, stream, batches
-            )
+            backlog = Backlog(source.inputs, stream, [self._selection], self._cache)
+            yield from backlog.stretches(batches)
         source.require_records()
 
     def fold(self, work: Work[T], scheduler: str | None = None) -> list[T]:
         """The results of `work` on parts of the run, in order; with Dask, on each stream."""
         if isinstance(self._source, Decoder):
-            return map_streams(
-                self._source, partial(_fold_stream, work, self._selection, self._cache), scheduler
-            )
+            on_stream = partial(_fold_stream, work, self._selection, self._cache)
+            return map_streams(self._source, on_stream, scheduler)
         if scheduler:
             raise Error("a scheduler needs paths, not a Trace")
         return [work(self.stretches())]

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._errors import Error, excerpt
-from tilecodec._io.source import MAX_TEXT_FILE, PathLike, Source, naming, source_of
+from tilecodec._errors import Error, excerpt, naming
+from tilecodec._io.source import MAX_TEXT_FILE, PathLike, Source, source_of
 from tilecodec._io.text import decode_text, tidy
 from tilecodec._log import keys
 from tilecodec._native.formats import parse_topo
@@ -26,8 +26,8 @@ _TOPO_COLUMNS = {
     "core_type": "coreType",
     "successors": "successors",
 }
-_OP_COLUMNS = ("run", "task", "func", "op", "key", "core_type", "line")
-_EDGE_COLUMNS = ("run", "task", "src_func", "src_op", "line", "dst_func", "dst_op")
+_OP_KEYS = ("run", "task", "func", "op", "key", "core_type", "line")
+_EDGE_KEYS = ("run", "task", "src_func", "src_op", "line", "dst_func", "dst_op")
 
 
 @dataclass(repr=False, eq=False)
@@ -55,9 +55,7 @@ class Topology:
     @cached_property
     def _tables(self) -> list[tuple[dict[str, Array], Array]]:
         """Each with a sorted key for the run and the task of its rows."""
-        return [
-            (table, keys.joined(table["run"], table["task"])) for table in (self.ops, self.edges)
-        ]
+        return [(own, keys.joined(own["run"], own["task"])) for own in (self.ops, self.edges)]
 
     def part(self, run: int, first_task: int = 0, last_task: int = 2**32) -> Topology:
         bounds = [(run << 32) + min(max(task, 0), 2**32) for task in (first_task, last_task + 1)]
@@ -68,11 +66,8 @@ class Topology:
         return Topology(self.name, self.dialect, *tables)
 
 
-NO_TOPOLOGY = Topology(
-    "",
-    "",
-    *({key: np.zeros(0, np.int64) for key in columns} for columns in (_OP_COLUMNS, _EDGE_COLUMNS)),
-)
+_EMPTY = np.zeros(0, np.int64)
+NO_TOPOLOGY = Topology("", "", dict.fromkeys(_OP_KEYS, _EMPTY), dict.fromkeys(_EDGE_KEYS, _EMPTY))
 
 
 def rows_of_tasks(topo: Topology, runs: Array, tasks: Array) -> Topology:

@@ -7,6 +7,8 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import BinaryIO
 
 from tilecodec._errors import Error
 from tilecodec._log.rows import Tables
@@ -19,10 +21,18 @@ class Spool:
     """Lasts as long as any of the tables that it has stored."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._bytes = 0
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
     def store(self, tables: Tables) -> Tables:
+        self._bytes += sum(column.nbytes for table in tables.values() for column in table.values())
+        if self._bytes <= MEMORY_BYTES:
+            return tables
         offsets = {}
         try:
             for name, table in tables.items():
@@ -30,10 +40,9 @@ class Spool:
                 pickle.dump(table, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
         except OSError as error:
+            folder = tempfile.tempdir or "TMPDIR"
             cause = f"cannot hold a large launch in a temporary file: {error.strerror or error}"
-            raise Error(
-                f"{tempfile.tempdir or 'TMPDIR'}: {cause}; set TMPDIR to a folder with room"
-            ) from None
+            raise Error(f"{folder}: {cause}; set TMPDIR to a folder with room") from None
         return _Stored(self, offsets)
 
     def load(self, offset: int) -> TraceTable:

@@ -45,6 +45,5 @@ def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) 
     culprits = order[found["step"]]
     is_fill = steps["kind"][culprits] == STEP_KINDS["fill"]
     details = {key: found[key] for key in ("cell", "replayed", "shown")}
-    return with_columns(
-        places.take(culprits), slot=steps["slot"][culprits], is_fill=is_fill, **details
-    )
+    details |= {"slot": steps["slot"][culprits], "is_fill": is_fill}
+    return with_columns(places.take(culprits), **details)

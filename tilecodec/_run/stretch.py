@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -28,15 +28,15 @@ class Tasks(TaskRows):
         """The stream, the launch and the task."""
         return self.stream, int(self.launch[task_index]), int(self.task[task_index])
 
-    def of_launch(self, fact: Callable[[Launch], int], dtype: type = bool) -> Array:
-        """For each task, that fact about its launch."""
-        return np.array(list(map(fact, self.launches)), dtype)
+    @property
+    def is_release_02(self) -> Array:
+        return np.array([launch.is_release_02 for launch in self.launches], bool)
 
     @cached_property
     def topo(self) -> Topology:
         """What their dyn_topo.txt has of them, with `task_index`."""
         used = (launch.files._runs.topo for launch in self.launches if launch.files._runs)
-        runs = self.of_launch(lambda launch: launch.files._run, np.int64)
+        runs = np.array([launch.files._run for launch in self.launches], np.int64)
         return rows_of_tasks(next(used, NO_TOPOLOGY), runs, self.task)
 
 
@@ -55,7 +55,7 @@ class Stretch:
         return decide(self.outlines, partial(self.rows, LAUNCH_TABLES), self.cache)
 
     def rows(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tables]:
-        return map(Selection(tables or self.parts[0], **wanted).of, self.parts)
+        return map(Selection(tables or self.parts[0], (), **wanted).of, self.parts)
 
     def tasks(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tasks]:
         launches = self.launches

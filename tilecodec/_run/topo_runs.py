@@ -38,6 +38,10 @@ def _checksums(n_tasks: int, functions: keys.Columns, edges: keys.Columns, diale
     return sums
 
 
+def _nearest_first(runs: Iterable[int], expected: int) -> list[int]:
+    return sorted(runs, key=lambda run: abs(run - expected))
+
+
 class TopoRuns:
     def __init__(self, topo: Topology) -> None:
         self.topo = topo
@@ -60,9 +64,8 @@ class TopoRuns:
         for tasks in parts:
             rows, whole = tasks.rows, whole_tasks(tasks)
             checksums = _checksums(whole.size, rows["functions"], rows["edges"], self.topo.dialect)
-            for launch, checksum in zip(
-                tasks.launch[whole].tolist(), checksums[whole].tolist(), strict=True
-            ):
+            launches = tasks.launch[whole].tolist()
+            for launch, checksum in zip(launches, checksums[whole].tolist(), strict=True):
                 if runs := self._runs_by_checksum.get(checksum):
                     rarest[launch] = min(rarest.get(launch, runs), runs, key=len)
         return rarest
@@ -82,9 +85,7 @@ class TopoRuns:
             at = bisect_left(similar, runs[launch])
             # A launch that was cut short may have no whole task, and is likely the last.
             candidates = {*similar[max(at - 1, 0) : at + 2], last} - {runs[launch]}
-            others[launch] = sorted(
-                candidates, key=lambda run, first=runs[launch]: abs(run - first)
-            )  # type: ignore[misc]
+            others[launch] = _nearest_first(candidates, runs[launch])
         while tried := {launch: others[launch].pop(0) for launch in reasons if others[launch]}:
             for launch in tried.keys() - topo_disagreements(self.topo, tried, parts()).keys():
                 runs[launch] = tried[launch]

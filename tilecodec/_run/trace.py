@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from tilecodec._arrays import as_int
-from tilecodec._errors import Error
-from tilecodec._io.source import PathLike, naming
+from tilecodec._errors import Error, naming
+from tilecodec._io.source import PathLike
 from tilecodec._log.batch import Batch
 from tilecodec._log.decoder import Decoder, Progress
 from tilecodec._log.discovery import Paths, find_inputs
@@ -37,37 +37,30 @@ class Trace(Batch):
         return {**vars(self), "_launches": {}}
 
     def _require(self, question: str, tables: Iterable[str]) -> None:
-        if missing := [name for name in tables if name not in self.tables]:
-            raise Error(
-                f"{question} needs the tables {', '.join(missing)}: read the trace without `tables`"
-            )
+        if missing := ", ".join(name for name in tables if name not in self.tables):
+            raise Error(f"{question} needs the tables {missing}: read the trace without `tables`")
         if self._selection.wanted.keys() - {"launch"}:
-            raise Error(
-                f"{question} needs whole launches: read the trace without `task` and `slot`"
-            )
+            remedy = "read the trace without `task` and `slot`"
+            raise Error(f"{question} needs whole launches: {remedy}")
 
     def _snapshots_of(self, stream: int) -> Tables:
-        return of_stream(
-            {"snapshots": self.snapshots}, as_int(stream, "stream", len(self.streams) - 1)
-        )
+        stream = as_int(stream, "stream", len(self.streams) - 1)
+        return of_stream({"snapshots": self.snapshots}, stream)
 
     def _stretches(self, stream: int, selection: Selection) -> Iterator[Stretch]:
         stream = as_int(stream, "stream", len(self.streams) - 1)
-        return Backlog(self._inputs, stream, [self._selection, selection], self._cache).stretches(
-            [self]
-        )
+        backlog = Backlog(self._inputs, stream, [self._selection, selection], self._cache)
+        return backlog.stretches([self])
 
     def _launch(self, stream: int, launch: int) -> Stretch:
         if stream not in self._launches:
             groups = self._stretches(stream, Selection(self.tables))
-            self._launches[stream] = {
-                own.outlines[0].launch: own for group in groups for own in group.split()
-            }
+            singles = (single for group in groups for single in group.split())
+            self._launches[stream] = {single.outlines[0].launch: single for single in singles}
         launches = self._launches[stream]
         if launch not in launches:
-            raise Error(
-                f"{self.streams[stream]}: it has no launch {launch}; it has {sorted(launches)}"
-            )
+            cause = f"it has no launch {launch}; it has {sorted(launches)}"
+            raise Error(f"{self.streams[stream]}: {cause}")
         return launches[launch]
 
     def launch_files(self, launch: int = 0, stream: int = 0) -> LaunchFiles:
@@ -97,10 +90,9 @@ class Trace(Batch):
         stream: int = 0,
     ) -> int:
         """The last snapshot that matches. Asks for a launch or a slot if several do."""
-        matches = Selection("snapshots", launch=launch, task=task, slot=slot).of(
-            self._snapshots_of(stream)
-        )
-        found = only_snapshot(last_snapshots(matches["snapshots"]), self.streams[stream])
+        wanted = Selection("snapshots", launch=launch, task=task, slot=slot)
+        matches = wanted.of(self._snapshots_of(stream))["snapshots"]
+        found = only_snapshot(last_snapshots(matches), self.streams[stream])
         return int(found["snapshot"][0])
 
     def replay(self, k: int, stream: int = 0) -> Replay:
@@ -137,9 +129,9 @@ def read_trace(
     """
     inputs = find_inputs(paths, program, topo, slot_mapping)
     selection = Selection(tables, launch=launch, task=task, slot=slot)
-    return Trace(
-        Decoder(inputs, selection, threads, strict, chunk_size, progress, with_first_fills=True)
-    )
+    decoder = Decoder(inputs, selection, threads, strict, chunk_size, progress)
+    decoder.with_first_fills = True
+    return Trace(decoder)
 
 
 def iter_trace(

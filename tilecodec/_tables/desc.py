@@ -13,7 +13,7 @@ import numpy as np
 
 from tilecodec import _arrays
 from tilecodec._arrays import Array
-from tilecodec._errors import Error, excerpt
+from tilecodec._errors import Error, excerpt, naming
 from tilecodec._native.cells import MAX_CELLS
 
 MAX_TABLE_RANK = 5
@@ -29,6 +29,10 @@ _TEXT = re.compile(
 
 def _joined(numbers: Sequence[int]) -> str:
     return ",".join(map(str, numbers))
+
+
+def _numbers(text: str | None) -> tuple[int, ...]:
+    return tuple(map(int, text.split(","))) if text else ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,18 +58,14 @@ class TableDesc:
         object.__setattr__(self, "cell_shape", shape)
         object.__setattr__(self, "suffix_products", products)
         if len(shape) != len(products) or len(shape) > _MAX_STORED_RANK:
-            raise Error(
-                f"{len(shape)} cell dimensions and {len(products)} suffix products do not make a "
-                "rank"
-            )
+            counts = f"{len(shape)} cell dimensions and {len(products)} suffix products"
+            raise Error(f"{counts} do not make a rank")
         if self.n_cells > MAX_CELLS:
             raise Error(f"{self.n_cells:,} cells are above the limit of {MAX_CELLS:,}")
         for outer, inner in pairwise(products if self.n_cells else ()):
             if outer and (not inner or outer % inner):
-                raise Error(
-                    f"<{_joined(products)}> are not suffix products: "
-                    f"{inner} does not divide {outer}"
-                )
+                cause = f"{inner} does not divide {outer}"
+                raise Error(f"<{_joined(products)}> are not suffix products: {cause}")
         if self.capacity is not None:
             capacity = _arrays.as_int_tuple(self.capacity, "capacity", MAX_CAPACITY)
             if len(capacity) != 3:
@@ -76,9 +76,8 @@ class TableDesc:
     def parse(cls, text: str) -> TableDesc:
         desc = parse_stored(text)
         if not 1 <= desc.rank <= MAX_TABLE_RANK:
-            raise Error(
-                f"descriptor {excerpt(text)}: its rank is {desc.rank}, not 1 to {MAX_TABLE_RANK}"
-            )
+            cause = f"its rank is {desc.rank}, not 1 to {MAX_TABLE_RANK}"
+            raise Error(f"descriptor {excerpt(text)}: {cause}")
         if desc.n_cells and 0 in desc.cell_shape:
             raise Error(f"descriptor {excerpt(text)}: a cell's dimensions must be positive")
         return desc
@@ -149,12 +148,8 @@ class TableDesc:
         starts, sizes = self._per_axis(offset, "offset"), self._per_axis(shape, "shape")
         cells = np.zeros(0 if 0 in sizes else 1, np.int64)
         for axis in range(self.rank if cells.size else 0):
-            start, size, side, extent = (
-                starts[axis],
-                sizes[axis],
-                self.cell_shape[axis],
-                self.grid[axis],
-            )
+            start, size = starts[axis], sizes[axis]
+            side, extent = self.cell_shape[axis], self.grid[axis]
             if start + size > side * extent:
                 raise Error(
                     f"axis {axis}: elements {start} to {start + size - 1} are outside the "
@@ -175,10 +170,8 @@ class TableDesc:
 
     def region_of(self, cell: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The offset and the shape of a cell's elements. The last cells may overhang the tensor."""
-        coords = self.coords_of(cell)
-        return tuple(
-            at * side for at, side in zip(coords, self.cell_shape, strict=True)
-        ), self.cell_shape
+        axes = zip(self.coords_of(cell), self.cell_shape, strict=True)
+        return tuple(at * side for at, side in axes), self.cell_shape
 
     def _require_grid(self) -> None:
         if not has_grid(self):
@@ -199,23 +192,16 @@ class TableDesc:
 def parse_stored(text: str) -> TableDesc:
     """Also accepts the unused descriptors of a program, whose rank can be 0."""
     match = _TEXT.fullmatch(re.sub(r"\s*([<>x,=\[\]{}]|^|$)\s*", r"\1", text[:1000]))
-    if not match or len(text) > 1000:
-        raise Error(
-            f"descriptor {excerpt(text)}: expected the form <16,32> x <8,2> memLayout = "
-            f"[4]{{1,0,2}}"
-        )
-    shape, products = (
-        tuple(map(int, part.split(","))) if part else () for part in match.groups()[:2]
-    )
-    try:
+    with naming(f"descriptor {excerpt(text)}"):
+        if not match or len(text) > 1000:
+            raise Error("expected the form <16,32> x <8,2> memLayout = [4]{1,0,2}")
+        shape, products = _numbers(match[1]), _numbers(match[2])
         if match[3] is None:
             return TableDesc(shape, products)
         words, capacity = int(match[3]), (int(match[4]), int(match[5]), int(match[6]))
         desc = TableDesc(shape, products, capacity, blank=words == 0)
         if desc.cell_words != words:
             raise Error(f"its lists make {desc.cell_words} words per cell, not {words}")
-    except Error as error:
-        raise Error(f"descriptor {excerpt(text)}: {error}") from None
     return desc
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from tilecodec import _arrays
 from tilecodec._arrays import Array
-from tilecodec._errors import Error, excerpt
+from tilecodec._errors import Error, excerpt, naming
 from tilecodec._io.npy import load_npy
-from tilecodec._io.source import PathLike, naming, source_of
+from tilecodec._io.source import PathLike, source_of
 from tilecodec._io.text import COLOURS, decode_text, tidy
 from tilecodec._tables.desc import TableDesc, as_desc
 from tilecodec._tables.flat import FlatTable

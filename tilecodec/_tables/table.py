@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -26,12 +27,10 @@ class OpId(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> OpId:
-        parts = text.strip().split("!")
-        if len(parts) != 2 or not all(
-            part.isascii() and part.isdigit() and len(part) < 10 for part in parts
-        ):
+        parts = re.fullmatch(r"([0-9]{1,9})!([0-9]{1,9})", text.strip())
+        if not parts:
             raise Error(f"{excerpt(text)} is not an operation; expected func!op, as in 3!10")
-        return cls(int(parts[0]), int(parts[1]))
+        return cls(int(parts[1]), int(parts[2]))
 
 
 class OpLists(NamedTuple):

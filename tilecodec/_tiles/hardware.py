@@ -40,10 +40,8 @@ def architecture_named(architecture: str | int) -> str:
     for name, (numbers, _) in _ARCHITECTURES.items():
         if str(architecture).upper() in (name, *map(str, numbers)):
             return name
-    raise Error(
-        f"architecture: {architecture!r} is not one of {', '.join(ARCHITECTURES)}, "
-        "or the number of one"
-    )
+    names = ", ".join(ARCHITECTURES)
+    raise Error(f"architecture: {architecture!r} is not one of {names}, or the number of one")
 
 
 class Handle(NamedTuple):
@@ -131,15 +129,11 @@ def parse_layout_name(name: str) -> tuple[BLayout, SLayout]:
     if name in ("zN", "nZ"):
         raise Error(
             f"the layout {name} is ambiguous: some Ascend material writes the inner order first "
-            "and "
-            f"means {name[::-1]}, while ignoring case would give {name.capitalize()}, "
-            "its transpose. "
-            "Write Nz for boxes by column and elements by row, or Zn for the reverse"
+            f"and means {name[::-1]}, while ignoring case would give {name.capitalize()}, its "
+            "transpose. Write Nz for boxes by column and elements by row, or Zn for the reverse"
         )
     for (b_layout, s_layout), known in _NAMES.items():
         if known == _CUSTOMARY.get(name, name):
             return member_of(BLayout, b_layout), member_of(SLayout, s_layout)
-    raise Error(
-        f"the layout {name!r} is not one of {', '.join((*_NAMES.values(), *_CUSTOMARY))}; "
-        "case matters"
-    )
+    names = ", ".join((*_NAMES.values(), *_CUSTOMARY))
+    raise Error(f"the layout {name!r} is not one of {names}; case matters")

@@ -14,15 +14,8 @@ from tilecodec._arrays import Array
 from tilecodec._data_types import DataType, member_of
 from tilecodec._errors import Error
 from tilecodec._native import tiles
-from tilecodec._tiles import packing, rules
-from tilecodec._tiles.hardware import (
-    TILE_ALIGNMENT,
-    BLayout,
-    SLayout,
-    TileType,
-    layout_name,
-    parse_layout_name,
-)
+from tilecodec._tiles import hardware, packing, rules
+from tilecodec._tiles.hardware import BLayout, SLayout, TileType, layout_name, parse_layout_name
 
 _INT64 = np.dtype(np.int64)
 _MAX_EXTENT = 2**31 - 1
@@ -37,9 +30,8 @@ def _normalised(
     fractal: int,
     tile_type: TileType | str | int,
 ) -> tuple[str, DataType, int, int, int, TileType]:
-    name = layout_name(
-        *parse_layout_name(layout if isinstance(layout, str) else layout_name(*layout))
-    )
+    given = layout if isinstance(layout, str) else layout_name(*layout)
+    name = layout_name(*parse_layout_name(given))
     try:
         numbers = operator.index(rows), operator.index(cols), operator.index(fractal)
     except TypeError:
@@ -139,25 +131,22 @@ class TileLayout:
     @property
     def is_permutation(self) -> bool:
         """Whether its offsets are exactly 0 to `size - 1`, as `pack` and `unpack` need."""
-        return (
-            not self.is_ragged
-            or self.layout == "Nz"
-            or (self.layout == "Zz" and self.cols == self.box[1])
-        )
+        is_one_column = self.layout == "Zz" and self.cols == self.box[1]
+        return not self.is_ragged or self.layout == "Nz" or is_one_column
 
     def fits(self, architecture: str | int, address: int = 0) -> bool:
         """Whether a device build accepts the tile at this byte address of its buffer."""
         end = _arrays.as_int(address, "address", _arrays.MAX_WORD) + self.size * self.dtype.bytes
-        return address % TILE_ALIGNMENT == 0 and end <= self.tile_type.capacity(architecture)
+        is_aligned = address % hardware.TILE_ALIGNMENT == 0
+        return is_aligned and end <= self.tile_type.capacity(architecture)
 
     def _describe(self, rows: int) -> tiles.Boxes:
         by_column, boxed = self.b_layout is BLayout.ColMajor, self.s_layout is not SLayout.NoneBox
         height, width = self.box if boxed else (1, 1)
         elements_by_column = self.s_layout is SLayout.ColMajor if boxed else by_column
         box_log2 = height.bit_length() - 1, width.bit_length() - 1
-        return tiles.Boxes(
-            rows, self.cols, *box_log2, by_column, elements_by_column, self.dtype.bytes
-        )
+        orders = by_column, elements_by_column
+        return tiles.Boxes(rows, self.cols, *box_log2, *orders, self.dtype.bytes)
 
     @cached_property
     def _boxes(self) -> tiles.Boxes:
@@ -169,11 +158,9 @@ class TileLayout:
         shape = _arrays.broadcast_shape({"row": rows, "column": cols})
         result = _arrays.output_for(out, "out", _INT64, shape)
         tiles.offsets(self._boxes, rows, cols, result)
-        return (
-            int(result)
-            if out is None and _arrays.is_scalar(r) and _arrays.is_scalar(c)
-            else _arrays.deliver(result, out)
-        )
+        if out is None and _arrays.is_scalar(r) and _arrays.is_scalar(c):
+            return int(result)
+        return _arrays.deliver(result, out)
 
     def device_offsets(self, r: Any, c: Any) -> Any:
         """The offsets by which the chip prints a tile. They differ only for ragged Nz tiles."""

@@ -54,22 +54,13 @@ def outcast_dtype(
 ) -> np.dtype[Any]:
     """The structured dtype of a record. In the runtime's `pool`, an 8-byte link follows each."""
     size = _record_size(layout)
-    step = (
-        size + _POOL_LINK * pool if stride is None else _arrays.as_int(stride, "stride", 2**31 - 1)
-    )
+    usual = size + _POOL_LINK * pool
+    step = usual if stride is None else _arrays.as_int(stride, "stride", 2**31 - 1)
     if step < size:
         raise Error(f"stride: {step} is less than a record's {size} bytes")
-    offsets = {
-        name: at for name, at in zip(_FIELDS, _LAYOUTS[layout][1], strict=True) if at is not None
-    }
-    return np.dtype(
-        {
-            "names": list(offsets),
-            "formats": [_FIELDS[name] for name in offsets],
-            "offsets": list(offsets.values()),
-            "itemsize": step,
-        }
-    )
+    places = zip(_FIELDS.items(), _LAYOUTS[layout][1], strict=True)
+    fields = [(name, code, at) for (name, code), at in places if at is not None]
+    return _arrays.record_dtype(fields, step)
 
 
 def decode_outcasts(

@@ -36,21 +36,18 @@ def _elements(tile: Storage, values: Any, name: str) -> Array:
     own = tile.dtype.numpy_dtype()
     if isinstance(values, (list, tuple)):
         # As raw bits, the float 1.0 would become another number.
-        raw = tile.dtype.is_float and own.kind == "u"
-        values = (
-            _arrays.checked_array(values, name, 256**own.itemsize - 1, own)
-            if raw
-            else _exactly(values, own, name)
-        )
+        if tile.dtype.is_float and own.kind == "u":
+            values = _arrays.checked_array(values, name, 256**own.itemsize - 1, own)
+        else:
+            values = _exactly(values, own, name)
     array = np.asarray(values)
     if not _holds_elements(tile, array.dtype):
         raise Error(
             f"{name}: its dtype is {array.dtype}, and {tile.dtype.name} needs {own} or raw "
             f"uint{8 * own.itemsize}; convert it first"
         )
-    return _arrays.c_array(
-        array, array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype
-    )
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    return _arrays.c_array(array, native)
 
 
 def _exactly(values: Any, dtype: np.dtype[Any], name: str) -> Array:
@@ -95,9 +92,8 @@ def pack(tile: Storage, matrix: Any, out: Array | None) -> Array:
     def explain() -> str:
         codes = source.view(_BYTE).reshape(-1)
         index = int(np.argmax(codes > 15))
-        return _arrays.out_of_range(
-            "matrix", codes[index], _arrays.at_index(index, source.shape), 15
-        )
+        where = _arrays.at_index(index, source.shape)
+        return _arrays.out_of_range("matrix", codes[index], where, 15)
 
     tiles.pack_nibbles(ordered, storage, explain)
     return _arrays.deliver(storage, out)
@@ -118,11 +114,8 @@ def unpack(tile: Storage, buffer: Any, out: Array | None, ml_dtypes: bool) -> Ar
         batch = source.shape[:-1]
     else:
         batch = () if n_tiles == 1 else (n_tiles,)
-    if (
-        isinstance(out, np.ndarray)
-        and out.shape[-2:] == tile.shape
-        and out.size == n_tiles * tile.size
-    ):
+    has_room = isinstance(out, np.ndarray) and out.size == n_tiles * tile.size
+    if has_room and out is not None and out.shape[-2:] == tile.shape:
         batch = out.shape[:-2]
     matrix = _output(tile, out, tile.dtype.numpy_dtype(ml_dtypes=ml_dtypes), (*batch, *tile.shape))
     if tile.nbytes < tile.size:

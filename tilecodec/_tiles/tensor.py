@@ -129,15 +129,8 @@ class TileTensor:
         addr: int = 0,
     ) -> TileTensor:
         """A dynamic layout in global memory. The strides are dense unless given."""
-        return cls._make(
-            "gm",
-            dtype,
-            "GM",
-            shape,
-            _dense_strides(shape) if stride is None else stride,
-            None,
-            addr,
-        )
+        strides = _dense_strides(shape) if stride is None else stride
+        return cls._make("gm", dtype, "GM", shape, strides, None, addr)
 
     def __repr__(self) -> str:
         return (
@@ -179,12 +172,9 @@ class TileTensor:
         return _five(coord, 0)
 
     def _sum(self, base: int, offsets: Sequence[Any], scale: int = 1) -> Any:
-        terms = {
-            f"offset {axis}": _arrays.checked_array(
-                offset, f"offset {axis}", _arrays.MAX_WORD, np.uint64
-            )
-            for axis, offset in enumerate(offsets)
-        }
+        terms = {f"offset {axis}": offset for axis, offset in enumerate(offsets)}
+        for name, offset in terms.items():
+            terms[name] = _arrays.checked_array(offset, name, _arrays.MAX_WORD, np.uint64)
         sums = np.full(_arrays.broadcast_shape(terms), base, np.uint64)
         for term, stride in zip(terms.values(), self.stride5, strict=False):
             if stride and term.any():

@@ -7,15 +7,17 @@ import os
 from tilecodec._analysis.diff.programs import compare_programs
 from tilecodec._analysis.diff.runs import compare_runs
 from tilecodec._analysis.diff.tally import Diff
-from tilecodec._errors import Error
+from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
-from tilecodec._io.source import naming, source_of
+from tilecodec._io.source import source_of
 from tilecodec._log.discovery import Paths, has_records
 from tilecodec._log.schema import TABLE_NAMES
 from tilecodec._program import reader
 from tilecodec._program.program import Program
-from tilecodec._run.run import Run
+from tilecodec._run.run import Logs, Run
 from tilecodec._run.trace import Trace
+
+_THREADS = 2  # for each run; comparing is slower than scanning, so more would only take memory
 
 
 def _open(item: Paths | Trace | Program) -> Run | Program:
@@ -27,7 +29,7 @@ def _open(item: Paths | Trace | Program) -> Run | Program:
             content = Peeked(opened, reader.HEAD_BYTES)
             if reader.looks_like_program(content.head) and not has_records(content.head):
                 return reader.read_opened(source, content)
-    return Run(item, "diff", TABLE_NAMES)
+    return Run(item if isinstance(item, Trace) else Logs(item, _THREADS), "diff", TABLE_NAMES)
 
 
 def diff(a: Paths | Trace | Program, b: Paths | Trace | Program) -> Diff:

@@ -42,10 +42,8 @@ def _shown(side: Side, name: str, snapshots: Array) -> Columns:
         meta = table["meta"][rows]
         tags = side.tags.of(side.rows[parent]["slot"][snapshots][pair], meta >> np.uint64(32))
         low_word = meta.astype(np.uint32)
-        return shown | {
-            "low_word": low_word,
-            "tag_number": np.where(low_word & 15 == AccessType.NONE, -1, tags),
-        }
+        is_unset = low_word & 15 == AccessType.NONE
+        return shown | {"low_word": low_word, "tag_number": np.where(is_unset, -1, tags)}
     if name == "ops":
         shown["is_prev"] = table["is_prev"][rows]
     return shown | {"listed_func": table["func"][rows], "listed_op": table["op"][rows]}
@@ -54,9 +52,8 @@ def _shown(side: Side, name: str, snapshots: Array) -> Columns:
 def _both_show(own: Columns, other: Side, name: str, snapshots: Array) -> Array:
     if name != "flat_entries":
         cells = _shown(other, "cells", snapshots)
-        return keys.contains(
-            keys.joined(cells["pair"], cells["cell"]), keys.joined(own["pair"], own["cell"])
-        )
+        wanted = keys.joined(own["pair"], own["cell"])
+        return keys.contains(keys.joined(cells["pair"], cells["cell"]), wanted)
     # A flat snapshot leaves out its empty cells.
     entries = _shown(other, name, snapshots)
     last_shown = np.full(snapshots.size, -1)
@@ -72,7 +69,8 @@ def _places(shown: Columns) -> Array:
     if "is_prev" not in shown:
         return cells
     lists = cells << 1 | shown["is_prev"]
-    return lists << 8 | keys.ordinals(lists)
+    entries: Array = lists << 8 | keys.ordinals(lists)
+    return entries
 
 
 def _differing(own: Columns, other: Columns) -> Array:
@@ -97,16 +95,10 @@ def differences(a: Side, b: Side, name: str) -> Iterator[tuple[int, TraceTable]]
             continue
         for side, other in ((0, 1), (1, 0)):
             own = shown[side]
-            rows = np.flatnonzero(
-                _differing(own, shown[other]) & _both_show(own, sides[other], name, block[other])
-            )
-            pairs, firsts, times = np.unique(
-                own["pair"][rows], return_index=True, return_counts=True
-            )
+            is_compared = _both_show(own, sides[other], name, block[other])
+            rows = np.flatnonzero(_differing(own, shown[other]) & is_compared)
+            owners = own["pair"][rows]
+            pairs, firsts, times = np.unique(owners, return_index=True, return_counts=True)
             details = {key: column[rows[firsts]] for key, column in own.items()}
-            yield (
-                side,
-                with_columns(
-                    sides[side].rows[parent].take(block[side][pairs]), **details, times=times
-                ),
-            )
+            snapshots = sides[side].rows[parent].take(block[side][pairs])
+            yield side, with_columns(snapshots, **details, times=times)

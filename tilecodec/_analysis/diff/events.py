@@ -107,11 +107,8 @@ class Events(NamedTuple):
         values = self.values[index].tolist()
         kind = list(_KINDS.values())[values[0]]
         event = dict(zip((*_COMMON, *kind.details), values, strict=False))
-        origin = (
-            f", from {_CELL}".format_map(event)
-            if "duplicate" in event and event["slot"] >= 0
-            else ""
-        )
+        is_from_lookup = "duplicate" in event and event["slot"] >= 0
+        origin = f", from {_CELL}".format_map(event) if is_from_lookup else ""
         event["origin"] = origin + " (a duplicate)" * event.get("duplicate", 0)
         event["name"] = self.side.names.get(event.get("key", -1), "unknown")
         event["type"] = type_name(event.get("type", 0))
@@ -124,14 +121,10 @@ class Events(NamedTuple):
         """How many records these events stand for, by slot, function and kind."""
         kinds, tasks, slots, funcs = self.values[indices, : len(_COMMON)].T
         functions = self.side.rows["functions"]
-        found = keys.look_up(
-            keys.joined(functions["task"], functions["func"]),
-            functions["key"],
-            keys.joined(tasks, funcs),
-        )
-        groups, group_of = np.unique(
-            np.stack([slots, found, kinds], axis=1), axis=0, return_inverse=True
-        )
+        instances = keys.joined(functions["task"], functions["func"])
+        found = keys.look_up(instances, functions["key"], keys.joined(tasks, funcs))
+        rows = np.stack([slots, found, kinds], axis=1)
+        groups, group_of = np.unique(rows, axis=0, return_inverse=True)
         counts = np.bincount(group_of.reshape(-1), self.times[indices]).tolist()
         for (slot, key, kind), count in zip(groups.tolist(), counts, strict=True):
             name = self.side.names.get(key, f"key {key}") if key >= 0 else None
@@ -144,9 +137,8 @@ def _in_both_graphs(edges: TraceTable, a: Side, b: Side) -> Array:
         # In a cut graph, the last operation's stitches may be cut too.
         whole_ops = np.where(graphs["complete"], 2**31 - 1, graphs["ops_seen"] - 1)
         instances = keys.joined(graphs["task"], graphs["func"])
-        found &= edges["src_op"] < keys.look_up(
-            instances, whole_ops, keys.joined(edges["task"], edges["func"])
-        )
+        wanted = keys.joined(edges["task"], edges["func"])
+        found &= edges["src_op"] < keys.look_up(instances, whole_ops, wanted)
     return found
 
 
@@ -155,16 +147,12 @@ def _records(own: Side, other: Side) -> Iterator[tuple[str, TraceTable]]:
     rows = own.rows
     # Only a name that both logs give can differ, and the later in the alphabet is marked.
     renamed = [key for key, name in own.names.items() if name > other.names.get(key, name)]
-    yield (
-        "functions",
-        with_columns(rows["functions"], other_name=np.isin(rows["functions"]["key"], renamed)),
-    )
+    is_renamed = np.isin(rows["functions"]["key"], renamed)
+    yield "functions", with_columns(rows["functions"], other_name=is_renamed)
     yield "tasks", with_columns(rows["tasks"], func=np.full(rows["tasks"].n_rows, -1))
     for name in ("lookups", "fills", "snapshots"):
-        yield (
-            name,
-            with_columns(rows[name], tag_number=own.tags.of(rows[name]["slot"], rows[name]["tag"])),
-        )
+        numbers = own.tags.of(rows[name]["slot"], rows[name]["tag"])
+        yield name, with_columns(rows[name], tag_number=numbers)
     yield "failed_fills", rows["failed_fills"]
     yield "edges", with_columns(rows["edges"], func=rows["edges"]["dst_func"])
     yield "flat_snapshots", rows["flat_snapshots"]
@@ -211,9 +199,8 @@ def unmatched(a: Events, b: Events) -> list[Array]:
     columns = [np.concatenate(both) for both in zip(a.values.T, b.values.T, strict=True)]
     order = np.lexsort(columns)
     groups = np.empty_like(order)  # equal events share a number
-    groups[order] = np.cumsum(
-        np.logical_or.reduce([keys.starts_of_runs(column[order]) for column in columns])
-    )
+    is_new = np.logical_or.reduce([keys.starts_of_runs(column[order]) for column in columns])
+    groups[order] = np.cumsum(is_new)
     in_a, in_b = np.split(groups, [len(a.values)])
     return [
         np.flatnonzero(keys.ordinals(own) >= np.bincount(other, minlength=groups.size + 1)[own])

@@ -26,11 +26,9 @@ def _differences(a: Any, b: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any,
     elif is_dataclass(a) and type(a) is type(b) and not isinstance(a, TableDesc):
         # A text has a slot's descriptor only if it has its table.
         lacks_desc = isinstance(a, SlotUpdate) and not (a.desc and getattr(b, "desc", None))
-        for item in fields(a):
-            if item.compare and item.name not in (("desc",) if lacks_desc else _PRINTING_FAULTS):
-                yield from _differences(
-                    getattr(a, item.name), getattr(b, item.name), (*path, item.name)
-                )
+        ignored = ("desc",) if lacks_desc else _PRINTING_FAULTS
+        for name in (item.name for item in fields(a) if item.compare and item.name not in ignored):
+            yield from _differences(getattr(a, name), getattr(b, name), (*path, name))
     elif a != b:
         yield path, a, b
 

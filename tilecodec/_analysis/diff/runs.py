@@ -59,9 +59,8 @@ def _divergence(where: str, events: list[Events], surplus: list[Array]) -> Diver
 def _compare_launches(a: Stretch, b: Stretch, where: str, tally: Tally) -> None:
     tags_a, tags_b = TagNumbers(a), TagNumbers(b)
     for rows_a, rows_b in _in_step(a, b):
-        events = events_of(
-            Side(rows_a, a.outlines[0].names, tags_a), Side(rows_b, b.outlines[0].names, tags_b)
-        )
+        side_a = Side(rows_a, a.outlines[0].names, tags_a)
+        events = events_of(side_a, Side(rows_b, b.outlines[0].names, tags_b))
         if np.array_equal(events[0].values, events[1].values):
             continue
         surplus = unmatched(*events)
@@ -78,12 +77,12 @@ def compare_runs(run_a: Run, run_b: Run) -> Diff:
         if a and b:
             _compare_launches(a, b, where, tally)
         else:
-            tally.first = tally.first or Divergence(where, a and "a launch", b and "a launch")
+            shown = ("a launch", None) if a else (None, "a launch")
+            tally.first = tally.first or Divergence(where, *shown)
             tally.add((None, None, "launch"), 0 if a else 1)
     notes = []
     for label, run in (("A", run_a), ("B", run_b)):
         if lost := sorted(run.loss.keys() - {*ROUTINE_LOSS, "device_cut_flat_snapshots"}):
-            notes.append(
-                f"run {label} has lost records ({', '.join(lost)}), which can show as differences"
-            )
+            reasons = ", ".join(lost)
+            notes.append(f"run {label} has lost records ({reasons}), which can show as differences")
     return tally.result("runs", notes)

@@ -24,6 +24,7 @@ from tilecodec._run.run import Run, RunSource
 from tilecodec._tables.drawing import COLOURS
 
 _MAX_ITEMS = 100
+_LEFT_OUT = "Tables left out to keep this page small; --launch brings them in"
 
 
 def _text(text: str) -> str:
@@ -53,21 +54,18 @@ def _findings(result: CheckResult, figures: dict[object, str], loss: Mapping[str
     parts = [_card(pairs, figures[group_key(pairs[0])]) for pairs in groups[:_MAX_ITEMS]]
     parts.append(_list("More findings", list(map(wording.group_title, groups[_MAX_ITEMS:]))))
     parts += (_list(title, lines) for title, lines in wording.sections(result).items())
-    parts.append(
-        _list(
-            "Lost from the log",
-            [f"{count:,} {LOSS_MEANINGS[reason]}" for reason, count in loss.items()],
-        )
-    )
+    losses = [f"{count:,} {LOSS_MEANINGS[reason]}" for reason, count in loss.items()]
+    parts.append(_list("Lost from the log", losses))
     parts += (f'<p class="quiet">{_text(line)}</p>' for line in wording.coverage_lines(result))
     return "".join(parts)
 
 
+def _asset(kind: str) -> str:
+    return files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
+
+
 def _page(run: Run, result: CheckResult, figures: dict[object, str], slots: Slots) -> str:
-    script, style, page = (
-        files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
-        for kind in ("js", "css", "html")
-    )
+    script, style, page = map(_asset, ("js", "css", "html"))
     shown, left_out = slots.finish()
     data = f'{{"colours":{json.dumps(COLOURS)},"outcomes":{json.dumps(OUTCOMES)},"slots":{shown}}}'
     more = f" and {plural(len(run.streams) - 1, 'more stream')}" if len(run.streams) > 1 else ""
@@ -76,9 +74,7 @@ def _page(run: Run, result: CheckResult, figures: dict[object, str], slots: Slot
         status=result.status,
         verdict=wording.verdict(result),
         findings=_findings(result, figures, run.loss),
-        left_out=_list(
-            "Tables left out to keep this page small; --launch brings them in", left_out
-        ),
+        left_out=_list(_LEFT_OUT, left_out),
         data=data.replace("<", "\\u003c"),
         style=style,
         script=script,

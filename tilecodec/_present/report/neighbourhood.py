@@ -75,10 +75,8 @@ def draw_neighbourhood(stretch: Stretch, pair: UnorderedPair) -> str:
     shapes = []
     for source, target in edges:
         edge = view.edge(source, target)
-        origin = (
-            edge.kind if edge.slot is None else f"look-up of slot {edge.slot}, cell {edge.cell}"
-        )
-        title = f"{edge.source} -> {edge.target}: {origin}"
+        origin = f"look-up of slot {edge.slot}, cell {edge.cell}"
+        title = f"{edge.source} -> {edge.target}: {edge.kind if edge.slot is None else origin}"
         shapes.append(_arrow(places[source], places[target], edge.kind, title))
     shapes.append(_arrow(places[first], places[second], "missing", "no path"))
     for node, (x, y) in places.items():

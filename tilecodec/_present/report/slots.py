@@ -45,17 +45,12 @@ def _slot_json(stretch: Stretch, place: Place, flagged: set[int], room: int) -> 
         return None
     snapshots, functions = tasks.rows["snapshots"], tasks.rows["functions"]
     accesses = tasks.accesses.take(np.argsort(positions(tasks.accesses), kind="stable"))
-    function_keys = keys.look_up(
-        keys.instance_keys(functions), functions["key"], keys.instance_keys(accesses)
-    )
+    instances = keys.instance_keys(functions)
+    function_keys = keys.look_up(instances, functions["key"], keys.instance_keys(accesses))
+    names = {key: launch.outline.names.get(key, "") for key in function_keys.tolist()}
     desc = launch.desc(slot)
-    n_cells = int(
-        max(
-            desc.n_cells if desc else 0,
-            snapshots["cells_seen"].max(),
-            accesses["cell"].max(initial=-1) + 1,
-        )
-    )
+    cells_in_log = max(snapshots["cells_seen"].max(), accesses["cell"].max(initial=-1) + 1)
+    n_cells = max(desc.n_cells if desc else 0, int(cells_in_log))
     if n_cells > _MAX_CELLS:
         return None
     grid = desc if desc and has_grid(desc) and desc.n_cells == n_cells else None
@@ -72,10 +67,7 @@ def _slot_json(stretch: Stretch, place: Place, flagged: set[int], room: int) -> 
         "cellShape": grid.cell_shape if grid else None,
         "flagged": sorted(flagged),
         "files": {file: visible(snapshots.names["file"][file]) for file in files},
-        "functions": {
-            key: visible(launch.outline.names.get(key, ""))
-            for key in keys.distinct(function_keys).tolist()
-        },
+        "functions": {key: visible(name) for key, name in sorted(names.items())},
         "snapshots": {key: snapshots[key].astype(np.int64).tolist() for key in _SNAPSHOT_COLUMNS}
         | {"accesses": np.searchsorted(positions(accesses), positions(snapshots)).tolist()},
         "accesses": {key: accesses[key].tolist() for key in _ACCESS_COLUMNS}
@@ -121,18 +113,14 @@ class Slots:
             places.update(keys.distinct_rows(placed, "stream", "launch", "slot"))
         for place in sorted(places):
             shelf = self._flagged if flagged[place] else self._others
-            shelf.offer(
-                place,
-                _slot_json(stretch, place, flagged[place], shelf.room) if shelf.room else None,
-            )
+            data = _slot_json(stretch, place, flagged[place], shelf.room) if shelf.room else None
+            shelf.offer(place, data)
 
     def finish(self) -> tuple[str, list[str]]:
         """A JSON list of the slots that fit, and the names of the others."""
         page = self._flagged
         for place, data in self._others.kept.items():
             page.offer(place, data)
-        names = [
-            "stream {}, launch {}, slot {}".format(*place)
-            for place in page.left_out + self._others.left_out
-        ]
+        left_out = page.left_out + self._others.left_out
+        names = ["stream {}, launch {}, slot {}".format(*place) for place in left_out]
         return f"[{','.join(page.kept.values())}]", names
