@@ -1,5 +1,6 @@
 """The benchmark's large inputs, with the results that they must give."""
 
+import json
 import re
 import shutil
 from typing import NamedTuple
@@ -15,8 +16,13 @@ CAPTURES = (
     if data_sets.HAS_SHARED
     else {"dense": "9.2-stencil-device", "noisy": "9.2-stencil"}
 )
-SOURCES = " and ".join(CAPTURES.values())
-SIZES = {"dense": 480e6, "noisy": 500e6, "random": 480e6}
+RUNS = (
+    {"graphs": "model-qwen-delta-rule-stock", "scheduler": "model-qwen-delta-rule"}
+    if data_sets.HAS_SHARED
+    else {"graphs": "mlp-hang-stock", "scheduler": "chain"}
+)
+SOURCES = ", ".join((*CAPTURES.values(), *RUNS.values()))
+SIZES = {"dense": 480e6, "noisy": 500e6, "random": 480e6, "graphs": 490e6, "scheduler": 490e6}
 
 
 def random_table(n_cells, rng, n_tags=4, n_funcs=128, n_ops=16):
@@ -35,6 +41,16 @@ class Log(NamedTuple):
     path: object
     counts: dict
     lines: int
+
+
+def _source(kind):
+    """A real log, and the counts that it must give."""
+    if kind in CAPTURES:
+        return data_sets.log_of(CAPTURES[kind]), data_sets.expected(CAPTURES[kind])["counts"]
+    run = data_sets.RUNS / RUNS[kind]
+    truth = json.loads((run / "truth" / "expected.json").read_bytes())
+    extra = "operands" if kind == "graphs" else "executions"
+    return data_sets.read(next(run.rglob("*.log.xz"))), {**truth["counts"], extra: truth[extra]}
 
 
 class Logs:
@@ -56,12 +72,11 @@ class Logs:
 
     @staticmethod
     def repeated(kind, path, size):
-        text = data_sets.log_of(CAPTURES[kind])
+        text, counts = _source(kind)
         copies = max(round(size / len(text)), 1)
         with path.open("wb") as file:
             for _ in range(copies):
                 file.write(text)
-        counts = data_sets.expected(CAPTURES[kind])["counts"]
         return Log(
             path, {key: count * copies for key, count in counts.items()}, text.count(b"\n") * copies
         )

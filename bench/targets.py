@@ -83,6 +83,13 @@ def question_memory(name):
     return Target(f"the six questions, {name}", "peak MB, worst", peaks, 200)
 
 
+def start_up(work, limit):
+    def compute(m):
+        return 1000 * (m[f"{work}: tilecodec"] - m[f"{work}: import numpy"])
+
+    return Target(f"decode, {work}", "ms more than importing NumPy", compute, limit)
+
+
 def parsing(kind):
     work = f"render 1M {kind} cells"
     return Target(
@@ -116,19 +123,18 @@ TARGETS = [
     against("dense log", "wc -l", 2),
     against("noisy log", "wc -l", 1.25),
     against("random log", "wc -l"),
+    against("graphs log", "wc -l", 4),
+    against("scheduler log", "wc -l", 1.5),
     *(ahead_of(f"{kind} log", "one thread", 1.7) for kind in ("dense", "noisy")),
     *map(compressed, CODECS),
-    Target(
-        "decode, small log",
-        "ms more than importing NumPy",
-        lambda m: 1000 * (m["small log: tilecodec"] - m["small log: import numpy"]),
-        60,
-    ),
+    start_up("small log", 60),
+    start_up("small run", None),
     *(
         peak_memory(size, kind)
         for kind in ("no output", "parquet", None)
         for size in ("500 MB", "5 GB")
     ),
+    Target("decode, 1 GB operand file", "peak MB", lambda m: m["memory, side files"], 300),
     *map(question_memory, QUESTION_INPUTS),
     *(against(f"check, {kind} capture", "decode", 3) for kind in ("dense", "noisy")),
     *(against(f"check(), {kind} capture", "decode()", 3) for kind in ("dense", "noisy")),

@@ -122,26 +122,26 @@ def test_compressed(race, logs, tmp_path, codec):
     assert_counts(results["tilecodec"].counts, log)
 
 
-def test_small_log(race):
+@pytest.mark.parametrize("work", ["small log", "small run"])
+def test_start_up(race, work):
+    """A run has its output folder too, whose compressed image gives the operands."""
+    run = data_sets.run_of("9.2-rows")
+    command = *COMMAND, "decode", run if work == "small run" else run / "log", "--json"
     peers = {"import numpy": lambda: output_of(sys.executable, "-c", "import numpy; print(1)")}
-    results = race(
-        "small log",
-        lambda: output_of(*COMMAND, "decode", data_sets.run_of("9.2-rows"), "--json"),
-        peers,
-        25,
-    )
+    results = race(work, lambda: output_of(*command), peers, 25)
     assert results["import numpy"] == b"1\n"
-    assert json.loads(results["tilecodec"])["counts"] == data_sets.expected("9.2-rows")["counts"]
+    counts = json.loads(results["tilecodec"])["counts"]
+    assert counts.items() >= data_sets.expected("9.2-rows")["counts"].items()
 
 
 @pytest.mark.parametrize("export", EXPORTS)
 @pytest.mark.parametrize(("size", "copies"), [("500 MB", 1), ("5 GB", 10)])
 def test_memory(measured, logs, tmp_path, size, copies, export):
-    """The dense log and the noisy one, each linked `copies` times as the files of one stream."""
+    """Each real log, linked `copies` times as the files of one stream."""
     if export == "parquet":
         pytest.importorskip("pyarrow")
     peaks = []
-    for kind in inputs.CAPTURES:
+    for kind in (*inputs.CAPTURES, *inputs.RUNS):
         log, folder = logs[kind], tmp_path / kind
         folder.mkdir()
         for index in range(copies):
@@ -151,8 +151,24 @@ def test_memory(measured, logs, tmp_path, size, copies, export):
             *COMMAND, "decode", folder, "--json", "--threads", 2, *options
         )
         shutil.rmtree(folder)
-        assert json.loads(output)["counts"] == {
-            key: count * copies for key, count in log.counts.items()
-        }
+        wanted = {key: count * copies for key, count in log.counts.items()}
+        assert json.loads(output)["counts"].items() >= wanted.items()
         peaks.append(peak)
     measured[f"memory, {size}: {export}"] = max(peaks)
+
+
+def test_memory_with_large_side_files(measured, tmp_path):
+    """A run's launch is repeated until its operand file has 1 GB."""
+    source = data_sets.RUNS / inputs.RUNS["scheduler"]
+    texts = {name: data_sets.read(next(source.glob(f"run/**/{name}*"))) for name in ("pypto-simulation", "dyn_topo.txt", "mem_rawtensor_access.csv")}
+    copies = 10**9 // len(texts["mem_rawtensor_access.csv"])
+    texts["pypto-simulation"] = re.sub(rb"(?m)^.*(#trace: #L|CostModel|[cC]ore|ltask).*\n", b"", texts["pypto-simulation"])
+    for name, text in texts.items():
+        with (tmp_path / name).open("wb") as file:
+            for _ in range(copies):
+                file.write(text)
+    peak, output = peak_megabytes(*COMMAND, "decode", tmp_path, "--json", "--threads", 2)
+    shutil.rmtree(tmp_path)
+    truth, found = json.loads((source / "truth" / "expected.json").read_bytes()), json.loads(output)
+    assert found["counts"]["operands"] == truth["operands"] * copies and not found["notes"]
+    measured["memory, side files"] = peak

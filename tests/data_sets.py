@@ -8,6 +8,7 @@ BUNDLED = Path(__file__).parent / "data"
 SHARED = Path(__file__).parents[2] / "shared"
 HAS_SHARED = (SHARED / "captures").is_dir()
 CAPTURES = (SHARED if HAS_SHARED else BUNDLED) / "captures"
+RUNS = CAPTURES.parent / "runs"
 
 
 def read(path):

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from unittest import mock
 
 from hypothesis import strategies as st
@@ -28,7 +29,21 @@ def rows(table, *columns):
     return list(zip(*(table[column].tolist() for column in columns), strict=True))
 
 
-def contents(trace, ignore=("file", "line")):
+def operands_of(trace):
+    """Each operand as a dict, with the offset, the valid and the raw extent of each axis."""
+    axes = defaultdict(list)
+    for stream, operand, *axis in rows(
+        trace.operand_axes, "stream", "operand", "offset", "valid", "raw"
+    ):
+        axes[stream, operand].append(tuple(axis))
+    keys = ("task", "func", "op", "write", "base", "size", "location")
+    return [
+        {**dict(zip(keys, values, strict=True)), "axes": axes[stream, operand]}
+        for stream, operand, *values in rows(trace.operands, "stream", "operand", *keys)
+    ]
+
+
+def contents(trace, ignore=("file", "line", "finish_file", "finish_line")):
     """All that a trace holds, by default without the places where it was found."""
     tables = {
         name: {key: column.tobytes() for key, column in table.items() if key not in ignore}

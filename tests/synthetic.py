@@ -176,7 +176,9 @@ class Run:
         self.log(f"#trace: #DEvent{{DUid{{{self.task}}},DActSubmit{{{len(self.functions)}}}}}")
         for func, (key, n_ops) in enumerate(self.functions):
             lines = "".join(self._graph_line(func, op) for op in range(n_ops))
-            self.log(f"func {func} {lines} #funcKey: {key} #gmStackBase: 0\n#funcData: [\n]", True)
+            self.log(
+                f"func {func} {lines} #funcKey: {key:x} #gmStackBase: 0\n#funcData: [\n]", True
+            )
             for op in range(n_ops):
                 after = "".join(
                     f",{owner << 16 | target}" for owner, target in self.edges[func, op]

@@ -94,12 +94,14 @@ def test_removing_a_necessary_edge_is_always_found(decode, name):
     edges = sorted(set(rows(trace.edges.take(trace.edges["slot"] >= 0), *ends)))
     for edge in random.Random(0).sample(edges, min(len(edges), 12)):
         own = {line for *other, line in rows(trace.edges, *ends, "line") if tuple(other) == edge}
-        without = decode(
-            b"".join(
-                b"\n" if number in own or (number - 1 in own and b"Duplicate" in line) else line
-                for number, line in enumerate(lines, 1)
+        kept, is_own = [], False
+        for number, line in enumerate(lines, 1):
+            is_own = number in own or (is_own and b"HandleOneStitch 0x" not in line)
+            is_about_edge = re.search(
+                rb"HandleOneStitch 0x|Duplicate st|\[Stitch] slot|Stitch dep", line
             )
-        )
+            kept.append(b"\n" if is_own and is_about_edge else line)
+        without = decode(b"".join(kept))
         if not tc.why(without, edge[1:3], edge[3:], task=edge[0]).ordered:
             tried += 1
             assert (edge[0], edge[1:3], edge[3:]) in {

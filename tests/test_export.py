@@ -13,6 +13,7 @@ from synthetic import ALL_ONES, NW, Run
 
 import tilecodec as tc
 from tilecodec._log import decoder
+from tilecodec._native.log import NAMES
 
 RUNS = [data_sets.run_of(name) for name in ("9.1-hazards-device", "9.2-stencil", "0.2-wide")]
 
@@ -37,13 +38,10 @@ def load(path):
         records = list(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file))
 
     def value(key, cell):
-        if key in ("meta", "address"):
+        if key in ("meta", "address", "func_hash"):
             return int(cell, 16)
-        return (
-            json.loads(cell)
-            if path.suffix == ".csv" and key not in ("stream", "file", "outcome", "reason", "name")
-            else cell
-        )
+        is_name = key in ("stream", "file", "name", "message", *NAMES)
+        return json.loads(cell) if path.suffix == ".csv" and not is_name else cell
 
     return {
         key: [value(key, record[key]) for record in records]

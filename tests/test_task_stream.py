@@ -10,7 +10,8 @@ from synthetic import NW, RD, Run, small_launches
 
 import tilecodec as tc
 from tilecodec._analysis.diff import runs
-from tilecodec._run import spool, stretch, topo_runs
+from tilecodec._run import spool, stretch
+from tilecodec._run.side_files import topo_runs
 
 
 def report_of(run, folder):

@@ -36,6 +36,7 @@ from ._program.model import (
     Incast as Incast,
     Leaf as Leaf,
     Operand as Operand,
+    OperandPositions as OperandPositions,
     Operation as Operation,
     Outcast as Outcast,
     RawTensor as RawTensor,
@@ -47,7 +48,7 @@ from ._program.program import Program as Program
 from ._run.launch_files import LaunchFiles as LaunchFiles
 from ._run.logged_program import read_program as read_program
 from ._run.replay import Replay as Replay
-from ._run.side_files import Topology as Topology, read_topo as read_topo
+from ._run.side_files.topo import Topology as Topology, read_topo as read_topo
 from ._run.trace import Trace as Trace, iter_trace as iter_trace, read_trace as read_trace
 from ._tables.desc import TableDesc as TableDesc
 from ._tables.files import read_table as read_table

@@ -1,4 +1,4 @@
-/* The loops of the smaller text formats: code rows, dyn_topo.txt, and exported rows. */
+/* The loops of the smaller text formats: code rows, side files, and exported rows. */
 #pragma once
 #include "core.h"
 
@@ -8,19 +8,55 @@ tc_status tc_hex_rows_render(const uint8_t *code, size_t size, size_t indent, tc
 tc_status tc_hex_rows_parse(const char *text, size_t text_size, size_t size, tc_vec *code,
                             size_t *used, tc_error *error);
 
+/* Side files. Each parser reads whole rows below the header, and its lines count from 0. The
+ * `columns` hold each field's column number, or -1 for one that the file lacks. An error has the
+ * row's offset, and in `field` the column that is missing or malformed. */
+
 typedef struct {
     uint32_t task, id, key, core_type;
+    int32_t leaf, opmagic, wrap;
+    uint64_t root_hash, leaf_hash;
     int64_t line, successors;
 } tc_topo_row;
 
 typedef struct {
     char delimiter;
-    int32_t task, id, key, core_type, successors; /* column numbers */
+    int32_t task, id, key, core_type, leaf, opmagic, wrap, root_hash, leaf_hash, successors;
 } tc_topo_columns;
 
-/* Parses the rows below the header. Successors are appended as uint32_t. Lines count from 0. */
+/* Successors are appended as uint32_t. */
 tc_status tc_topo_parse(const tc_topo_columns *columns, const char *text, size_t size, tc_vec *rows,
                         tc_vec *successors, tc_error *error);
+
+typedef struct {
+    int32_t task, func, op, key;
+    bool write;
+    uint8_t rank, location;
+    int64_t base, size;
+} tc_operand_file_row;
+
+typedef struct {
+    int64_t offset, valid, raw;
+} tc_axis;
+
+typedef struct {
+    char delimiter;
+    int32_t count; /* of all columns */
+    int32_t task, func, op, key, access, base, end, offset, valid, raw, location;
+} tc_operand_file_columns;
+
+tc_status tc_operand_file_parse(const tc_operand_file_columns *columns, const char *text,
+                                size_t size, tc_vec *rows, tc_vec *axes, tc_error *error);
+
+/* The attributes of a function instance: `n_syms` words of the image, each a constant or, with its
+ * top bit set, an index into the instance's `n_values` expression values. */
+typedef struct {
+    int64_t first_sym, n_syms, first_value, n_values;
+} tc_instance;
+
+/* Writes each instance's attributes to `out` in turn, with whether each is known. */
+void tc_evaluate_syms(const tc_instance *instances, size_t n_instances, const uint64_t *syms,
+                      const int64_t *values, int64_t *out, bool *known);
 
 typedef enum { TC_AS_SIGNED, TC_AS_UNSIGNED, TC_AS_HEX, TC_AS_NAME } tc_spelling;
 

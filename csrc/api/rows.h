@@ -22,6 +22,10 @@ typedef enum {
     TC_LOSS_CUT_FILES,
     TC_LOSS_MISSING_FILES,
     TC_LOSS_CHANGED_FILES,
+    TC_LOSS_CUT_EXPRESSION_TABLES,
+    TC_LOSS_UNKNOWN_RECORDS,
+    TC_LOSS_UNPAIRED_RECORDS,
+    TC_LOSS_DAMAGED_DETAILS,
     TC_LOSS_COUNT
 } tc_loss;
 
@@ -32,6 +36,35 @@ typedef enum {
     TC_OUTCOME_CURRENT,
     TC_OUTCOME_PREVIOUS
 } tc_outcome;
+
+typedef enum {
+    TC_KIND_UNKNOWN,
+    TC_KIND_DEFAULT,
+    TC_KIND_PARTIAL,
+    TC_KIND_FULL_COVER,
+    TC_KIND_REUSE
+} tc_edge_kind;
+
+typedef enum {
+    TC_CAUSE_STITCH_LIMIT,
+    TC_CAUSE_MEMORY_LIMIT,
+    TC_CAUSE_CORES_IDLE,
+    TC_CAUSE_RECORDING_STOPPED,
+    TC_CAUSE_KERNEL_END,
+    TC_CAUSE_SUBMIT_BEFORE_LOOP,
+    TC_CAUSE_ITERATION_START,
+    TC_CAUSE_ITERATION_END,
+    TC_CAUSE_OTHER_SIGNAL
+} tc_cause;
+
+typedef enum { TC_SOURCE_NONE, TC_SOURCE_FILE, TC_SOURCE_GRAPHS, TC_SOURCE_IMAGE } tc_source;
+
+typedef enum {
+    TC_LOCATION_WORKSPACE,
+    TC_LOCATION_INCAST,
+    TC_LOCATION_OUTCAST,
+    TC_LOCATION_UNKNOWN
+} tc_location;
 
 typedef struct {
     int32_t launch, task, file;
@@ -67,6 +100,7 @@ typedef struct {
     tc_place place;
     int32_t src_func, src_op, dst_func, dst_op;
     bool duplicate;
+    uint8_t kind;
     int32_t slot, cell;
 } tc_edges_row;
 
@@ -147,24 +181,119 @@ typedef struct {
     int64_t count;
 } tc_losses_row;
 
-/* The rest are not public tables. */
+/* The index and the hash are the leaf's, except where a compiler option doubles leaf numbers. */
+typedef struct {
+    int32_t launch, task, func, op, func_index, opmagic;
+    uint64_t func_hash;
+} tc_operations_row;
 
-/* A function's name, or with `key` -1 a program: bytes of the merger's text. */
+typedef struct {
+    int32_t launch, task;
+    uint8_t source;
+    bool complete;
+    int64_t operands;
+} tc_operand_sources_row;
+
+/* `place` is that of its first record. */
 typedef struct {
     tc_place place;
+    int32_t func, op, leaf, core;
+    bool finished;
+    int32_t finish_file;
+    int64_t start_time, finish_time, finish_line;
+} tc_executions_row;
+
+typedef struct {
+    tc_place place;
+    uint32_t code;
+    int32_t message;
+} tc_errors_row;
+
+typedef struct {
+    tc_place place;
+    int32_t index, slot;
+    bool output;
+    uint64_t address;
+} tc_arguments_row;
+
+typedef struct {
+    tc_place place;
+    int32_t expression_table, func, values_seen;
+    bool complete;
+} tc_expression_tables_row;
+
+typedef struct {
+    int32_t expression_table, index;
+    int64_t value;
+} tc_expression_values_row;
+
+typedef struct {
+    tc_place place;
+    int32_t func, index, slot;
+    bool outcast;
+    int64_t buffer;
+} tc_casts_row;
+
+typedef struct {
+    tc_place place;
+    int32_t tasks;
+    bool first_init;
+} tc_caches_row;
+
+typedef struct {
+    tc_place place;
+    int32_t operations;
+    bool cached;
+} tc_device_tasks_row;
+
+typedef struct {
+    tc_place place;
+    int64_t loop, iteration, workspace;
+} tc_lanes_row;
+
+typedef struct {
+    tc_place place;
+    int32_t scheduler;
+    int64_t ret;
+} tc_returns_row;
+
+typedef struct {
+    tc_place place;
+    uint8_t cause;
+    int32_t functions, function_limit, operations, operation_limit;
+} tc_task_endings_row;
+
+/* The rest are not public tables. */
+
+/* The operands of one task graph, which wait to be copied from their chunk. */
+typedef struct {
+    int32_t launch, task, func;
+    int64_t operands, axes;
+} tc_operand_spans_row;
+
+typedef enum { TC_TEXT_NAME, TC_TEXT_PROGRAM, TC_TEXT_MESSAGE, TC_TEXT_EXAMPLE } tc_text_kind;
+
+/* Bytes of the merger's text. `key` is a function's, an error message's number, or the reason for
+ * the loss that it is an example of. */
+typedef struct {
+    tc_place place;
+    uint8_t kind;
     int32_t key;
     int64_t offset, size;
 } tc_texts_row;
 
 /* A launch that will get no more rows. `place` is where it began, and `order` how many began
- * before it. `pid`, `time` and `first_task` are -1 if the log does not tell them. */
+ * before it. `pid`, `time`, `first_task` and `cached_tasks` are -1 if the log does not tell them.
+ */
 typedef struct {
     tc_place place;
     int64_t pid, time;
-    int32_t order, first_task;
+    int32_t order, first_task, cached_tasks;
     bool announced, ended; /* its first record arrived; its last did */
     bool last_task_open;   /* that task was never submitted */
-    bool has_accesses;
+    bool has_functions, has_accesses;
+    bool has_debug_records;
+    bool is_verbose; /* it has the `#trace` records of stitching, which a stock build leaves out */
 } tc_closed_launches_row;
 
 /* The launch that first filled a cell. */

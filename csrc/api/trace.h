@@ -48,6 +48,19 @@ typedef struct {
     int32_t *func, *op;
 } tc_op_columns;
 
+typedef struct {
+    int64_t *operand;
+    int32_t *launch, *task, *func, *op;
+    bool *write;
+    int64_t *base, *size;
+    uint8_t *rank, *location;
+    int32_t *raw_tensor;
+} tc_operand_columns;
+
+typedef struct {
+    int64_t *operand, *offset, *valid, *raw;
+} tc_axis_columns;
+
 /* Host records have no pid, so `one_process` says whether all threads are known to share one.
  * The table `first_fills` costs memory for each cell, and is kept only on request. */
 tc_merger *tc_merger_new(bool one_process, bool with_first_fills);
@@ -64,3 +77,7 @@ tc_status tc_merger_finish(tc_merger *merger);
  * still be there. `keep` has an entry for each of those snapshots. */
 void tc_merger_copy_cells(const tc_merger *merger, const bool *keep, const tc_cell_columns *out);
 void tc_merger_copy_ops(const tc_merger *merger, const bool *keep, const tc_op_columns *out);
+/* The same for the operands of task graphs. `keep` has an entry for each row of `operand_spans`. */
+void tc_merger_copy_operands(const tc_merger *merger, const bool *keep,
+                             const tc_operand_columns *out);
+void tc_merger_copy_axes(const tc_merger *merger, const bool *keep, const tc_axis_columns *out);

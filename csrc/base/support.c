@@ -63,6 +63,11 @@ void tc_map_put(tc_map *map, uint64_t key, uint64_t value) {
     *entry = (tc_map_entry){key, value};
 }
 
+void tc_map_clear(tc_map *map) {
+    if (map->entries) memset(map->entries, 0, map->capacity * sizeof *map->entries);
+    map->count = 0;
+}
+
 void tc_map_free(tc_map *map) {
     free(map->entries);
     *map = (tc_map){.failed = map->failed};

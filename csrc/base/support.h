@@ -60,5 +60,7 @@ typedef struct {
 /* Returns 0 for a missing key. */
 uint64_t tc_map_get(const tc_map *map, uint64_t key);
 void tc_map_put(tc_map *map, uint64_t key, uint64_t value);
+/* Empties the map, and keeps its memory. */
+void tc_map_clear(tc_map *map);
 /* Empties the map, which can then be used again. */
 void tc_map_free(tc_map *map);

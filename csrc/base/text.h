@@ -98,6 +98,25 @@ TC_INLINE bool tc_take_decimal(tc_cursor *c, uint32_t max, uint32_t *value) {
     return true;
 }
 
+TC_INLINE bool tc_take_wide_decimal(tc_cursor *c, uint64_t *value) {
+    const char *start = c->at;
+    for (*value = 0; tc_left(c) && tc_is_digit(*c->at); c->at++)
+        if (__builtin_mul_overflow(*value, 10, value) ||
+            __builtin_add_overflow(*value, (uint64_t)(*c->at - '0'), value))
+            return false;
+    return c->at != start;
+}
+
+/* 64 bits, printed signed or unsigned. */
+TC_INLINE bool tc_take_int64(tc_cursor *c, int64_t *value) {
+    bool is_negative = TC_TAKE(c, "-");
+    uint64_t bits;
+    if (!tc_take_wide_decimal(c, &bits) || (is_negative && bits > (uint64_t)INT64_MAX + 1))
+        return false;
+    *value = (int64_t)(is_negative ? -bits : bits);
+    return true;
+}
+
 /* Without leading zeros, so that writing the number gives the same text. */
 TC_INLINE bool tc_take_plain_decimal(tc_cursor *c, uint32_t max, uint32_t *value) {
     *value = 0;

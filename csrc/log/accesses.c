@@ -36,21 +36,27 @@ void tc_begin_lookup(tc_accesses *a, const tc_event *e) {
     learn_address(a, e->address, e->place.task, a->lookup.slot);
 }
 
-static void add_edge_source(tc_accesses *a, const tc_edges_row *source) {
+static bool is_current_edge(const tc_accesses *a, const tc_edges_row *named) {
+    return a->has_edge && a->edge.src_op == named->src_op && a->edge.dst_func == named->dst_func &&
+           a->edge.dst_op == named->dst_op;
+}
+
+static bool add_edge_source(tc_accesses *a, const tc_edges_row *source) {
     tc_edges_row *edge = &a->edge;
-    if (!a->has_edge || edge->src_func != source->src_func || edge->src_op != source->src_op ||
-        edge->dst_func != source->dst_func || edge->dst_op != source->dst_op)
-        return;
+    if (!is_current_edge(a, source) || (edge->src_func >= 0 && edge->src_func != source->src_func))
+        return false;
+    edge->src_func = source->src_func;
     edge->slot = source->slot;
     if (a->has_lookup && a->lookup.slot == source->slot) edge->cell = a->lookup.cell;
     settle_edge(a);
+    return true;
 }
 
 bool tc_follow_lookup(tc_accesses *a, const tc_event *e) {
     switch (e->kind) {
     case TC_OUTCOME:
-        if (a->has_lookup && a->lookup.cell == e->row.lookups.cell && e->row.lookups.outcome)
-            a->lookup.outcome = e->row.lookups.outcome;
+        if (!a->has_lookup || a->lookup.cell != e->row.lookups.cell) return false;
+        if (e->row.lookups.outcome) a->lookup.outcome = e->row.lookups.outcome;
         return true;
     case TC_EDGE:
         settle_edge(a);
@@ -58,9 +64,12 @@ bool tc_follow_lookup(tc_accesses *a, const tc_event *e) {
         a->edge.slot = a->edge.cell = -1;
         a->has_edge = true;
         return true;
-    case TC_EDGE_DUPLICATE: a->edge.duplicate = true; return true;
-    case TC_EDGE_SOURCE: add_edge_source(a, &e->row.edges); return true;
-    default: return false;
+    case TC_EDGE_DUPLICATE: a->edge.duplicate = true; return a->has_edge;
+    case TC_EDGE_KIND:
+        if (!is_current_edge(a, &e->row.edges)) return false;
+        a->edge.kind = e->row.edges.kind;
+        return true;
+    default: return add_edge_source(a, &e->row.edges);
     }
 }
 

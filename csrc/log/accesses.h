@@ -16,7 +16,7 @@ typedef struct {
 } tc_accesses;
 
 void tc_begin_lookup(tc_accesses *a, const tc_event *event);
-/* Takes an outcome or a record about an edge, and returns false for any other event. */
+/* Takes an outcome or a record about an edge. Returns false if what it is about has not come. */
 bool tc_follow_lookup(tc_accesses *a, const tc_event *event);
 /* Emits the look-up and the edge that were waiting for such records. */
 void tc_settle_lookup(tc_accesses *a);

@@ -1,5 +1,6 @@
 /* The events of one stretch of a log, with the cells, links and text that they point to. */
 #pragma once
+#include "api/formats.h"
 #include "api/trace.h"
 #include "codec/cell_text.h"
 #include "log/events.h"
@@ -9,8 +10,17 @@ typedef struct {
     int32_t src_op, dst_func, dst_op; /* `dst_func` is -1 for a static edge */
 } tc_graph_link;
 
+typedef struct {
+    int64_t base;
+    int32_t op, raw_tensor;
+    bool write;
+    uint8_t rank, location;
+} tc_operand;
+
 struct tc_chunk {
     tc_vec events, flat_entries, graph_links, text;
+    tc_vec operations, operands, axes; /* tc_operations_row, tc_operand, tc_axis */
+    tc_vec values;                     /* int64_t */
     tc_cell_rows cells;
     int64_t lines;
     bool has_records;
@@ -20,6 +30,8 @@ struct tc_chunk {
 
 bool tc_chunk_failed(const tc_chunk *chunk);
 void tc_emit_loss(tc_chunk *chunk, const tc_message *message, tc_loss reason, int64_t count);
+/* Counts one, and keeps the start of the message as an example. */
+void tc_emit_example(tc_chunk *chunk, const tc_message *message, tc_loss reason);
 /* Counts a message that did not parse to its end. `routine` is the reason if the host cut it. */
 void tc_emit_unfinished(tc_chunk *chunk, const tc_message *message, tc_loss routine);
 

@@ -15,15 +15,26 @@ enum {
 /* What the merger does with an event. The order means nothing. */
 typedef enum {
     TC_PLAIN_ROW, /* adds it to its table, in its launch and task */
+    TC_IGNORED,   /* it only keeps a later row from taking the record */
+    TC_UNKNOWN,
+    TC_CACHE,
     TC_LAUNCH_BEGINS,
     TC_LAUNCH_ENDS,
+    TC_FUNCTION_ALLOCATED,
     TC_FUNCTION_NAMED,
+    TC_EXPRESSIONS,
+    TC_CAST,
     TC_FUNCTION_BEGINS,
     TC_TASK_SUBMITTED,
+    TC_TASK_BUILT,
+    TC_TASK_NUMBERED,
+    TC_TASK_SIZED,
+    TC_TASK_ENDING,
     TC_LOOKUP,
     TC_OUTCOME,
     TC_EDGE,
     TC_EDGE_DUPLICATE,
+    TC_EDGE_KIND,
     TC_EDGE_SOURCE,
     TC_FILL_ADDRESS,
     TC_FILL,
@@ -35,6 +46,10 @@ typedef enum {
     TC_SLOT_LISTING,
     TC_TABLE_SIZE,
     TC_PROGRAM,
+    TC_LANE,
+    TC_OPERATION_SENT,
+    TC_OPERATION_FINISHED,
+    TC_ERROR,
     TC_SEGMENT,      /* one that the scanner could not join */
     TC_ALL_SEGMENTS, /* a message that it could, whose own events follow */
     TC_LOSS
@@ -58,19 +73,27 @@ typedef struct {
     bool cut; /* the file ends in it */
 } tc_segment;
 
+/* A task graph's row, and its parts of the chunk's operations, operands and axes. */
+typedef struct {
+    tc_graphs_row row;
+    uint32_t first_operation, n_operations, first_operand, n_operands, first_axis, n_axes;
+    bool has_all_operands;
+} tc_graph_event;
+
 typedef struct {
     tc_kind kind;
     uint8_t role, table; /* a tc_role; for a plain row, a tc_table */
     uint64_t thread;     /* pid << 32 | thread id; 0 for text without a log prefix */
     uint64_t address;    /* of the cell-match table that it names */
     uint64_t word;       /* a number that no column keeps as it is */
-    tc_span items;       /* its part of the chunk's cells, flat entries, graph links or text */
+    tc_span items;       /* its part of the chunk's cells, flat entries, links, values or text */
     size_t first_op;
     /* The scanner's `place` has a line within the chunk, and a task if the message names one. */
     union {
         tc_place place;
         tc_row row;
         tc_segment segment;
+        tc_graph_event graph;
     };
 } tc_event;
 
@@ -87,7 +110,8 @@ typedef enum {
 typedef struct {
     tc_cursor text;
     uint64_t thread;
-    int64_t line, time;
+    int64_t line;
+    tc_cursor clock; /* of a short record: its prefix, from its thread or pid on */
     tc_ending ending;
 } tc_message;
 

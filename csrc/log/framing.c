@@ -3,13 +3,11 @@
 
 typedef enum { NO_RECORD, HOST, DEVICE } framing;
 
-/* The framing that can stand before a message: an error's code, and a device's segment number. */
-#define ERROR_CODE "ErrCode: "
 #define SEGMENT "[Segment "
 
 /* `message` has at least four bytes. */
 TC_INLINE bool may_be_wanted(const tc_scan *s, const char *message) {
-    return tc_may_be_record(&s->index, message) || memcmp(message, ERROR_CODE, 4) == 0;
+    return tc_may_be_record(&s->index, message) || memcmp(message, TC_ERROR_CODE, 4) == 0;
 }
 
 TC_INLINE framing component_at(const char *bracket) {
@@ -33,8 +31,8 @@ static framing find_record(tc_cursor *line) {
     return NO_RECORD;
 }
 
-/* Reads the ids and the time from a prefix. `position_end` is the "]" of its source position. */
-static bool read_sender(framing framed, tc_cursor record, const char *position_end, bool with_time,
+/* Reads the ids from a prefix. `position_end` is the "]" of its source position. */
+static bool read_sender(framing framed, tc_cursor record, const char *position_end,
                         tc_message *message) {
     uint32_t pid = 0, thread;
     tc_cursor c = {record.at + 11, position_end};
@@ -44,25 +42,25 @@ static bool read_sender(framing framed, tc_cursor record, const char *position_e
         !tc_take_decimal(&(tc_cursor){position_end + 1, record.end}, UINT32_MAX, &thread))
         return false;
     message->thread = (uint64_t)pid << 32 | thread;
-    if (!with_time) return true;
-    int digits = 0;
-    for (TC_FIND(&c, "):"); tc_left(&c) && *c.at != '[' && digits < 17; c.at++) {
-        if (!tc_is_digit(*c.at)) continue;
-        message->time = message->time * 10 + (*c.at - '0');
-        digits++;
-    }
-    if (digits < 17) message->time = -1;
+    message->clock = c;
     return true;
+}
+
+/* A scheduler's record changes nothing that a long message of another thread depends on, so that
+ * message can still be joined here, and need not wait for the merger. */
+static void interrupt_run(tc_scan *s, const tc_record *row, const tc_message *message) {
+    if (s->run.total && (row->role != TC_SCHEDULER || message->thread == s->run.message.thread))
+        tc_close_run(s);
 }
 
 static void scan_host_message(tc_scan *s, tc_line line, tc_cursor record, const char *position_end,
                               const tc_record *row, tc_cursor text) {
     tc_message message = {.text = text, .line = s->line};
-    if (!read_sender(HOST, record, position_end, row->kind == TC_LAUNCH_BEGINS, &message)) {
+    if (!read_sender(HOST, record, position_end, &message)) {
         tc_lose_line(s, TC_LOSS_DAMAGED_RECORDS);
         return;
     }
-    if (s->run.total) tc_close_run(s);
+    interrupt_run(s, row, &message);
     message.ending = line.unterminated                         ? TC_OPEN_END
                      : tc_left(&record) >= TC_RECORD_BYTES - 1 ? TC_HOST_CUT
                                                                : TC_WHOLE;
@@ -102,7 +100,7 @@ static void scan_device_message(tc_scan *s, tc_line line, tc_cursor record,
         }
         TC_TAKE(&text, " ");
     } else {
-        if (TC_SEES(&text, ERROR_CODE) && !TC_FIND(&text, "\"")) return;
+        if (TC_SEES(&text, TC_ERROR_CODE) && !TC_FIND(&text, "\"")) return;
         if (*text.at == '"')
             message.ending = unquote(&text) ? TC_WHOLE
                              : !line.unterminated && tc_left(&record) >= TC_NEARLY_FULL_RECORD
@@ -111,15 +109,34 @@ static void scan_device_message(tc_scan *s, tc_line line, tc_cursor record,
         if (!(row = tc_recognise(&s->index, text))) return;
     }
     message.text = text;
-    if (!read_sender(DEVICE, record, position_end, row && row->kind == TC_LAUNCH_BEGINS,
-                     &message)) {
+    if (!read_sender(DEVICE, record, position_end, &message)) {
         tc_lose_line(s, TC_LOSS_DAMAGED_RECORDS);
     } else if (!row) {
         tc_add_segment(s, message, index, total);
     } else {
-        if (s->run.total) tc_close_run(s);
+        interrupt_run(s, row, &message);
         tc_parse_record(s->chunk, row, &message);
     }
+}
+
+/* A device's quotes are taken off a copy, because the record may be one of the table's too. */
+static void scan_error(tc_scan *s, framing framed, tc_cursor record, const char *position_end,
+                       tc_cursor text) {
+    tc_message message = {.text = text, .line = s->line};
+    char copy[2 * TC_RECORD_BYTES];
+    if (!read_sender(framed, record, position_end, &message)) return;
+    if (TC_SEES(&text, SEGMENT) && !TC_SEES(&text, SEGMENT "1/")) return;
+    if (framed == DEVICE && tc_left(&text) <= sizeof copy) {
+        tc_cursor quoted = {copy, tc_put_bytes(copy, text.at, tc_left(&text))};
+        if (TC_FIND(&quoted, "\"")) {
+            size_t before = (size_t)(quoted.at - copy);
+            unquote(&quoted);
+            memmove(copy + before, quoted.at, tc_left(&quoted));
+            message.text = (tc_cursor){copy, copy + before + tc_left(&quoted)};
+        }
+    }
+    tc_close_run(s);
+    tc_parse_error(s->chunk, message);
 }
 
 /* Moves past the next space. Names are short, so this beats a call to memchr. */
@@ -142,18 +159,22 @@ TC_INLINE void scan_record(tc_scan *s, tc_line line, framing framed, tc_cursor r
     else if (!TC_FIND(&c, "]"))
         return;
     const char *position_end = c.at++;
+    bool is_error = TC_SEES(&record, "[ERROR]");
 
     if (framed == HOST) {
         if (!TC_TAKE(&c, "[SIMULATION]:") && !TC_TAKE(&c, "[MACHINE]:") &&
             !(TC_FIND(&c, "]:") && TC_TAKE(&c, "]:")))
             return;
+        if (TC_UNLIKELY(is_error)) scan_error(s, HOST, record, position_end, c);
         if (TC_LIKELY(tc_left(&c) < 4 || !may_be_wanted(s, c.at))) return;
         const tc_record *row = tc_recognise(&s->index, c);
-        if (TC_SEES(&c, ERROR_CODE)) /* its code and its name come first */
+        if (TC_SEES(&c, TC_ERROR_CODE)) /* its code and its name come first */
             while (!row && skip_word(&c)) row = tc_recognise(&s->index, c);
         if (row) scan_host_message(s, line, record, position_end, row, c);
     } else {
-        if (!skip_word(&c) || !skip_word(&c) || tc_left(&c) < 5) return;
+        if (!skip_word(&c) || !skip_word(&c)) return;
+        if (TC_UNLIKELY(is_error)) scan_error(s, DEVICE, record, position_end, c);
+        if (tc_left(&c) < 5) return;
         tc_cursor start = {c.at + (*c.at == '"'), c.end};
         bool has_joint = tc_bytes_within((uint32_t)tc_peek8(&start, 0), '"', '"');
         if (TC_SEES(&c, SEGMENT) || may_be_wanted(s, start.at) || has_joint)
@@ -187,7 +208,7 @@ TC_INLINE size_t skip_noise(const tc_scan *s, const char *text, const uint32_t *
         const char *line = text + newlines[i] + 1, *module = line + TC_MARK_FROM + marks[i] + 1;
         if (marks[i] == TC_MARK_SPAN ||
             module + sizeof "[SIMULATION]:1234" > text + newlines[i + 1] ||
-            usual_framing(line) != HOST)
+            usual_framing(line) != HOST || line[1] == 'E')
             break;
         bool simulation = memcmp(module, "[SIMULATION]:", 13) == 0;
         if (!simulation && memcmp(module, "[MACHINE]:", 10) != 0) break;

@@ -1,5 +1,6 @@
 /* A number counts only with its follower, because a cut can shorten it. */
 #include "log/graphs.h"
+#include "log/operands.h"
 
 static bool take_index(tc_cursor *c, uint32_t max, int32_t *value) {
     return tc_take_decimal(c, max, (uint32_t *)value);
@@ -44,15 +45,27 @@ static bool parse_operations(tc_cursor *c, tc_graphs_row *row, tc_vec *links) {
     return true;
 }
 
+/* The printer is left in hexadecimal by the operations, if there are any. */
+static bool parse_key(tc_cursor *c, tc_graphs_row *row) {
+    return TC_TAKE(c, "#funcKey: ") &&
+           (row->ops_seen ? tc_take_hex32(c, INT32_MAX, (uint32_t *)&row->key)
+                          : take_index(c, INT32_MAX, &row->key)) &&
+           TC_SEES(c, " #");
+}
+
 void tc_parse_graph(tc_chunk *chunk, tc_event *event, const tc_message *message) {
     tc_graphs_row *row = &event->row.graphs;
     tc_cursor c = message->text;
     event->items.first = TC_COUNT(chunk->graph_links, tc_graph_link);
     row->complete = parse_operations(&c, row, &chunk->graph_links);
     event->items.count = TC_COUNT(chunk->graph_links, tc_graph_link) - event->items.first;
-    if (!(row->complete && TC_TAKE(&c, "#funcKey: ") && take_index(&c, INT32_MAX, &row->key) &&
-          TC_SEES(&c, " #")))
-        row->key = -1;
+    bool has_key = row->complete && parse_key(&c, row);
+    if (!has_key) row->key = -1;
+    bool is_damaged = has_key && !tc_parse_operands(chunk, &event->graph, &c);
     tc_emit(chunk, event);
     if (!row->complete) tc_emit_unfinished(chunk, message, TC_LOSS_HOST_CUT_GRAPHS);
+    if (is_damaged && message->ending == TC_WHOLE)
+        tc_emit_example(chunk,
+                        &(tc_message){.text = c, .thread = message->thread, .line = message->line},
+                        TC_LOSS_DAMAGED_DETAILS);
 }

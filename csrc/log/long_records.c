@@ -8,12 +8,17 @@ void tc_lose_line(tc_scan *s, tc_loss reason) {
     tc_emit_loss(s->chunk, &(tc_message){.line = s->line}, reason, 1);
 }
 
+static bool is_without_operations(tc_cursor graph) {
+    return TC_FIND(&graph, "#funcKey");
+}
+
 void tc_open_record_with(tc_scan *s, const tc_record *row, tc_message message, tc_cursor prefix,
                          size_t bytes) {
     tc_open_record *record = &s->record;
     record->row = row;
     record->message = message;
     record->bytes = bytes;
+    record->has_key = row->host_lines == TC_GRAPH_LINES && is_without_operations(message.text);
     record->unterminated = message.ending == TC_OPEN_END;
     record->prefix_size = TC_MIN(tc_left(&prefix), sizeof record->prefix);
     memcpy(record->prefix, prefix.at, record->prefix_size);
@@ -68,10 +73,16 @@ static tc_cursor without_prefix(const tc_open_record *record, tc_cursor line) {
     return tc_left(&prefix) ? line : c;
 }
 
-static bool is_graph_line(tc_cursor c) {
-    uint64_t op;
-    if (!TC_TAKE(&c, "[")) return TC_SEES_START_OF(&c, "#funcKey:");
-    return !tc_left(&c) || (tc_take_hex(&c, &op) && TC_SEES_START_OF(&c, "] #predCnt:"));
+static bool is_graph_line(const tc_open_record *record, tc_cursor c) {
+    uint64_t number;
+    if (!record->has_key) {
+        if (!TC_TAKE(&c, "[")) return TC_SEES_START_OF(&c, "#funcKey:");
+        return !tc_left(&c) || (tc_take_hex(&c, &number) && TC_SEES_START_OF(&c, "] #predCnt:"));
+    }
+    if (TC_TAKE(&c, "[")) return tc_take_hex(&c, &number) && TC_SEES_START_OF(&c, "]  #funcHash:");
+    if (tc_take_hex(&c, &number)) return TC_SEES_START_OF(&c, "(location:");
+    return TC_SEES_START_OF(&c, "#funcData:") || TC_SEES_START_OF(&c, "#invokeAttrs") ||
+           TC_SEES_START_OF(&c, "other attr:") || TC_SEES_START_OF(&c, "#rawTensorAddrs:");
 }
 
 static bool is_terminator(const tc_open_record *record, tc_cursor text) {
@@ -80,6 +91,7 @@ static bool is_terminator(const tc_open_record *record, tc_cursor text) {
     case TC_CELLS_UNTIL_BLANK: /* after a cut, an empty line is somebody else's */
         return !tc_left(&text) && record->bytes != TC_RECORD_BYTES &&
                record->bytes != TC_RECORD_BYTES + 1;
+    case TC_GRAPH_LINES: return record->has_key && tc_left(&text) == 2 && TC_SEES(&text, "].");
     default: return false;
     }
 }
@@ -122,10 +134,11 @@ void tc_continue_record(tc_scan *s, tc_line line) {
     bool pasted = record->bytes == 0;
     if (is_terminator(record, text) || (tc_left(&raw) && is_terminator(record, raw))) {
         if (record->row->host_lines == TC_CELLS_UNTIL_STOP) tc_vec_append(&s->joined, " .", 2);
+        if (record->row->host_lines == TC_GRAPH_LINES) tc_vec_append(&s->joined, " ].", 3);
         end_record(s, TC_WHOLE);
         return;
     }
-    bool belongs = record->row->host_lines == TC_GRAPH_LINES ? is_graph_line(text)
+    bool belongs = record->row->host_lines == TC_GRAPH_LINES ? is_graph_line(record, text)
                                                              : TC_SEES_START_OF(&text, "cell[");
     if (pasted && (!belongs || TC_SEES(&text, "cell[0]"))) {
         scan_loose_line(s, line);
@@ -138,7 +151,7 @@ void tc_continue_record(tc_scan *s, tc_line line) {
         tc_vec_append(&s->joined, text.at, tc_left(&text));
         if (!pasted) record->bytes += tc_left(&own) + 1;
         record->unterminated = line.unterminated;
-        if (*text.at == '#') tc_close_record(s); /* the rest of a graph is of no use */
+        record->has_key |= *text.at == '#';
     }
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     tc_message message;
     size_t bytes; /* as the logger counts them; 0 for a pasted table */
     bool unterminated;
+    bool has_key; /* of a task graph: its operations are over, and its operands follow */
     size_t prefix_size;
     char prefix[1024]; /* what grep or a launcher put before its first line */
 } tc_open_record;

@@ -17,6 +17,13 @@ typedef struct {
     int32_t snapshot;
 } snapshot_source;
 
+/* Where the operands of a task graph are. */
+typedef struct {
+    const tc_chunk *chunk;
+    tc_graph_event graph;
+    int64_t first_ordinal;
+} operand_source;
+
 struct tc_merger {
     tc_output out;
     tc_processes processes;
@@ -25,6 +32,8 @@ struct tc_merger {
     tc_map thread_numbers;
     tc_chunk *joined; /* what the messages joined here hold */
     tc_vec sources;   /* snapshot_source */
+    tc_vec operand_sources;
+    int64_t n_operands;
     int32_t file, n_snapshots, n_flat_snapshots;
     int64_t lines; /* in this file, before the current chunk */
 };
@@ -48,6 +57,7 @@ void tc_merger_free(tc_merger *m) {
     tc_output_free(&m->out);
     tc_vec_free(&m->threads);
     tc_vec_free(&m->sources);
+    tc_vec_free(&m->operand_sources);
     tc_map_free(&m->thread_numbers);
     tc_chunk_free(m->joined);
     free(m);
@@ -78,8 +88,15 @@ static void apply(tc_merger *m, const tc_chunk *chunk, tc_event *e) {
                 (size_t)row->cells_seen, e->first_op, (size_t)row->ops_seen, row->snapshot);
     } else if (e->kind == TC_FLAT_SNAPSHOT) {
         e->row.flat_snapshots.flat_snapshot = m->n_flat_snapshots++;
+    } else if (e->kind == TC_CACHE) {
+        tc_note_cache(&m->processes, e);
+        return;
     }
     tc_launch_apply(tc_launch_for(&m->processes, e), chunk, e);
+    if (e->kind == TC_GRAPH && e->graph.n_operands) {
+        TC_PUSH(&m->operand_sources, operand_source, chunk, e->graph, m->n_operands);
+        m->n_operands += e->graph.n_operands;
+    }
 }
 
 static void parse_joined(tc_merger *m, const log_thread *t, tc_ending ending) {
@@ -149,13 +166,13 @@ static log_thread *thread_of(tc_merger *m, uint64_t id) {
 }
 
 static void begin_step(tc_merger *m) {
-    m->sources.size = 0;
+    m->sources.size = m->operand_sources.size = 0;
     tc_chunk_clear(m->joined);
 }
 
 static tc_status end_step(const tc_merger *m) {
     bool failed = tc_output_failed(&m->out) || tc_chunk_failed(m->joined) || m->threads.failed ||
-                  m->thread_numbers.failed || m->sources.failed;
+                  m->thread_numbers.failed || m->sources.failed || m->operand_sources.failed;
     return failed ? TC_NO_MEMORY : TC_OK;
 }
 
@@ -222,5 +239,48 @@ void tc_merger_copy_ops(const tc_merger *m, const bool *keep, const tc_op_column
         for (size_t k = 0; k < n; k++) out.func[at + k] = ops[k].id >> TC_OP_BITS & TC_MAX_FUNC;
         for (size_t k = 0; k < n; k++) out.op[at + k] = ops[k].id & TC_MAX_OP;
         at += n;
+    }
+}
+
+void tc_merger_copy_operands(const tc_merger *m, const bool *keep,
+                             const tc_operand_columns *columns) {
+    const tc_operand_columns out = *columns;
+    for (size_t i = 0, at = 0; i < TC_COUNT(m->operand_sources, operand_source); i++) {
+        const operand_source source = TC_ITEMS(m->operand_sources, operand_source)[i];
+        const tc_graphs_row graph = source.graph.row;
+        const tc_operand *own =
+            TC_ITEMS(source.chunk->operands, tc_operand) + source.graph.first_operand;
+        const size_t n = keep[i] ? source.graph.n_operands : 0;
+        for (size_t k = 0; k < n; k++) out.operand[at + k] = source.first_ordinal + (int64_t)k;
+        for (size_t k = 0; k < n; k++) out.launch[at + k] = graph.place.launch;
+        for (size_t k = 0; k < n; k++) out.task[at + k] = graph.place.task;
+        for (size_t k = 0; k < n; k++) out.func[at + k] = graph.func;
+        for (size_t k = 0; k < n; k++) out.size[at + k] = -1;
+        for (size_t k = 0; k < n; k++, at++) {
+            out.op[at] = own[k].op;
+            out.write[at] = own[k].write;
+            out.base[at] = own[k].base;
+            out.rank[at] = own[k].rank;
+            out.location[at] = own[k].location;
+            out.raw_tensor[at] = own[k].raw_tensor;
+        }
+    }
+}
+
+void tc_merger_copy_axes(const tc_merger *m, const bool *keep, const tc_axis_columns *columns) {
+    const tc_axis_columns out = *columns;
+    for (size_t i = 0, at = 0; i < TC_COUNT(m->operand_sources, operand_source); i++) {
+        const operand_source source = TC_ITEMS(m->operand_sources, operand_source)[i];
+        if (!keep[i] || !source.graph.n_axes) continue;
+        const tc_operand *own =
+            TC_ITEMS(source.chunk->operands, tc_operand) + source.graph.first_operand;
+        const tc_axis *axis = TC_ITEMS(source.chunk->axes, tc_axis) + source.graph.first_axis;
+        for (size_t k = 0; k < source.graph.n_operands; k++)
+            for (const tc_axis *end = axis + own[k].rank; axis < end; axis++, at++) {
+                out.operand[at] = source.first_ordinal + (int64_t)k;
+                out.offset[at] = axis->offset;
+                out.valid[at] = axis->valid;
+                out.raw[at] = axis->raw;
+            }
     }
 }

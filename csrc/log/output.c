@@ -22,19 +22,65 @@ void tc_add_fill(tc_output *out, const tc_fills_row *fill) {
     TC_ADD_ROW(out, first_fills, fill->place.launch, fill->slot, fill->cell);
 }
 
-void tc_lose(tc_output *out, tc_place place, tc_loss reason, int64_t count) {
-    out->merged.loss[reason] += count;
+bool tc_has_place(tc_loss reason) {
     switch (reason) {
     case TC_LOSS_HOST_CUT_SNAPSHOTS:
     case TC_LOSS_HOST_CUT_FLAT_SNAPSHOTS:
     case TC_LOSS_HOST_CUT_GRAPHS:
-    case TC_LOSS_DEVICE_CUT_FLAT_SNAPSHOTS: break; /* the record's own row says so */
-    default: TC_ADD_ROW(out, losses, place, (uint8_t)reason, count);
+    case TC_LOSS_DEVICE_CUT_FLAT_SNAPSHOTS:
+    case TC_LOSS_CUT_EXPRESSION_TABLES: return false; /* the record's own row says so */
+    case TC_LOSS_DAMAGED_DETAILS: return false;       /* no task is in doubt */
+    default: return true;
     }
 }
 
+void tc_lose(tc_output *out, tc_place place, tc_loss reason, int64_t count) {
+    out->merged.loss[reason] += count;
+    if (tc_has_place(reason)) TC_ADD_ROW(out, losses, place, (uint8_t)reason, count);
+}
+
+void tc_add_text(tc_output *out, tc_place place, tc_text_kind kind, int32_t key, tc_cursor text) {
+    TC_ADD_ROW(out, texts, place, (uint8_t)kind, key, (int64_t)out->merged.text.size,
+               (int64_t)tc_left(&text));
+    tc_vec_append(&out->merged.text, text.at, tc_left(&text));
+}
+
+void tc_add_example(tc_output *out, tc_place place, tc_loss reason, tc_cursor text) {
+    if (out->has_example[reason] || !tc_left(&text)) return;
+    out->has_example[reason] = true;
+    tc_add_text(out, place, TC_TEXT_EXAMPLE, (int32_t)reason, text);
+}
+
+typedef struct {
+    int32_t number;
+    uint32_t size;
+} message_heading;
+
+void tc_add_error(tc_output *out, tc_errors_row row, tc_cursor message) {
+    message_heading own = {(int32_t)out->message_numbers.count, (uint32_t)tc_left(&message)};
+    uint64_t hash = own.size, found;
+    for (size_t i = 0; i < own.size; i += 8)
+        hash = (hash ^ hash >> 29 ^ tc_peek8(&message, i)) * TC_GOLDEN_RATIO_64;
+    for (; !out->messages.failed && (found = tc_map_get(&out->message_numbers, hash)); hash++) {
+        message_heading other;
+        const char *stored = out->messages.data + found - 1;
+        memcpy(&other, stored, sizeof other);
+        if (other.size != own.size || memcmp(stored + sizeof other, message.at, own.size)) continue;
+        row.message = other.number;
+        tc_add_row(out, TC_TABLE(errors), &row);
+        return;
+    }
+    tc_map_put(&out->message_numbers, hash, out->messages.size + 1);
+    tc_vec_append(&out->messages, &own, sizeof own);
+    tc_vec_append(&out->messages, message.at, own.size);
+    tc_add_text(out, row.place, TC_TEXT_MESSAGE, own.number, message);
+    row.message = own.number;
+    tc_add_row(out, TC_TABLE(errors), &row);
+}
+
 bool tc_output_failed(const tc_output *out) {
-    bool failed = out->failed || out->merged.text.failed || out->filled.failed;
+    bool failed = out->failed || out->merged.text.failed || out->filled.failed ||
+                  out->messages.failed || out->message_numbers.failed;
     for (int table = 0; table < TC_N_TABLES; table++) failed |= out->rows[table].failed;
     return failed;
 }
@@ -43,4 +89,6 @@ void tc_output_free(tc_output *out) {
     for (int table = 0; table < TC_N_TABLES; table++) tc_vec_free(&out->rows[table]);
     tc_vec_free(&out->merged.text);
     tc_map_free(&out->filled);
+    tc_map_free(&out->message_numbers);
+    tc_vec_free(&out->messages);
 }

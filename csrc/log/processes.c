@@ -46,7 +46,7 @@ static tc_launch *written_to_by(const tc_processes *p, uint64_t thread) {
 }
 
 static void close_launch(tc_processes *p, tc_launch *launch) {
-    tc_launch_settle(launch);
+    tc_launch_close(launch);
     tc_add_row(p->out, TC_TABLE(closed_launches), &launch->outline);
 }
 
@@ -62,6 +62,28 @@ static void close_launches_before(tc_processes *p, uint64_t thread) {
             memmove(open_at(p, kept++), launch, sizeof *launch);
     }
     p->open.size = kept * sizeof(tc_launch);
+}
+
+/* The record comes before its launch begins, and in release 0.2 from another thread. */
+void tc_note_cache(tc_processes *p, const tc_event *e) {
+    p->caches[p->n_caches++ % TC_CACHES_KEPT] = (tc_early_cache){e->row.caches, e->thread};
+}
+
+static void claim_cache(tc_processes *p, tc_launch *launch) {
+    tc_early_cache *found = NULL;
+    for (size_t age = TC_MIN(p->n_caches, TC_CACHES_KEPT); age > 0; age--) {
+        tc_early_cache *cache = &p->caches[(p->n_caches - age) % TC_CACHES_KEPT];
+        bool is_own = cache->thread == launch->control_thread;
+        bool is_beside =
+            cache->thread && tc_pid_of(cache->thread) == tc_pid_of(launch->control_thread);
+        if (is_own || (is_beside && !(found && found->thread == launch->control_thread)))
+            found = cache;
+    }
+    if (!found) return;
+    found->thread = 0;
+    found->row.place.launch = launch->outline.place.launch;
+    launch->outline.cached_tasks = found->row.tasks;
+    tc_add_row(p->out, TC_TABLE(caches), &found->row);
 }
 
 /* A stream that starts inside a launch has launch -1. Any later launch without its first record
@@ -82,6 +104,7 @@ static tc_launch *begin_launch(tc_processes *p, const tc_event *e) {
     launch->outline.order = p->n_begun++;
     launch->outline.announced = announced;
     launch->adrift = !announced;
+    if (announced) claim_cache(p, launch);
     if (!announced) tc_launch_lose(launch, e->place, TC_LOSS_MISSING_START, 1);
     return launch;
 }
@@ -115,6 +138,6 @@ void tc_lose_anywhere(tc_processes *p, tc_place at, tc_loss reason, int64_t coun
 
 void tc_close_launches(tc_processes *p) {
     for (size_t i = 0; i < count_open(p); i++) close_launch(p, open_at(p, i));
-    tc_launch_settle(&p->nowhere);
+    tc_launch_close(&p->nowhere);
     tc_vec_free(&p->open);
 }

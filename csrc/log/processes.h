@@ -4,15 +4,25 @@
 #pragma once
 #include "log/launch.h"
 
+enum { TC_CACHES_KEPT = 64 }; /* for as many processes that begin a launch at once */
+
+typedef struct {
+    tc_caches_row row;
+    uint64_t thread; /* 0 once a launch has it */
+} tc_early_cache;
+
 typedef struct {
     tc_output *out;
     bool one_process;  /* the host's threads, which have no pid, are known to share one */
     tc_vec open;       /* tc_launch, oldest first */
     tc_launch nowhere; /* takes what belongs to no launch */
     int32_t n_begun, n_numbered;
+    tc_early_cache caches[TC_CACHES_KEPT];
+    size_t n_caches;
 } tc_processes;
 
 tc_processes tc_processes_of(tc_output *out, bool one_process);
+void tc_note_cache(tc_processes *p, const tc_event *event);
 /* May begin a launch, and close others. The result is valid until the next call. */
 tc_launch *tc_launch_for(tc_processes *p, const tc_event *event);
 /* The launch that a thread's loss hits. None begins for it. */

@@ -3,12 +3,26 @@
  *   PLAIN_ROW(table, role, parts...)    adds a row to that table, and needs no other code
  *   RECORD(kind, role, parts...)        is handed to launch.c, which acts on its kind
  *   LONG_RECORD(kind, role, host_lines, parse_rest, parts...)    can go on beyond its parts
+ *   IGNORED(parts...)                   is of no use, though a later row would take it
+ *   UNKNOWN(parts...)                   is a family, whose other members are counted as loss
  *
  * spelling.h says what each part reads. The first must be at least four bytes of text.
  * A message belongs to the first row whose key it reaches, so a row with a longer key stands before
  * one whose key begins it. The spellings of one kind stand together, and are tried in turn. */
 // clang-format off
 
+#define ARGUMENT INT(row.arguments.slot), TEXT(" = "), HEX(row.arguments.address), TEXT(".")
+#define EXECUTION(action)                                                                          \
+    TEXT("#trace: #LEvent{LUid{"), INT(place.task), TEXT(","), FUNC(row.executions.func),          \
+    TEXT(","), ANY_INT, TEXT(","), UP_TO(TC_OLD_MAX_OP, row.executions.op), TEXT(","),             \
+    INT(row.executions.leaf), KEY(action), INT(row.executions.core), TEXT("}}"),                   \
+    THEN(note_start_time)
+#define ENDING(words, name)                                                                        \
+    KEY("[Stitch Finish] " words), SET(row.task_endings.cause, TC_CAUSE_##name), THEN(forget_limits)
+#define LIMITS                                                                                     \
+    SKIP_TO("(limit="), INT(row.task_endings.function_limit),                                      \
+    SKIP_TO("#callop="), INT(row.task_endings.operations),                                         \
+    SKIP_TO("(limit="), INT(row.task_endings.operation_limit), TEXT(")")
 #define SLOT_NUMBER KEY("[DecideSlotAddress]   Slot ["), BLANKS, INT(row.slot_listings.slot)
 #define SLOT_FLAGS                                                                                 \
     FLAG(row.slot_listings.output, " <output>"), FLAG(row.slot_listings.assemble, " <assemble>"),  \
@@ -18,13 +32,48 @@
     TEXT(" partial="), UP_TO(1, row.slot_listings.partial),                                        \
     TEXT(" stitchDupIdx="), SIGNED(row.slot_listings.stitch_dup_idx)
 
+RECORD(TC_CACHE, TC_ANY_THREAD,
+    KEY("ControlFlowCache: deviceTaskCount="), INT(row.caches.tasks),
+    TEXT(", firstInit="), UP_TO(1, row.caches.first_init), TEXT("."))
 RECORD(TC_LAUNCH_BEGINS, TC_CONTROL, KEY("start control flow."), THEN(note_time))
 RECORD(TC_LAUNCH_ENDS, TC_CONTROL, KEY("end control flow."))
+PLAIN_ROW(arguments, TC_CONTROL,
+    TEXT("Param "), INT(row.arguments.index), KEY(" Input Slot "), ARGUMENT)
+PLAIN_ROW(arguments, TC_CONTROL,
+    TEXT("Param "), INT(row.arguments.index), KEY(" Output Slot "), ARGUMENT,
+    SET(row.arguments.output, true))
+PLAIN_ROW(returns, TC_ANY_THREAD,
+    KEY("Ctrl leave ret="), SIGNED(row.returns.ret), UNCUT, SET(row.returns.scheduler, -1))
+PLAIN_ROW(returns, TC_SCHEDULER,
+    KEY("SchedThreadLeave idx="), INT(row.returns.scheduler),
+    TEXT(" ret="), SIGNED(row.returns.ret), UNCUT)
 
-/* Its task and function can be stale. */
+RECORD(TC_FUNCTION_ALLOCATED, TC_STITCHER,
+    KEY("Slloc one func "), INT(row.texts.key), TEXT(" "), ANY_POINTER, TEXT(" "), KEEP_UNTIL("."))
+
+RECORD(TC_OPERATION_SENT, TC_SCHEDULER,
+    EXECUTION("},LActStart{"))
+RECORD(TC_OPERATION_FINISHED, TC_SCHEDULER,
+    EXECUTION("},LActFinish{"))
+RECORD(TC_LANE, TC_SCHEDULER,
+    KEY("Parallel ctx enque device task "), INT(place.task), TEXT(", forid="), INT(row.lanes.loop),
+    TEXT(", iterid="), INT(row.lanes.iteration), TEXT(", wsid="), INT(row.lanes.workspace),
+    TEXT("."))
+
+/* The task and the function of these two can be stale. */
+LONG_RECORD(TC_EXPRESSIONS, TC_STITCHER, TC_ONE_LINE, parse_expressions,
+    TEXT("#trace: #REvent{RUid{"), ANY_SIGNED, TEXT(","), ANY_SIGNED, TEXT(","), ANY_INT,
+    KEY("},expr{"), TEXT("["))
 RECORD(TC_FUNCTION_NAMED, TC_STITCHER,
-    TEXT("#trace: #REvent{RUid{"), ANY_INT, TEXT(","), ANY_INT, TEXT(","), INT(row.texts.key),
+    TEXT("#trace: #REvent{RUid{"), ANY_SIGNED, TEXT(","), ANY_SIGNED, TEXT(","), INT(row.texts.key),
     KEY("},RActDup{name{"), TEXT("\""), KEEP_UNTIL("\"}}}"))
+RECORD(TC_CAST, TC_STITCHER,
+    KEY("get incast "), INT(row.casts.index), TEXT(", from slot "), SIGNED(row.casts.slot),
+    TEXT(" address &&"), SIGNED(row.casts.buffer), TEXT("."))
+RECORD(TC_CAST, TC_STITCHER,
+    KEY("get outcast "), INT(row.casts.index), TEXT(" slot "), SIGNED(row.casts.slot),
+    TEXT("/"), SIGNED(word), TEXT(" address &&"), SIGNED(row.casts.buffer), TEXT("."),
+    SET(row.casts.outcast, true), THEN(choose_outcast_slot))
 RECORD(TC_FUNCTION_BEGINS, TC_STITCHER,
     TEXT("#trace: #DEvent{DUid{"), INT(place.task), KEY("},DActStitchStart{"), TEXT("RUid{"),
     INT(word), TEXT(","), FUNC(row.functions.func), TEXT(","), INT(row.functions.key),
@@ -32,6 +81,27 @@ RECORD(TC_FUNCTION_BEGINS, TC_STITCHER,
 RECORD(TC_TASK_SUBMITTED, TC_STITCHER,
     TEXT("#trace: #DEvent{DUid{"), INT(place.task), KEY("},DActSubmit{"),
     UP_TO(TC_OLD_MAX_FUNC + 1, row.tasks.functions), TEXT("}}"))
+RECORD(TC_TASK_BUILT, TC_STITCHER, KEY("Finish build a new device task"))
+RECORD(TC_TASK_NUMBERED, TC_STITCHER,
+    TEXT("taskId="), UP_TO(INT32_MAX - 1, place.task), KEY(", devTask="))
+RECORD(TC_TASK_SIZED, TC_STITCHER,
+    KEY("devtask { coreFunctionCnt="), INT(row.device_tasks.operations), TEXT(","))
+
+RECORD(TC_TASK_ENDING, TC_STITCHER,
+    ENDING("Stitch Limit Exceeded.", STITCH_LIMIT),
+    SKIP_TO("rootCount="), INT(row.task_endings.functions), LIMITS)
+RECORD(TC_TASK_ENDING, TC_STITCHER,
+    ENDING("Stitch Limit Exceeded.", STITCH_LIMIT),
+    SKIP_TO("#task="), INT(row.task_endings.functions), LIMITS)
+RECORD(TC_TASK_ENDING, TC_STITCHER, ENDING("Stitch Limit Exceeded.", STITCH_LIMIT))
+RECORD(TC_TASK_ENDING, TC_STITCHER, ENDING("Memory Limit Exceeded", MEMORY_LIMIT))
+RECORD(TC_TASK_ENDING, TC_STITCHER, ENDING("AICore Free", CORES_IDLE))
+RECORD(TC_TASK_ENDING, TC_STITCHER, ENDING("Stop recording", RECORDING_STOPPED))
+RECORD(TC_TASK_ENDING, TC_STITCHER,
+    ENDING("Finish Signal or Barrier.", OTHER_SIGNAL), TEXT(" rootKey="), UNSIGNED(word), TEXT("."),
+    THEN(name_signal))
+RECORD(TC_TASK_ENDING, TC_STITCHER, ENDING("Finish Signal or Barrier.", OTHER_SIGNAL))
+RECORD(TC_TASK_ENDING, TC_STITCHER, KEY("[Stitch Finish] "), NO_SUCH_WORDING)
 
 RECORD(TC_OUTCOME, TC_STITCHER,
     TEXT("CellMatchStitchHandle: cell["), CELL(row.lookups.cell), KEY("] "),
@@ -50,6 +120,17 @@ RECORD(TC_EDGE, TC_STITCHER,
     KEY("DeviceStitchContext::HandleOneStitch "), ANY_POINTER, TEXT(" stitchlist "),
     ANY_POINTER, TEXT(" ["), OP_ID(row.edges.src_func, row.edges.src_op),
     TEXT("] -> ["), OP_ID(row.edges.dst_func, row.edges.dst_op), TEXT("]"))
+/* The revision "mid" leaves out the producer's function. */
+RECORD(TC_EDGE, TC_STITCHER,
+    KEY("DeviceStitchContext::HandleOneStitch "), ANY_POINTER, TEXT(" stitchlist "), ANY_POINTER,
+    TEXT(" opindex "), UP_TO(TC_OLD_MAX_OP, row.edges.src_op), SET(row.edges.src_func, -1),
+    TEXT(" -> ["), OP_ID(row.edges.dst_func, row.edges.dst_op), TEXT("]"))
+RECORD(TC_EDGE_KIND, TC_STITCHER,
+    KEY("[Stitch] slot:"), ANY_SIGNED, TEXT(" kind:"),
+    ONE_OF(row.edges.kind, TC_KIND_DEFAULT, "default", "partial", "fullCover", "reuse"),
+    TEXT(" dupIdx:"), INT(row.edges.dst_func), TEXT(" funcKey:"), ANY_SIGNED,
+    TEXT(",op:"), INT(row.edges.src_op), TEXT(" -> funcKey:"), ANY_SIGNED,
+    TEXT(",op:"), INT(row.edges.dst_op), UNCUT)
 RECORD(TC_EDGE_DUPLICATE, TC_STITCHER, KEY("Duplicate stitch ignore."))
 RECORD(TC_EDGE_SOURCE, TC_STITCHER,
     KEY("Stitch dependency: ("), OP_ID(row.edges.src_func, row.edges.src_op),
@@ -110,8 +191,15 @@ RECORD(TC_SLOT_LISTING, TC_CONTROL,
     SLOT_NUMBER, TEXT("]: <no tensor>"), SET(row.slot_listings.property, -1),
     SLOT_FLAGS)
 LONG_RECORD(TC_PROGRAM, TC_CONTROL, TC_NEVER_WHOLE, NULL,
-    TEXT("[DEVICE] "), KEY_AHEAD("DevProgram"), THEN(is_whole_program), KEEP_UNTIL("."),
-    SET(row.texts.key, -1))
+    TEXT("[DEVICE] "), KEY_AHEAD("DevProgram"), THEN(is_whole_program), KEEP_UNTIL("."))
+
+IGNORED(KEY("CellMatchFillIncastOutcast"))
+UNKNOWN(KEY("CellMatch"))
+UNKNOWN(KEY("DeviceStitchContext::HandleOne"))
+UNKNOWN(KEY("Stitch dep"))
+UNKNOWN(KEY("Added op"))
+UNKNOWN(KEY("Duplicate stitch"))
+UNKNOWN(TEXT("[UpdateSlots]"), SKIP_TO("CellMatch"), KEY(""))
 
 /* A table that was pasted without any heading. It must stay the last row. */
 LONG_RECORD(TC_SNAPSHOT, TC_CONTROL, TC_CELLS_UNTIL_STOP, tc_parse_snapshot,

@@ -1,11 +1,61 @@
 #include "log/records.h"
+#include "log/clock.h"
 #include "log/graphs.h"
 #include "log/snapshots.h"
 #include "log/spelling.h"
+#include <ctype.h>
 
 static bool note_time(tc_event *e, const tc_message *message) {
-    e->row.launches.time = message->time;
+    e->row.launches.time = tc_time_digits(message->clock);
     return true;
+}
+
+static bool note_start_time(tc_event *e, const tc_message *message) {
+    e->row.executions.start_time = tc_time_microseconds(message->clock);
+    return true;
+}
+
+static bool choose_outcast_slot(tc_event *e, const tc_message *message) {
+    (void)message;
+    if (e->row.casts.slot < 0) e->row.casts.slot = (int32_t)e->word;
+    return (int64_t)e->word == (int32_t)e->word;
+}
+
+static bool forget_limits(tc_event *e, const tc_message *message) {
+    (void)message;
+    tc_task_endings_row *row = &e->row.task_endings;
+    row->functions = row->function_limit = row->operations = row->operation_limit = -1;
+    return true;
+}
+
+/* The runtime passes signals as root keys that no function has. */
+static bool name_signal(tc_event *e, const tc_message *message) {
+    (void)message;
+    uint8_t *cause = &e->row.task_endings.cause;
+    if (e->word == (uint64_t)-1) *cause = TC_CAUSE_KERNEL_END;
+    if (e->word == (uint64_t)-3) *cause = TC_CAUSE_SUBMIT_BEFORE_LOOP;
+    if (e->word == (uint64_t)-4) *cause = TC_CAUSE_ITERATION_START;
+    if (e->word == (uint64_t)-5) *cause = TC_CAUSE_ITERATION_END;
+    return true;
+}
+
+/* A number counts only with its follower, because a cut can shorten it. */
+static void parse_expressions(tc_chunk *chunk, tc_event *e, const tc_message *message) {
+    tc_expression_tables_row *row = &e->row.expression_tables;
+    tc_cursor c = message->text;
+    e->items.first = TC_COUNT(chunk->values, int64_t);
+    int64_t value;
+    while (tc_take_int64(&c, &value) && (TC_TAKE(&c, ",") || TC_SEES(&c, "]"))) {
+        tc_vec_append(&chunk->values, &value, sizeof value);
+        row->values_seen++;
+    }
+    row->complete = TC_SEES(&c, "]");
+    tc_emit(chunk, e);
+    if (row->complete) return;
+    if (message->ending == TC_HOST_CUT || message->ending == TC_DEVICE_CUT)
+        tc_emit_loss(chunk, message, TC_LOSS_CUT_EXPRESSION_TABLES, 1);
+    else
+        tc_emit_example(chunk, message, TC_LOSS_DAMAGED_DETAILS);
 }
 
 static bool names_one_task(tc_event *e, const tc_message *message) {
@@ -36,6 +86,8 @@ static bool is_whole_program(tc_event *e, const tc_message *message) {
 #define PLAIN_ROW(table, role, ...)                                                                \
     ROW(TC_PLAIN_ROW, role, TC_TABLE(table), TC_ONE_LINE, NULL, __VA_ARGS__)
 #define RECORD(kind, role, ...) ROW(kind, role, 0, TC_ONE_LINE, NULL, __VA_ARGS__)
+#define IGNORED(...) RECORD(TC_IGNORED, TC_ANY_THREAD, __VA_ARGS__)
+#define UNKNOWN(...) RECORD(TC_UNKNOWN, TC_ANY_THREAD, __VA_ARGS__)
 #define LONG_RECORD(kind, role, ...) ROW(kind, role, 0, __VA_ARGS__)
 
 /* A row's functions are named after its line in the table. */
@@ -88,7 +140,8 @@ void tc_index_records(tc_record_index *index) {
 const tc_record *tc_recognise(const tc_record_index *index, tc_cursor text) {
     if (tc_left(&text) < 4) return NULL;
     for (uint8_t row = index->first[tc_start_hash(text.at)]; row; row = index->next[row])
-        if (records[row - 1].reaches_key(text)) return &records[row - 1];
+        if (records[row - 1].reaches_key(text))
+            return records[row - 1].kind == TC_IGNORED ? NULL : &records[row - 1];
     return NULL;
 }
 
@@ -101,8 +154,54 @@ static bool is_spelling_of(const tc_record *row, const tc_record *first) {
            (row < pasted_table && row->kind == first->kind && row->table == first->table);
 }
 
+/* Whether every access, edge and task is still in its place without such a record. */
+static bool is_detail(tc_kind kind) {
+    switch (kind) {
+    case TC_PLAIN_ROW:
+    case TC_CACHE:
+    case TC_FUNCTION_ALLOCATED:
+    case TC_EXPRESSIONS:
+    case TC_CAST:
+    case TC_TASK_SIZED:
+    case TC_TASK_ENDING:
+    case TC_EDGE_KIND:
+    case TC_LANE:
+    case TC_OPERATION_SENT:
+    case TC_OPERATION_FINISHED: return true;
+    default: return false;
+    }
+}
+
+void tc_parse_error(tc_chunk *chunk, tc_message message) {
+    tc_event event;
+    tc_begin_event(&event, TC_ERROR, &message);
+    event.role = TC_ANY_THREAD;
+    tc_cursor c = message.text;
+    if (TC_TAKE(&c, TC_ERROR_CODE) && tc_left(&c) && *c.at == 'F') {
+        uint32_t code = 0;
+        int digits = 0;
+        for (c.at++; tc_left(&c) && digits < 8 && isxdigit((unsigned char)*c.at); c.at++, digits++)
+            code = code << 4 | (uint32_t)(tc_is_digit(*c.at) ? *c.at - '0' : (*c.at & 7) + 9);
+        if (digits && TC_TAKE(&c, "!")) {
+            event.row.errors.code = code;
+            message.text.at = c.at;
+        }
+    }
+    tc_skip_blanks(&message.text);
+    tc_trim_end(&message.text);
+    event.items = tc_keep_text(chunk, message.text);
+    tc_emit(chunk, &event);
+}
+
 void tc_parse_record(tc_chunk *chunk, const tc_record *first, tc_message *message) {
     tc_trim_end(&message->text);
+    if (first->kind == TC_UNKNOWN) {
+        if (message->ending == TC_WHOLE)
+            tc_emit_example(chunk, message, TC_LOSS_UNKNOWN_RECORDS);
+        else
+            tc_emit_unfinished(chunk, message, TC_LOSS_CUT_RECORDS);
+        return;
+    }
     if (!tc_vec_reserve(&chunk->events, sizeof(tc_event))) return;
     tc_event *event = TC_ITEMS(chunk->events, tc_event) + TC_COUNT(chunk->events, tc_event);
     for (const tc_record *row = first; is_spelling_of(row, first); row++) {
@@ -118,5 +217,8 @@ void tc_parse_record(tc_chunk *chunk, const tc_record *first, tc_message *messag
         }
         return;
     }
-    tc_emit_unfinished(chunk, message, TC_LOSS_CUT_RECORDS);
+    if (is_detail(first->kind))
+        tc_emit_example(chunk, message, TC_LOSS_DAMAGED_DETAILS);
+    else
+        tc_emit_unfinished(chunk, message, TC_LOSS_CUT_RECORDS);
 }

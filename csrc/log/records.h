@@ -2,6 +2,8 @@
 #pragma once
 #include "log/chunk.h"
 
+#define TC_ERROR_CODE "ErrCode: "
+
 /* What follows a record's first line in the host's log. */
 typedef enum {
     TC_ONE_LINE,
@@ -51,3 +53,5 @@ const tc_record *tc_recognise_pasted(tc_cursor text);
 /* Emits the message's events, or its loss. A message that does not fit `record` is tried with the
  * rows after it, for as long as they are of the same kind. */
 void tc_parse_record(tc_chunk *chunk, const tc_record *record, tc_message *message);
+/* Emits a message of level ERROR, which needs no row. */
+void tc_parse_error(tc_chunk *chunk, tc_message message);

@@ -48,6 +48,7 @@ typedef struct {
 #define FUNC(field) UP_TO(TC_OLD_MAX_FUNC, field)
 #define OP_ID(func, op) (FUNC(func), TEXT("!"), UP_TO(TC_OLD_MAX_OP, op))
 #define ANY_INT (void)tc_read_number(r, 10, INT32_MAX)
+#define ANY_SIGNED (void)tc_read_signed(r, UINT64_MAX)
 #define ANY_POINTER tc_read_pointer(r)
 
 /* Stores a value, and reads nothing. */
@@ -64,6 +65,8 @@ typedef struct {
 #define END (TC_IS_PARSING ? (void)tc_require(r, !tc_left(&r->text)) : (void)0)
 /* Nothing follows, or else the remaining parts do. */
 #define MAY_END (TC_IS_PARSING && !tc_left(&r->text) ? (void)(r->state = TC_FITS) : (void)0)
+/* For a key that only a changed or damaged message gets to. */
+#define NO_SUCH_WORDING (TC_IS_PARSING ? (void)tc_require(r, false) : (void)0)
 /* Calls a function that completes or checks the event. */
 #define THEN(check) (TC_IS_PARSING ? (void)tc_require(r, check(r->event, r->message)) : (void)0)
 
@@ -96,15 +99,6 @@ TC_INLINE void tc_keep_all_but(tc_reading *r, size_t size) {
     if (!TC_IS_PARSING || !tc_require(r, tc_left(&r->text) >= size)) return;
     r->event->items = tc_keep_text(r->chunk, (tc_cursor){r->text.at, r->text.end - size});
     r->text.at = r->text.end - size;
-}
-
-TC_INLINE bool tc_take_wide_decimal(tc_cursor *c, uint64_t *value) {
-    const char *start = c->at;
-    for (*value = 0; tc_left(c) && tc_is_digit(*c->at); c->at++)
-        if (__builtin_mul_overflow(*value, 10, value) ||
-            __builtin_add_overflow(*value, (uint64_t)(*c->at - '0'), value))
-            return false;
-    return c->at != start;
 }
 
 /* These three return whether there is a value to store. */

@@ -6,7 +6,10 @@
 #define TC_TABLES(X)                                                                               \
     X(snapshots) X(fills) X(lookups) X(edges) X(flat_snapshots) X(flat_entries) X(functions)       \
     X(failed_fills) X(static_edges) X(slot_listings) X(launches) X(launch_ends) X(tasks)           \
-    X(graphs) X(graph_edges) X(table_sizes) X(losses) X(texts) X(closed_launches) X(first_fills)
+    X(graphs) X(graph_edges) X(table_sizes) X(losses) X(operations) X(operand_sources)             \
+    X(executions) X(errors) X(arguments) X(expression_tables) X(expression_values) X(casts)        \
+    X(caches) X(device_tasks) X(lanes) X(returns) X(task_endings)                                  \
+    X(operand_spans) X(texts) X(closed_launches) X(first_fills)
 // clang-format on
 
 #define TC_TABLE(name) TC_TABLE_##name

@@ -12,11 +12,12 @@ static const struct {
 #include "row_bytes.h"
 };
 
-enum { PARTS = 9 }; /* eight columns of cells and ops, and all else */
+/* The columns of cells and ops, those of operands and axes, and all else. */
+enum { CELL_PARTS = 8, PARTS = CELL_PARTS + 15 + 1 };
 
 typedef struct {
     tc_merger *merger;
-    size_t snapshots_taken;
+    size_t snapshots_taken, spans_taken;
     tc_vec parts[PARTS];
 } decoding;
 
@@ -44,9 +45,33 @@ static void take_cells(decoding *d) {
     tc_vec_free(&keep);
 }
 
+static void take_operands(decoding *d) {
+    const tc_vec *spans = tc_merger_rows(d->merger, TC_TABLE(operand_spans));
+    size_t n = 0, axes = 0;
+    tc_vec keep = {0}, *v = d->parts + CELL_PARTS;
+    for (; d->spans_taken < TC_COUNT(*spans, tc_operand_spans_row); d->spans_taken++) {
+        n += (size_t)TC_ITEMS(*spans, tc_operand_spans_row)[d->spans_taken].operands;
+        axes += (size_t)TC_ITEMS(*spans, tc_operand_spans_row)[d->spans_taken].axes;
+        TC_PUSH(&keep, bool, true);
+    }
+    tc_operand_columns operands = {
+        room_for(v, 8 * n),     room_for(v + 1, 4 * n), room_for(v + 2, 4 * n),
+        room_for(v + 3, 4 * n), room_for(v + 4, 4 * n), room_for(v + 5, n),
+        room_for(v + 6, 8 * n), room_for(v + 7, 8 * n), room_for(v + 8, n),
+        room_for(v + 9, n),     room_for(v + 10, 4 * n)};
+    tc_merger_copy_operands(d->merger, TC_ITEMS(keep, bool), &operands);
+    tc_merger_copy_axes(d->merger, TC_ITEMS(keep, bool),
+                        &(tc_axis_columns){room_for(v + 11, 8 * axes), room_for(v + 12, 8 * axes),
+                                           room_for(v + 13, 8 * axes), room_for(v + 14, 8 * axes)});
+    for (size_t i = 0; i < n; i++) axes -= operands.rank[i];
+    CHECK(axes == 0);
+    tc_vec_free(&keep);
+}
+
 static void merge(decoding *d, tc_chunk *chunk) {
     CHECK(tc_merger_add(d->merger, chunk) == TC_OK);
     take_cells(d);
+    take_operands(d);
     tc_chunk_clear(chunk);
 }
 
@@ -90,6 +115,7 @@ static decoding decode(const char *kernel, const uint8_t *data, size_t size, siz
         scan_range(&d, chunk, data, size, start, TC_MIN(start + range, size), block);
     CHECK(tc_merger_finish(d.merger) == TC_OK);
     take_cells(&d);
+    take_operands(&d);
     take_rows(&d);
     tc_chunk_free(chunk);
     tc_merger_free(d.merger);

@@ -3,8 +3,7 @@
 #include "harness.h"
 
 static void parse(const char *text, size_t size, tc_vec *result) {
-    const tc_topo_columns columns = {',',      .task = 0,      .id = 1,
-                                     .key = 2, .core_type = 7, .successors = 11};
+    const tc_topo_columns columns = {',', 0, 1, 2, 7, 5, 4, 9, 3, 6, .successors = 11};
     tc_vec rows = {0}, successors = {0};
     tc_error error = {0};
     tc_status status = tc_topo_parse(&columns, text, size, &rows, &successors, &error);
@@ -13,7 +12,6 @@ static void parse(const char *text, size_t size, tc_vec *result) {
         total += TC_ITEMS(rows, tc_topo_row)[i].successors;
     CHECK(status == TC_OK ? (size_t)total == TC_COUNT(successors, uint32_t) : error.offset < size);
     record_outcome(result, status, &error);
-    tc_vec_append(result, rows.data, rows.size);
     tc_vec_append(result, successors.data, successors.size);
     tc_vec_free(&rows);
     tc_vec_free(&successors);

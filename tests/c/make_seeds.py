@@ -12,7 +12,8 @@ from tilecodec._native.log import ROW_DTYPES
 
 USEFUL = re.compile(
     rb"control flow|ActDup|ActS|Cell|titch|Added|Op count|func \d|Slot \["
-    rb"|#pred|#funcKey|cell\[|^\.?$"
+    rb"|#pred|#func|cell\[|^\.?$|LAct|expr|cast |Param |Slloc|[Tt]ask|Attrs|other attr|rawTensor"
+    rb"|location|^\]|ERROR|[Ll]eave|Cache"
 )
 LINES_PER_SEED = 24
 
@@ -42,6 +43,14 @@ def seeds():
                 0
             ],
         )
+    for name in ("mlp-hang-stock", "lanes"):
+        run = data_sets.RUNS / name
+        log = data_sets.read(next(run.rglob("*.log.xz")))
+        yield "whole_logs", log
+        lines = [line for line in log.splitlines(True) if USEFUL.search(line) or b"[Seg" in line]
+        for start in range(0, len(lines), LINES_PER_SEED // 2):
+            yield "log", b"".join(lines[start : start + LINES_PER_SEED])
+        yield "operand_file", data_sets.read(next(run.rglob("mem_raw*")))[:2000]
     tables = [table["text"].encode() for table in data_sets.vectors("cell_tables")["tables"]]
     yield from (("table", text[:4000]) for text in tables)
     yield "log", tables[0]

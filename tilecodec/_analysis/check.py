@@ -39,6 +39,12 @@ def _find_pairs(tasks: Tasks, graph: Graph, searched: Array, result: CheckResult
         message = f"operation {keys.op_of(node)} depends on itself, so the task was not checked"
         result.faults.append(Remark(*tasks.place(keys.task_of(node)), -1, -1, "cycle", message))
         searched[keys.task_of(node)] = False
+    if pairs.size:
+        is_unsure = evidence.may_lack_stitches(tasks)[records["task_index"][pairs[:, 0]]]
+        for index in keys.distinct(records["task_index"][pairs[is_unsure, 0]]).tolist():
+            result.unknown.append(evidence.unknown(tasks.place(index), "cut_stitches"))
+            searched[index] = False
+        pairs = pairs[~is_unsure]
     if pairs.size and graph.open_functions.size:
         certain, _ = unordered(records, graph, assume_edges=True)
         certain = certain[searched[records["task_index"][certain[:, 0]]]]
@@ -50,6 +56,7 @@ def _find_pairs(tasks: Tasks, graph: Graph, searched: Array, result: CheckResult
         result.unordered += describe(tasks, records, pairs)
         listed = tasks.rows["graph_edges"]
         unrecorded = ~keys.has_edges(keys.edge_keys(tasks.rows["edges"]), keys.edge_keys(listed))
+        unrecorded &= ~tasks.lacks_edge_records[listed["task_index"]]
         with_pairs = records["task_index"][pairs[:, 0]]
         for index in np.intersect1d(listed["task_index"][unrecorded], with_pairs):
             place = tasks.place(index)

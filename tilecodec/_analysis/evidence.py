@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _HOST_LOG = (
     "the host's log (pypto-simulation-*.log) of the launch that was stitched, "
     "or a device build with ENABLE_COMPILE_VERBOSE_LOG 1"
 )
+_NEWER_RELEASE = "a run with PyPTO 9.1.0 or later"
+_NO_RECORDS = "no task is logged; most likely the control-flow cache served the launch"
 _WHOLE_LOG = "the whole log: all of its rotated files, after the process has ended"
 
 # reason: (message, remedy)
@@ -32,12 +35,19 @@ _UNKNOWNS = {
         _WHOLE_LOG,
     ),
     "cached": (
-        "no access is logged: the control-flow cache served it, or the build does not log them",
-        _HOST_LOG,
+        "no access is logged, because the control-flow cache served it",
+        "the host's log (pypto-simulation-*.log) of the launch that built the cache",
     ),
-    "release_0.2": (
-        "release 0.2 logs no look-ups, fills or edges",
-        "a run with PyPTO 9.1 or later",
+    "stock_build": ("a stock device build logs no look-ups, fills or edges", _HOST_LOG),
+    "log_level": (
+        "the launch has no debug records, so the log level was too high",
+        "a run with ASCEND_GLOBAL_LOG_LEVEL=0",
+    ),
+    "release_0.2": ("release 0.2 logs no look-ups, fills or edges", _NEWER_RELEASE),
+    "no_accesses": ("this revision of PyPTO logs no look-ups, fills or edges", _NEWER_RELEASE),
+    "cut_stitches": (
+        "this revision does not log where some edges come from, and the logger cut a task graph",
+        "the run's dyn_topo.txt",
     ),
     "cut_graph": (
         "the logger cut a task graph, and its missing static edges may order a pair",
@@ -71,8 +81,25 @@ def can_be_searched(tasks: Tasks) -> Array:
     # Lost records cannot have taken an edge from dyn_topo.txt.
     has_all_edges = ~tasks.having(gaps) | (tasks.having(tasks.topo.ops) & ~has_stray_rows)
     is_whole = tasks.having(tasks.rows["functions"]) & tasks.having(tasks.rows["tasks"])
-    searched: Array = is_whole & has_all_edges & ~tasks.is_release_02
+    searched: Array = is_whole & has_all_edges & ~tasks.is_silent
     return searched
+
+
+def may_lack_stitches(tasks: Tasks) -> Array:
+    """For each task, whether a stitched edge can be missing from every source at hand."""
+    graphs, functions = tasks.rows["graphs"], tasks.rows["functions"]
+    whole = keys.instance_keys(graphs)[graphs["complete"]]
+    has_cut_graph = tasks.having(
+        functions.take(~keys.contains(whole, keys.instance_keys(functions)))
+    )
+    lacking: Array = tasks.lacks_edge_records & has_cut_graph & ~tasks.having(tasks.topo.ops)
+    return lacking
+
+
+def _why_silent(launch: Launch) -> str:
+    if launch.outline.kind == "stock":
+        return "stock_build"
+    return "release_0.2" if launch.is_release_02 else "no_accesses"
 
 
 def task_unknowns(tasks: Tasks) -> Iterator[Unknown]:
@@ -80,10 +107,10 @@ def task_unknowns(tasks: Tasks) -> Iterator[Unknown]:
     for index, detail in lost.items():
         yield unknown(tasks.place(index), "lost_records", detail)
     begun, submitted = tasks.having(tasks.rows["functions"]), tasks.having(tasks.rows["tasks"])
-    is_old = tasks.is_release_02
-    for index in np.flatnonzero((begun != submitted) | (begun & is_old)).tolist():
-        if is_old[index]:
-            yield unknown(tasks.place(index), "release_0.2")
+    is_silent = tasks.is_silent
+    for index in np.flatnonzero((begun != submitted) | (begun & is_silent)).tolist():
+        if is_silent[index]:
+            yield unknown(tasks.place(index), _why_silent(tasks.launches[index]))
         elif begun[index]:
             yield unknown(tasks.place(index), "not_submitted")
         elif index not in lost:
@@ -93,7 +120,12 @@ def task_unknowns(tasks: Tasks) -> Iterator[Unknown]:
 def launch_unknowns(place: tuple[int, int, int], launch: Launch) -> Iterator[Unknown]:
     outline = launch.outline
     if outline.announced and outline.first_task < 0:
-        yield unknown(place, "cached" if outline.ended else "launch_unfinished")
+        if not outline.ended:
+            yield unknown(place, "launch_unfinished")
+        elif outline.kind in ("cached", "quiet"):
+            yield unknown(place, "cached" if outline.kind == "cached" else "log_level")
+        else:
+            yield replace(unknown(place, "cached"), message=_NO_RECORDS)
     if outline.announced and outline.first_task > 0 and not launch.has_gaps:
         yield unknown(place, "cached", f"tasks 0 to {outline.first_task - 1}")
     if outline.first_task >= 0 and not outline.ended and not outline.last_task_open:

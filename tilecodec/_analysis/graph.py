@@ -61,10 +61,8 @@ class Graphs:
     def of(self, tasks: Tasks) -> Graph:
         """dyn_topo.txt for the tasks that it has, and the log for the others."""
         rows, from_log = tasks.rows, ~tasks.having(tasks.topo.ops)
-        # Edge records are never cut. Only release 0.2 and plain device builds lack them.
-        lacks_records = tasks.is_release_02 | ~tasks.having(rows["functions"])
         wanted = {"edges": from_log, "static_edges": from_log}
-        wanted["graph_edges"] = from_log & lacks_records
+        wanted["graph_edges"] = from_log & tasks.lacks_edge_records
         edges = [keys.edge_keys(tasks.topo.edges)]
         for name, of_task in wanted.items():
             edges.append(keys.edge_keys(rows[name].take(of_task[rows[name]["task_index"]])))

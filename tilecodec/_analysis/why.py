@@ -141,8 +141,7 @@ class TaskView:
             return None
         if lost := evidence.lost_records(self._tasks):
             return f"records are lost: {lost[0]}"
-        lacks_records = self.launch.is_release_02 or not self.rows["functions"].n_rows
-        if lacks_records and not self.rows["graphs"]["complete"].all():
+        if self._tasks.lacks_edge_records.any() and not self.rows["graphs"]["complete"].all():
             return "the logger cut a task graph, and this log has no other record of its edges"
         merged = self.graph.merged(ends)
         if merged[0] == merged[1] or _shortest_path(self.graph.assuming_edges(), merged):

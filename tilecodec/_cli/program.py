@@ -41,7 +41,7 @@ def _plain(value: Any, hexadecimal: bool = False) -> Any:
         return str(value)
     if isinstance(value, tc.DataType):
         return value.name
-    if isinstance(value, tc.Operand):
+    if isinstance(value, (tc.Operand, tc.OperandPositions)):
         return value._asdict()
     if isinstance(value, tc.Symbol):
         return value.name

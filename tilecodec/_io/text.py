@@ -5,12 +5,16 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import webencodings
 
 from tilecodec._errors import Error
+from tilecodec._io.blocks import BLOCK_BYTES, Peeked, Readable
 
+HEAD_BYTES = 64 << 10
 COLOURS = re.compile(rb"\x1b\[[0-9;]*[mK]")
 
 
@@ -27,7 +31,7 @@ def decode_text(data: bytes, errors: str = "surrogateescape") -> bytes:
     return text.encode(errors=errors)
 
 
-def decode_blocks(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def _decode_blocks(blocks: Iterable[bytes]) -> Iterator[bytes]:
     decoder = _decoder("replace")
     for block in blocks:
         yield decoder.decode(block).encode()
@@ -41,23 +45,35 @@ def is_plain_text(head: bytes) -> bool:
     return not has_mark and (b"\n" in head or b"\r" not in head)
 
 
-def tidy(text: bytes, anchor: bytes) -> bytes | None:
-    """The text from the line that holds `anchor` on, as its writer wrote it; None without one.
+def text_blocks(content: Readable, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    peeked = Peeked(content, HEAD_BYTES)
+    blocks = iter(partial(peeked.read, size), b"")
+    return blocks if is_plain_text(peeked.head) else _decode_blocks(blocks)
+
+
+def _without_marks(text: bytes) -> bytes:
+    text = COLOURS.sub(b"", text) if b"\x1b" in text else text
+    return re.sub(rb"(?m)^\0+", b"", text.rstrip(b"\0")) if b"\0" in text else text
+
+
+def tidy_blocks(blocks: Iterator[bytes], anchor: re.Pattern[bytes]) -> Iterator[bytes]:
+    """Blocks of whole lines, from the line that holds `anchor` on, as their writer wrote them.
+    There are none unless the first block has that line.
 
     Colour codes, the NULs of a crash and a prefix on each line (from grep or a launcher) go.
     A title becomes blank lines, so that line numbers stay.
     """
-    text = decode_text(text).rstrip(b"\0")
-    if b"\x1b" in text:
-        text = COLOURS.sub(b"", text)
-    if b"\0" in text:
-        text = re.sub(rb"(?m)^\0+", b"", text)
-    found = text.find(anchor)
-    if found < 0:
-        return None
-    start = text.rfind(b"\n", 0, found) + 1
-    prefix, body = text[start:found].strip()[:1000], text[found:]
-    if prefix.strip(b"\"'"):
-        pattern = re.sub(rb"[0-9]+", b"[0-9]+", re.escape(prefix))
-        body = re.sub(rb"\n[ \t]*" + pattern, b"\n", body)
-    return b"\n" * text.count(b"\n", 0, start) + body
+    text = _without_marks(next(blocks, b""))
+    if not (found := anchor.search(text)):
+        return
+    start = text.rfind(b"\n", 0, found.start()) + 1
+    prefix = text[start : found.start()].strip()[:1000]
+    first = b"\n" * text.count(b"\n", 0, start) + text[found.start() :]
+    pattern = rb"(?m)^[ \t]*" + re.sub(rb"[0-9]+", b"[0-9]+", re.escape(prefix))
+    for block in chain([first], map(_without_marks, blocks)):
+        yield re.sub(pattern, b"", block) if prefix.strip(b"\"'") else block
+
+
+def tidy(text: bytes, anchor: bytes) -> bytes | None:
+    """The same for a whole text."""
+    return next(tidy_blocks(iter([decode_text(text)]), re.compile(re.escape(anchor))), None)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tilecodec._errors import Error
-from tilecodec._log.loss import ROUTINE_LOSS
+from tilecodec._log.loss import ROUTINE_LOSS, LossExample
 from tilecodec._log.schema import TABLE_NAMES
 from tilecodec._log.table import TraceTable
 from tilecodec._native.log import OUTCOMES, REASONS
@@ -20,7 +20,8 @@ class Batch:
     A snapshot is always in one batch with its cells and ops. `counts` and `loss` add up over the
     batches of a trace. `function_names` is keyed by (stream, launch, key), and `program_texts`,
     as a device logged them, by (stream, launch). `skipped` maps each file that was found but not
-    read to the reason.
+    read to the reason. `examples` has the file, the line and the text of a record for some reasons
+    of loss, and `notes` say why a file beside the log gave no operands.
     """
 
     tables: dict[str, TraceTable]
@@ -32,6 +33,10 @@ class Batch:
     function_names: dict[tuple[int, int, int], str] = field(default_factory=dict)
     program_texts: dict[tuple[int, int], bytes] = field(default_factory=dict)
     _private: dict[str, TraceTable] = field(default_factory=dict)
+    examples: dict[str, LossExample] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    #: Unfiltered tables, from which the operands are still to be made.
+    _evidence: dict[str, TraceTable] = field(default_factory=dict)
 
     outcomes = OUTCOMES
     reasons = REASONS

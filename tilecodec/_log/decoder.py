@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain, groupby
@@ -38,6 +38,7 @@ class Decoder:
     chunk_size: int | None = None
     progress: Progress | None = None
     with_first_fills: bool = False
+    evidence: Sequence[str] = ()
     bytes_done: int = field(default=0, init=False)
     found_records: bool = field(default=False, init=False)
     loss: Counter[str] = field(default_factory=Counter, init=False)
@@ -50,10 +51,6 @@ class Decoder:
         [(_, batch)] = self._run(in_batches=False)
         self.require_records()
         return batch
-
-    def batches(self) -> Iterator[Batch]:
-        yield from map(itemgetter(1), self._run(in_batches=True))
-        self.require_records()
 
     def streams(self) -> Iterator[tuple[int, Iterator[Batch]]]:
         """Each stream's number and its batches, of which there is at least one."""
@@ -77,7 +74,7 @@ class Decoder:
         total = sum(source.size for source in sources)
         chunk_bytes = self.chunk_size or CHUNK_BYTES
         scanning = Scanning(sources, thread_count(self.threads), chunk_bytes)
-        collector = Collector(self.inputs, self.selection)
+        collector = Collector(self.inputs, self.selection, self.evidence)
         with closing(scanning.pieces()) as pieces:
             for number, stream in streams.items():
                 one_process = stream.pid is not None
@@ -127,4 +124,6 @@ class Decoder:
             first = merger.peek("losses")[0]
             where = f"{self.inputs.files[first['file']]}: line {first['line']}"
             reason = REASONS[first["reason"]]
+        elif examples := [text for text in merger.take_texts() if text.kind == "example"]:
+            where = f"{self.inputs.files[examples[0].file]}: line {examples[0].line}"
         raise Error(f"{where}: {reason} ({LOSS_MEANINGS[reason]}), and strict mode allows no loss")

@@ -25,6 +25,7 @@ _SIDE_NAME = re.compile(f"({'|'.join(map(re.escape, SIDE_FILES))}){_PACKED}")
 _FOLDER_NAME = re.compile(
     r"output_(?P<time>[0-9]{8}_[0-9]{6}_[0-9]{3})[0-9]*_(?P<pid>[0-9]+)(_.*)?"
 )
+_SAVED_LOG = re.compile(r"(?i)log|std(out|err)|\.(out|zip|tar|tgz)\b")
 _RECORD = re.compile(rb"\] (?:PYPTO|AICPU)\([0-9]")
 _SNIFF_BYTES = 1 << 20
 
@@ -48,6 +49,17 @@ def _log_file(source: Source) -> _LogFile:
     key = (*folder, named["stem"], "rotated")
     name = os.path.join(parent, named["stem"])
     return _LogFile(source, key, name, int(named["pid"]), named["time"].ljust(20, "0"))
+
+
+def _is_compiler_output(path: str) -> bool:
+    """An output folder has thousands of files. One is opened only if its name says that it is of
+    use, or if it lies at the top and is named as a user would name a log."""
+    *folders, name = os.path.abspath(path).split("/")
+    if _LOG_NAME.fullmatch(name) or _SIDE_NAME.fullmatch(name):
+        return False
+    if _FOLDER_NAME.fullmatch(folders[-1]):
+        return not _SAVED_LOG.search(name)
+    return any(map(_FOLDER_NAME.fullmatch, folders))
 
 
 def has_records(head: bytes) -> bool:
@@ -97,7 +109,7 @@ class _Finder:
             self.logs.append(source)
 
     def _add_archive(self, name: str, archive: Archive) -> None:
-        self._add_found(archive.members)
+        self._add_found([own for own in archive.members if not _is_compiler_output(own.name)])
         logs = set(self.logs)
         last = next((member for member in reversed(archive.members) if member in logs), None)
         if last:
@@ -113,6 +125,8 @@ class _Finder:
         for entry in entries:
             if entry.is_dir():
                 yield from self._walk(entry.path)
+            elif _is_compiler_output(entry.path):
+                continue
             elif not entry.is_file():
                 self.skipped[entry.path] = "not a regular file"
             elif self._is_new(entry.path):
@@ -198,6 +212,6 @@ def find_inputs(
         unread = "".join(f"\n  skipped {name}: {why}" for name, why in skipped)
         cause = "no PyPTO log is there, so there are no tables."
         raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_TABLES}")
-    named = zip(SIDE_FILES, (program, None, topo, slot_mapping), strict=True)
+    named = zip(SIDE_FILES, (program, None, topo, slot_mapping, None), strict=True)
     overrides = {name: source_of(path) for name, path in named if path is not None}
     return Inputs(finder.streams(), list(finder.folders.values()), finder.skipped, overrides)

@@ -11,7 +11,8 @@ PROGRAM_TEXT = "program.tifwkbintxt"
 PROGRAM_IMAGE = "program.tifwkbin"
 TOPO = "dyn_topo.txt"
 SLOT_MAPPING = "slot_mapping.csv"
-SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING)
+OPERAND_FILE = "mem_rawtensor_access.csv"
+SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING, OPERAND_FILE)
 
 HOW_TO_GET_TABLES = """\
 To get tables:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,12 @@ def spans(starts: Array, counts: Array) -> tuple[Array, Array]:
     owners = np.repeat(np.arange(counts.size), counts)
     shifts = starts - (np.cumsum(counts) - counts)
     return np.arange(owners.size) + shifts[owners], owners
+
+
+def groups_of_size(sizes: Array, limit: int) -> Iterator[slice]:
+    """Consecutive rows whose sizes add up to about `limit`."""
+    starts = np.flatnonzero(starts_of_runs((np.cumsum(sizes) - sizes) // limit)).tolist()
+    return starmap(slice, pairwise([*starts, sizes.size]))
 
 
 def look_up(keys: Array, values: Array, wanted: Array, missing: int = -1) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tilecodec._arrays import Array
@@ -27,15 +29,33 @@ LOSS_MEANINGS = {
     "cut_files": "compressed files and archives that end early",
     "missing_files": "pauses between two rotated files that are long enough for a third",
     "changed_files": "files that grew, shrank or vanished while they were read",
+    "cut_expression_tables": "expression tables that the logger cut at 1,023 bytes, as it must",
+    "unknown_records": "records that look like the runtime's, in a wording that is not known",
+    "unpaired_records": "records whose usual companion is not there",
+    "damaged_details": "cut or damaged records that hold no access, edge or task",
 }
-#: The host's logger cuts every long record, so these say nothing about a log's health.
-ROUTINE_LOSS = ("host_cut_snapshots", "host_cut_flat_snapshots", "host_cut_graphs")
+#: The loggers cut every such record that is long, so these say nothing about a log's health.
+ROUTINE_LOSS = (
+    "host_cut_snapshots",
+    "host_cut_flat_snapshots",
+    "host_cut_graphs",
+    "cut_expression_tables",
+)
 #: These leave every access and edge in place.
 HARMLESS_LOSS = ("damaged_cells", "repeated_segments")
 #: With these, what the log does show is still in its right task.
-LOCAL_LOSS = ("cut_records", "damaged_records", "lost_segments", "orphan_segments")
+LOCAL_LOSS: tuple[str, ...] = ("cut_records", "damaged_records", "lost_segments", "orphan_segments")
+LOCAL_LOSS += ("unknown_records", "unpaired_records")
 #: These show only at a later record.
-LATE_LOSS = ("missing_records", "missing_start")
+LATE_LOSS = ("missing_records", "missing_start", "unpaired_records")
+
+
+class LossExample(NamedTuple):
+    """The start of the first record that was lost for some reason, or what it lacks in words."""
+
+    file: str
+    line: int
+    text: str
 
 
 def has_reason(losses: TraceTable, reasons: tuple[str, ...]) -> Array:

@@ -118,7 +118,8 @@ def split_at_task(rows: Tables, task: int) -> tuple[Tables, Tables]:
 
     def is_before(table: TraceTable) -> Array:
         # A task's first record can also reveal a loss in the task before.
-        before: Array = (positions(table) <= start) & (table.get("task", -1) < task)
+        is_early = positions(table) <= start if "line" in table else True
+        before: Array = np.logical_and(is_early, table.get("task", -1) < task)
         return before
 
     return select(rows, is_before), select(rows, lambda table: ~is_before(table))

@@ -10,10 +10,10 @@ from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from tilecodec._errors import naming
-from tilecodec._io.blocks import BLOCK_BYTES, Counted, CutError, Peeked, Readable
+from tilecodec._io.blocks import BLOCK_BYTES, Counted, CutError, Readable
 from tilecodec._io.compression import codec_of, decompressed
 from tilecodec._io.source import Source
-from tilecodec._io.text import decode_blocks, is_plain_text
+from tilecodec._io.text import HEAD_BYTES, is_plain_text, text_blocks
 from tilecodec._log.prefetch import run_ahead
 from tilecodec._log.rotation import EDGE_BYTES, FileEdges
 from tilecodec._native.log import Chunk, Scanner
@@ -21,7 +21,6 @@ from tilecodec._native.log import Chunk, Scanner
 T = TypeVar("T")
 
 CHUNK_BYTES = 8 << 20
-_HEAD_BYTES = 64 << 10
 _FIRST_OVERRUN_BYTES = 8 << 10
 
 
@@ -41,12 +40,6 @@ def _reuse(spares: list[T], make: Callable[[], T]) -> T:
         return spares.pop()
     except IndexError:
         return make()
-
-
-def text_blocks(content: Readable, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-    peeked = Peeked(content, _HEAD_BYTES)
-    blocks = iter(partial(peeked.read, size), b"")
-    return blocks if is_plain_text(peeked.head) else decode_blocks(blocks)
 
 
 class Scanning:
@@ -87,7 +80,7 @@ class Scanning:
         with naming(source.name):
             try:
                 with open(source.path, "rb", buffering=0) as file:
-                    head = file.read(_HEAD_BYTES)
+                    head = file.read(HEAD_BYTES)
                     size = os.fstat(file.fileno()).st_size
                     tail = os.pread(file.fileno(), EDGE_BYTES, max(size - EDGE_BYTES, 0))
             except FileNotFoundError:  # rotated away since it was listed

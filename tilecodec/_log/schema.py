@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from tilecodec._native.log import CELL_COLUMNS, ROW_DTYPES
+from tilecodec._native.log import COPIED_COLUMNS, ROW_DTYPES
 
-_COLUMN_ORDER = {"snapshot": -1, "flat_snapshot": -1, "file": 1, "line": 1}
+# A column that is added to a released table comes last, so that the others keep their places.
+_COLUMN_ORDER = {"file": 1, "line": 1, "kind": 2}
+_COLUMN_ORDER |= dict.fromkeys(("snapshot", "flat_snapshot", "expression_table"), -1)
+_WITHOUT_TASK = ("launches", "launch_ends", "errors", "arguments", "caches", "returns")
 
 
 def _columns_of(name: str) -> dict[str, np.dtype[Any]]:
     dtype = ROW_DTYPES[name]
     columns = sorted(dtype.names or (), key=lambda key: _COLUMN_ORDER.get(key, 0))
-    if name in ("launches", "launch_ends"):
+    if name in _WITHOUT_TASK:
         columns.remove("task")
     return {key: dtype[key] for key in columns}
 
@@ -22,8 +25,8 @@ def _columns_of(name: str) -> dict[str, np.dtype[Any]]:
 #: The columns of each table, after `stream`.
 COLUMNS = {
     "snapshots": _columns_of("snapshots"),
-    **CELL_COLUMNS,
-    **{name: _columns_of(name) for name in ROW_DTYPES if name != "texts"},
+    **COPIED_COLUMNS,
+    **{name: _columns_of(name) for name in ROW_DTYPES if name not in ("texts", "operand_spans")},
 }
 #: What a launch must know of the launches before it, so no filter applies to these.
 PRIVATE_TABLES = ("closed_launches", "first_fills")
@@ -34,4 +37,8 @@ CHILDREN = {
     "cells": ("snapshots", "snapshot", "cells_seen"),
     "ops": ("snapshots", "snapshot", "ops_seen"),
     "flat_entries": ("flat_snapshots", "flat_snapshot", "entries_seen"),
+    "expression_values": ("expression_tables", "expression_table", "values_seen"),
+    "operand_axes": ("operands", "operand", "rank"),
 }
+#: These come from the task graphs, unless a file beside the log is a better source.
+OPERAND_TABLES = ("operands", "operand_axes", "operand_sources")

@@ -11,7 +11,7 @@ from tilecodec._arrays import Array
 from tilecodec._native import binding
 from tilecodec._native.binding import CData, call, ffi, lib, new_vec, pointer, structs, vec_items
 from tilecodec._native.cells import Capacity, explain_capacity, layout_of
-from tilecodec._native.log import CELL_COLUMNS
+from tilecodec._native.log import COPIED_COLUMNS
 
 STEP = binding.dtype_of("tc_step")
 STEP_KINDS = {
@@ -41,7 +41,7 @@ class ReplayedTables:
         """Applies the first steps, and gives each contradiction's `step`, `cell`, and the meta
         words `replayed` and `shown`. `rows` has the cells and ops that the steps point into."""
         cells, ops = (
-            {key: pointer(rows[name][key]) for key in CELL_COLUMNS[name]}
+            {key: pointer(rows[name][key]) for key in COPIED_COLUMNS[name]}
             for name in ("cells", "ops")
         )
         columns = ffi.new("tc_cell_columns *", cells), ffi.new("tc_op_columns *", ops)

@@ -1,4 +1,4 @@
-"""The smaller text formats: a program's code rows, dyn_topo.txt, and exported rows."""
+"""The smaller text formats: a program's code rows, side files, and exported rows."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from tilecodec._native.binding import (
     CData,
     call,
     chars,
+    dtype_of,
     ffi,
     lib,
     new_vec,
@@ -21,6 +22,8 @@ from tilecodec._native.binding import (
 )
 
 _ROWS_PER_BLOCK = 2048
+TOPO_ROW, OPERAND_FILE_ROW = dtype_of("tc_topo_row"), dtype_of("tc_operand_file_row")
+AXIS = dtype_of("tc_axis")
 
 
 def render_code(code: Array, indent: int) -> str:
@@ -40,15 +43,37 @@ def parse_code(text: Array, size: int, explain: Callable[[int, int], str]) -> tu
     return vec_view(code).tobytes(), used[0]
 
 
-def parse_topo(
-    text: bytes, delimiter: str, columns: Mapping[str, int], explain: Callable[[int, int], str]
+_SIDE_FILES = {
+    "topo": (lib.tc_topo_parse, "uint32_t"),
+    "operand_file": (lib.tc_operand_file_parse, "tc_axis"),
+}
+
+
+def parse_side_file(
+    kind: str, text: bytes, columns: Mapping[str, int | bytes], explain: Callable[[int, int], str]
 ) -> tuple[Array, Array]:
-    """The rows, and all their successors. `explain` gets a bad row's offset and its bad column."""
-    layout = ffi.new("tc_topo_columns *", {"delimiter": delimiter.encode(), **columns})
-    rows, successors = new_vec(), new_vec()
-    arguments = layout, chars(text), len(text), rows, successors
-    call(lib.tc_topo_parse, *arguments, explain=lambda _, bad: explain(bad.offset, bad.field))
-    return vec_items(rows, "tc_topo_row"), vec_items(successors, "uint32_t")
+    """The rows, and all their successors or axes. `explain` gets a bad row's offset and column."""
+    parse, child = _SIDE_FILES[kind]
+    rows, children = new_vec(), new_vec()
+    arguments = ffi.new(f"tc_{kind}_columns *", columns), chars(text), len(text), rows, children
+    call(parse, *arguments, explain=lambda _, bad: explain(bad.offset, bad.field))
+    return vec_items(rows, f"tc_{kind}_row"), vec_items(children, child)
+
+
+def evaluate_syms(
+    syms: Array, sym_spans: tuple[Array, Array], values: Array, value_spans: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Each instance's attributes in turn, and whether each is known. An instance has a start and a
+    count in the uint64 `syms`, and another in the int64 expression `values`."""
+    for (starts, counts), array in ((sym_spans, syms), (value_spans, values)):
+        if ((starts < 0) | (counts < 0) | (starts + counts > array.size)).any():
+            raise IndexError("a span lies outside its array")
+    instances = c_array(np.stack([*sym_spans, *value_spans], axis=1), np.int64)
+    out, known = np.empty(sym_spans[1].sum(), np.int64), np.empty(sym_spans[1].sum(), bool)
+    given = ffi.from_buffer("tc_instance[]", instances), len(instances), pointer(syms)
+    targets = pointer(out, writable=True), pointer(known, writable=True)
+    lib.tc_evaluate_syms(*given, pointer(values), *targets)
+    return out, known
 
 
 class TextColumn(NamedTuple):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import count, takewhile
+from typing import NamedTuple
 
 from tilecodec._arrays import Array
 from tilecodec._native import binding
@@ -12,15 +13,42 @@ from tilecodec._native.binding import call, chars, dtype_of, ffi, lib, owned, po
 
 OUTCOMES = binding.enum_names("tc_outcome", "TC_OUTCOME_")
 REASONS = binding.enum_names("tc_loss", "TC_LOSS_")[: lib.TC_LOSS_COUNT]
+TEXT_KINDS = binding.enum_names("tc_text_kind", "TC_TEXT_")
+#: The columns that are indices into a fixed list of names.
+NAMES = {
+    "outcome": OUTCOMES,
+    "reason": REASONS,
+    "kind": binding.enum_names("tc_edge_kind", "TC_KIND_"),
+    "cause": binding.enum_names("tc_cause", "TC_CAUSE_"),
+    "source": binding.enum_names("tc_source", "TC_SOURCE_"),
+    "location": binding.enum_names("tc_location", "TC_LOCATION_"),
+}
 
 _TABLES = [ffi.string(name).decode() for name in takewhile(bool, map(lib.tc_table_name, count()))]
 ROW_DTYPES = {name: dtype_of(f"tc_{name}_row") for name in _TABLES}
 
-#: The columns of the tables that the merger copies straight from a chunk.
-CELL_COLUMNS = {
-    name: {key: dtype_of(field.type.item.cname) for key, field in ffi.typeof(struct).fields}
-    for name, struct in (("cells", "tc_cell_columns"), ("ops", "tc_op_columns"))
+_COPIERS = {
+    "cells": (lib.tc_merger_copy_cells, "tc_cell_columns"),
+    "ops": (lib.tc_merger_copy_ops, "tc_op_columns"),
+    "operands": (lib.tc_merger_copy_operands, "tc_operand_columns"),
+    "operand_axes": (lib.tc_merger_copy_axes, "tc_axis_columns"),
 }
+#: The columns of the tables that the merger copies straight from a chunk.
+COPIED_COLUMNS = {
+    name: {key: dtype_of(field.type.item.cname) for key, field in ffi.typeof(struct).fields}
+    for name, (_, struct) in _COPIERS.items()
+}
+
+
+class Text(NamedTuple):
+    """`key` is a function's, a message's number, or the reason of a loss, as `kind` says."""
+
+    kind: str
+    key: int
+    launch: int
+    file: int
+    line: int
+    text: bytes
 
 
 class Chunk:
@@ -108,18 +136,15 @@ class Merger:
         self._rows[table].size = 0
         return rows
 
-    def take_texts(self) -> list[tuple[int, int, bytes]]:
-        """The launch, the key and the text of each function's name; key -1 is a program."""
+    def take_texts(self) -> Iterator[Text]:
         text = vec_view(self._out.text).tobytes()
         self._out.text.size = 0
-        rows = self.take("texts")[["launch", "key", "offset", "size"]].tolist()
-        return [(launch, key, text[offset : offset + size]) for launch, key, offset, size in rows]
+        rows = self.take("texts")[["kind", "key", "launch", "file", "line", "offset", "size"]]
+        for kind, key, launch, file, line, offset, size in rows.tolist():
+            yield Text(TEXT_KINDS[kind], key, launch, file, line, text[offset : offset + size])
 
-    def copy_cells(self, table: str, keep: Array, columns: Mapping[str, Array]) -> None:
-        """Copies the cells or ops of those of the last step's snapshots that `keep` marks."""
-        copy, struct = {
-            "cells": (lib.tc_merger_copy_cells, "tc_cell_columns *"),
-            "ops": (lib.tc_merger_copy_ops, "tc_op_columns *"),
-        }[table]
+    def copy(self, table: str, keep: Array, columns: Mapping[str, Array]) -> None:
+        """Copies the rows of those of the last step's snapshots, or spans, that `keep` marks."""
+        copy, struct = _COPIERS[table]
         pointers = {key: pointer(column, writable=True) for key, column in columns.items()}
-        copy(self._native, pointer(keep), ffi.new(struct, pointers))
+        copy(self._native, pointer(keep), ffi.new(f"{struct} *", pointers))

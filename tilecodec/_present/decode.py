@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from tilecodec._analysis.summary import SUMMARY_TABLES, Summary, joined, summarise
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
-from tilecodec._log.cluster import map_streams
 from tilecodec._log.decoder import Decoder, Progress
 from tilecodec._log.discovery import Paths, find_inputs
 from tilecodec._log.rows import Numbers, Selection
+from tilecodec._run.reading import map_batches
 
 FORMATS = ("csv", "jsonl", "npz", "parquet")
 
@@ -46,7 +46,7 @@ def decode(
     selection = Selection(needed, launch=launch, task=task, slot=slot)
     decoder = Decoder(find_inputs(paths), selection, threads, strict, progress=progress)
     if out is None:
-        return joined(map_streams(decoder, summarise, scheduler), decoder.inputs)
+        return joined(map_batches(decoder, summarise, scheduler), decoder.inputs)
 
     from tilecodec._present.export import export  # the writers are slow to import
 

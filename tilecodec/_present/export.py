@@ -16,11 +16,11 @@ from tilecodec._io.output import staged, writing_errors
 from tilecodec._io.source import PathLike
 from tilecodec._log import keys
 from tilecodec._log.batch import Batch
-from tilecodec._log.cluster import map_streams
 from tilecodec._log.decoder import Decoder
 from tilecodec._log.inputs import Inputs
 from tilecodec._log.table import FORMAT_VERSION, TraceTable, with_columns
 from tilecodec._present.writers import WRITERS, TableWriter, parquet_module
+from tilecodec._run.reading import map_batches
 from tilecodec._version import __version__
 from tilecodec._words import unpack_meta
 
@@ -88,7 +88,7 @@ def _export_stream(
 def _export_on_cluster(
     decoder: Decoder, stage: Path, tables: tuple[str, ...], scheduler: str
 ) -> list[Summary]:
-    parts = map_streams(decoder, partial(_export_stream, stage.absolute(), tables), scheduler)
+    parts = map_batches(decoder, partial(_export_stream, stage.absolute(), tables), scheduler)
     for name in (f"{table}.parquet" for table in tables):
         (stage / name).mkdir()
         for stream, (attempt, _) in enumerate(parts):
@@ -112,7 +112,7 @@ def export(
             parts = _export_on_cluster(decoder, stage, tables, scheduler)
         else:
             with _Exporter(stage, format, tables) as exporter:
-                parts = map_streams(decoder, exporter.take)
+                parts = map_batches(decoder, exporter.take)
         summary = joined(parts, decoder.inputs)
         about = {"format_version": FORMAT_VERSION, "tilecodec": __version__, "format": format}
         about |= {"tables": tables, "filters": decoder.selection.wanted, **summary.to_dict()}

@@ -2,30 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import groupby
-
 from tilecodec._analysis.results import CAUSES, CheckResult, Remark, Unknown, UnorderedPair
-from tilecodec._present.text import plural
+from tilecodec._present.text import plural, ranges
 from tilecodec._tables.table import OpId
 
 _HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
-_RANGES_SHOWN = 6
-
-
-def ranges(noun: str, numbers: Iterable[int]) -> str:
-    """Such as "cells 0-3, 7"."""
-    values = sorted(set(numbers))
-    runs = [
-        [value for _, value in run]
-        for _, run in groupby(enumerate(values), key=lambda item: item[1] - item[0])
-    ]
-    parts = [
-        str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs[:_RANGES_SHOWN]
-    ]
-    more = f", ... ({len(values):,} in all)" if len(runs) > _RANGES_SHOWN else ""
-    nouns = plural(min(len(values), 2), noun).partition(" ")[2]
-    return f"{nouns} {', '.join(parts)}{more}"
 
 
 def operation(op: OpId, function: str | None, is_hub: bool = False) -> str:

@@ -29,7 +29,7 @@ class TableWriter(Protocol):
 def _only_used_names(table: TraceTable) -> TraceTable:
     """A run can have thousands of files, and a batch has rows of a few."""
     columns, names = dict(table), dict(table.names)
-    for key in names.keys() & {"stream", "file"}:
+    for key in names.keys() & {"stream", "file", "message"}:
         low, high = (int(table[key].min()), int(table[key].max())) if table.n_rows else (0, -1)
         columns[key] = table[key] - np.int32(low) if low else table[key]
         names[key] = names[key][low : high + 1]

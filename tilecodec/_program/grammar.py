@@ -211,7 +211,15 @@ _V92 = _V91._replace(
     ),
     pooled_attributes=True,
 )
-DIALECTS = {dialect.name: dialect for dialect in (_V02, _MID, _V91, _V92)}
+_BETAS = (
+    _V02._replace(name="9.1-beta.3", own_settings=_MID.own_settings),
+    _V91._replace(name="9.2-beta.1", own_settings=_V92.own_settings),
+    _V92._replace(
+        name="9.2-beta.2", update=_V91.update, update_flags=_V92.update_flags[:1], cast_lists=()
+    ),
+)
+#: A text that fits several is taken as the first.
+DIALECTS = {dialect.name: dialect for dialect in (_V02, _MID, _V91, _V92, *_BETAS)}
 
 
 def dialect_named(name: str) -> Dialect:

@@ -88,9 +88,12 @@ class FunctionReader(Block):
         raw = self.index(self._tensors[tensor], n_raws, record.start, "a raw tensor index")
         return model.Operand(tensor, raw)
 
-    def _operands(self, at: int) -> list[model.Operand]:
-        span = self._pooled(at, "operands", "operand pool")
-        return list(map(self._operand, self.records("operand", span)))
+    def _operands(self, at: int) -> list[Record]:
+        return self.records("operand", self._pooled(at, "operands", "operand pool"))
+
+    def _positions(self, operand: Record) -> model.OperandPositions:
+        count = self._lists["operand pool"].step // 4 - 1
+        return model.OperandPositions(*operand.several("positions", count))
 
     def _op_indices(self, at: int, what: str) -> list[int]:
         count = self._lists["operations"].length
@@ -122,9 +125,11 @@ class FunctionReader(Block):
             cause = "an operation's attributes do not follow those before it"
             op.require(in_order, "attributes", cause)
             groups = self._local(op.at("successor_groups"), 4, "successor groups")
+            inputs, outputs = self._operands(op.at("inputs")), self._operands(op.at("outputs"))
             operation = model.Operation(
-                inputs=self._operands(op.at("inputs")),
-                outputs=self._operands(op.at("outputs")),
+                inputs=list(map(self._operand, inputs)),
+                outputs=list(map(self._operand, outputs)),
+                positions=list(map(self._positions, inputs + outputs)),
                 attributes=list(map(sym_of, self.numbers("Q", own))),
                 pred_count=op["pred_count"],
                 successors=self._op_indices(op.at("successors"), "successors"),

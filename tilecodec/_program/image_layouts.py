@@ -153,7 +153,7 @@ _RECORDS: dict[str, Mapping[str, tuple[str, _PerRelease]]] = {
         "link": ("i", (88, 96, 96)),
     },
     "location": {"kind": ("I", 0), "number": ("I", 4)},
-    "operand": {"tensor": ("i", 0)},
+    "operand": {"tensor": ("i", 0), "positions": ("i", 4)},
     "callee": {"leaf": ("i", 0)},
     "operation": {
         "inputs": ("Q", 0),

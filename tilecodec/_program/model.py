@@ -45,6 +45,16 @@ class Operand(NamedTuple):
     raw: int
 
 
+class OperandPositions(NamedTuple):
+    """Where in its operation's attributes each list of an operand starts. In release 0.2 the image
+    does not say where the valid shape is."""
+
+    offset: int
+    shape: int
+    raw_shape: int
+    valid_shape: int | None = None
+
+
 @dataclass
 class Symbol:
     """PyPTO prints the next name onto one whose length is a multiple of 8. `overrun` is what it
@@ -139,7 +149,8 @@ class Outcast(Cast):
 
 @dataclass
 class Operation:
-    """A call of a leaf kernel. `attributes` is its argument list, PyPTO's `#coa`."""
+    """A call of a leaf kernel. `attributes` is its argument list, PyPTO's `#coa`. `positions` are
+    those of its inputs and then of its outputs."""
 
     outputs: list[Operand]
     inputs: list[Operand]
@@ -149,6 +160,7 @@ class Operation:
     out_succ_index: list[int] = field(default_factory=list)
     stitch_index: int = 0
     leaf: int | None = field(default=None, compare=False, repr=False)
+    positions: list[OperandPositions] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(repr=False)
@@ -181,6 +193,12 @@ class Function:
     @property
     def slots_written(self) -> list[int]:
         return sorted({slot for cast in self.outcasts for slot in cast.slots})
+
+    @property
+    def atomic_writes(self) -> set[tuple[int, int]]:
+        """Each operation with a raw tensor that it writes atomically. Only a 9.x image tells."""
+        uses = ((cast, use) for cast in self.outcasts for use in cast.uses + cast.full_cover_uses)
+        return {(use.op, cast.tensor.raw) for cast, use in uses if use.is_atomic}
 
     def __repr__(self) -> str:
         return f"<Function {self.name!r}, {len(self.operations)} operations>"

@@ -46,11 +46,9 @@ def _symbols(printed: list[str]) -> list[model.Symbol]:
 class _Parser:
     """Lists are read loosely and then written again, which must give the text that was read."""
 
-    def __init__(self, data: bytes) -> None:
-        self.lines = Lines(data)
-        self.lines.take(g.BEGIN)
-        self.program = Program()
-        self.dialect = self._settings()
+    def __init__(self, data: bytes, dialect: g.Dialect) -> None:
+        self.lines, self.dialect = Lines(data), dialect
+        self.program = Program(dialect.name)
         self._uses: list[tuple[model.Use, int]] = []
 
     def _same(self, text: str, again: str) -> None:
@@ -81,22 +79,6 @@ class _Parser:
             release = self.dialect.name
             raise self.lines.wrong(f"the descriptor {desc} is not one of release {release}")
         return desc
-
-    def _settings(self) -> g.Dialect:
-        """Which settings there are is what tells the releases apart."""
-        candidates = list(g.DIALECTS.values())
-        for position in range(len(g.SETTINGS)):
-            wanted = {dialect.settings[position] for dialect in candidates}
-            field = next((f for f in wanted if g.SETTINGS[f].match(self.lines.next)), None)
-            if field is None:
-                options = " or ".join(sorted(f"'{g.SETTINGS[f]}'" for f in wanted))
-                raise self.lines.unexpected(f"{options} (known releases: {', '.join(g.DIALECTS)})")
-            setattr(self.program, field, self.lines.take(g.SETTINGS[field])[0])
-            candidates = [dialect for dialect in candidates if dialect.settings[position] == field]
-            if field == candidates[0].settings[-1]:
-                break
-        self.program.dialect = candidates[0].name
-        return candidates[0]
 
     def _update(self, slot: int) -> model.SlotUpdate:
         head, *parts = self.lines.next.split(" | ")
@@ -248,6 +230,12 @@ class _Parser:
 
     def parse(self) -> Program:
         lines, program = self.lines, self.program
+        lines.take(g.BEGIN)
+        for field in self.dialect.settings:
+            if not g.SETTINGS[field].match(lines.next):
+                known = f"known releases: {', '.join(g.DIALECTS)}"
+                raise lines.unexpected(f"'{g.SETTINGS[field]}' ({known})")
+            setattr(program, field, lines.take(g.SETTINGS[field])[0])
         [n_slots], [n_assembled] = lines.take(g.SLOTS), lines.take(g.ASSEMBLE_SLOTS)
         mark = lines.mark
         program.symbols = _symbols(lines.take_listing(g.SYMBOLS))
@@ -280,4 +268,13 @@ _DIMENSION, _SLOT = g.Line("%d"), g.Line("%i")
 
 
 def parse_program(data: bytes) -> Program:
-    return _Parser(data).parse()
+    """Several revisions share their settings, so the dialect is the one that fits every line. If
+    none does, the error is that of the one which got furthest."""
+    failures = []
+    for dialect in g.DIALECTS.values():
+        parser = _Parser(data, dialect)
+        try:
+            return parser.parse()
+        except Error as error:
+            failures.append((parser.lines.mark, str(error)))
+    raise Error(max(failures, key=lambda failure: failure[0])[1])

@@ -80,11 +80,17 @@ class Backlog:
 
     def stretches(self, batches: Iterable[Batch]) -> Iterator[Stretch]:
         for batch in batches:
-            rows = self._selections[-1].of(of_stream(batch.tables, self._number))
-            closed = self._take_notes(batch)
-            ready = list(self._ready())
-            self._hold(rows, closed, {outline.launch for outline in ready})
-            yield from self._release(ready, rows)
+            yield from self.add(batch, batch.tables)
+        yield from self.finish()
+
+    def add(self, batch: Batch, tables: Tables) -> Iterator[Stretch]:
+        rows = self._selections[-1].of(of_stream(tables, self._number))
+        closed = self._take_notes(batch)
+        ready = list(self._ready())
+        self._hold(rows, closed, {outline.launch for outline in ready})
+        return self._release(ready, rows)
+
+    def finish(self) -> Iterator[Stretch]:
         if self._held:  # rows outside any launch
             yield Stretch(self._number, [Outline()], self._held.pop(-1).parts(), self._cache)
 
@@ -120,9 +126,11 @@ class Backlog:
     def _folder_for(self, row: dict[str, int]) -> FolderChoice:
         stream = self._stream
         pid = row["pid"] if stream.pid is None and row["pid"] >= 0 else stream.pid
+        time = row["time"] if row["time"] >= 0 else None
         if not row["announced"]:
-            return self._folders.choose(pid, stream.times[row["file"] - stream.first_file])
-        return self._folders.choose(pid, row["time"] if row["time"] >= 0 else None)
+            time = stream.times[row["file"] - stream.first_file]
+        is_replayed = row["cached_tasks"] > 0 and not row["has_functions"]
+        return self._folders.choose(pid, time, not is_replayed)
 
     def _hold(self, rows: Tables, closed: set[int], ready: set[int]) -> None:
         if not self._held.keys() - ready - {-1}:

@@ -10,11 +10,13 @@ from tilecodec._log.inputs import RunFolder
 
 
 class FolderChoice(NamedTuple):
-    """`earlier_launches` were given the same folder. A note says why there is none."""
+    """`earlier_launches` were given the same folder, and `earlier_runs` of them stitched, and so
+    added to its files. A note says why there is none."""
 
     folder: RunFolder | None = None
     earlier_launches: int = 0
     notes: tuple[str, ...] = ()
+    earlier_runs: int = 0
 
 
 def _time_of(folder: RunFolder) -> int:
@@ -32,6 +34,7 @@ class Folders:
                 self._dated[folder.pid].append(folder)
                 self._dated[None].append(folder)
         self._launches: Counter[str] = Counter()
+        self._runs: Counter[str] = Counter()
 
     def _candidates(self, pid: int | None, time: int | None) -> list[RunFolder]:
         dated = self._dated[pid]
@@ -43,7 +46,7 @@ class Folders:
             return dated
         return dated[bisect_left(dated, _time_of(dated[-1]), key=_time_of) :]
 
-    def choose(self, pid: int | None, time: int | None) -> FolderChoice:
+    def choose(self, pid: int | None, time: int | None, stitches: bool) -> FolderChoice:
         candidates = self._candidates(pid, time)
         if not candidates:
             return FolderChoice()
@@ -52,5 +55,7 @@ class Folders:
             note = f"the pairing is ambiguous, so none of these folders is used: {names}"
             return FolderChoice(notes=(note,))
         [folder] = candidates
+        choice = FolderChoice(folder, self._launches[folder.name], (), self._runs[folder.name])
         self._launches[folder.name] += 1
-        return FolderChoice(folder, self._launches[folder.name] - 1)
+        self._runs[folder.name] += stitches
+        return choice

@@ -13,13 +13,14 @@ from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._log import keys
 from tilecodec._log.inputs import PROGRAM_TEXT, TOPO
+from tilecodec._log.launch_kinds import launch_kind
 from tilecodec._log.loss import gaps_in
 from tilecodec._log.rows import Tables
 from tilecodec._log.table import TraceTable, positions
 from tilecodec._program.model import Function
-from tilecodec._run.agreement import program_disagreement
 from tilecodec._run.folders import FolderChoice
 from tilecodec._run.launch_files import FileCache, LaunchFiles, slot_desc
+from tilecodec._run.side_files.agreement import program_disagreement
 from tilecodec._run.tasks import TaskRows
 from tilecodec._tables.desc import TableDesc
 
@@ -38,7 +39,11 @@ class Outline:
     announced: bool = False
     ended: bool = False
     last_task_open: bool = False
+    has_functions: bool = False
     has_accesses: bool = False
+    has_debug_records: bool = False
+    is_verbose: bool = False
+    cached_tasks: int = -1
     choice: FolderChoice = field(default_factory=FolderChoice)
     #: Of its functions, by key.
     names: dict[int, str] = field(default_factory=dict)
@@ -46,13 +51,18 @@ class Outline:
     #: Of the whole stream, up to this launch at least.
     first_fills: Sequence[TraceTable] = ()
 
+    @property
+    def kind(self) -> str:
+        return launch_kind(vars(self))
+
 
 @dataclass
 class Launch:
     outline: Outline
     files: LaunchFiles
     has_gaps: bool
-    is_release_02: bool
+    #: Whether its release or its build logs no look-ups, fills or edges.
+    is_silent: bool
     #: For a slot, each position at which the log gave its table's words, with those.
     table_sizes: dict[int, list[tuple[int, int]]]
 
@@ -69,9 +79,15 @@ class Launch:
     @property
     def is_fresh(self) -> bool:
         """Whether no earlier launch has used its tables."""
-        folder, earlier_launches, _ = self.outline.choice
+        folder, earlier_launches, *_ = self.outline.choice
         is_compiled = bool(folder and folder.time is not None and self.files.folder)
         return self.outline.order == 0 or (is_compiled and not earlier_launches)
+
+    @property
+    def is_release_02(self) -> bool:
+        """The log cannot tell it from the first betas of 9.1, but the files beside it can."""
+        program, runs = self.files.program, self.files._runs
+        return program.dialect == "0.2" if program else bool(runs and runs.topo.is_release_02)
 
     def cells_filled_earlier(self, slot: int) -> Array:
         cells = [np.zeros(0, np.int32)]
@@ -104,11 +120,11 @@ class _Survey:
         for launch, slot, position, words in np.stack(columns, axis=1).tolist():
             self.table_sizes[launch].setdefault(slot, []).append((position, words))
 
-    def is_release_02(self, outline: Outline) -> bool:
-        """Its flat snapshots tell, or else that it stitches functions without a record of how."""
+    def is_silent(self, outline: Outline) -> bool:
+        """Of an old release, the flat snapshots tell, or stitches without a record of how."""
         has = {name for name, launches in self.having.items() if outline.launch in launches}
         stitches_silently = has == {"functions", "graph_edges"} and not outline.has_accesses
-        return "old_snapshots" in has or stitches_silently
+        return outline.kind == "stock" or "old_snapshots" in has or stitches_silently
 
 
 def _trusted(offered: LaunchFiles, problems: dict[str, str], cache: FileCache) -> LaunchFiles:
@@ -145,10 +161,11 @@ def decide(
     for rows in parts():
         survey.add(rows)
     offered = cache.files_in(outlines[0].choice.folder)
-    runs, reasons = dict[int, int](), dict[int, str]()
+    runs, reasons = dict[int, int](), dict[int, tuple[int, str]]()
+    silent = {outline.launch for outline in outlines if survey.is_silent(outline)}
     if offered._runs:
-        earlier = {outline.launch: outline.choice.earlier_launches for outline in outlines}
-        runs, reasons = offered._runs.match(earlier, lambda: map(TaskRows, parts()))
+        earlier = {outline.launch: outline.choice.earlier_runs for outline in outlines}
+        runs, reasons = offered._runs.match(earlier, lambda: map(TaskRows, parts()), silent)
 
     launches = {}
     for outline in outlines:
@@ -156,13 +173,22 @@ def decide(
         sizes = survey.function_sizes[number]
         if offered.program and (why := program_disagreement(offered.program, outline.names, sizes)):
             problems[PROGRAM_TEXT] = f"the program disagrees with the log: {why}"
+        cut_task = -1
         if offered._runs and number in reasons:
-            problems[TOPO] = f"{offered._runs.topo.name} disagrees with the log: {reasons[number]}"
+            topo, (task, why) = offered._runs.topo, reasons[number]
+            if keys.joined(runs[number], task) == topo.open_place:
+                cut_task = task
+            else:
+                problems[TOPO] = f"{topo.name} disagrees with the log: {why}"
         files = _trusted(offered, problems, cache)
         files.notes[:0] = outline.choice.notes
-        files._run = runs[number] if files._runs else -1
+        if files._runs:
+            files._run, files._cut_task = runs[number], cut_task
+            if cut_task >= 0:
+                name = files._runs.topo.name
+                files.notes.append(f"{name} ends inside task {cut_task}, and is not used for it")
         table_sizes = survey.table_sizes[number]
         _complete_program(files, outline.program_text, table_sizes, cache)
-        has_gaps, is_release_02 = number in survey.having["gaps"], survey.is_release_02(outline)
-        launches[number] = Launch(outline, files, has_gaps, is_release_02, table_sizes)
+        has_gaps = number in survey.having["gaps"]
+        launches[number] = Launch(outline, files, has_gaps, number in silent, table_sizes)
     return launches

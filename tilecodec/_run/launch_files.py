@@ -9,17 +9,26 @@ from typing import Any
 
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
-from tilecodec._log.inputs import PROGRAM_IMAGE, PROGRAM_TEXT, SLOT_MAPPING, TOPO, RunFolder
+from tilecodec._log.inputs import (
+    OPERAND_FILE,
+    PROGRAM_IMAGE,
+    PROGRAM_TEXT,
+    SLOT_MAPPING,
+    TOPO,
+    RunFolder,
+)
 from tilecodec._program import reader
 from tilecodec._program.program import Program
-from tilecodec._run.side_files import Topology, read_slot_names, read_topo
-from tilecodec._run.topo_runs import TopoRuns
+from tilecodec._run.side_files.operand_file import OperandFile
+from tilecodec._run.side_files.sheet import read_slot_names
+from tilecodec._run.side_files.topo import TopoFile, Topology
+from tilecodec._run.side_files.topo_runs import TopoRuns
 from tilecodec._tables.desc import TableDesc, sized
 
 _READERS: dict[str, Callable[[Source], Any]] = {
     PROGRAM_TEXT: reader.read_source,
     PROGRAM_IMAGE: reader.read_source,
-    TOPO: lambda source: TopoRuns(read_topo(source)),
+    TOPO: lambda source: TopoRuns(TopoFile(source)),
     SLOT_MAPPING: read_slot_names,
 }
 _CACHED_FILES = 16
@@ -46,8 +55,12 @@ class LaunchFiles:
     notes: list[str] = field(default_factory=list)
     _runs: TopoRuns | None = None
     _run: int = -1
-    #: An image is large, and beside a text it only adds the descriptors that are sized at launch.
+    #: A task that dyn_topo.txt has only a part of, because the file is cut.
+    _cut_task: int = -1
+    #: An image is large, and beside a text it only adds the descriptors that are sized at launch,
+    #: and the places of operands.
     _read_image: Callable[[], Program | Error | None] = lambda: None
+    _read_operands: Callable[[], OperandFile | Error | None] = lambda: None
 
     def __repr__(self) -> str:
         return f"<LaunchFiles {self.folder!r}>"
@@ -55,7 +68,7 @@ class LaunchFiles:
     @property
     def topo(self) -> Topology | None:
         """This launch's part of dyn_topo.txt."""
-        return self._runs.topo.part(self._run) if self._runs else None
+        return self._runs.topo.of_runs(self._run, self._run) if self._runs else None
 
     def desc(self, slot: int, table_words: int | None = None) -> TableDesc | None:
         """A slot's descriptor. One that is sized at launch needs the words that the log gives."""
@@ -105,8 +118,10 @@ class FileCache:
                 files.notes.append(f"not used: {content}")
             else:
                 found[name] = content
+        if OPERAND_FILE in sources:
+            files._read_operands = partial(self._read, OperandFile, sources[OPERAND_FILE])
         files.program = found.get(PROGRAM_TEXT) or found.get(PROGRAM_IMAGE)
         files.slot_names = found.get(SLOT_MAPPING, {})
-        if TOPO in found and found[TOPO].topo.n_runs:
+        if TOPO in found and found[TOPO].topo.rows.n_runs:
             files._runs = found[TOPO]
         return files

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import pickle
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from tilecodec._errors import Error
-from tilecodec._log.rows import Tables
-from tilecodec._log.table import TraceTable
+from tilecodec._log.keys import Columns
+
+T = TypeVar("T", bound=Columns)
 
 MEMORY_BYTES = 16 << 20
 
@@ -22,6 +24,7 @@ class Spool:
 
     def __init__(self) -> None:
         self._bytes = 0
+        self._lock = threading.Lock()  # the users of one Trace share its side files
 
     @cached_property
     def _file(self) -> BinaryIO:
@@ -29,7 +32,7 @@ class Spool:
         weakref.finalize(self, file.close)
         return file
 
-    def store(self, tables: Tables) -> Tables:
+    def store(self, tables: Mapping[str, T]) -> Mapping[str, T]:
         self._bytes += sum(column.nbytes for table in tables.values() for column in table.values())
         if self._bytes <= MEMORY_BYTES:
             return tables
@@ -41,21 +44,23 @@ class Spool:
             self._file.flush()
         except OSError as error:
             folder = tempfile.tempdir or "TMPDIR"
-            cause = f"cannot hold a large launch in a temporary file: {error.strerror or error}"
+            cause = (
+                f"cannot hold a large launch or file in a temporary file: {error.strerror or error}"
+            )
             raise Error(f"{folder}: {cause}; set TMPDIR to a folder with room") from None
         return _Stored(self, offsets)
 
-    def load(self, offset: int) -> TraceTable:
-        self._file.seek(offset)
-        table: TraceTable = pickle.load(self._file)
-        return table
+    def load(self, offset: int) -> Any:
+        with self._lock:
+            self._file.seek(offset)
+            return pickle.load(self._file)
 
 
-class _Stored(Mapping[str, TraceTable]):
+class _Stored(Mapping[str, Any]):
     def __init__(self, spool: Spool, offsets: dict[str, int]) -> None:
         self._spool, self._offsets = spool, offsets
 
-    def __getitem__(self, name: str) -> TraceTable:
+    def __getitem__(self, name: str) -> Any:
         return self._spool.load(self._offsets[name])
 
     def __iter__(self) -> Iterator[str]:

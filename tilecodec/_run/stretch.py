@@ -12,7 +12,7 @@ from tilecodec._arrays import Array
 from tilecodec._log.rows import Numbers, Selection, Tables, by_launch, concatenate
 from tilecodec._run.launch import LAUNCH_TABLES, Launch, Outline, decide
 from tilecodec._run.launch_files import FileCache
-from tilecodec._run.side_files import NO_TOPOLOGY, Topology, rows_of_tasks
+from tilecodec._run.side_files.topo import NO_TOPOLOGY, Topology
 from tilecodec._run.tasks import TaskRows
 
 
@@ -29,15 +29,28 @@ class Tasks(TaskRows):
         return self.stream, int(self.launch[task_index]), int(self.task[task_index])
 
     @property
-    def is_release_02(self) -> Array:
-        return np.array([launch.is_release_02 for launch in self.launches], bool)
+    def is_silent(self) -> Array:
+        return np.array([launch.is_silent for launch in self.launches], bool)
 
     @cached_property
     def topo(self) -> Topology:
         """What their dyn_topo.txt has of them, with `task_index`."""
-        used = (launch.files._runs.topo for launch in self.launches if launch.files._runs)
-        runs = np.array([launch.files._run for launch in self.launches], np.int64)
-        return rows_of_tasks(next(used, NO_TOPOLOGY), runs, self.task)
+        return self.topo_of(np.ones(self.task.size, bool))
+
+    def topo_of(self, wanted: Array) -> Topology:
+        files = [launch.files for launch in self.launches]
+        file = next((own._runs.topo for own in files if own._runs), None)
+        if file is None:
+            return NO_TOPOLOGY
+        runs, cut_tasks = np.array([(own._run, own._cut_task) for own in files], np.int64).T
+        return file.of_tasks(np.where(wanted & (self.task != cut_tasks), runs, -1), self.task)
+
+    @property
+    def lacks_edge_records(self) -> Array:
+        """For each task, whether only its task graphs have all its stitched edges."""
+        is_vague = self.having(self.rows["vague_edges"])
+        lacking: Array = self.is_silent | is_vague | ~self.having(self.rows["functions"])
+        return lacking
 
 
 @dataclass

@@ -31,6 +31,9 @@ class TaskRows:
         self.rows = dict(rows)
         for name, place in places.items():
             self.rows[name] = with_columns(rows[name], task_index=np.searchsorted(found, place))
+        if edges := self.rows.get("edges"):  # one revision does not log every producer's function
+            self.rows["edges"] = edges.take(edges["src_func"] >= 0)
+            self.rows["vague_edges"] = edges.take(edges["src_func"] < 0)
 
     def having(self, table: keys.Columns) -> Array:
         """For each task, whether the table has a row of it."""

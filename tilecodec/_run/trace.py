@@ -18,6 +18,7 @@ from tilecodec._program.reader import parse_text
 from tilecodec._run.backlog import Backlog
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.launch_files import FileCache, LaunchFiles
+from tilecodec._run.reading import read_batches, read_whole
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
 from tilecodec._run.replay import Replay
 from tilecodec._run.steps import REPLAY_TABLES
@@ -28,9 +29,9 @@ class Trace(Batch):
     """All rows of a run, and the files beside its logs. Get one from `read_trace`."""
 
     def __init__(self, decoder: Decoder) -> None:
-        super().__init__(**vars(decoder.whole()))
         self._inputs, self._selection = decoder.inputs, decoder.selection
         self._cache = FileCache(decoder.inputs.overrides)
+        super().__init__(**vars(read_whole(decoder, self._cache)))
         self._launches: dict[int, dict[int, Stretch]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -148,4 +149,5 @@ def iter_trace(
 ) -> Iterator[Batch]:
     """The tables of `read_trace` in batches of about 10 MB, each from one stream."""
     selection = Selection(tables, launch=launch, task=task, slot=slot)
-    return Decoder(find_inputs(paths), selection, threads, strict, chunk_size, progress).batches()
+    decoder = Decoder(find_inputs(paths), selection, threads, strict, chunk_size, progress)
+    return read_batches(decoder)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 
 from tilecodec._analysis.diff.programs import compare_programs
-from tilecodec._analysis.diff.runs import compare_runs
+from tilecodec._analysis.diff.runs import DIFF_TABLES, compare_runs
 from tilecodec._analysis.diff.tally import Diff
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import source_of
 from tilecodec._log.discovery import Paths, has_records
-from tilecodec._log.schema import TABLE_NAMES
 from tilecodec._program import reader
 from tilecodec._program.program import Program
 from tilecodec._run.run import Logs, Run
@@ -29,7 +28,7 @@ def _open(item: Paths | Trace | Program) -> Run | Program:
             content = Peeked(opened, reader.HEAD_BYTES)
             if reader.looks_like_program(content.head) and not has_records(content.head):
                 return reader.read_opened(source, content)
-    return Run(item if isinstance(item, Trace) else Logs(item, _THREADS), "diff", TABLE_NAMES)
+    return Run(item if isinstance(item, Trace) else Logs(item, _THREADS), "diff", DIFF_TABLES)
 
 
 def diff(a: Paths | Trace | Program, b: Paths | Trace | Program) -> Diff:

@@ -87,6 +87,7 @@ _KINDS = {
         "the task graph lists the edge {func}!{src_op} -> {dst_func}!{dst_op}",
     ),
 }
+COMPARED_TABLES = tuple(_KINDS)
 _COMMON = ("kind", "task", "slot", "func")
 _WIDTH = len(_COMMON) + max(len(kind.details) for kind in _KINDS.values())
 
@@ -175,7 +176,7 @@ def _events(side: Side, mark: int, records: list[tuple[str, TraceTable]]) -> Eve
     for (name, table), rows in zip(records, np.split(np.argsort(order), ends[:-1]), strict=True):
         if not table.n_rows:
             continue
-        columns: dict[str, Array | int] = {"kind": list(_KINDS).index(name), "slot": -1, **table}
+        columns: dict[str, Array | int] = {"slot": -1, **table, "kind": list(_KINDS).index(name)}
         if "func" not in table:
             columns["func"] = _current_function(side.rows["functions"], table)
         for at, key in enumerate((*_COMMON, *_KINDS[name].details)):
@@ -187,7 +188,7 @@ def _events(side: Side, mark: int, records: list[tuple[str, TraceTable]]) -> Eve
 
 def events_of(a: Side, b: Side) -> list[Events]:
     records = list(_records(a, b)), list(_records(b, a))
-    for name in CHILDREN:
+    for name in filter(_KINDS.__contains__, CHILDREN):
         if a.rows[name].n_rows or b.rows[name].n_rows:
             for side, table in differences(a, b, name):
                 records[side].append((name, table))

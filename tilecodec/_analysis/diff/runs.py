@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from tilecodec._analysis.diff.events import Events, events_of, unmatched
+from tilecodec._analysis.diff.events import COMPARED_TABLES, Events, events_of, unmatched
 from tilecodec._analysis.diff.side import Side, TagNumbers
 from tilecodec._analysis.diff.tally import Diff, Divergence, Tally
 from tilecodec._arrays import Array
@@ -16,6 +16,8 @@ from tilecodec._log.loss import ROUTINE_LOSS
 from tilecodec._log.rows import Tables, last_task, split_at_task
 from tilecodec._run.run import Run
 from tilecodec._run.stretch import Stretch
+
+DIFF_TABLES = (*COMPARED_TABLES, "launches", "launch_ends")
 
 
 def _launches(run: Run) -> Iterator[Stretch]:

@@ -5,17 +5,18 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._log import keys
-from tilecodec._run.agreement import topo_disagreements, whole_tasks
-from tilecodec._run.side_files import Topology, rows_of_tasks
+from tilecodec._run.side_files.agreement import topo_disagreements, whole_tasks
+from tilecodec._run.side_files.topo import TopoFile
 from tilecodec._run.tasks import TaskRows
 
+_ROWS_AT_ONCE = 1 << 16
 _ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
@@ -43,19 +44,18 @@ def _nearest_first(runs: Iterable[int], expected: int) -> list[int]:
 
 
 class TopoRuns:
-    def __init__(self, topo: Topology) -> None:
+    def __init__(self, topo: TopoFile) -> None:
         self.topo = topo
 
     @cached_property
     def _runs_by_checksum(self) -> dict[int, list[int]]:
-        ops = self.topo.ops
-        firsts = keys.starts_of_runs(ops["run"], ops["task"])
-        runs = ops["run"][firsts]
-        rows = rows_of_tasks(self.topo, runs, ops["task"][firsts])
-        checksums = _checksums(runs.size, rows.ops, rows.edges, rows.dialect)
-        found = defaultdict(list)
-        for run, checksum in zip(runs.tolist(), checksums.tolist(), strict=True):
-            found[checksum].append(run)
+        places, found = keys.distinct(self.topo.rows.index[:, 0]), defaultdict(list)
+        for group in keys.groups_of_size(self.topo.rows.sizes(places), _ROWS_AT_ONCE):
+            runs = places[group] >> 32
+            rows = self.topo.of_tasks(runs, places[group] & 0xFFFFFFFF)
+            checksums = _checksums(runs.size, rows.ops, rows.edges, rows.dialect)
+            for run, checksum in zip(runs.tolist(), checksums.tolist(), strict=True):
+                found[checksum].append(run)
         return found
 
     def _runs_alike(self, parts: Iterable[TaskRows]) -> dict[int, list[int]]:
@@ -71,12 +71,16 @@ class TopoRuns:
         return rarest
 
     def match(
-        self, earlier_launches: Mapping[int, int], parts: Callable[[], Iterable[TaskRows]]
-    ) -> tuple[dict[int, int], dict[int, str]]:
-        """Each launch's run, and for those that no run agrees with, why the likeliest does not."""
-        last = self.topo.n_runs - 1
+        self,
+        earlier_launches: Mapping[int, int],
+        parts: Callable[[], Iterable[TaskRows]],
+        silent: Collection[int],
+    ) -> tuple[dict[int, int], dict[int, tuple[int, str]]]:
+        """Each launch's run. For those that no run agrees with, the task in which the likeliest
+        does not, and why. The `silent` launches have no edge records."""
+        last = self.topo.rows.n_runs - 1
         runs = {launch: min(earlier, last) for launch, earlier in earlier_launches.items()}
-        reasons = topo_disagreements(self.topo, runs, parts())
+        reasons = topo_disagreements(self.topo, runs, parts(), silent)
         if not reasons or last == 0:
             return runs, reasons
         alike, others = self._runs_alike(parts()), {}
@@ -87,7 +91,8 @@ class TopoRuns:
             candidates = {*similar[max(at - 1, 0) : at + 2], last} - {runs[launch]}
             others[launch] = _nearest_first(candidates, runs[launch])
         while tried := {launch: others[launch].pop(0) for launch in reasons if others[launch]}:
-            for launch in tried.keys() - topo_disagreements(self.topo, tried, parts()).keys():
+            refuted = topo_disagreements(self.topo, tried, parts(), silent)
+            for launch in tried.keys() - refuted.keys():
                 runs[launch] = tried[launch]
                 del reasons[launch]
         return runs, reasons

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._program.program import Program
-from tilecodec._run.side_files import Topology, rows_of_tasks
+from tilecodec._run.side_files.topo import TopoFile, Topology
 from tilecodec._run.tasks import TaskRows
 
 _STITCHED_EDGE = "the edge {src_func}!{src_op} -> {dst_func}!{dst_op} of task {task}"
@@ -28,7 +28,9 @@ def whole_tasks(tasks: TaskRows) -> Array:
     return whole
 
 
-def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns, Array, str]]:
+def _comparisons(
+    topo: Topology, tasks: TaskRows, logs_edges: Array
+) -> Iterator[tuple[keys.Columns, Array, str]]:
     """Tables, the rows of each that disagree, and the words for such a row."""
     covered, instances = tasks.having(topo.ops), keys.instance_keys(topo.ops)
     functions = tasks.rows["functions"]
@@ -41,6 +43,11 @@ def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns
     differs = (submitted["size"] > 0) & (submitted["size"] != submitted["functions"])
     yield submitted, differs, "task {task} has {size} functions, and {functions} in the log"
 
+    graphs = tasks.rows["graphs"]
+    backwards = instances[::-1], topo.ops["op"][::-1] + 1
+    n_ops = keys.look_up(*backwards, keys.instance_keys(graphs), missing=2**31)
+    yield graphs, n_ops < graphs["ops_seen"], "function {func} of task {task} lacks operations"
+
     own = keys.edge_keys(topo.edges)
     for name, words in _LOGGED_EDGES.items():
         logged = tasks.rows[name]
@@ -48,21 +55,23 @@ def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns
         yield logged, covered[logged["task_index"]] & absent, f"it lacks {words}"
     if topo.dialect != "0.2":  # which logs no edge records
         stitched = topo.edges["src_func"] != topo.edges["dst_func"]
-        expected = stitched & whole_tasks(tasks)[topo.edges["task_index"]]
+        has_all = whole_tasks(tasks) & logs_edges & ~tasks.having(tasks.rows["vague_edges"])
+        expected = stitched & has_all[topo.edges["task_index"]]
         absent = ~keys.has_edges(keys.edge_keys(tasks.rows["edges"]), own)
         yield topo.edges, expected & absent, f"the log lacks {_STITCHED_EDGE}"
 
 
 def topo_disagreements(
-    topo: Topology, runs: Mapping[int, int], parts: Iterable[TaskRows]
-) -> dict[int, str]:
-    """Compares launches with their `runs`, and gives the earliest reason against each. Tasks that
-    a run lacks are not compared."""
+    topo: TopoFile, runs: Mapping[int, int], parts: Iterable[TaskRows], silent: Collection[int]
+) -> dict[int, tuple[int, str]]:
+    """Compares launches with their `runs`, and gives the earliest task and reason against each.
+    Tasks that a run lacks are not compared. The `silent` launches have no edge records."""
     reasons: dict[int, tuple[int, str]] = {}
     for tasks in parts:
         own_runs = np.array([runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
-        own_rows = rows_of_tasks(topo, own_runs, tasks.task)
-        for table, disagrees, words in _comparisons(own_rows, tasks):
+        own_rows = topo.of_tasks(own_runs, tasks.task)
+        logs_edges = ~np.isin(tasks.launch, list(silent))
+        for table, disagrees, words in _comparisons(own_rows, tasks, logs_edges):
             rows = np.flatnonzero(disagrees)
             launches = tasks.launch[table["task_index"][rows]]
             for first in keys.first_rows(launches).tolist():
@@ -70,7 +79,7 @@ def topo_disagreements(
                 launch = int(launches[first])
                 if launch not in reasons or row["task"] < reasons[launch][0]:
                     reasons[launch] = row["task"], words.format_map(row)
-    return {launch: reason for launch, (_, reason) in reasons.items()}
+    return reasons
 
 
 def program_disagreement(

@@ -1,0 +1,1 @@
+"""Gives each task its operands, from the best of three sources."""

@@ -1,0 +1,117 @@
+"""Chooses each task's source: the first that is complete, or else the one that has the most."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._log.rows import Tables
+from tilecodec._log.schema import COLUMNS, OPERAND_TABLES
+from tilecodec._log.table import TraceTable
+from tilecodec._native.log import NAMES
+from tilecodec._run.launch import LAUNCH_TABLES
+from tilecodec._run.operands.from_file import FileOperands
+from tilecodec._run.operands.from_image import ImageOperands
+from tilecodec._run.operands.listing import Listing, compare, merged
+from tilecodec._run.operands.sizes import with_sizes
+from tilecodec._run.stretch import Stretch, Tasks
+
+_EXPRESSIONS = ("expression_tables", "expression_values")
+#: What the choice needs of the log.
+EVIDENCE_TABLES = (*LAUNCH_TABLES, *OPERAND_TABLES, *_EXPRESSIONS, "arguments")
+OPERANDS_AT_ONCE = 1 << 16
+_NONE, _FILE, _GRAPHS, _IMAGE = range(len(NAMES["source"]))
+
+
+def _boxes(listing: Listing, n_tasks: int) -> Array:
+    has_box = listing.operands["rank"] > 0
+    return np.bincount(listing.operands["task_index"][has_box], minlength=n_tasks)
+
+
+class OperandTables:
+    """Makes the OPERAND_TABLES of one stream, a stretch after another."""
+
+    def __init__(self) -> None:
+        self.notes: dict[str, None] = {}
+        self._n_operands = 0
+
+    def of(self, stretch: Stretch) -> Iterator[Tables]:
+        file, image = FileOperands(stretch), ImageOperands()
+        for launch in stretch.launches.values():
+            self.notes |= dict.fromkeys(launch.files.notes if launch.outline.has_functions else ())
+        for tasks in stretch.tasks():
+            sources = tasks.rows["operand_sources"]
+            is_logged = tasks.having(sources.take(sources["complete"]))
+            sizes = file.sizes(tasks)
+            sizes += image.sizes(tasks, ~is_logged & (sizes == 0))
+            for group in keys.groups_of_size(sizes, OPERANDS_AT_ONCE):
+                wanted = np.zeros(sizes.size, bool)
+                wanted[group] = True
+                yield self._tables(tasks, wanted, *self._choose(tasks, wanted, file, image))
+        self.notes |= dict.fromkeys(file.notes)
+
+    @staticmethod
+    def _choose(
+        tasks: Tasks, wanted: Array, file: FileOperands, image: ImageOperands
+    ) -> tuple[Listing, Array, Array]:
+        """The operands of the wanted tasks, and for each task its source and whether it has all."""
+        rows, n_tasks = tasks.rows, wanted.size
+        logged = Listing(rows["operands"], rows["operand_axes"]).of_tasks(wanted)
+        is_logged = tasks.having(rows["operand_sources"].take(rows["operand_sources"]["complete"]))
+        offers = {}
+        if listed := file.of(tasks, wanted, logged, is_logged):
+            offers[_FILE] = listed
+        offers[_GRAPHS] = logged, is_logged
+        is_open = wanted & ~np.logical_or.reduce([complete for _, complete in offers.values()])
+        evaluated, complete = image.of(tasks, is_open)
+        differs, lacks_some = compare(evaluated, logged, n_tasks)
+        offers[_IMAGE] = evaluated.of_tasks(~differs), complete & ~differs & ~lacks_some
+
+        most = np.iinfo(np.int64).max
+        merits = np.array(
+            [
+                np.where(whole, most, _boxes(own, n_tasks) + own.counts(n_tasks))
+                for own, whole in offers.values()
+            ]
+        )
+        source = np.where(
+            merits.max(axis=0) > 0, np.array(list(offers))[merits.argmax(axis=0)], _NONE
+        )
+        chosen = [
+            listing.of_tasks(source == _FILE)
+            if kind == _FILE
+            else with_sizes(tasks, listing.of_tasks(source == kind))
+            for kind, (listing, _) in offers.items()
+        ]
+        return merged(chosen), source, merits.max(axis=0) == most
+
+    def _tables(
+        self, tasks: Tasks, wanted: Array, listing: Listing, source: Array, complete: Array
+    ) -> Tables:
+        owners = listing.operands["task_index"]
+        ordinals = self._n_operands + np.arange(owners.size)
+        self._n_operands += owners.size
+        is_listed = tasks.having(tasks.rows["operand_sources"]) | (source != _NONE)
+        about = {"launch": tasks.launch, "task": tasks.task, "source": source, "complete": complete}
+        about["operands"] = listing.counts(wanted.size)
+        is_listed &= wanted & (tasks.task >= 0)
+        places = {"launch": tasks.launch[owners], "task": tasks.task[owners]}
+        columns = {
+            "operands": {**listing.operands, **places, "operand": ordinals},
+            "operand_axes": {
+                **listing.axes,
+                "operand": np.repeat(ordinals, listing.operands["rank"]),
+            },
+            "operand_sources": {key: column[is_listed] for key, column in about.items()},
+        }
+        tables = {}
+        for name, own in columns.items():
+            typed = {
+                key: np.ascontiguousarray(own[key], dtype) for key, dtype in COLUMNS[name].items()
+            }
+            streams = np.full(len(next(iter(typed.values()))), tasks.stream, np.int32)
+            tables[name] = TraceTable(name, {"stream": streams, **typed}, tasks.rows[name].names)
+        return tables

@@ -1,0 +1,135 @@
+"""Operands from the program's image, with each instance's expression table from the log."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._native.formats import evaluate_syms
+from tilecodec._native.log import NAMES
+from tilecodec._program.model import Expr, Function, Sym
+from tilecodec._program.program import Program
+from tilecodec._run.launch import Launch
+from tilecodec._run.operands.listing import AXIS_COLUMNS, Listing, pooled
+from tilecodec._run.stretch import Tasks
+
+_LOCATIONS = {kind: at for at, kind in enumerate(NAMES["location"])} | {"off": 0}
+_STATIC_COLUMNS = ("op", "write", "rank", "location", "raw_tensor")
+_EXPRESSION = 2**63
+
+
+class _Template(NamedTuple):
+    """A row of the _STATIC_COLUMNS for each operand, and three syms for each of their axes."""
+
+    operands: Array
+    syms: Array
+    is_whole: bool
+
+
+_NO_TEMPLATE = _Template(
+    np.zeros((0, len(_STATIC_COLUMNS)), np.int64), np.zeros(0, np.uint64), False
+)
+
+
+def _word(sym: Sym) -> int:
+    return sym.index + _EXPRESSION if isinstance(sym, Expr) else sym
+
+
+def _template_of(function: Function) -> _Template:
+    operands, syms = [], list[int]()
+    for index, op in enumerate(function.operations):
+        for number, operand in enumerate(op.inputs + op.outputs):
+            assert op.positions  # as the function is an image's
+            raw, (offset, _, raw_shape, valid) = (
+                function.raw_tensors[operand.raw],
+                op.positions[number],
+            )
+            rank = len(raw.shape)
+            starts = offset, raw_shape + rank if valid is None else valid, raw_shape
+            if min(starts) < 0 or max(starts) + rank > len(op.attributes):
+                rank = 0
+            syms += (_word(op.attributes[start + axis]) for axis in range(rank) for start in starts)
+            location = _LOCATIONS[raw.location[0]]
+            operands.append((index, number >= len(op.inputs), rank, location, operand.raw))
+    table = np.array(operands, np.int64).reshape(-1, len(_STATIC_COLUMNS))
+    return _Template(table, np.array(syms, np.uint64), True)
+
+
+def _image_of(launch: Launch) -> Program | None:
+    program = launch.files.program
+    image = program if program and program.image else launch.files._read_image()
+    return image if isinstance(image, Program) else None
+
+
+class ImageOperands:
+    """For the tasks of one stretch."""
+
+    def __init__(self) -> None:
+        self._templates: dict[int, tuple[Function, _Template]] = {}  # by the function's id
+
+    def _template(self, launch: Launch, key: int) -> _Template:
+        image, described = _image_of(launch), launch.function(key)
+        if not (image and described and key < len(image.functions)):
+            return _NO_TEMPLATE
+        function = image.functions[key]
+        if id(function) not in self._templates:
+            # Only the text was compared with the log.
+            template = (
+                _template_of(function)
+                if function.operations == described.operations
+                else _NO_TEMPLATE
+            )
+            self._templates[id(function)] = function, template
+        return self._templates[id(function)][1]
+
+    def _instances(
+        self, tasks: Tasks, wanted: Array
+    ) -> tuple[keys.Columns, list[_Template], Array]:
+        """The wanted tasks' functions, the distinct templates, and the number of each one's."""
+        functions = tasks.rows["functions"].take(wanted[tasks.rows["functions"]["task_index"]])
+        kinds = keys.joined(functions["launch"], functions["key"])
+        _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
+        examples = np.stack([functions["task_index"], functions["key"]], axis=1)[firsts]
+        templates = [self._template(tasks.launches[index], key) for index, key in examples.tolist()]
+        return functions, [*templates, _NO_TEMPLATE], kind_of
+
+    def sizes(self, tasks: Tasks, wanted: Array) -> Array:
+        functions, templates, kind_of = self._instances(tasks, wanted)
+        counts = np.array([len(template.operands) for template in templates])[kind_of]
+        return np.bincount(functions["task_index"], counts, wanted.size).astype(np.int64)
+
+    def of(self, tasks: Tasks, wanted: Array) -> tuple[Listing, Array]:
+        """Those of the wanted tasks, and which tasks have them all. An operand whose expressions
+        the log lacks has no axes."""
+        functions, templates, kind_of = self._instances(tasks, wanted)
+        tables = tasks.rows["expression_tables"]
+        instances = keys.instance_keys(tables), keys.instance_keys(functions)
+        counts = tables["values_seen"].astype(np.int64)
+        value_spans = (
+            keys.look_up(instances[0], np.cumsum(counts) - counts, instances[1], missing=0),
+            keys.look_up(instances[0], counts, instances[1], missing=0),
+        )
+        syms, sym_spans = pooled([template.syms for template in templates], kind_of)
+        values = tasks.rows["expression_values"]["value"]
+        numbers, known = evaluate_syms(syms, sym_spans, np.ascontiguousarray(values), value_spans)
+
+        static, spans = pooled([template.operands for template in templates], kind_of)
+        rows, owners = keys.spans(*spans)
+        operands = dict(zip(_STATIC_COLUMNS, static[rows].T, strict=True))
+        operands |= {key: functions[key][owners] for key in ("task_index", "func")}
+        operands |= {key: np.full(rows.size, -1) for key in ("base", "size")}
+        axis_owners = np.repeat(np.arange(rows.size), operands["rank"])
+        operands["rank"][axis_owners[~known.reshape(-1, 3).all(axis=1)]] = 0
+        kept = numbers.reshape(-1, 3)[operands["rank"][axis_owners] > 0]
+
+        is_whole = np.array([template.is_whole for template in templates])[kind_of]
+        submitted = tasks.rows["tasks"]
+        n_whole = np.bincount(functions["task_index"][is_whole], minlength=wanted.size)
+        complete = tasks.having(
+            submitted.take(n_whole[submitted["task_index"]] == submitted["functions"])
+        )
+        complete[operands["task_index"][operands["rank"] == 0]] = False
+        return Listing(operands, dict(zip(AXIS_COLUMNS, kept.T, strict=True))), complete

@@ -1,0 +1,49 @@
+"""The bytes of raw tensors, which only the operand file lists, from the program."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._program.model import Function
+from tilecodec._run.operands.listing import Listing, pooled
+from tilecodec._run.stretch import Tasks
+
+
+def _raw_tensors(function: Function | None) -> Array:
+    """The bytes of each, padding included, or 0 for a symbolic shape; and its element's bits."""
+    raws = function.raw_tensors if function else []
+    return np.array([(raw.mem % 2**63, raw.dtype.bits) for raw in raws], np.int64).reshape(-1, 2)
+
+
+def _elements(listing: Listing) -> Array:
+    """0 for an operand without a box."""
+    ranks = listing.operands["rank"].astype(np.int64)
+    elements, has_box = np.zeros(ranks.size, np.int64), ranks > 0
+    if has_box.any():
+        starts = np.cumsum(ranks) - ranks
+        elements[has_box] = np.multiply.reduceat(listing.axes["raw"], starts[has_box])
+    return elements
+
+
+def with_sizes(tasks: Tasks, listing: Listing) -> Listing:
+    operands, functions = listing.operands, tasks.rows["functions"]
+    if not operands["rank"].size:
+        return listing
+    instances = keys.instance_keys(functions)
+    function_keys = keys.look_up(instances, functions["key"], keys.instance_keys(operands))
+    kinds = keys.joined(tasks.launch[operands["task_index"]], function_keys)
+    _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
+    examples = np.stack([operands["task_index"][firsts], function_keys[firsts]], axis=1).tolist()
+    described = [_raw_tensors(tasks.launches[index].function(key)) for index, key in examples]
+    raws, (starts, counts) = pooled(described, kind_of)
+
+    rows = np.flatnonzero(operands["raw_tensor"] < counts)
+    stated, bits = raws[starts[rows] + operands["raw_tensor"][rows]].T
+    needed = (_elements(listing)[rows] * bits + 7) // 8
+    # A text has only the low 32 bits of a size.
+    found = np.where((stated == 0) | (needed >= 2**32), needed, stated)
+    sizes = np.full(function_keys.size, -1)
+    sizes[rows] = np.where(found > 0, found, -1)
+    return Listing({**operands, "size": sizes}, listing.axes)

@@ -1,0 +1,1 @@
+"""The tables in an output folder, and whether they describe a launch."""

@@ -1,0 +1,113 @@
+"""A CSV file as PyPTO wrote it, or as a spreadsheet saved it, a block of lines at a time."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+
+from tilecodec._arrays import Array
+from tilecodec._errors import Error, excerpt, naming
+from tilecodec._io.blocks import Readable
+from tilecodec._io.source import Source
+from tilecodec._io.text import text_blocks, tidy_blocks
+from tilecodec._native.formats import parse_side_file
+
+BLOCK_BYTES = 2 << 20
+_LONGEST_LINE = 64 << 20
+
+
+def _whole_lines(content: Readable) -> Iterator[bytes]:
+    """A last line without a newline is a block of its own, unless it is the only line."""
+    waiting = bytearray()
+    for block in text_blocks(content, min(BLOCK_BYTES, 256 << 10)):
+        waiting += block
+        if len(waiting) >= BLOCK_BYTES and b"\n" in block:
+            end = waiting.rfind(b"\n") + 1
+            yield bytes(waiting[:end])
+            del waiting[:end]
+        elif len(waiting) > _LONGEST_LINE:
+            raise Error(f"a line is longer than the limit of {_LONGEST_LINE >> 20} MiB")
+    end = waiting.rfind(b"\n") + 1
+    yield from filter(None, (bytes(waiting[:end]), bytes(waiting[end:])))
+
+
+class Sheet:
+    """`names` are those of the columns, in lower case, and `line` is where they stand."""
+
+    def __init__(self, content: Readable, first_column: str) -> None:
+        anchor = re.compile(first_column.encode(), re.IGNORECASE)
+        blocks = tidy_blocks(_whole_lines(content), anchor)
+        if (text := next(blocks, None)) is None:
+            raise Error(f"line 1: no header with the column {first_column}")
+        body = text.lstrip(b"\n")
+        self.line = len(text) - len(body) + 1
+        first_row, _, rows = body.partition(b"\n")
+        header = first_row.decode(errors="replace").lower()
+        try:
+            self.delimiter = csv.Sniffer().sniff(header[:1000], ",;\t|").delimiter
+        except csv.Error as error:
+            raise Error(f"line {self.line}: the header is not one of a table: {error}") from None
+        self.names = [name.strip(" \t\r\"'") for name in header.split(self.delimiter)]
+        self.blocks = chain([rows], blocks)
+        #: Whether the last line has no newline, as a killed process leaves it; and is no row.
+        self.ends_open = self.ends_cut = False
+
+    def column(self, name: str, *, optional: bool = False) -> int:
+        if name.lower() in self.names:
+            return self.names.index(name.lower())
+        if optional:
+            return -1
+        raise Error(f"line {self.line}: the header has no column {name}")
+
+    def parse(
+        self, kind: str, columns: Mapping[str, int], expected: str
+    ) -> Iterator[tuple[Array, Array, int]]:
+        """Each block's rows, with their successors or axes, and the number of its first line."""
+        first_line = self.line + 1
+
+        def explain(offset: int, column: int) -> str:
+            line = first_line + text.count(b"\n", 0, offset)
+            row = excerpt(text[offset : offset + 200].partition(b"\n")[0])
+            name = self.names[min(column, max(columns.values()), len(self.names) - 1)]
+            return f"line {line}: column {column + 1} ({name}) is missing or not {expected}: {row}"
+
+        layout: dict[str, int | bytes] = {"delimiter": self.delimiter.encode(), **columns}
+        for text in filter(None, self.blocks):
+            self.ends_open = not text.endswith(b"\n")
+            try:
+                rows, children = parse_side_file(kind, text, layout, explain)
+            except Error:
+                # A row that was cut is still a row's start.
+                if not self.ends_open or not text[:1].isdigit():
+                    raise
+                self.ends_cut = True
+                return
+            if rows.size:
+                yield rows, children, first_line
+            first_line += text.count(b"\n")
+
+
+@contextmanager
+def open_sheet(source: Source, first_column: str) -> Iterator[Sheet]:
+    with naming(source.name), source.open() as content:
+        yield Sheet(content, first_column)
+
+
+def read_slot_names(source: Source) -> dict[int, str]:
+    with open_sheet(source, "frontendSlotIdx") as sheet:
+        slot_at, name_at = sheet.column("runtimeSlotIdx"), sheet.column("tensorName")
+        text = io.StringIO(b"".join(sheet.blocks).decode(errors="surrogateescape"))
+        reader = csv.reader(text, delimiter=sheet.delimiter, skipinitialspace=True)
+        tensors: dict[int, str] = {}
+        try:
+            for row in filter(any, reader):
+                if row[name_at]:
+                    tensors.setdefault(int(row[slot_at]), row[name_at])
+        except (csv.Error, IndexError, ValueError) as error:
+            line = sheet.line + reader.line_num
+            raise Error(f"line {line}: not a slot and its tensor's name ({error})") from None
+    return tensors

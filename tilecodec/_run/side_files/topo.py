@@ -1,0 +1,137 @@
+"""Reads dyn_topo.txt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._errors import Error
+from tilecodec._io.source import PathLike, Source, source_of
+from tilecodec._log import keys
+from tilecodec._native.formats import TOPO_ROW
+from tilecodec._run.side_files.sheet import open_sheet
+from tilecodec._run.side_files.task_file import TaskFile, places_of
+from tilecodec._words import unpack_op_ids
+
+_COLUMNS = {"task": "seqNo", "id": "taskId", "key": "rootIndex", "core_type": "coreType"}
+_OPTIONAL_COLUMNS = {
+    "leaf": "leafIndex",
+    "leaf_hash": "leafHash",
+    "root_hash": "rootHash",
+    "opmagic": "opmagic",
+    "wrap": "wrapId",
+}
+
+
+@dataclass(repr=False, eq=False)
+class Topology:
+    """The graph that ran, from dyn_topo.txt. Both tables map column names to arrays.
+
+    `ops` has `run`, `task`, `func`, `op`, `key`, `core_type` and `line`; `leaf`, `opmagic` and
+    `wrap`, or -1; and `leaf_hash` and `root_hash`, or 0. `edges` has `run`, `task`, `src_func`,
+    `src_op`, `dst_func`, `dst_op` and `line`. `run` counts the launches that the file holds.
+    `is_cut` says that the file ends inside a row, which is left out.
+    """
+
+    name: str
+    dialect: str
+    ops: dict[str, Array]
+    edges: dict[str, Array]
+    is_cut: bool = False
+
+    @property
+    def n_runs(self) -> int:
+        return int(self.ops["run"][-1]) + 1 if self.ops["run"].size else 0
+
+    def __repr__(self) -> str:
+        sizes = f"{self.ops['op'].size:,} operations, {self.edges['line'].size:,} edges"
+        return f"<Topology {self.name!r}, {sizes}>"
+
+    @cached_property
+    def _tables(self) -> list[tuple[dict[str, Array], Array]]:
+        """Each with a sorted key for the run and the task of its rows."""
+        return [(own, keys.joined(own["run"], own["task"])) for own in (self.ops, self.edges)]
+
+    def part(self, run: int, first_task: int = 0, last_task: int = 2**32) -> Topology:
+        bounds = [(run << 32) + min(max(task, 0), 2**32) for task in (first_task, last_task + 1)]
+        tables = []
+        for table, places in self._tables:
+            rows = slice(*np.searchsorted(places, bounds))
+            tables.append({key: column[rows] for key, column in table.items()})
+        return Topology(self.name, self.dialect, tables[0], tables[1], self.is_cut)
+
+
+def _topology(name: str, dialect: str, rows: Array, successors: Array, **more: Array) -> Topology:
+    own, following = unpack_op_ids(rows["id"], dialect), unpack_op_ids(successors, dialect)
+    ops = {**more, "task": rows["task"].astype(np.int64)}
+    ops |= {"func": own.func.astype(np.int32), "op": own.op.astype(np.int32)}
+    ops |= {key: rows[key].astype(np.int64) for key in ("key", "core_type", "line")}
+    ops |= {key: rows[key].copy() for key in _OPTIONAL_COLUMNS}
+    copied = {key: key for key in more} | {"task": "task", "src_func": "func", "src_op": "op"}
+    copied["line"] = "line"
+    edges = {key: np.repeat(ops[column], rows["successors"]) for key, column in copied.items()}
+    edges |= {"dst_func": following.func.astype(np.int32), "dst_op": following.op.astype(np.int32)}
+    return Topology(name, dialect, ops, edges)
+
+
+_NO_ROWS = np.zeros(0, TOPO_ROW), np.zeros(0, np.uint32)
+NO_TOPOLOGY = _topology("", "9.1", *_NO_ROWS, task_index=np.zeros(0, np.int64))
+
+
+def _dialect(names: list[str], ids: Array) -> str:
+    if "staticsucccount" in names:
+        return "9.1"
+    # Both widths were written under this header. Functions are numbered one after another.
+    skips_functions = (np.diff(unpack_op_ids(ids).func.astype(np.int32)) > 1).any()
+    return "9.1" if "wrapid" in names and not skips_functions else "0.2"
+
+
+class TopoFile:
+    """`open_place` is the last task's, if the file's last line has no newline."""
+
+    def __init__(self, source: Source) -> None:
+        self.name = source.name
+        self.rows = TaskFile(TOPO_ROW, np.dtype(np.uint32), "successors")
+        with open_sheet(source, "seqNo") as sheet:
+            columns = {field: sheet.column(name) for field, name in _COLUMNS.items()}
+            columns["successors"] = last = sheet.column("successors")
+            if last != max(columns.values()) or any(sheet.names[last + 1 :]):
+                raise Error(f"line {sheet.line}: successors must be the last column")
+            for field, name in _OPTIONAL_COLUMNS.items():
+                columns[field] = sheet.column(name, optional=True)
+            self.is_release_02 = not {"wrapid", "staticsucccount"} & set(sheet.names)
+            self.dialect, last_task = _dialect(sheet.names, _NO_ROWS[1]), -1
+            for rows, successors, line in sheet.parse("topo", columns, "a 32-bit number"):
+                if last_task < 0:
+                    self.dialect = _dialect(sheet.names, rows["id"])
+                rows["line"] += line
+                ids = unpack_op_ids(rows["id"], self.dialect)
+                # A launch starts its tasks again, or with only one task its operations.
+                steps = np.diff(rows["task"].astype(np.int64), prepend=last_task)
+                restarts = (steps < 0) | ((steps == 0) & (ids.func == 0) & (ids.op == 0))
+                self.rows.add(rows, successors, restarts)
+                last_task = int(rows["task"][-1])
+        self.is_cut = sheet.ends_cut
+        self.open_place = self.rows.last_place if sheet.ends_open else -1
+
+    def of_tasks(self, runs: Array, tasks: Array) -> Topology:
+        """The rows of each task in its run, with a column `task_index`."""
+        rows, successors, owners = self.rows.fetch(places_of(runs, tasks))
+        return _topology(self.name, self.dialect, rows, successors, task_index=owners)
+
+    def of_runs(self, first: int, last: int) -> Topology:
+        places = keys.distinct(self.rows.index[:, 0])
+        places = places[(places >> 32 >= first) & (places >> 32 <= last)]
+        rows, successors, owners = self.rows.fetch(places)
+        whole = _topology(self.name, self.dialect, rows, successors, run=places[owners] >> 32)
+        whole.is_cut = self.is_cut and last >= self.rows.n_runs - 1
+        return whole
+
+
+def read_topo(path: PathLike | bytes | Source) -> Topology:
+    """Reads a dyn_topo.txt of any release."""
+    file = TopoFile(source_of(path))
+    return file.of_runs(0, file.rows.n_runs)
