@@ -31,7 +31,13 @@ TC_INLINE uint64_t tc_peek8(const tc_cursor *c, size_t skip) {
 }
 
 TC_INLINE bool tc_sees_bytes(const tc_cursor *c, const char *bytes, size_t size) {
-    return tc_left(c) >= size && memcmp(c->at, bytes, size) == 0;
+    if (tc_left(c) < size) return false;
+    if (!__builtin_constant_p(size) || size < 8) return memcmp(c->at, bytes, size) == 0;
+    /* GCC would call the library wherever it guesses that code is seldom reached. */
+    uint64_t difference = tc_load8(c->at + size - 8) ^ tc_load8(bytes + size - 8);
+    for (size_t i = 0; i + 8 < size; i += 8)
+        difference |= tc_load8(c->at + i) ^ tc_load8(bytes + i);
+    return !difference;
 }
 
 TC_INLINE bool tc_take_bytes(tc_cursor *c, const char *bytes, size_t size) {

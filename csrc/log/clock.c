@@ -4,20 +4,24 @@ typedef struct {
     int64_t year, month, day, hour, minute, second, microsecond;
 } moment;
 
-/* Negative unless all are digits. */
 TC_INLINE int64_t digits_at(const char *at, int count) {
     int64_t value = 0;
-    for (int i = 0; i < count; i++) {
-        if (!tc_is_digit(at[i])) return -1;
-        value = value * 10 + (at[i] - '0');
-    }
+    for (int i = 0; i < count; i++) value = value * 10 + (at[i] & 15);
     return value;
+}
+
+/* `places` has bit 7 set in each of the eight bytes that must be a digit. */
+TC_INLINE bool has_digits(const char *at, uint64_t places) {
+    return (tc_bytes_within(tc_load8(at), '0', '9') & places) == places;
 }
 
 TC_INLINE bool read_moment(tc_cursor c, moment *m) {
     const size_t host_size = sizeof "2026-12-25 11:45:05.616" - 1;
     if (!TC_TAKE(&c, "):") && !(TC_FIND(&c, "):") && TC_TAKE(&c, "):"))) return false;
-    if (tc_left(&c) < host_size) return false;
+    if (tc_left(&c) < host_size || !has_digits(c.at, 0x0080800080808080) || /* 2026-12- */
+        !has_digits(c.at + 8, 0x8080008080008080) ||                        /* 25 11:45 */
+        !has_digits(c.at + 15, 0x8080800080800000))                         /* 5:05.616 */
+        return false;
     *m = (moment){digits_at(c.at, 4),
                   digits_at(c.at + 5, 2),
                   digits_at(c.at + 8, 2),
@@ -25,10 +29,9 @@ TC_INLINE bool read_moment(tc_cursor c, moment *m) {
                   digits_at(c.at + 14, 2),
                   digits_at(c.at + 17, 2),
                   1000 * digits_at(c.at + 20, 3)};
-    if ((m->year | m->month | m->day | m->hour | m->minute | m->second | m->microsecond) < 0)
-        return false;
     c.at += host_size;
-    if (TC_TAKE(&c, ".") && tc_left(&c) >= 3) m->microsecond += TC_MAX(digits_at(c.at, 3), 0);
+    if (TC_TAKE(&c, ".") && tc_leading_bytes(tc_bytes_within(tc_peek8(&c, 0), '0', '9')) == 3)
+        m->microsecond += digits_at(c.at, 3);
     return true;
 }
 

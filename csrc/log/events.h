@@ -47,8 +47,7 @@ typedef enum {
     TC_TABLE_SIZE,
     TC_PROGRAM,
     TC_LANE,
-    TC_OPERATION_SENT,
-    TC_OPERATION_FINISHED,
+    TC_EXECUTION,
     TC_ERROR,
     TC_SEGMENT,      /* one that the scanner could not join */
     TC_ALL_SEGMENTS, /* a message that it could, whose own events follow */

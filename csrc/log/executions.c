@@ -12,10 +12,8 @@ static void hold(tc_executions *x, const tc_executions_row *row) {
 }
 
 void tc_send_operation(tc_executions *x, const tc_executions_row *row) {
-    tc_executions_row sent = *row;
-    sent.finish_time = sent.finish_line = sent.finish_file = -1;
     x->has_starts = true;
-    hold(x, &sent);
+    hold(x, row);
 }
 
 /* A map cannot lose a key, so it is made again from the rows that still wait. */
@@ -53,8 +51,11 @@ bool tc_finish_operation(tc_executions *x, tc_output *out, const tc_executions_r
 }
 
 void tc_close_executions(tc_executions *x, tc_output *out) {
-    for (size_t i = x->n_emitted; i < TC_COUNT(x->waiting, tc_executions_row); i++)
-        tc_add_row(out, TC_TABLE(executions), TC_ITEMS(x->waiting, tc_executions_row) + i);
+    for (size_t i = x->n_emitted; i < TC_COUNT(x->waiting, tc_executions_row); i++) {
+        tc_executions_row *row = TC_ITEMS(x->waiting, tc_executions_row) + i;
+        if (!row->finished) row->finish_time = row->finish_line = row->finish_file = -1;
+        tc_add_row(out, TC_TABLE(executions), row);
+    }
     out->failed |= x->waiting.failed || x->running.failed;
     tc_vec_free(&x->waiting);
     tc_map_free(&x->running);

@@ -290,9 +290,11 @@ static bool apply_beside_stitching(tc_launch *l, const tc_chunk *chunk, tc_event
     case TC_LANE:
         if (changes(&l->lanes, named_task, 0)) tc_add_row(out, TC_TABLE(lanes), row);
         return true;
-    case TC_OPERATION_SENT: tc_send_operation(&l->executions, &row->executions); return true;
-    case TC_OPERATION_FINISHED:
-        if (!tc_finish_operation(&l->executions, out, &row->executions) && l->outline.announced) {
+    case TC_EXECUTION:
+        if (!row->executions.finished) {
+            tc_send_operation(&l->executions, &row->executions);
+        } else if (!tc_finish_operation(&l->executions, out, &row->executions) &&
+                   l->outline.announced) {
             static const char which[] = "an operation's finish without its start";
             tc_lose(out, e->place, TC_LOSS_DAMAGED_DETAILS, 1);
             tc_add_example(out, e->place, TC_LOSS_DAMAGED_DETAILS,

@@ -12,11 +12,6 @@
 // clang-format off
 
 #define ARGUMENT INT(row.arguments.slot), TEXT(" = "), HEX(row.arguments.address), TEXT(".")
-#define EXECUTION(action)                                                                          \
-    TEXT("#trace: #LEvent{LUid{"), INT(place.task), TEXT(","), FUNC(row.executions.func),          \
-    TEXT(","), ANY_INT, TEXT(","), UP_TO(TC_OLD_MAX_OP, row.executions.op), TEXT(","),             \
-    INT(row.executions.leaf), KEY(action), INT(row.executions.core), TEXT("}}"),                   \
-    THEN(note_start_time)
 #define ENDING(words, name)                                                                        \
     KEY("[Stitch Finish] " words), SET(row.task_endings.cause, TC_CAUSE_##name), THEN(forget_limits)
 #define LIMITS                                                                                     \
@@ -51,10 +46,11 @@ PLAIN_ROW(returns, TC_SCHEDULER,
 RECORD(TC_FUNCTION_ALLOCATED, TC_STITCHER,
     KEY("Slloc one func "), INT(row.texts.key), TEXT(" "), ANY_POINTER, TEXT(" "), KEEP_UNTIL("."))
 
-RECORD(TC_OPERATION_SENT, TC_SCHEDULER,
-    EXECUTION("},LActStart{"))
-RECORD(TC_OPERATION_FINISHED, TC_SCHEDULER,
-    EXECUTION("},LActFinish{"))
+RECORD(TC_EXECUTION, TC_SCHEDULER,
+    TEXT("#trace: #LEvent{LUid{"), INT(place.task), TEXT(","), FUNC(row.executions.func), TEXT(","),
+    ANY_INT, TEXT(","), UP_TO(TC_OLD_MAX_OP, row.executions.op), TEXT(","), INT(row.executions.leaf),
+    TEXT("},LAct"), ONE_OF(row.executions.finished, 0, "Start", "Finish"), KEY("{"),
+    INT(row.executions.core), TEXT("}}"), THEN(note_start_time))
 RECORD(TC_LANE, TC_SCHEDULER,
     KEY("Parallel ctx enque device task "), INT(place.task), TEXT(", forid="), INT(row.lanes.loop),
     TEXT(", iterid="), INT(row.lanes.iteration), TEXT(", wsid="), INT(row.lanes.workspace),

@@ -166,8 +166,7 @@ static bool is_detail(tc_kind kind) {
     case TC_TASK_ENDING:
     case TC_EDGE_KIND:
     case TC_LANE:
-    case TC_OPERATION_SENT:
-    case TC_OPERATION_FINISHED: return true;
+    case TC_EXECUTION: return true;
     default: return false;
     }
 }

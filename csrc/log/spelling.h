@@ -71,7 +71,7 @@ typedef struct {
 #define THEN(check) (TC_IS_PARSING ? (void)tc_require(r, check(r->event, r->message)) : (void)0)
 
 TC_INLINE bool tc_require(tc_reading *r, bool condition) {
-    if (!condition) r->state = TC_MISFITS;
+    if (TC_UNLIKELY(!condition)) r->state = TC_MISFITS;
     return condition;
 }
 
