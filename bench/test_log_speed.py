@@ -160,9 +160,14 @@ def test_memory(measured, logs, tmp_path, size, copies, export):
 def test_memory_with_large_side_files(measured, tmp_path):
     """A run's launch is repeated until its operand file has 1 GB."""
     source = data_sets.RUNS / inputs.RUNS["scheduler"]
-    texts = {name: data_sets.read(next(source.glob(f"run/**/{name}*"))) for name in ("pypto-simulation", "dyn_topo.txt", "mem_rawtensor_access.csv")}
+    texts = {
+        name: data_sets.read(next(source.glob(f"run/**/{name}*")))
+        for name in ("pypto-simulation", "dyn_topo.txt", "mem_rawtensor_access.csv")
+    }
     copies = 10**9 // len(texts["mem_rawtensor_access.csv"])
-    texts["pypto-simulation"] = re.sub(rb"(?m)^.*(#trace: #L|CostModel|[cC]ore|ltask).*\n", b"", texts["pypto-simulation"])
+    texts["pypto-simulation"] = re.sub(
+        rb"(?m)^.*(#trace: #L|CostModel|[cC]ore|ltask).*\n", b"", texts["pypto-simulation"]
+    )
     for name, text in texts.items():
         with (tmp_path / name).open("wb") as file:
             for _ in range(copies):

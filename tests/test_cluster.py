@@ -13,6 +13,7 @@ RUNS = [
     data_sets.run_of(name)
     for name in ("9.1-refill", "9.2-rows", "9.2-stencil", "9.2-stencil-device")
 ]
+RUNS += [data_sets.RUNS / name / "run" for name in ("refill-twice", "mlp-hang-stock")]
 
 
 @pytest.fixture
@@ -69,8 +70,8 @@ def test_decode_survives_a_killed_worker(cli, doomed_cluster, tmp_path):
 
 
 def test_check_survives_a_killed_worker(doomed_cluster, monkeypatch):
-    monkeypatch.chdir(data_sets.CAPTURES)
-    relative = [run.relative_to(data_sets.CAPTURES) for run in RUNS]
+    monkeypatch.chdir(data_sets.CAPTURES.parent)
+    relative = [run.relative_to(data_sets.CAPTURES.parent) for run in RUNS]
     assert tc.check(relative, scheduler=doomed_cluster).to_dict() == tc.check(relative).to_dict()
 
 

@@ -15,7 +15,7 @@ import tilecodec as tc
 from tilecodec._log.rows import concatenate
 from tilecodec._run import spool
 from tilecodec._run.operands import choice
-from tilecodec._run.side_files import sheet
+from tilecodec._run.side_files import sheet, topo as topo_file
 
 OPERANDS = "mem_rawtensor_access.csv"
 TABLES = ("operands", "operand_axes", "operand_sources")
@@ -58,6 +58,7 @@ def test_small_blocks_and_batches_give_the_same_tables(monkeypatch, tmp_path, dr
     )
     monkeypatch.setattr(sheet, "BLOCK_BYTES", 300)
     monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(topo_file, "ROWS_AT_ONCE", 3)
     monkeypatch.setattr(choice, "OPERANDS_AT_ONCE", 5)
     batches = list(tc.iter_trace(runs, chunk_size=2000, **filters))
     assert concatenate([batch.tables for batch in batches]) == trace.tables
@@ -99,6 +100,20 @@ def test_a_log_that_lacks_the_first_launch_finds_its_part_of_the_file(tmp_path):
     assert operands_of(tc.read_trace(run)) == wanted != true_operands("refill-twice")[: len(wanted)]
 
 
+def test_a_launch_that_the_file_lacks_gets_no_other_launchs_operands(tmp_path):
+    run = copy_of("refill-fenced", tmp_path, "program*", "dyn_topo.txt")
+    hide_logged_operands(run)
+    edit(run, "*.log", lambda log: log + log)
+    sources = tc.read_trace(run).operand_sources
+    assert rows(sources, "launch", "operands") == [(0, 8)] * 3 + [(1, 0)] * 3
+    edit(run, "*.log", lambda log: re.sub(rb"(Input Slot \d+ = )", rb"\g<1>1", log))
+    trace = tc.read_trace(run)
+    assert (
+        trace.operands.n_rows == 0
+        and "has no launch with the kernel arguments of launch 0" in trace.notes[0]
+    )
+
+
 @pytest.mark.parametrize(
     ("old", "new", "note"),
     [
@@ -127,6 +142,7 @@ def quoted(text, delimiter):
         lambda text: b"Operands\n\n" + quoted(text, b";") + b";;;\n",
         lambda text: text.replace(b",", b"\t"),
         lambda text: re.sub(rb"(?m)^(?=.)", b"dump.csv:12:", text),
+        lambda text: re.sub(rb"(?m)^(.*?),(.*)$", rb"\2,\1", text),
         gzip.compress,
     ],
 )
@@ -177,6 +193,7 @@ def test_a_topo_in_many_blocks(monkeypatch):
     whole, result = tc.read_topo(path), tc.check(run).to_dict()
     monkeypatch.setattr(sheet, "BLOCK_BYTES", 200)
     monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(topo_file, "ROWS_AT_ONCE", 3)
     topo = tc.read_topo(path)
     assert rows(topo.ops, *topo.ops) == rows(whole.ops, *whole.ops) and topo.n_runs == 2
     assert rows(topo.edges, *topo.edges) == rows(whole.edges, *whole.edges)
@@ -221,3 +238,10 @@ def test_the_other_files_of_an_output_folder_are_not_opened(tmp_path):
     assert contents(trace) == wanted and not trace.skipped
     log.rename(folder / "stdout.txt")
     assert tc.read_trace(run).files == [str(folder / "stdout.txt")]
+
+
+@pytest.mark.parametrize("name", ["9.2-stencil", "9.1-twice", "9.2-stencil-device"])
+def test_a_task_at_a_time_gives_the_same_verdict(monkeypatch, name):
+    wanted = tc.check(data_sets.run_of(name)).to_dict()
+    monkeypatch.setattr(topo_file, "ROWS_AT_ONCE", 1)
+    assert tc.check(data_sets.run_of(name)).to_dict() == wanted

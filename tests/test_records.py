@@ -86,7 +86,7 @@ def test_a_stale_expression_table_goes_to_the_function_that_begins(decode):
     ]
     values = trace.expression_values["value"].tolist()
     assert values[:3] == [7, -2, -1] and set(values[3:]) == {123456}
-    assert trace.loss == {"cut_expression_tables": 1}
+    assert trace.loss == {"device_cut_expressions": 1}
 
 
 def test_lanes_and_why_tasks_ended(decode):

@@ -65,7 +65,7 @@ def test_counts(cli, name):
     wanted = {key: truth[key] for key in ("operands", "executions")} | truth["counts"]
     assert status == 0 and found["counts"] == {**wanted, "errors": sum(truth["errors"].values())}
     assert {error["code"]: error["count"] for error in found["errors"]} == truth["errors"]
-    assert all("cut" in reason and reason != "cut_records" for reason in found["loss"])
+    assert all(reason.startswith("host_cut") for reason in found["loss"])
     assert not found["notes"] and not found["skipped"] and "note" not in err
 
 

@@ -53,7 +53,7 @@ from ._run.trace import Trace as Trace, iter_trace as iter_trace, read_trace as 
 from ._tables.desc import TableDesc as TableDesc
 from ._tables.files import read_table as read_table
 from ._tables.flat import FlatTable as FlatTable
-from ._tables.table import Cell as Cell, OpId as OpId, OpLists as OpLists, Table as Table
+from ._tables.table import Cell as Cell, OpLists as OpLists, Table as Table
 from ._tiles.hardware import (
     BLayout as BLayout,
     Hardware as Hardware,
@@ -76,6 +76,7 @@ from ._version import __version__ as __version__
 from ._words import (
     AccessType as AccessType,
     MetaFields as MetaFields,
+    OpId as OpId,
     OpIdFields as OpIdFields,
     TagFields as TagFields,
     pack_meta as pack_meta,

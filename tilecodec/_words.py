@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from tilecodec import _arrays
 from tilecodec._arrays import Array
-from tilecodec._errors import Error
+from tilecodec._errors import Error, excerpt
 from tilecodec._native.words import WordLayout
 
 UNSET = 0xFFFFFFFF
@@ -32,6 +33,23 @@ def type_name(value: int) -> str:
 
 def conflicts(first: int, second: int) -> bool:
     return first != second or first == AccessType.NW
+
+
+class OpId(NamedTuple):
+    """Operation `op` of function instance `func`, printed as `func!op`."""
+
+    func: int
+    op: int
+
+    def __str__(self) -> str:
+        return f"{self.func}!{self.op}"
+
+    @classmethod
+    def parse(cls, text: str) -> OpId:
+        parts = re.fullmatch(r"([0-9]{1,9})!([0-9]{1,9})", text.strip())
+        if not parts:
+            raise Error(f"{excerpt(text)} is not an operation; expected func!op, as in 3!10")
+        return cls(int(parts[1]), int(parts[2]))
 
 
 class MetaFields(NamedTuple):

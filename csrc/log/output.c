@@ -28,8 +28,9 @@ bool tc_has_place(tc_loss reason) {
     case TC_LOSS_HOST_CUT_FLAT_SNAPSHOTS:
     case TC_LOSS_HOST_CUT_GRAPHS:
     case TC_LOSS_DEVICE_CUT_FLAT_SNAPSHOTS:
-    case TC_LOSS_CUT_EXPRESSION_TABLES: return false; /* the record's own row says so */
-    case TC_LOSS_DAMAGED_DETAILS: return false;       /* no task is in doubt */
+    case TC_LOSS_HOST_CUT_EXPRESSIONS:
+    case TC_LOSS_DEVICE_CUT_EXPRESSIONS: return false; /* the record's own row says so */
+    case TC_LOSS_DAMAGED_DETAILS: return false;        /* no task is in doubt */
     default: return true;
     }
 }

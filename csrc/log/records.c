@@ -52,8 +52,10 @@ static void parse_expressions(tc_chunk *chunk, tc_event *e, const tc_message *me
     row->complete = TC_SEES(&c, "]");
     tc_emit(chunk, e);
     if (row->complete) return;
-    if (message->ending == TC_HOST_CUT || message->ending == TC_DEVICE_CUT)
-        tc_emit_loss(chunk, message, TC_LOSS_CUT_EXPRESSION_TABLES, 1);
+    if (message->ending == TC_HOST_CUT)
+        tc_emit_loss(chunk, message, TC_LOSS_HOST_CUT_EXPRESSIONS, 1);
+    else if (message->ending == TC_DEVICE_CUT)
+        tc_emit_loss(chunk, message, TC_LOSS_DEVICE_CUT_EXPRESSIONS, 1);
     else
         tc_emit_example(chunk, message, TC_LOSS_DAMAGED_DETAILS);
 }

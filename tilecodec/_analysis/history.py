@@ -17,8 +17,7 @@ from tilecodec._native.log import OUTCOMES
 from tilecodec._run.run import Run, RunSource
 from tilecodec._run.stretch import Stretch, Tasks
 from tilecodec._tables.desc import element_range, has_grid
-from tilecodec._tables.table import OpId
-from tilecodec._words import type_name
+from tilecodec._words import OpId, type_name
 
 _KINDS = {"lookups": "lookup", "fills": "fill", "failed_fills": "failed_fill"}
 _TABLES = ("snapshots", *_KINDS)

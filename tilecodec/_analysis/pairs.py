@@ -18,8 +18,7 @@ from tilecodec._native.log import OUTCOMES
 from tilecodec._run.stretch import Tasks
 from tilecodec._run.tasks import FILL
 from tilecodec._tables.desc import element_range
-from tilecodec._tables.table import OpId
-from tilecodec._words import AccessType
+from tilecodec._words import AccessType, OpId
 
 
 class _Side(NamedTuple):

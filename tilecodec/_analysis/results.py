@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, NamedTuple
 
 from tilecodec._log.table import TraceTable
-from tilecodec._tables.table import OpId
+from tilecodec._words import OpId
 
 CAUSES = {
     "reads_not_recorded": (

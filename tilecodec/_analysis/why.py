@@ -20,8 +20,7 @@ from tilecodec._log.table import TraceTable
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.run import Run, RunSource
 from tilecodec._run.stretch import Stretch
-from tilecodec._tables.table import OpId
-from tilecodec._words import conflicts, type_name
+from tilecodec._words import OpId, conflicts, type_name
 
 _TABLES = ("fills", "lookups")
 

@@ -39,6 +39,8 @@ class Decoder:
     progress: Progress | None = None
     with_first_fills: bool = False
     evidence: Sequence[str] = ()
+    #: How many times smaller than usual its batches are.
+    batch_divisor: int = 1
     bytes_done: int = field(default=0, init=False)
     found_records: bool = field(default=False, init=False)
     loss: Counter[str] = field(default_factory=Counter, init=False)
@@ -73,6 +75,7 @@ class Decoder:
         sources = [source for stream in streams.values() for source in stream.sources]
         total = sum(source.size for source in sources)
         chunk_bytes = self.chunk_size or CHUNK_BYTES
+        batch_bytes = min(BATCH_BYTES // self.batch_divisor, chunk_bytes)
         scanning = Scanning(sources, thread_count(self.threads), chunk_bytes)
         collector = Collector(self.inputs, self.selection, self.evidence)
         with closing(scanning.pieces()) as pieces:
@@ -87,7 +90,7 @@ class Decoder:
                         collector.share_done = self.bytes_done / max(total, self.bytes_done)
                     collector.take_rows(everything=False)
                     scanning.hand_back(piece.chunk)
-                    if in_batches and collector.size >= min(BATCH_BYTES, chunk_bytes):
+                    if in_batches and collector.size >= batch_bytes:
                         collector.take_rows(everything=True)
                         yield number, collector.batch()
                 merger.finish()

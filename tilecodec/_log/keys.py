@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._tables.table import OpId
+from tilecodec._words import OpId
 
 Columns = Mapping[str, Array]
 

@@ -29,18 +29,15 @@ LOSS_MEANINGS = {
     "cut_files": "compressed files and archives that end early",
     "missing_files": "pauses between two rotated files that are long enough for a third",
     "changed_files": "files that grew, shrank or vanished while they were read",
-    "cut_expression_tables": "expression tables that the logger cut at 1,023 bytes, as it must",
+    "host_cut_expressions": "expression tables that the host's logger cut, as it always does",
+    "device_cut_expressions": "expression tables that the device's logger cut, as it always does",
     "unknown_records": "records that look like the runtime's, in a wording that is not known",
     "unpaired_records": "records whose usual companion is not there",
     "damaged_details": "cut or damaged records that hold no access, edge or task",
 }
 #: The loggers cut every such record that is long, so these say nothing about a log's health.
-ROUTINE_LOSS = (
-    "host_cut_snapshots",
-    "host_cut_flat_snapshots",
-    "host_cut_graphs",
-    "cut_expression_tables",
-)
+ROUTINE_LOSS = tuple(reason for reason in REASONS if reason.startswith("host_cut"))
+ROUTINE_LOSS += ("device_cut_expressions",)
 #: These leave every access and edge in place.
 HARMLESS_LOSS = ("damaged_cells", "repeated_segments")
 #: With these, what the log does show is still in its right task.

@@ -111,16 +111,20 @@ def last_task(rows: Tables) -> int:
     return max(int(rows[name]["task"].max(initial=-1)) for name in ("functions", "tasks"))
 
 
-def split_at_task(rows: Tables, task: int) -> tuple[Tables, Tables]:
-    """The rows of one launch before that task begins, and the rest."""
-    marks = [positions(rows[name])[rows[name]["task"] >= task] for name in ("functions", "tasks")]
-    start = np.concatenate(marks).min(initial=2**62)
+def split_at_task(rows: Tables, task: int, launch: int | None = None) -> tuple[Tables, Tables]:
+    """The rows before that task begins, and the rest. Without `launch`, all are of one."""
+    start = 2**62
+    for table in (rows[name] for name in ("functions", "tasks") if name in rows):
+        is_mark = (table["task"] >= task) & (launch is None or table["launch"] == launch)
+        start = positions(table)[is_mark].min(initial=start)
 
     def is_before(table: TraceTable) -> Array:
         # A task's first record can also reveal a loss in the task before.
         is_early = positions(table) <= start if "line" in table else True
         before: Array = np.logical_and(is_early, table.get("task", -1) < task)
-        return before
+        if launch is None:
+            return before
+        return np.where(table["launch"] == launch, before, table["launch"] < launch)
 
     return select(rows, is_before), select(rows, lambda table: ~is_before(table))
 

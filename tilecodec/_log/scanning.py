@@ -21,6 +21,7 @@ from tilecodec._native.log import Chunk, Scanner
 T = TypeVar("T")
 
 CHUNK_BYTES = 8 << 20
+_SMALL_FILE_BYTES = 64 << 10
 _FIRST_OVERRUN_BYTES = 8 << 10
 
 
@@ -129,7 +130,7 @@ class Scanning:
         with naming(source.name), source.open_raw() as raw, self._scanner() as scanner:
             stored = Counted(raw)
             try:
-                for data in self._blocks_of(stored):
+                for data in self._blocks_of(source, stored):
                     scanner.feed(data, chunk)
                     scanned += len(data)
                     head += data[: EDGE_BYTES - len(head)]
@@ -145,10 +146,11 @@ class Scanning:
             scanner.finish(chunk)
         yield Piece(chunk, stored.total - reported, head, FileEdges(head, tail, scanned), loss)
 
-    def _blocks_of(self, raw: Readable) -> Iterator[bytes]:
+    def _blocks_of(self, source: Source, raw: Readable) -> Iterator[bytes]:
         blocks = text_blocks(decompressed(raw), max(min(self._chunk_bytes, BLOCK_BYTES), 16))
         # With too few files to occupy the cores, decompression gets a thread of its own.
-        return run_ahead(iter([blocks]), 1) if len(self._sources) < self._threads else blocks
+        is_worth_it = len(self._sources) < self._threads and source.size > _SMALL_FILE_BYTES
+        return run_ahead(iter([blocks]), 1) if is_worth_it else blocks
 
 
 def _overruns(start: int, size: int) -> Iterator[tuple[int, int]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tilecodec._analysis.results import CAUSES, CheckResult, Remark, Unknown, UnorderedPair
 from tilecodec._present.text import plural, ranges
-from tilecodec._tables.table import OpId
+from tilecodec._words import OpId
 
 _HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
 

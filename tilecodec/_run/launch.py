@@ -21,7 +21,6 @@ from tilecodec._program.model import Function
 from tilecodec._run.folders import FolderChoice
 from tilecodec._run.launch_files import FileCache, LaunchFiles, slot_desc
 from tilecodec._run.side_files.agreement import program_disagreement
-from tilecodec._run.tasks import TaskRows
 from tilecodec._tables.desc import TableDesc
 
 _GRAPH_TABLES = ("graphs", "edges", "static_edges", "graph_edges")
@@ -165,7 +164,7 @@ def decide(
     silent = {outline.launch for outline in outlines if survey.is_silent(outline)}
     if offered._runs:
         earlier = {outline.launch: outline.choice.earlier_runs for outline in outlines}
-        runs, reasons = offered._runs.match(earlier, lambda: map(TaskRows, parts()), silent)
+        runs, reasons = offered._runs.match(earlier, parts, silent)
 
     launches = {}
     for outline in outlines:

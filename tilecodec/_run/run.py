@@ -79,6 +79,7 @@ class Run:
         inputs = find_inputs(source.paths, source.program, source.topo, source.slot_mapping)
         self._source = Decoder(inputs, self._selection, source.threads, progress=source.progress)
         self._source.with_first_fills = replays
+        self._source.batch_divisor = 2  # a question makes several copies of its tasks
         self._cache = FileCache(inputs.overrides)
         self.streams = inputs.stream_names
 

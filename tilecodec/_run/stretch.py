@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -12,8 +12,12 @@ from tilecodec._arrays import Array
 from tilecodec._log.rows import Numbers, Selection, Tables, by_launch, concatenate
 from tilecodec._run.launch import LAUNCH_TABLES, Launch, Outline, decide
 from tilecodec._run.launch_files import FileCache
-from tilecodec._run.side_files.topo import NO_TOPOLOGY, Topology
+from tilecodec._run.side_files.topo import NO_TOPOLOGY, TopoFile, Topology
 from tilecodec._run.tasks import TaskRows
+
+
+def _topo_file(launches: Iterable[Launch]) -> TopoFile | None:
+    return next((launch.files._runs.topo for launch in launches if launch.files._runs), None)
 
 
 class Tasks(TaskRows):
@@ -39,7 +43,7 @@ class Tasks(TaskRows):
 
     def topo_of(self, wanted: Array) -> Topology:
         files = [launch.files for launch in self.launches]
-        file = next((own._runs.topo for own in files if own._runs), None)
+        file = _topo_file(self.launches)
         if file is None:
             return NO_TOPOLOGY
         runs, cut_tasks = np.array([(own._run, own._cut_task) for own in files], np.int64).T
@@ -71,8 +75,12 @@ class Stretch:
         return map(Selection(tables or self.parts[0], (), **wanted).of, self.parts)
 
     def tasks(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tasks]:
-        launches = self.launches
-        return (Tasks(rows, self.stream, launches) for rows in self.rows(tables, **wanted))
+        """`tables` must include `functions`."""
+        launches, parts = self.launches, self.rows(tables, **wanted)
+        if topo := _topo_file(launches.values()):
+            runs = {number: launch.files._run for number, launch in launches.items()}
+            parts = (piece for rows in parts for piece in topo.in_pieces(rows, runs))
+        return (Tasks(rows, self.stream, launches) for rows in parts)
 
     def task(self, launch: int, task: int, tables: Sequence[str]) -> Tasks:
         rows = concatenate(list(self.rows(tables, launch=launch, task=task)))

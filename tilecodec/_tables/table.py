@@ -2,35 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tilecodec import _arrays
 from tilecodec._arrays import Array
-from tilecodec._errors import Error, FillError, excerpt
+from tilecodec._errors import Error, FillError
 from tilecodec._native import cells
 from tilecodec._tables import memory
 from tilecodec._tables.desc import TableDesc, as_desc, list_capacity
 from tilecodec._tables.drawing import draw_grid
-from tilecodec._words import UNSET, AccessType, MetaFields, type_name, unpack_meta, unpack_op_ids
-
-
-class OpId(NamedTuple):
-    """Operation `op` of function instance `func`, printed as `func!op`."""
-
-    func: int
-    op: int
-
-    def __str__(self) -> str:
-        return f"{self.func}!{self.op}"
-
-    @classmethod
-    def parse(cls, text: str) -> OpId:
-        parts = re.fullmatch(r"([0-9]{1,9})!([0-9]{1,9})", text.strip())
-        if not parts:
-            raise Error(f"{excerpt(text)} is not an operation; expected func!op, as in 3!10")
-        return cls(int(parts[1]), int(parts[2]))
+from tilecodec._words import (
+    UNSET,
+    AccessType,
+    MetaFields,
+    OpId,
+    type_name,
+    unpack_meta,
+    unpack_op_ids,
+)
 
 
 class OpLists(NamedTuple):

@@ -22,7 +22,7 @@ from tilecodec._run.stretch import Stretch, Tasks
 _EXPRESSIONS = ("expression_tables", "expression_values")
 #: What the choice needs of the log.
 EVIDENCE_TABLES = (*LAUNCH_TABLES, *OPERAND_TABLES, *_EXPRESSIONS, "arguments")
-OPERANDS_AT_ONCE = 1 << 16
+OPERANDS_AT_ONCE = 1 << 15
 _NONE, _FILE, _GRAPHS, _IMAGE = range(len(NAMES["source"]))
 
 

@@ -39,6 +39,9 @@ class FileOperands:
                 if files._runs and files._run != min(expected, files._runs.topo.rows.n_runs - 1):
                     expected = files._run
                 self._runs[number] = file.run_of(expected, arguments[number])
+                if self._runs[number] < 0:
+                    cause = f"has no launch with the kernel arguments of launch {number}"
+                    self.notes.append(f"{file.name} {cause}")
 
     def _places(self, tasks: Tasks) -> Array:
         runs = np.array([self._runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
@@ -76,7 +79,7 @@ class FileOperands:
         complete = tasks.having(operands) & ~differs
         for index in np.flatnonzero(complete & is_last).tolist():
             ends_whole = self._ends_whole(self._file, tasks, index, rows[owners == index])
-            complete[index] = ends_whole and not lacks_some[index]
+            complete[index] = (ends_whole or is_logged[index]) and not lacks_some[index]
             if not complete[index]:
                 _, launch, task = tasks.place(index)
                 self.notes.append(f"{self._file.name} ends inside task {task} of launch {launch}")

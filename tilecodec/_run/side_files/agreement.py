@@ -8,6 +8,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._log import keys
+from tilecodec._log.rows import Tables
 from tilecodec._program.program import Program
 from tilecodec._run.side_files.topo import TopoFile, Topology
 from tilecodec._run.tasks import TaskRows
@@ -62,12 +63,12 @@ def _comparisons(
 
 
 def topo_disagreements(
-    topo: TopoFile, runs: Mapping[int, int], parts: Iterable[TaskRows], silent: Collection[int]
+    topo: TopoFile, runs: Mapping[int, int], parts: Iterable[Tables], silent: Collection[int]
 ) -> dict[int, tuple[int, str]]:
     """Compares launches with their `runs`, and gives the earliest task and reason against each.
     Tasks that a run lacks are not compared. The `silent` launches have no edge records."""
     reasons: dict[int, tuple[int, str]] = {}
-    for tasks in parts:
+    for tasks in (TaskRows(piece) for rows in parts for piece in topo.in_pieces(rows, runs)):
         own_runs = np.array([runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
         own_rows = topo.of_tasks(own_runs, tasks.task)
         logs_edges = ~np.isin(tasks.launch, list(silent))

@@ -60,16 +60,15 @@ class OperandFile:
                 self._bases[run].add(base)
                 self._runs_with_base[base].append(run)
 
-    def run_of(self, expected: int, arguments: set[int]) -> int:
-        """The log may lack launches, so of the runs near that one, and of those that use a kernel
-        argument's address, this is the one that uses most of them."""
-        candidates = {expected}
+    def run_of(self, earliest: int, arguments: set[int]) -> int:
+        """The log may lack launches, so this is the first run from that one on which uses the most
+        of these addresses; or -1 if the one at hand uses none."""
+        candidates = {earliest}
         for address in arguments:
             runs = self._runs_with_base.get(address, [])
-            at = bisect_left(runs, expected)
-            candidates.update(runs[max(at - 1, 0) : at + 1])
-
-        def merit(run: int) -> tuple[int, int]:
-            return len(arguments & self._bases.get(run, set())), -abs(run - expected)
-
-        return max(candidates, key=merit)
+            at = bisect_left(runs, earliest)
+            candidates.update(runs[at : at + 1])
+        shared = {run: len(arguments & self._bases.get(run, set())) for run in sorted(candidates)}
+        best = max(shared, key=shared.__getitem__)
+        can_tell = arguments and 0 < len(self._bases.get(best, ())) < _BASES_PER_RUN
+        return -1 if can_tell and not shared[best] else best

@@ -18,6 +18,7 @@ from tilecodec._native.formats import parse_side_file
 
 BLOCK_BYTES = 2 << 20
 _LONGEST_LINE = 64 << 20
+_OTHER_COLUMNS = rb"""(?:\b[a-z]{1,40}["']?[,;\t|] ?["']?){0,30}"""  # where they were reordered
 
 
 def _whole_lines(content: Readable) -> Iterator[bytes]:
@@ -39,7 +40,7 @@ class Sheet:
     """`names` are those of the columns, in lower case, and `line` is where they stand."""
 
     def __init__(self, content: Readable, first_column: str) -> None:
-        anchor = re.compile(first_column.encode(), re.IGNORECASE)
+        anchor = re.compile(_OTHER_COLUMNS + first_column.encode(), re.IGNORECASE)
         blocks = tidy_blocks(_whole_lines(content), anchor)
         if (text := next(blocks, None)) is None:
             raise Error(f"line 1: no header with the column {first_column}")

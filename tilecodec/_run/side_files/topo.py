@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +12,13 @@ from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._log import keys
+from tilecodec._log.rows import Tables, split_at_task
 from tilecodec._native.formats import TOPO_ROW
 from tilecodec._run.side_files.sheet import open_sheet
 from tilecodec._run.side_files.task_file import TaskFile, places_of
 from tilecodec._words import unpack_op_ids
 
+ROWS_AT_ONCE = 1 << 15
 _COLUMNS = {"task": "seqNo", "id": "taskId", "key": "rootIndex", "core_type": "coreType"}
 _OPTIONAL_COLUMNS = {
     "leaf": "leafIndex",
@@ -89,6 +92,18 @@ def _dialect(names: list[str], ids: Array) -> str:
     return "9.1" if "wrapid" in names and not skips_functions else "0.2"
 
 
+class _Growing:
+    def __init__(self) -> None:
+        self.columns: dict[str, Array] = {}
+
+    def extend(self, more: keys.Columns) -> None:
+        for key, values in more.items():
+            column = self.columns.setdefault(key, np.zeros(0, values.dtype))
+            start = column.size
+            column.resize(start + values.size, refcheck=False)
+            column[start:] = values
+
+
 class TopoFile:
     """`open_place` is the last task's, if the file's last line has no newline."""
 
@@ -117,6 +132,19 @@ class TopoFile:
         self.is_cut = sheet.ends_cut
         self.open_place = self.rows.last_place if sheet.ends_open else -1
 
+    def in_pieces(self, rows: Tables, runs: Mapping[int, int]) -> Iterator[Tables]:
+        """The log's rows, split so that the file has a bounded number for each piece's tasks. A
+        host's log has one line for a function of which the file has thousands."""
+        functions = rows["functions"]
+        places = keys.distinct(keys.joined(functions["launch"], functions["task"]))
+        launches, tasks = places >> 32, places & 0xFFFFFFFF
+        own_runs = np.array([runs.get(launch, -1) for launch in launches.tolist()], np.int64)
+        sizes = self.rows.sizes(places_of(own_runs, tasks))
+        for group in list(keys.groups_of_size(sizes, ROWS_AT_ONCE))[1:]:
+            piece, rows = split_at_task(rows, int(tasks[group.start]), int(launches[group.start]))
+            yield piece
+        yield rows
+
     def of_tasks(self, runs: Array, tasks: Array) -> Topology:
         """The rows of each task in its run, with a column `task_index`."""
         rows, successors, owners = self.rows.fetch(places_of(runs, tasks))
@@ -125,10 +153,17 @@ class TopoFile:
     def of_runs(self, first: int, last: int) -> Topology:
         places = keys.distinct(self.rows.index[:, 0])
         places = places[(places >> 32 >= first) & (places >> 32 <= last)]
-        rows, successors, owners = self.rows.fetch(places)
-        whole = _topology(self.name, self.dialect, rows, successors, run=places[owners] >> 32)
-        whole.is_cut = self.is_cut and last >= self.rows.n_runs - 1
-        return whole
+        groups = list(keys.groups_of_size(self.rows.sizes(places), ROWS_AT_ONCE)) or [slice(0)]
+        # Columns that grow in place spare a second copy of the whole.
+        ops, edges = _Growing(), _Growing()
+        for group in groups:
+            rows, successors, owners = self.rows.fetch(places[group])
+            runs = places[group][owners] >> 32
+            part = _topology(self.name, self.dialect, rows, successors, run=runs)
+            ops.extend(part.ops)
+            edges.extend(part.edges)
+        is_cut = self.is_cut and last >= self.rows.n_runs - 1
+        return Topology(self.name, self.dialect, ops.columns, edges.columns, is_cut)
 
 
 def read_topo(path: PathLike | bytes | Source) -> Topology:

@@ -12,11 +12,11 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._log import keys
+from tilecodec._log.rows import Tables
 from tilecodec._run.side_files.agreement import topo_disagreements, whole_tasks
-from tilecodec._run.side_files.topo import TopoFile
+from tilecodec._run.side_files.topo import ROWS_AT_ONCE, TopoFile
 from tilecodec._run.tasks import TaskRows
 
-_ROWS_AT_ONCE = 1 << 16
 _ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
@@ -50,7 +50,7 @@ class TopoRuns:
     @cached_property
     def _runs_by_checksum(self) -> dict[int, list[int]]:
         places, found = keys.distinct(self.topo.rows.index[:, 0]), defaultdict(list)
-        for group in keys.groups_of_size(self.topo.rows.sizes(places), _ROWS_AT_ONCE):
+        for group in keys.groups_of_size(self.topo.rows.sizes(places), ROWS_AT_ONCE):
             runs = places[group] >> 32
             rows = self.topo.of_tasks(runs, places[group] & 0xFFFFFFFF)
             checksums = _checksums(runs.size, rows.ops, rows.edges, rows.dialect)
@@ -58,10 +58,10 @@ class TopoRuns:
                 found[checksum].append(run)
         return found
 
-    def _runs_alike(self, parts: Iterable[TaskRows]) -> dict[int, list[int]]:
+    def _runs_alike(self, parts: Iterable[Tables]) -> dict[int, list[int]]:
         """For each launch, the runs that share its rarest task."""
         rarest: dict[int, list[int]] = {}
-        for tasks in parts:
+        for tasks in map(TaskRows, parts):
             rows, whole = tasks.rows, whole_tasks(tasks)
             checksums = _checksums(whole.size, rows["functions"], rows["edges"], self.topo.dialect)
             launches = tasks.launch[whole].tolist()
@@ -73,7 +73,7 @@ class TopoRuns:
     def match(
         self,
         earlier_launches: Mapping[int, int],
-        parts: Callable[[], Iterable[TaskRows]],
+        parts: Callable[[], Iterable[Tables]],
         silent: Collection[int],
     ) -> tuple[dict[int, int], dict[int, tuple[int, str]]]:
         """Each launch's run. For those that no run agrees with, the task in which the likeliest
