@@ -1,22 +1,23 @@
+from ._analysis.baseline import write_baseline as write_baseline
 from ._analysis.check import check as check
 from ._analysis.diff import diff as diff
 from ._analysis.diff.tally import Diff as Diff, DiffCount as DiffCount, Divergence as Divergence
 from ._analysis.history import Access as Access, History as History, history as history
+from ._analysis.races.sharing import SharedBox as SharedBox
 from ._analysis.results import (
     CheckResult as CheckResult,
     Coverage as Coverage,
     Location as Location,
+    Overlap as Overlap,
     Remark as Remark,
+    Side as Side,
+    TaskId as TaskId,
     Unknown as Unknown,
     UnorderedPair as UnorderedPair,
 )
 from ._analysis.summary import Summary as Summary
-from ._analysis.why import (
-    Explanation as Explanation,
-    PathEdge as PathEdge,
-    SharedCell as SharedCell,
-    why as why,
-)
+from ._analysis.task_view import PathEdge as PathEdge, SharedCell as SharedCell
+from ._analysis.why import Explanation as Explanation, why as why
 from ._data_types import DataType as DataType
 from ._errors import Error as Error, FillError as FillError
 from ._log.batch import Batch as Batch

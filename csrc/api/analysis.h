@@ -1,4 +1,4 @@
-/* Replay of fills, and order in a task's graph. */
+/* Replay of fills, order in a task's graph, and overlaps of operands. */
 #pragma once
 #include "trace.h"
 
@@ -77,3 +77,31 @@ tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, si
                             tc_vec *pairs, tc_vec *cycles);
 /* Appends the edges of a shortest path as uint32_t indices, in order; none if there is none. */
 tc_status tc_shortest_path(const tc_graph *graph, uint32_t from, uint32_t to, tc_vec *edges);
+
+/* The bits of an operand's `access`. */
+enum { TC_WRITES = 1, TC_ATOMIC = 2, TC_IGNORED = 4 };
+
+/* Columns. An operand has `rank` axes from `first_axis` on, and with none it may be anywhere in its
+ * tensor. Without a `size` above 0, or with a `base` below 0, only equal bases are one memory. */
+typedef struct {
+    size_t count;
+    const int64_t *base, *size, *first_axis;
+    const uint8_t *rank, *access;
+    const int64_t *offset, *valid, *raw;
+    /* Whether two views of one base overlap, if they have no size and differ in their elements. */
+    bool assume_overlap;
+} tc_operands;
+
+/* Appends pairs of operands of one group and different steps that conflict, share a byte, and have
+ * no path between their nodes. Operands are sorted by group and then by step. Pairs that follow
+ * from others are left out. `cycles` is as in `tc_find_unordered`. */
+tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
+                           const tc_graph *graph, const uint32_t *nodes, tc_vec *pairs,
+                           tc_vec *cycles);
+/* The same where nothing orders the steps. No pair is left out until a group has `limit`. */
+tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,
+                             const int64_t *steps, size_t limit, tc_vec *pairs);
+/* Sets `shares[i]` if the operands of pair i share a byte. `bounds` then has, for each of 6 axes of
+ * the first, the start and the end of a box around what they share. */
+void tc_shared_boxes(const tc_operands *operands, const tc_pair *pairs, size_t n_pairs,
+                     bool *shares, int64_t *bounds);

@@ -1,121 +1,167 @@
-"""Checks a run for unordered pairs and table faults."""
+"""Checks a run for races, by cell and by address, and for faults."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._analysis import evidence, faults
-from tilecodec._analysis.accesses import records_by_cell, unordered
-from tilecodec._analysis.graph import Graph, Graphs
-from tilecodec._analysis.pairs import describe
+from tilecodec._analysis import coverage, evidence, faults
+from tilecodec._analysis.baseline import accept, read_baseline
+from tilecodec._analysis.cached import CacheUse, cache_use, covered_replays
+from tilecodec._analysis.cell_search import search_cells
+from tilecodec._analysis.failures import failures
+from tilecodec._analysis.graph import Graphs
+from tilecodec._analysis.races.across_tasks import LaneJudge
+from tilecodec._analysis.races.describing import with_executions
+from tilecodec._analysis.races.lanes import Lanes
+from tilecodec._analysis.races.origins import Origins
+from tilecodec._analysis.races.touches import (
+    ADDRESS_TABLES,
+    LAUNCH_WIDE_TABLES,
+    OperandReader,
+    Touches,
+)
+from tilecodec._analysis.races.within_tasks import TaskJudge
 from tilecodec._analysis.results import CheckResult, Remark, Unknown
-from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
-from tilecodec._log import keys
 from tilecodec._log.decoder import Progress
 from tilecodec._log.discovery import Paths
 from tilecodec._native.analysis import ReplayedTables
-from tilecodec._run.run import Logs, Run
+from tilecodec._run.launch import LAUNCH_TABLES
+from tilecodec._run.run import Logs, Run, RunSource
 from tilecodec._run.steps import REPLAY_TABLES
 from tilecodec._run.stretch import Stretch, Tasks
 from tilecodec._run.trace import Trace
 
-CHECK_TABLES = (*REPLAY_TABLES, "lookups", "failed_fills")
-_COUNTED = ("launches", "tasks", "tasks_from_dyn_topo", "accesses", "full_cover_snapshots")
-_UNRECORDED_EDGE = (
-    "a task graph lists an edge that has no record of its own; "
-    "if lines were removed from the log, this task's pairs may be false"
-)
+_CELL_TABLES = (*REPLAY_TABLES, "lookups", "failed_fills")
+_OUTCOME_TABLES = ("device_tasks", "executions", "errors", "returns")
+_LISTS = ("overlaps", "unordered", "unknown", "faults", "notes")
 
 
-def _find_pairs(tasks: Tasks, graph: Graph, searched: Array, result: CheckResult) -> None:
-    records = records_by_cell(tasks, searched)
-    pairs, cycles = unordered(records, graph)
-    for node in cycles[keys.first_rows(keys.task_of(cycles))].tolist():
-        message = f"operation {keys.op_of(node)} depends on itself, so the task was not checked"
-        result.faults.append(Remark(*tasks.place(keys.task_of(node)), -1, -1, "cycle", message))
-        searched[keys.task_of(node)] = False
-    if pairs.size:
-        is_unsure = evidence.may_lack_stitches(tasks)[records["task_index"][pairs[:, 0]]]
-        for index in keys.distinct(records["task_index"][pairs[is_unsure, 0]]).tolist():
-            result.unknown.append(evidence.unknown(tasks.place(index), "cut_stitches"))
-            searched[index] = False
-        pairs = pairs[~is_unsure]
-    if pairs.size and graph.open_functions.size:
-        certain, _ = unordered(records, graph, assume_edges=True)
-        certain = certain[searched[records["task_index"][certain[:, 0]]]]
-        is_unsure = ~keys.contains(records["group"][certain[:, 0]], records["group"][pairs[:, 0]])
-        for index in keys.distinct(records["task_index"][pairs[is_unsure, 0]]).tolist():
-            result.unknown.append(evidence.unknown(tasks.place(index), "cut_graph"))
-        pairs = certain
-    if pairs.size:
-        result.unordered += describe(tasks, records, pairs)
-        listed = tasks.rows["graph_edges"]
-        unrecorded = ~keys.has_edges(keys.edge_keys(tasks.rows["edges"]), keys.edge_keys(listed))
-        unrecorded &= ~tasks.lacks_edge_records[listed["task_index"]]
-        with_pairs = records["task_index"][pairs[:, 0]]
-        for index in np.intersect1d(listed["task_index"][unrecorded], with_pairs):
-            place = tasks.place(index)
-            result.notes.append(Remark(*place, -1, -1, "unrecorded_edge", _UNRECORDED_EDGE))
-    result.coverage.tasks += int(searched.sum())
-    result.coverage.tasks_from_dyn_topo += int((searched & tasks.having(tasks.topo.ops)).sum())
-    result.coverage.accesses += int(searched[records["task_index"]].sum())
+class Checked(NamedTuple):
+    """One stretch's result, and what only the whole run can settle."""
+
+    result: CheckResult
+    cache: CacheUse
+    has_inferred_lanes: bool
 
 
-def check_stretch(stretch: Stretch) -> CheckResult:
-    result, graphs, tables = CheckResult(), Graphs(stretch), ReplayedTables()
-    for tasks in stretch.tasks():
-        for remark in faults.table_remarks(tasks, tables):
+def open_for_check(source: RunSource, question: str) -> Run:
+    optional = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, *_OUTCOME_TABLES)
+    return Run(source, question, _CELL_TABLES, optional=optional)
+
+
+class _StretchCheck:
+    def __init__(self, stretch: Stretch, by_address: bool) -> None:
+        self._stretch, self._result = stretch, CheckResult()
+        self._graphs, self._tables = Graphs(stretch), ReplayedTables()
+        self._operands, self._lanes = OperandReader(stretch, by_address), Lanes(stretch)
+        self._lane_judge = LaneJudge(self._lanes, stretch.stream)
+        self._file_notes: dict[tuple[int, str], None] = {}
+
+    def _check_tasks(self, tasks: Tasks) -> None:
+        result, graph, origins = self._result, self._graphs.of(tasks), Origins(tasks)
+        for remark in faults.table_remarks(tasks, self._tables):
             (result.notes if remark.kind in faults.HARMLESS else result.faults).append(remark)
         is_full_cover = tasks.rows["flat_snapshots"]["full_cover"]
         result.coverage.full_cover_snapshots += int(is_full_cover.sum())
-        result.unknown += evidence.task_unknowns(tasks)
-        _find_pairs(tasks, graphs.of(tasks), evidence.can_be_searched(tasks), result)
-    for number, launch in stretch.launches.items():
-        place = stretch.stream, number, -1
-        result.unknown += evidence.launch_unknowns(place, launch)
-        result.notes += (Remark(*place, -1, -1, "side_files", note) for note in launch.files.notes)
-        result.coverage.launches += launch.outline.announced or launch.outline.first_task >= 0
-    return result
+        cells = search_cells(tasks, graph, result)
+        has_graph = evidence.can_be_judged_by_address(tasks) & ~cells.has_cycle
+        by_address = np.zeros(tasks.task.size, bool)
+        for touches in self._operands.of(tasks):
+            judge = TaskJudge(touches, origins, graph, has_graph)
+            judge.judge([own for own in cells.pairs if touches.wanted[own[0]]], result)
+            self._lane_judge.add(touches, origins)
+            coverage.count_operands(result.coverage, touches, judge.judged)
+            by_address |= judge.judged
+        result.unknown += evidence.task_unknowns(tasks, by_address)
+        coverage.count_tasks(result.coverage, tasks, cells.searched, by_address)
+        self._file_notes |= dict.fromkeys(origins.notes)
+
+    def _operands_again(self) -> Iterator[tuple[Touches, Origins]]:
+        for tasks in self._stretch.tasks((*LAUNCH_TABLES, *ADDRESS_TABLES, "fills", "lookups")):
+            origins = Origins(tasks)
+            yield from ((touches, origins) for touches in self._operands.of(tasks))
+            self._file_notes |= dict.fromkeys(origins.notes)
+
+    def run(self) -> Checked:
+        stretch, result = self._stretch, self._result
+        for tasks in stretch.tasks((*LAUNCH_TABLES, *_CELL_TABLES, *ADDRESS_TABLES)):
+            self._check_tasks(tasks)
+        self._lane_judge.finish(self._operands_again, result)
+        result.overlaps = list(with_executions(stretch, result.overlaps))
+        result.faults += failures(stretch)
+        notes = []
+        for number, launch in stretch.launches.items():
+            result.unknown += evidence.launch_unknowns((stretch.stream, number, -1), launch)
+            notes += [(number, note) for note in launch.files.notes]
+            result.coverage.launches += launch.outline.announced or launch.outline.first_task >= 0
+        for number, note in dict.fromkeys((*notes, *self._operands.notes, *self._file_notes)):
+            result.notes.append(Remark(stretch.stream, number, -1, -1, -1, "side_files", note))
+        is_inferred = any(lane.inferred for lane in self._lanes.of.values())
+        return Checked(result, cache_use(stretch), is_inferred)
 
 
-def _check_stretches(stretches: Iterator[Stretch]) -> list[CheckResult]:
-    return list(map(check_stretch, stretches))
+def check_stretch(stretch: Stretch, by_address: bool) -> Checked:
+    return _StretchCheck(stretch, by_address).run()
+
+
+def _check_stretches(by_address: bool, stretches: Iterator[Stretch]) -> list[Checked]:
+    return [check_stretch(stretch, by_address) for stretch in stretches]
 
 
 def _merged(remarks: list[Remark]) -> list[Remark]:
-    """One for each task, slot and kind, in the words of the first."""
+    """One for each task, slot, operation and kind, in the words of the first."""
     merged: dict[object, Remark] = {}
     for remark in remarks:
-        place = remark.stream, remark.launch, remark.task, remark.slot
+        place = remark.stream, remark.launch, remark.task, remark.slot, remark.op
         key = place, remark.kind, None if remark.at else remark.message
         first = merged.get(key)
         merged[key] = replace(first, count=first.count + remark.count) if first else remark
     return list(merged.values())
 
 
-def combine(results: Iterable[CheckResult], streams: list[str]) -> CheckResult:
-    total = CheckResult(streams=list(streams))
-    lists = ("unordered", "unknown", "faults", "notes")
-    for result in results:
-        for name in lists:
-            getattr(total, name).extend(getattr(result, name))
-        for name in _COUNTED:
-            vars(total.coverage)[name] += getattr(result.coverage, name)
-    for name in lists:
-        getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
-    total.faults, total.notes = _merged(total.faults), _merged(total.notes)
+def _settle_unknowns(total: CheckResult, replays: set[tuple[int, int]], strict: bool) -> None:
+    covered = total.coverage
     # Rows whose task is not known can be in several parts of a launch.
     unknown: dict[object, Unknown] = {}
     for item in total.unknown:
-        unknown.setdefault((item.stream, item.launch, item.task, item.reason), item)
+        if item.reason != "cached" or (item.stream, item.launch) not in replays:
+            unknown.setdefault((item.stream, item.launch, item.task, item.reason), item)
     total.unknown = list(unknown.values())
-    if not total.coverage.launches:
+    if strict:
+        explained = {(item.stream, item.launch, item.task) for item in total.unknown}
+        places = ((own.stream, own.launch, own.task) for own in covered.tasks_without_operands)
+        total.unknown += (
+            evidence.unknown(own, "no_operands") for own in places if own not in explained
+        )
+    if not covered.launches:
         total.unknown.append(evidence.unknown((0, -1, -1), "no_launch"))
+    elif not (covered.accesses or covered.operands or total.unknown):
+        total.unknown.append(evidence.unknown((0, -1, -1), "nothing_judged"))
+
+
+def combine(parts: Iterable[Checked], streams: list[str], strict: bool = False) -> CheckResult:
+    total, parts = CheckResult(streams=list(streams)), list(parts)
+    for part in parts:
+        for name in _LISTS:
+            getattr(total, name).extend(getattr(part.result, name))
+        coverage.add_up(total.coverage, part.result.coverage)
+    replays = set(covered_replays(part.cache for part in parts))
+    total.coverage.replayed_launches = len(replays)
+    has_inferred_lanes = any(part.has_inferred_lanes for part in parts)
+    total.coverage.not_covered = tuple(coverage.left_unjudged(total.coverage, has_inferred_lanes))
+    # Whatever the batches were, one task's entries then come in one order.
+    total.unknown.sort(key=lambda item: item.reason)
+    _settle_unknowns(total, replays, strict)
+    for name in _LISTS:
+        getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
+    total.faults, total.notes = _merged(total.faults), _merged(total.notes)
     return total
 
 
@@ -128,17 +174,23 @@ def check(
     slot_mapping: PathLike | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    strict: bool = False,
+    baseline: PathLike | None = None,
 ) -> CheckResult:
-    """Finds unordered pairs and table faults. Paths are read a few tasks at a time.
+    """Finds races and faults. Paths are read a few tasks at a time.
 
-    `scheduler` is the address of a Dask scheduler. The other options are those of `read_trace`.
+    `strict` makes a task unknown if only its cell tables could be judged. The races that the file
+    `baseline` lists become notes. `scheduler` is the address of a Dask scheduler. The other options
+    are those of `read_trace`.
     """
+    accepted = None if baseline is None else read_baseline(baseline)
     if not isinstance(run, Trace):
         logs = Logs(run, threads, program, topo, slot_mapping, progress)
-        opened = Run(logs, "check", CHECK_TABLES)
+        opened = open_for_check(logs, "check")
     elif program or topo or slot_mapping:
         raise Error("with a Trace, give program, topo and slot_mapping to read_trace")
     else:
-        opened = Run(run, "check", CHECK_TABLES)
-    parts = opened.fold(_check_stretches, scheduler)
-    return combine((result for part in parts for result in part), opened.streams)
+        opened = open_for_check(run, "check")
+    parts = opened.fold(partial(_check_stretches, opened.has_optional), scheduler)
+    result = combine((checked for part in parts for checked in part), opened.streams, strict)
+    return result if accepted is None else accept(result, accepted)

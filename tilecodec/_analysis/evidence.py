@@ -14,6 +14,7 @@ from tilecodec._log.loss import LOCAL_LOSS, LOSS_MEANINGS, gaps_in, has_reason
 from tilecodec._native.log import REASONS
 from tilecodec._run.launch import Launch
 from tilecodec._run.stretch import Tasks
+from tilecodec._words import OpId
 
 _HOST_LOG = (
     "the host's log (pypto-simulation-*.log) of the launch that was stitched, "
@@ -22,6 +23,7 @@ _HOST_LOG = (
 _NEWER_RELEASE = "a run with PyPTO 9.1.0 or later"
 _NO_RECORDS = "no task is logged; most likely the control-flow cache served the launch"
 _WHOLE_LOG = "the whole log: all of its rotated files, after the process has ended"
+_OPERAND_FILE = "dep_verify_dump/mem_rawtensor_access.csv, from a run with runtime_debug_mode 3"
 
 # reason: (message, remedy)
 _UNKNOWNS = {
@@ -53,6 +55,32 @@ _UNKNOWNS = {
         "the logger cut a task graph, and its missing static edges may order a pair",
         "the run's output folder, or --program or --topo",
     ),
+    "may_be_hub": (
+        "an operation may be a hub, which touches nothing",
+        "program.json or dyn_topo.txt, from the run's output folder",
+    ),
+    "may_be_atomic": (
+        "two writes may be atomic, and would then need no order",
+        "program.json, from the run's output folder",
+    ),
+    "no_numbers": (
+        "PyPTO logged an operand without its box, so it may be anywhere in its tensor",
+        _OPERAND_FILE,
+    ),
+    "no_sizes": (
+        "two tensors of different shapes have one address, and the log lacks their sizes",
+        _OPERAND_FILE,
+    ),
+    "may_be_parallel": (
+        "two tasks may be iterations of one parallel loop, or of two in a row",
+        "a log in which the schedulers ran the launch that was stitched",
+    ),
+    "no_lane": ("the task is in a parallel loop, but the log lacks its lane", _WHOLE_LOG),
+    "no_operands": (
+        "its operands are not all known, so only cell tables were judged",
+        _OPERAND_FILE,
+    ),
+    "nothing_judged": ("the log has no access to a cell, and no task's operands", _OPERAND_FILE),
     "no_launch": (
         "the input has no launch",
         f"a run with ASCEND_GLOBAL_LOG_LEVEL=0, and {_HOST_LOG}",
@@ -63,6 +91,20 @@ _UNKNOWNS = {
 def unknown(place: tuple[int, int, int], reason: str, detail: str = "") -> Unknown:
     message, remedy = _UNKNOWNS[reason]
     return Unknown(*place, reason, f"{message} ({detail})" if detail else message, remedy)
+
+
+def open_pairs(
+    place: tuple[int, int, int],
+    reason: str,
+    first: OpId,
+    second: OpId,
+    count: int,
+    second_task: int | None = None,
+) -> Unknown:
+    """For `count` pairs of operands that race unless the doubt is settled the other way."""
+    other = str(second) if second_task is None else f"{second} of task {second_task}"
+    detail = f"nothing orders {first} and {other}"
+    return replace(unknown(place, reason, detail), first=first, second=second, count=count)
 
 
 def lost_records(tasks: Tasks) -> dict[int, str]:
@@ -81,7 +123,7 @@ def can_be_searched(tasks: Tasks) -> Array:
     # Lost records cannot have taken an edge from dyn_topo.txt.
     has_all_edges = ~tasks.having(gaps) | (tasks.having(tasks.topo.ops) & ~has_stray_rows)
     is_whole = tasks.having(tasks.rows["functions"]) & tasks.having(tasks.rows["tasks"])
-    searched: Array = is_whole & has_all_edges & ~tasks.is_silent
+    searched: Array = is_whole & has_all_edges
     return searched
 
 
@@ -89,11 +131,17 @@ def may_lack_stitches(tasks: Tasks) -> Array:
     """For each task, whether a stitched edge can be missing from every source at hand."""
     graphs, functions = tasks.rows["graphs"], tasks.rows["functions"]
     whole = keys.instance_keys(graphs)[graphs["complete"]]
-    has_cut_graph = tasks.having(
-        functions.take(~keys.contains(whole, keys.instance_keys(functions)))
-    )
+    is_cut = ~keys.contains(whole, keys.instance_keys(functions))
+    has_cut_graph = tasks.having(functions.take(is_cut))
     lacking: Array = tasks.lacks_edge_records & has_cut_graph & ~tasks.having(tasks.topo.ops)
     return lacking
+
+
+def can_be_judged_by_address(tasks: Tasks) -> Array:
+    """For each task. The rule for overlaps was never confirmed on the runtime of release 0.2."""
+    is_old = np.array([launch.is_release_02 for launch in tasks.launches], bool)
+    judged: Array = can_be_searched(tasks) & ~may_lack_stitches(tasks) & ~is_old
+    return judged
 
 
 def _why_silent(launch: Launch) -> str:
@@ -102,7 +150,8 @@ def _why_silent(launch: Launch) -> str:
     return "release_0.2" if launch.is_release_02 else "no_accesses"
 
 
-def task_unknowns(tasks: Tasks) -> Iterator[Unknown]:
+def task_unknowns(tasks: Tasks, by_address: Array) -> Iterator[Unknown]:
+    """A stock build's task needs no accesses if it was judged `by_address`."""
     lost = lost_records(tasks)
     for index, detail in lost.items():
         yield unknown(tasks.place(index), "lost_records", detail)
@@ -110,7 +159,9 @@ def task_unknowns(tasks: Tasks) -> Iterator[Unknown]:
     is_silent = tasks.is_silent
     for index in np.flatnonzero((begun != submitted) | (begun & is_silent)).tolist():
         if is_silent[index]:
-            yield unknown(tasks.place(index), _why_silent(tasks.launches[index]))
+            reason = _why_silent(tasks.launches[index])
+            if reason != "stock_build" or not by_address[index]:
+                yield unknown(tasks.place(index), reason)
         elif begun[index]:
             yield unknown(tasks.place(index), "not_submitted")
         elif index not in lost:

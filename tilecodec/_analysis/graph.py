@@ -30,6 +30,16 @@ class Graph:
         functions = keys.instance_of(nodes)
         return np.where(keys.contains(self.open_functions, functions), functions, nodes)
 
+    def of_tasks(self, wanted: Array) -> Graph:
+        if wanted.all():
+            return self
+        kept = wanted[keys.task_of(self.sources)]
+        return Graph(self.sources[kept], self.targets[kept], self.open_functions)
+
+    def with_edges(self, sources: Array, targets: Array) -> Graph:
+        ends = np.append(self.sources, sources), np.append(self.targets, targets)
+        return Graph(*ends, self.open_functions)
+
     def assuming_edges(self) -> Graph:
         return Graph(self.merged(self.sources), self.merged(self.targets), self.open_functions)
 

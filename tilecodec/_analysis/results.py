@@ -24,13 +24,6 @@ CAUSES = {
     ),
 }
 
-NOT_COVERED = (
-    "full-cover tables, whose accesses PyPTO does not log",
-    "slots that share memory",
-    "tasks of a parallel loop, which can run at the same time",
-    "accesses for which the runtime logged neither a look-up nor a fill",
-)
-
 
 class Location(NamedTuple):
     file: str
@@ -61,11 +54,69 @@ class Result:
         return plain
 
 
+#: The start and the end on each axis.
+Box = tuple[tuple[int, int], ...]
+
+
+def box_text(box: Box) -> str:
+    return f"[{', '.join(f'{start}:{end}' for start, end in box)}]"
+
+
+@dataclass(frozen=True)
+class Side(Result):
+    """One of two operations that race. A field is None or empty where nothing at hand tells it.
+
+    `text` is that of its source line, and `other_sources` are lines that may have made the access
+    instead. It touches `box` of a tensor of that `shape`. A gather or a scatter picks its rows from
+    data, and so `lists_whole_tensor`.
+    """
+
+    function: str | None
+    text: str | None
+    other_sources: tuple[str, ...]
+    iteration: str | None
+    shape: tuple[int, ...]
+    box: Box
+    lists_whole_tensor: bool
+
+
+@dataclass(frozen=True)
+class Overlap(Result):
+    """Two operands that share memory, of operations that nothing orders; one of them writes.
+
+    `shared` is in the first's tensor. It is exact if both have one base and shape (`is_one_view`),
+    and else a box around what they share. `at_fault` is "kernel" or "runtime". `ran` is "in_order",
+    "together" or "reversed", if the log has both executions.
+    """
+
+    stream: int
+    launch: int
+    task: int
+    first: OpId
+    second_task: int
+    second: OpId
+    hazard: str
+    tensor: str
+    shared: Box
+    is_one_view: bool
+    first_source: str | None
+    second_source: str | None
+    first_side: Side
+    second_side: Side
+    at_fault: str
+    remedy: str
+    ran: str | None = None
+
+
+_NO_SIDE = Side(None, None, (), None, (), (), False)
+
+
 @dataclass(frozen=True)
 class UnorderedPair(Result):
     """Two conflicting accesses to one cell that no path orders. `cause` is a key of CAUSES.
 
     `tensor`, `elements` and the function names are None where nothing at hand tells them.
+    The last six fields are as in `Overlap`.
     """
 
     stream: int
@@ -86,6 +137,12 @@ class UnorderedPair(Result):
     second_is_hub: bool
     first_at: Location
     second_at: Location
+    first_source: str | None = None
+    second_source: str | None = None
+    first_side: Side = _NO_SIDE
+    second_side: Side = _NO_SIDE
+    at_fault: str = ""
+    remedy: str = ""
 
 
 def group_key(pair: UnorderedPair) -> object:
@@ -95,7 +152,10 @@ def group_key(pair: UnorderedPair) -> object:
 
 @dataclass(frozen=True)
 class Unknown(Result):
-    """A task that could not be judged; with `task` -1, a part of a launch that has no number."""
+    """A task that could not be judged; with `task` -1, a part of a launch that has no number.
+
+    If it is about pairs of operands, `first` and `second` are one of `count` such pairs.
+    """
 
     stream: int
     launch: int
@@ -103,11 +163,17 @@ class Unknown(Result):
     reason: str
     message: str
     remedy: str
+    first: OpId | None = None
+    second: OpId | None = None
+    count: int = 1
 
 
 @dataclass(frozen=True)
 class Remark(Result):
-    """A fault or a note. It stands for `count` like it in one task and slot; -1 means "none"."""
+    """A fault or a note. It stands for `count` like it in one task and slot; -1 means "none".
+
+    One about an operation has that `op`, and its `source` line if that is known.
+    """
 
     stream: int
     launch: int
@@ -118,16 +184,37 @@ class Remark(Result):
     message: str
     count: int = 1
     at: Location | None = None
+    op: OpId | None = None
+    source: str | None = None
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
+class TaskId(Result):
+    stream: int
+    launch: int
+    task: int
 
 
 @dataclass
 class Coverage(Result):
+    """`tasks` were judged by their `accesses` to cells, or by the addresses of their `operands`, or
+    both. `not_covered` says in words what was left unjudged, and how to get more."""
+
     launches: int = 0
     tasks: int = 0
     tasks_from_dyn_topo: int = 0
     accesses: int = 0
     full_cover_snapshots: int = 0
-    not_covered: tuple[str, ...] = NOT_COVERED
+    not_covered: tuple[str, ...] = ()
+    operands: int = 0
+    tasks_by_address: int = 0
+    #: Of those, the ones that had addresses in workspace, and the ones that had sizes too.
+    tasks_with_workspace: int = 0
+    tasks_with_sizes: int = 0
+    tasks_without_operands: list[TaskId] = field(default_factory=list)
+    #: Launches from the control-flow cache whose stitching the input has.
+    replayed_launches: int = 0
 
 
 @dataclass(repr=False)
@@ -138,16 +225,17 @@ class CheckResult(Result):
     notes: list[Remark] = field(default_factory=list)
     coverage: Coverage = field(default_factory=Coverage)
     streams: list[str] = field(default_factory=list)
+    overlaps: list[Overlap] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        names = ("unordered", "unknown", "faults", "notes")
+        names = ("overlaps", "unordered", "unknown", "faults", "notes")
         counts = ", ".join(f"{len(getattr(self, name))} {name}" for name in names)
         return f"<CheckResult {counts}>"
 
     @property
     def status(self) -> int:
         """The command's exit status: 1 for findings, else 3 for unknowns, else 0."""
-        return 1 if self.unordered or self.faults else 3 if self.unknown else 0
+        return 1 if self.overlaps or self.unordered or self.faults else 3 if self.unknown else 0
 
     def groups(self) -> list[list[UnorderedPair]]:
         """The pairs that have one cause, one slot and the same two functions."""

@@ -2,57 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tilecodec._analysis import evidence
-from tilecodec._analysis.graph import Graph, Graphs
-from tilecodec._analysis.labels import Labels
-from tilecodec._analysis.results import Location, Result, location_of
+from tilecodec._analysis.races.lanes import Lanes
+from tilecodec._analysis.races.sharing import Operands, SharedBox, shared_boxes
+from tilecodec._analysis.races.touches import ADDRESS_TABLES, LAUNCH_WIDE_TABLES, OperandReader
+from tilecodec._analysis.results import Result
 from tilecodec._analysis.scope import Place, only_place
-from tilecodec._arrays import Array, as_int
+from tilecodec._analysis.task_view import (
+    ACCESS_TABLES,
+    PathEdge,
+    SharedCell,
+    TaskView,
+    node_of,
+    shortest_path,
+)
+from tilecodec._arrays import as_int
 from tilecodec._errors import Error
 from tilecodec._log import keys
 from tilecodec._log.rows import stacked
-from tilecodec._log.table import TraceTable
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.run import Run, RunSource
 from tilecodec._run.stretch import Stretch
-from tilecodec._words import OpId, conflicts, type_name
-
-_TABLES = ("fills", "lookups")
-
-
-@dataclass(frozen=True)
-class PathEdge(Result):
-    """`kind` is "static" inside a function, "lookup" if a look-up made it, else "stitched".
-    `at` is None for a static edge that only the program, or another instance, shows."""
-
-    source: OpId
-    target: OpId
-    kind: str
-    slot: int | None
-    cell: int | None
-    target_is_hub: bool
-    at: Location | None
-
-
-@dataclass(frozen=True)
-class SharedCell(Result):
-    slot: int
-    cell: int
-    first_type: str
-    second_type: str
-    conflict: bool
+from tilecodec._words import OpId
 
 
 @dataclass(frozen=True)
 class Explanation(Result):
     """`path` is a shortest one, in whichever direction there is one. Without a path, `ordered` is
     False, or None if evidence is missing; `doubt` then says which. `notes` say why a file beside
-    the log is not used."""
+    the log is not used. `shared` has the cells of both, and `boxes` their operands that meet; it is
+    None unless the operands of both are known. With a `second_task` there is never a path."""
 
     stream: int
     launch: int
@@ -66,92 +49,63 @@ class Explanation(Result):
     shared: list[SharedCell]
     doubt: str | None
     notes: list[str] = field(default_factory=list)
-
-
-def _shortest_path(graph: Graph, ends: Array) -> list[tuple[int, int]]:
-    numbered = graph.numbered(ends)
-    edges = numbered.shortest_path(ends[0], ends[1])
-    edges = edges if edges.size else numbered.shortest_path(ends[1], ends[0])
-    return list(zip(graph.sources[edges].tolist(), graph.targets[edges].tolist(), strict=True))
-
-
-def node_of(op: OpId) -> int:
-    """Its key in a `TaskView`."""
-    return int(keys.node_keys(0, op.func, op.op))
-
-
-class TaskView:
-    """One task's rows and graph."""
-
-    def __init__(self, stretch: Stretch, launch: int, task: int) -> None:
-        self._tasks = stretch.task(launch, task, (*LAUNCH_TABLES, *_TABLES))
-        self.rows, self.launch = self._tasks.rows, stretch.launches[launch]
-        self.graph, self.labels = Graphs(stretch).of(self._tasks), Labels(self._tasks)
-        logged = [self.rows[name] for name in ("edges", "static_edges", "graph_edges")]
-        tables = (*logged, self._tasks.topo.edges)
-        self._records = [(table, *keys.edge_keys(table)) for table in tables]
-
-    def has(self, op: OpId) -> bool:
-        """False only if the function's operations are known, and this is not one."""
-        graphs = self.rows["graphs"]
-        sizes = graphs["ops_seen"][graphs["complete"] & (graphs["func"] == op.func)]
-        if sizes.size:
-            return bool(op.op < sizes.max())
-        function = self.launch.function(self.labels.key(node_of(op)))
-        return function is None or op.op < len(function.operations)
-
-    def edge(self, source: int, target: int) -> PathEdge:
-        ends = keys.op_of(source), keys.op_of(target)
-        kind = "static" if ends[0].func == ends[1].func else "stitched"
-        slot = cell = at = None
-        for table, sources, targets in self._records:
-            rows = np.flatnonzero((sources == source) & (targets == target))
-            if not rows.size:
-                continue
-            record = keys.row_of(table, rows[0])
-            if isinstance(table, TraceTable):
-                at = location_of(table, rows[0])
-            else:
-                at = Location(self._tasks.topo.name, record["line"])
-            if record.get("slot", -1) >= 0:
-                kind, slot = "lookup", record["slot"]
-                cell = record["cell"] if record["cell"] >= 0 else None
-            break
-        return PathEdge(*ends, kind, slot, cell, bool(self.labels.is_hub(target)), at)
-
-    def _accesses(self, op: OpId) -> list[tuple[int, ...]]:
-        table = self._tasks.accesses
-        own = table.take((table["func"] == op.func) & (table["op"] == op.op))
-        return keys.distinct_rows(own, "slot", "cell", "tag", "type")
-
-    def shared(self, first: OpId, second: OpId) -> list[SharedCell]:
-        types_of: dict[tuple[int, ...], list[int]] = {}
-        for slot, cell, tag, kind in self._accesses(second):
-            types_of.setdefault((slot, cell, tag), []).append(kind)
-        return [
-            SharedCell(slot, cell, type_name(kind), type_name(other), conflicts(kind, other))
-            for slot, cell, tag, kind in self._accesses(first)
-            for other in types_of.get((slot, cell, tag), ())
-        ]
-
-    def doubt(self, ends: Array) -> str | None:
-        """Why the lack of a path between `ends` proves nothing, if so."""
-        if self._tasks.topo.ops["op"].size:
-            return None
-        if lost := evidence.lost_records(self._tasks):
-            return f"records are lost: {lost[0]}"
-        if self._tasks.lacks_edge_records.any() and not self.rows["graphs"]["complete"].all():
-            return "the logger cut a task graph, and this log has no other record of its edges"
-        merged = self.graph.merged(ends)
-        if merged[0] == merged[1] or _shortest_path(self.graph.assuming_edges(), merged):
-            doubt = "a task graph is cut or missing, and its static edges may order them"
-            return f"{doubt}; the program or dyn_topo.txt would tell"
-        return None
+    boxes: list[SharedBox] | None = None
+    second_task: int | None = None
 
 
 def _as_op(op: OpId | tuple[int, int] | str) -> OpId:
     func, index = OpId.parse(op) if isinstance(op, str) else op
     return OpId(as_int(func, "func", 2**11 - 1), as_int(index, "op", 2**20 - 1))
+
+
+def _open(run: RunSource, stream: int | None, launch: int | None, task: int | None = None) -> Run:
+    more = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES)
+    return Run(run, "why", ACCESS_TABLES, optional=more, stream=stream, launch=launch, task=task)
+
+
+def _boxes(
+    run: Run, stretch: Stretch, launch: int, tasks: Sequence[int], ops: Sequence[OpId]
+) -> list[SharedBox] | None:
+    reader = OperandReader(stretch, run.has_optional)
+    tables = (*LAUNCH_TABLES, *ACCESS_TABLES, *ADDRESS_TABLES)
+    first = Operands(reader, stretch.task(launch, tasks[0], tables), ops[0])
+    second = Operands(reader, stretch.task(launch, tasks[1], tables), ops[1])
+    boxes = list(dict.fromkeys(shared_boxes(first, second, tasks[0] == tasks[1])))
+    are_known = first.touches.complete.all() and second.touches.complete.all()
+    return boxes if boxes or are_known else None
+
+
+def _across_tasks(
+    run: RunSource,
+    ops: tuple[OpId, OpId],
+    stream: int | None,
+    launch: int | None,
+    tasks: tuple[int, int],
+) -> Explanation:
+    def launches_with_both(stretch: Stretch) -> set[Place]:
+        holders = [set[Place](), set[Place]()]
+        for own, task, op in zip(holders, tasks, ops, strict=True):
+            for rows in stretch.rows(["functions"], task=task):
+                begun = rows["functions"].take(rows["functions"]["func"] == op.func)
+                own.update(keys.distinct_rows(begun, "stream", "launch"))
+        return holders[0] & holders[1]
+
+    opened = _open(run, stream, launch)
+    what = f"a launch with {ops[0]} in task {tasks[0]} and {ops[1]} in task {tasks[1]}"
+    stretch, (stream, launch) = only_place(opened, launches_with_both, what)
+    functions = []
+    for task, op in zip(tasks, ops, strict=True):
+        view = TaskView(stretch, launch, task)
+        view.require(op, opened.streams[stream])
+        functions.append(view.labels.function(node_of(op)))
+    lanes = Lanes(stretch)
+    one, other = (lanes.of.get((launch, task)) for task in tasks)
+    is_lost = not opened.has_optional or any((launch, task) in lanes.lost for task in tasks)
+    doubt = "the log does not tell whether the tasks are parallel" if is_lost else None
+    ordered = None if doubt else not (one and other and one.runs_beside(other))
+    question = stream, launch, tasks[0], *ops, functions[0], functions[1]
+    notes, boxes = list(view.launch.files.notes), _boxes(opened, stretch, launch, tasks, ops)
+    return Explanation(*question, ordered, [], [], doubt, notes, boxes, tasks[1])
 
 
 def why(
@@ -162,9 +116,17 @@ def why(
     stream: int | None = None,
     launch: int | None = None,
     task: int | None = None,
+    second_task: int | None = None,
 ) -> Explanation:
-    """The edges that order two operations, such as "2!0" and "4!0", and what they share."""
+    """The edges that order two operations, such as "2!0" and "4!0", and what they share.
+
+    `second_task` is for a second operation in another task, as in a parallel loop.
+    """
     ops = _as_op(first), _as_op(second)
+    if second_task is not None and second_task != task:
+        if task is None:
+            raise Error("a second task needs a first one (--task)")
+        return _across_tasks(run, ops, stream, launch, (task, second_task))
     if ops[0] == ops[1]:
         raise Error(f"{ops[0]} is given twice; name two operations")
 
@@ -175,7 +137,7 @@ def why(
             one, other = (keys.distinct_rows(own, "stream", "launch", "task") for own in holders)
             yield from set(one) & set(other)
 
-    opened = Run(run, "why", _TABLES, stream=stream, launch=launch, task=task)
+    opened = _open(run, stream, launch, task)
     what = f"a task with {ops[0]} and {ops[1]}"
     stretch, (stream, launch, task) = only_place(opened, tasks_with_both, what)
     view, where = TaskView(stretch, launch, task), opened.streams[stream]
@@ -183,12 +145,12 @@ def why(
         cause = "this log does not number its tasks, so their graphs cannot be told apart"
         raise Error(f"{where}: {cause}")
     for op in ops:
-        if not view.has(op):
-            raise Error(f"{where}: function {op.func} of task {task} has no operation {op.op}")
+        view.require(op, where)
     ends = np.array(list(map(node_of, ops)))
-    path = [view.edge(*edge) for edge in _shortest_path(view.graph, ends)]
+    path = [view.edge(*edge) for edge in shortest_path(view.graph, ends)]
     doubt = None if path else view.doubt(ends)
     functions = view.labels.function(node_of(ops[0])), view.labels.function(node_of(ops[1]))
     question = stream, launch, task, *ops, *functions
     ordered, notes = None if doubt else bool(path), list(view.launch.files.notes)
-    return Explanation(*question, ordered, path, view.shared(*ops), doubt, notes)
+    boxes = _boxes(opened, stretch, launch, (task, task), ops)
+    return Explanation(*question, ordered, path, view.shared(*ops), doubt, notes, boxes)

@@ -22,7 +22,7 @@ INPUT_ERROR = 2
 #: Each is a module here, with `add_options` and `run`.
 _COMMANDS = {
     "decode": "sum up logs, and write their tables",
-    "check": "find unordered pairs and table faults",
+    "check": "find races, accesses out of bounds and other faults",
     "show": "print one table of a log, whole",
     "why": "show the edges that order two operations",
     "history": "list every access to a cell",

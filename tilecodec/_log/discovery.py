@@ -22,6 +22,9 @@ Paths = PathLike | Iterable[PathLike]
 _PACKED = r"(?:\.(?:gz|xz|zst|zstd|bz2|txt))?"
 _LOG_NAME = re.compile(r"(?P<stem>.+-(?P<pid>[0-9]{1,10}))_(?P<time>[0-9]{8,20})\.log" + _PACKED)
 _SIDE_NAME = re.compile(f"({'|'.join(map(re.escape, SIDE_FILES))}){_PACKED}")
+_COMPILED_NAME = re.compile(
+    rf"(program\.json|(?:controlFlow_host|control_flow_expr_table)_[0-9_]+\.cpp){_PACKED}"
+)
 _FOLDER_NAME = re.compile(
     r"output_(?P<time>[0-9]{8}_[0-9]{6}_[0-9]{3})[0-9]*_(?P<pid>[0-9]+)(_.*)?"
 )
@@ -55,7 +58,7 @@ def _is_compiler_output(path: str) -> bool:
     """An output folder has thousands of files. One is opened only if its name says that it is of
     use, or if it lies at the top and is named as a user would name a log."""
     *folders, name = os.path.abspath(path).split("/")
-    if _LOG_NAME.fullmatch(name) or _SIDE_NAME.fullmatch(name):
+    if any(kind.fullmatch(name) for kind in (_LOG_NAME, _SIDE_NAME, _COMPILED_NAME)):
         return False
     if _FOLDER_NAME.fullmatch(folders[-1]):
         return not _SAVED_LOG.search(name)
@@ -134,16 +137,22 @@ class _Finder:
 
     def _add_side_file(self, source: Source) -> bool:
         parent, base = os.path.split(source.name)
-        match = _SIDE_NAME.fullmatch(base)
+        match = _SIDE_NAME.fullmatch(base) or _COMPILED_NAME.fullmatch(base)
         if not match:
             return False
-        if os.path.basename(parent) == "dep_verify_dump":
+        if os.path.basename(parent) in ("dep_verify_dump", "kernel_aicpu"):
             parent = os.path.dirname(parent)
         folder = self.folders.setdefault(parent, RunFolder(parent or "."))
         if named := _FOLDER_NAME.fullmatch(os.path.basename(os.path.abspath(parent))):
             folder.pid, folder.time = int(named["pid"]), int(named["time"].replace("_", ""))
-        folder.files.setdefault(match[1], source)
+        (folder.files if match[1] in SIDE_FILES else folder.compiled).setdefault(match[1], source)
         return True
+
+    def run_folders(self) -> list[RunFolder]:
+        """Many tools write a program.json, so one that stands alone must not hide a real folder."""
+        folders = list(self.folders.values())
+        likely = [own for own in folders if own.files or own.time or len(own.compiled) > 1]
+        return likely or folders
 
     def _add_found(self, sources: list[Source]) -> None:
         before, others = len(self.logs), []
@@ -214,4 +223,4 @@ def find_inputs(
         raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_TABLES}")
     named = zip(SIDE_FILES, (program, None, topo, slot_mapping, None), strict=True)
     overrides = {name: source_of(path) for name, path in named if path is not None}
-    return Inputs(finder.streams(), list(finder.folders.values()), finder.skipped, overrides)
+    return Inputs(finder.streams(), finder.run_folders(), finder.skipped, overrides)

@@ -13,6 +13,7 @@ TOPO = "dyn_topo.txt"
 SLOT_MAPPING = "slot_mapping.csv"
 OPERAND_FILE = "mem_rawtensor_access.csv"
 SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING, OPERAND_FILE)
+COMPILED_GRAPHS = "program.json"
 
 HOW_TO_GET_TABLES = """\
 To get tables:
@@ -35,12 +36,14 @@ class Stream:
 
 @dataclass
 class RunFolder:
-    """The files that one compilation left, by their usual names."""
+    """The files that one compilation left, by their usual names. `compiled` has program.json and
+    the C++ of the control flow."""
 
     name: str
     pid: int | None = None
     time: int | None = None
     files: dict[str, Source] = field(default_factory=dict)
+    compiled: dict[str, Source] = field(default_factory=dict)
 
 
 @dataclass

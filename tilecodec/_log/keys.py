@@ -35,6 +35,10 @@ def edge_keys(edges: Columns) -> tuple[Array, Array]:
     return sources, node_keys(edges["task_index"], edges[target], edges["dst_op"])
 
 
+def node_key(task_index: int, op: OpId) -> int:
+    return int(node_keys(task_index, op.func, op.op))
+
+
 def task_of(nodes: Any) -> Any:
     return nodes >> _TASK_SHIFT
 
@@ -65,6 +69,11 @@ def starts_of_runs(*columns: Array) -> Array:
 def distinct(values: Array) -> Array:
     ordered = np.sort(values[starts_of_runs(values)])
     return ordered[starts_of_runs(ordered)]
+
+
+def numbered(values: Array) -> Array:
+    """Each value's place among the distinct ones."""
+    return np.unique(values, return_inverse=True)[1]
 
 
 def distinct_rows(table: Columns, *columns: str) -> list[tuple[int, ...]]:
@@ -107,10 +116,14 @@ def groups_of_size(sizes: Array, limit: int) -> Iterator[slice]:
 
 def look_up(keys: Array, values: Array, wanted: Array, missing: int = -1) -> Array:
     """The value of each wanted key; for a repeated key, the first."""
+    order = np.argsort(keys, kind="stable")
+    return look_up_sorted(keys[order], values[order], wanted, missing)
+
+
+def look_up_sorted(keys: Array, values: Array, wanted: Array, missing: int = -1) -> Array:
     if not keys.size:
         return np.full(wanted.size, missing, np.int64)
-    order = np.argsort(keys, kind="stable")
-    at = order[np.minimum(np.searchsorted(keys[order], wanted), keys.size - 1)]
+    at = np.minimum(np.searchsorted(keys, wanted), keys.size - 1)
     return np.where(keys[at] == wanted, values[at].astype(np.int64), missing)
 
 

@@ -59,6 +59,11 @@ class Selection:
         return select(kept, lambda table: self.mask(table.name, table))
 
 
+def empty_table(name: str) -> TraceTable:
+    dtypes = {"stream": np.dtype(np.int32), **COLUMNS[name]}
+    return TraceTable(name, {key: np.zeros(0, dtype) for key, dtype in dtypes.items()}, {})
+
+
 def span(column: Array, first: int, last: int) -> slice:
     """The rows of a sorted column that hold these values or any between them."""
     value = column.dtype.type  # any other type would make NumPy convert the whole column

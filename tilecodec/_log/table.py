@@ -96,7 +96,11 @@ def with_columns(table: TraceTable, **columns: Array) -> TraceTable:
 
 def positions(table: TraceTable) -> Array:
     """A number for each row that orders the rows of one stream, across tables, as the log does."""
-    found: Array = table["file"].astype(np.int64) << _LINE_BITS | table["line"]
+    return joined_position(table["file"], table["line"])
+
+
+def joined_position(files: Array, lines: Array) -> Array:
+    found: Array = files.astype(np.int64) << _LINE_BITS | lines
     return found
 
 

@@ -1,4 +1,4 @@
-"""Replay of fills, and order in a graph."""
+"""Replay of fills, order in a graph, and overlaps of operands."""
 
 from __future__ import annotations
 
@@ -17,6 +17,13 @@ STEP = binding.dtype_of("tc_step")
 STEP_KINDS = {
     name: kind for kind, name in enumerate(binding.enum_names("tc_step_kind", "TC_STEP_"))
 }
+#: The bits of an operand's access.
+WRITES: int = lib.TC_WRITES
+ATOMIC: int = lib.TC_ATOMIC
+IGNORED: int = lib.TC_IGNORED
+AXIS_COLUMNS = ("offset", "valid", "raw")
+_BOX_AXES = 6
+_PAIR = binding.dtype_of("tc_pair")
 
 
 class TableState(NamedTuple):
@@ -67,6 +74,53 @@ class ReplayedTables:
         call(lib.tc_replay_export, self._native, slot, *cells, target, explain=explain_capacity)
 
 
+def _int64s(values: Array) -> CData:
+    return pointer(np.ascontiguousarray(values, np.int64))
+
+
+def _pairs_in(vec: CData) -> Array:
+    return vec_items(vec, "uint32_t").reshape(-1, 2).astype(np.int64)
+
+
+class Boxes:
+    """Operands with a `base`, a `size`, and `rank` of the `axes` from their `first_axis` on.
+
+    Without a size, two views of one base that differ in their number of elements cannot be
+    compared. With `assume_overlap` they overlap.
+    """
+
+    def __init__(self, operands: Mapping[str, Array], axes: Mapping[str, Array]) -> None:
+        first_axes, self.count = operands["first_axis"], operands["rank"].size
+        if (first_axes < 0).any() or (first_axes + operands["rank"] > axes["raw"].size).any():
+            raise ValueError("an operand's axes are not in the table")
+        self._columns = {key: _int64s(operands[key]) for key in ("base", "size", "first_axis")}
+        self._columns |= {key: _int64s(axes[key]) for key in AXIS_COLUMNS}
+        self._columns["rank"] = pointer(np.ascontiguousarray(operands["rank"], np.uint8))
+
+    def native(self, access: CData, assume_overlap: bool) -> CData:
+        fields = {"count": self.count, "access": access, "assume_overlap": assume_overlap}
+        return ffi.new("tc_operands *", self._columns | fields)
+
+    def shared(self, pairs: Array, *, assume_overlap: bool) -> tuple[Array, Array]:
+        """Whether each pair shares a byte, and for each axis of its first operand the start and the
+        end of a box around what they share."""
+        shares, bounds = np.zeros(len(pairs), bool), np.zeros((len(pairs), _BOX_AXES, 2), np.int64)
+        given = structs("tc_pair", np.ascontiguousarray(pairs, np.uint32).reshape(-1).view(_PAIR))
+        found = pointer(shares, writable=True), pointer(bounds, writable=True)
+        lib.tc_shared_boxes(self.native(ffi.NULL, assume_overlap), given, len(pairs), *found)
+        return shares, bounds
+
+    def concurrent(
+        self, access: Array, groups: Array, steps: Array, limit: int, *, assume_overlap: bool
+    ) -> Array:
+        """Up to `limit` pairs for each group that conflict and share a byte, in different steps.
+        Operands are sorted by group and then by step."""
+        pairs, kinds = new_vec(), pointer(access)
+        operands = self.native(kinds, assume_overlap), _int64s(groups), _int64s(steps)
+        call(lib.tc_find_concurrent, *operands, limit, pairs)
+        return _pairs_in(pairs)
+
+
 class NumberedGraph:
     """Edges between any integers. `nodes` is sorted, and has every end of an edge."""
 
@@ -88,8 +142,25 @@ class NumberedGraph:
         pairs, cycles = new_vec(), new_vec()
         given = structs("tc_access", packed), packed.size
         call(lib.tc_find_unordered, self._native, *given, pairs, cycles)
-        on_cycles = self._nodes[vec_items(cycles, "uint32_t")]
-        return vec_items(pairs, "uint32_t").reshape(-1, 2).astype(np.int64), on_cycles
+        return _pairs_in(pairs), self._nodes[vec_items(cycles, "uint32_t")]
+
+    def overlaps(
+        self,
+        boxes: Boxes,
+        access: Array,
+        groups: Array,
+        steps: Array,
+        nodes: Array,
+        *,
+        assume_overlap: bool,
+    ) -> tuple[Array, Array]:
+        """As `Boxes.concurrent`, for operands whose nodes no path orders; and a node of each cycle.
+        Pairs that follow from others are left out."""
+        pairs, cycles, kinds = new_vec(), new_vec(), pointer(access)
+        operands = boxes.native(kinds, assume_overlap), _int64s(groups), _int64s(steps)
+        graph = self._native, pointer(self._numbers(nodes))
+        call(lib.tc_find_overlaps, *operands, *graph, pairs, cycles)
+        return _pairs_in(pairs), self._nodes[vec_items(cycles, "uint32_t")]
 
     def shortest_path(self, start: int, goal: int) -> Array:
         """The indices of its edges; none if there is no path."""

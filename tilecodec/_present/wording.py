@@ -1,12 +1,11 @@
-"""Findings in words, for the terminal and for the report."""
+"""A check's verdict, faults, unknowns and notes in words."""
 
 from __future__ import annotations
 
-from tilecodec._analysis.results import CAUSES, CheckResult, Remark, Unknown, UnorderedPair
+from tilecodec._analysis.findings import findings_of
+from tilecodec._analysis.results import CheckResult, Remark, TaskId, Unknown
 from tilecodec._present.text import plural, ranges
 from tilecodec._words import OpId
-
-_HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
 
 
 def operation(op: OpId, function: str | None, is_hub: bool = False) -> str:
@@ -17,33 +16,7 @@ def slot_text(slot: int, tensor: str | None) -> str:
     return f"slot {slot}" + (f" (tensor {tensor})" if tensor else "")
 
 
-def group_title(pairs: list[UnorderedPair]) -> str:
-    first = pairs[0]
-    return (
-        f"{first.hazard}, {_HAZARDS[first.hazard]}, on {slot_text(first.slot, first.tensor)}: "
-        f"{plural(len(pairs), 'unordered pair')}"
-    )
-
-
-def group_details(pairs: list[UnorderedPair]) -> list[tuple[str, str]]:
-    first = pairs[0]
-    where = (
-        ranges(key, (getattr(pair, key) for pair in pairs))
-        for key in ("stream", "launch", "task", "cell")
-    )
-    elements = f", elements {first.elements}" if first.elements else ""
-    return [
-        ("where", "; ".join(where)),
-        ("cause", CAUSES[first.cause]),
-        ("example", f"launch {first.launch}, task {first.task}, cell {first.cell}{elements}"),
-        ("first", operation(first.first, first.first_function, first.first_is_hub)),
-        ("", str(first.first_at)),
-        ("second", operation(first.second, first.second_function, first.second_is_hub)),
-        ("", str(first.second_at)),
-    ]
-
-
-def _place(items: list[Unknown] | list[Remark]) -> str:
+def _place(items: list[Unknown] | list[Remark] | list[TaskId]) -> str:
     numbers = {
         key: [value for item in items if (value := getattr(item, key, -1)) >= 0]
         for key in ("stream", "launch", "task", "slot")
@@ -61,45 +34,63 @@ def _unknown_lines(unknown: list[Unknown]) -> list[str]:
     ]
 
 
-def _remark_lines(remarks: list[Remark]) -> list[str]:
+def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:
     groups: dict[object, list[Remark]] = {}
     for item in remarks:
-        key = item.stream, item.slot, item.kind, None if item.at else item.message
-        groups.setdefault(key, []).append(item)
-    lines = []
-    for items in groups.values():
-        first, count = items[0], sum(item.count for item in items)
-        example = [f"cell {first.cell}"] * (first.cell >= 0) + [str(first.at)] * bool(first.at)
-        times = f"{count:,} times; first: " if count > 1 else ""
-        details = f" ({times}{', '.join(example)})" if example else ""
-        lines.append(f"{_place(items)}: {first.message}{details}.")
-    return lines
+        subject = item.source or item.remedy or (None if item.at else item.message)
+        groups.setdefault((item.stream, item.slot, item.kind, subject), []).append(item)
+    return list(groups.values())
+
+
+def remark_line(items: list[Remark]) -> str:
+    first, count = items[0], sum(item.count for item in items)
+    example = [f"cell {first.cell}"] * (first.cell >= 0) + [str(first.at)] * bool(first.at)
+    times = [f"{count:,} times"] * (count > 1)
+    details = ("; first: " if times else "").join(filter(None, (*times, ", ".join(example))))
+    line = first.message + (f" ({details})" if details else "")
+    line = ": ".join(filter(None, (_place(items), first.source, line)))
+    return f"{line}. {first.remedy}" if first.remedy else f"{line}."
 
 
 def sections(result: CheckResult) -> dict[str, list[str]]:
     """By title."""
     return {
-        "Faults": _remark_lines(result.faults),
+        "Faults": list(map(remark_line, remark_groups(result.faults))),
         "Unknown": _unknown_lines(result.unknown),
-        "Notes": _remark_lines(result.notes),
+        "Notes": list(map(remark_line, remark_groups(result.notes))),
     }
+
+
+def _nothing_found(result: CheckResult) -> str:
+    covered = result.coverage
+    race = "new race" if any(note.kind == "accepted" for note in result.notes) else "race"
+    if not covered.tasks_without_operands:
+        return f"No {race} and no fault was found in {plural(covered.operands, 'operand')}."
+    if covered.tasks_by_address:
+        tasks = f"{len(covered.tasks_without_operands):,} of {plural(covered.tasks, 'task')}"
+        return f"No {race} was found, but in {tasks} only the cell tables could be judged."
+    little = f"{plural(covered.accesses, 'access')}, which can be a small part of all"
+    return f"No {race} was found, but only the cell tables could be judged: {little}."
 
 
 def verdict(result: CheckResult) -> str:
     if result.status == 0:
-        return "No unordered pair and no fault was found."
-    return (
-        f"{plural(len(result.unordered), 'unordered pair')}, "
-        f"{plural(len(result.faults), 'fault')}, {len(result.unknown):,} unknown."
-    )
+        return _nothing_found(result)
+    races, faults = len(findings_of(result)), len(remark_groups(result.faults))
+    return f"{plural(races, 'race')}, {plural(faults, 'fault')}, {len(result.unknown):,} unknown."
 
 
 def coverage_lines(result: CheckResult) -> list[str]:
     covered = result.coverage
-    return [
-        f"Covered: {plural(covered.accesses, 'access')} in {plural(covered.tasks, 'task')} of "
-        f"{plural(covered.launches, 'launch')}. "
-        f"Graphs: {covered.tasks_from_dyn_topo:,} from dyn_topo.txt, "
-        f"{covered.tasks - covered.tasks_from_dyn_topo:,} from the log.",
-        f"Not covered: {'; '.join(covered.not_covered)}.",
-    ]
+    judged = f"{plural(covered.operands, 'operand')} and {plural(covered.accesses, 'cell access')}"
+    scope = f"{plural(covered.tasks, 'task')} of {plural(covered.launches, 'launch')}"
+    if covered.replayed_launches:
+        scope += f", {covered.replayed_launches:,} of them replayed from the cache"
+    from_file = covered.tasks_from_dyn_topo
+    graphs = f"{from_file:,} from dyn_topo.txt, {covered.tasks - from_file:,} from the log"
+    lines = [f"Covered: {judged} in {scope}. Graphs: {graphs}."]
+    if covered.tasks_with_sizes and covered.tasks_with_sizes == covered.tasks_by_address:
+        lines[0] += " Workspace was compared."
+    if covered.tasks_without_operands:
+        lines.append(f"Without all their operands: {_place(covered.tasks_without_operands)}.")
+    return lines + [f"Not covered: {text}." for text in covered.not_covered]

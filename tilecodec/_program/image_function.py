@@ -136,6 +136,7 @@ class FunctionReader(Block):
                 out_succ_index=self.numbers("i", groups),
                 stitch_index=op["stitch_index"],
                 leaf=callee.index("leaf", n_leaves, "a leaf index"),
+                opmagic=op["opmagic"],
             )
             self._operations.append(operation)
             used += own.length

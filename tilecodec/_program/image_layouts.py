@@ -163,6 +163,7 @@ _RECORDS: dict[str, Mapping[str, tuple[str, _PerRelease]]] = {
         "pred_count": ("i", 52),
         "successors": ("Q", 56),
         "successor_groups": ("Q", 72),
+        "opmagic": ("q", 88),
     },
     "incast": {
         **_CAST,

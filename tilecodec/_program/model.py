@@ -150,7 +150,7 @@ class Outcast(Cast):
 @dataclass
 class Operation:
     """A call of a leaf kernel. `attributes` is its argument list, PyPTO's `#coa`. `positions` are
-    those of its inputs and then of its outputs."""
+    those of its inputs and then of its outputs. `opmagic` names it in program.json."""
 
     outputs: list[Operand]
     inputs: list[Operand]
@@ -161,6 +161,7 @@ class Operation:
     stitch_index: int = 0
     leaf: int | None = field(default=None, compare=False, repr=False)
     positions: list[OperandPositions] | None = field(default=None, compare=False, repr=False)
+    opmagic: int | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(repr=False)

@@ -116,16 +116,17 @@ class Backlog:
             self._next_order += 1
             launch = row["launch"]
             outline = Outline(**{key: row[key] for key in row.keys() & _OUTLINE_FIELDS})
-            outline.choice = self._folder_for(row)
+            is_unnamed = self._stream.pid is None and row["pid"] >= 0
+            outline.process = row["pid"] if is_unnamed else self._stream.pid
+            outline.choice = self._folder_for(row, outline.process)
             outline.names = self._names.pop(launch, {})
             outline.program_text = self._program_texts.pop(launch, None)
             outline.first_fills = self._first_fills
             if all(selection.keeps("launch", launch) for selection in self._selections):
                 yield outline
 
-    def _folder_for(self, row: dict[str, int]) -> FolderChoice:
+    def _folder_for(self, row: dict[str, int], pid: int | None) -> FolderChoice:
         stream = self._stream
-        pid = row["pid"] if stream.pid is None and row["pid"] >= 0 else stream.pid
         time = row["time"] if row["time"] >= 0 else None
         if not row["announced"]:
             time = stream.times[row["file"] - stream.first_file]

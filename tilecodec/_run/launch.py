@@ -18,6 +18,7 @@ from tilecodec._log.loss import gaps_in
 from tilecodec._log.rows import Tables
 from tilecodec._log.table import TraceTable, positions
 from tilecodec._program.model import Function
+from tilecodec._program.program import Program
 from tilecodec._run.folders import FolderChoice
 from tilecodec._run.launch_files import FileCache, LaunchFiles, slot_desc
 from tilecodec._run.side_files.agreement import program_disagreement
@@ -43,6 +44,8 @@ class Outline:
     has_debug_records: bool = False
     is_verbose: bool = False
     cached_tasks: int = -1
+    #: As in the name of its log, or else of its records.
+    process: int | None = None
     choice: FolderChoice = field(default_factory=FolderChoice)
     #: Of its functions, by key.
     names: dict[int, str] = field(default_factory=dict)
@@ -74,6 +77,21 @@ class Launch:
     def function(self, key: int) -> Function | None:
         program = self.files.program
         return program.functions[key] if program and 0 <= key < len(program.functions) else None
+
+    def function_in_image(self, key: int) -> Function | None:
+        """With what only an image tells of it."""
+        program, described = self.files.program, self.function(key)
+        if not program or not described or program.image:
+            return described
+        image = self.files._read_image()
+        if not isinstance(image, Program) or key >= len(image.functions):
+            return None
+        # Only the text was compared with the log.
+        return (
+            image.functions[key]
+            if image.functions[key].operations == described.operations
+            else None
+        )
 
     @property
     def is_fresh(self) -> bool:

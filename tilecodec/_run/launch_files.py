@@ -19,6 +19,7 @@ from tilecodec._log.inputs import (
 )
 from tilecodec._program import reader
 from tilecodec._program.program import Program
+from tilecodec._run.compiled.kernel import CompiledKernel
 from tilecodec._run.side_files.operand_file import OperandFile
 from tilecodec._run.side_files.sheet import read_slot_names
 from tilecodec._run.side_files.topo import TopoFile, Topology
@@ -61,6 +62,7 @@ class LaunchFiles:
     #: and the places of operands.
     _read_image: Callable[[], Program | Error | None] = lambda: None
     _read_operands: Callable[[], OperandFile | Error | None] = lambda: None
+    _kernel: CompiledKernel = field(default_factory=lambda: CompiledKernel({}))
 
     def __repr__(self) -> str:
         return f"<LaunchFiles {self.folder!r}>"
@@ -74,6 +76,10 @@ class LaunchFiles:
         """A slot's descriptor. One that is sized at launch needs the words that the log gives."""
         desc = slot_desc(self.program, slot) or slot_desc(self._read_image(), slot)
         return sized(desc, table_words) if desc and table_words and not desc.n_cells else desc
+
+
+def _kernel_of(files: tuple[tuple[str, Source], ...]) -> CompiledKernel:
+    return CompiledKernel(dict(files))
 
 
 def _result_of(read: Callable[[Any], Any], source: object) -> Any:
@@ -120,6 +126,8 @@ class FileCache:
                 found[name] = content
         if OPERAND_FILE in sources:
             files._read_operands = partial(self._read, OperandFile, sources[OPERAND_FILE])
+        if folder and folder.compiled:
+            files._kernel = self._read(_kernel_of, tuple(folder.compiled.items()))
         files.program = found.get(PROGRAM_TEXT) or found.get(PROGRAM_IMAGE)
         files.slot_names = found.get(SLOT_MAPPING, {})
         if TOPO in found and found[TOPO].topo.rows.n_runs:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from tilecodec._log.cluster import map_streams
 from tilecodec._log.decoder import Decoder, Progress
 from tilecodec._log.discovery import Paths, find_inputs
 from tilecodec._log.inputs import Inputs
-from tilecodec._log.rows import Numbers, Selection
+from tilecodec._log.rows import Numbers, Selection, empty_table
 from tilecodec._run.backlog import Backlog
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.launch_files import FileCache
@@ -37,6 +38,16 @@ class Logs:
     progress: Progress | None = None
     launch: Numbers = None
 
+    def arguments(self) -> list[str]:
+        """What names the same run on a command line."""
+        paths = [self.paths] if isinstance(self.paths, (str, bytes, os.PathLike)) else self.paths
+        names = map(os.fsdecode, paths)
+        options = {"program": self.program, "topo": self.topo, "slot-mapping": self.slot_mapping}
+        return [
+            *(f"./{name}" if name.startswith("-") and name != "-" else name for name in names),
+            *(f"--{key}={os.fsdecode(path)}" for key, path in options.items() if path is not None),
+        ]
+
 
 RunSource = Paths | Trace | Logs
 
@@ -54,7 +65,11 @@ def _fold_stream(
 
 class Run:
     """Can be gone through once. It has the `tables` that a question needs and the `wanted` rows,
-    with all that their launches need; the decoder drops the rest."""
+    with all that their launches need; the decoder drops the rest.
+
+    A `Trace` that was read without one of the `optional` tables has all of those empty, and
+    `has_optional` is then False.
+    """
 
     def __init__(
         self,
@@ -62,17 +77,24 @@ class Run:
         question: str,
         tables: Sequence[str],
         *,
+        optional: Sequence[str] = (),
         replays: bool = False,
         **wanted: Numbers,
     ) -> None:
         if not isinstance(source, (Trace, Logs)):
             source = Logs(source)
+        if isinstance(source, Logs) and isinstance(source.paths, Iterator):
+            source = replace(source, paths=list(source.paths))
+        #: What names it on a command line.
+        self.arguments = source.arguments() if isinstance(source, Logs) else ["PATH"]
         if isinstance(source, Logs) and source.launch is not None:
             wanted["launch"] = source.launch
-        self._selection = Selection((*LAUNCH_TABLES, *tables), LAUNCH_TABLES, **wanted)
+        self._selection = Selection((*LAUNCH_TABLES, *tables, *optional), LAUNCH_TABLES, **wanted)
+        self._optional, self.has_optional = optional, True
         self._source: Trace | Decoder
         if isinstance(source, Trace):
-            source._require(question, self._selection.tables)
+            source._require(question, Selection((*LAUNCH_TABLES, *tables)).tables)
+            self.has_optional = source.tables.keys() >= set(optional)
             self._source, self._cache = source, source._cache
             self.streams = source.streams
             return
@@ -91,9 +113,12 @@ class Run:
     def stretches(self) -> Iterator[Stretch]:
         source = self._source
         if isinstance(source, Trace):
+            blank = (
+                {} if self.has_optional else {name: empty_table(name) for name in self._optional}
+            )
             for stream in range(len(self.streams)):
                 if self._selection.keeps("stream", stream):
-                    yield from source._stretches(stream, self._selection)
+                    yield from source._stretches(stream, self._selection, blank)
             return
         for stream, batches in source.streams():
             backlog = Backlog(source.inputs, stream, [self._selection], self._cache)

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._log import keys
 from tilecodec._log.rows import Numbers, Selection, Tables, by_launch, concatenate
 from tilecodec._run.launch import LAUNCH_TABLES, Launch, Outline, decide
 from tilecodec._run.launch_files import FileCache
@@ -31,6 +32,21 @@ class Tasks(TaskRows):
     def place(self, task_index: int) -> tuple[int, int, int]:
         """The stream, the launch and the task."""
         return self.stream, int(self.launch[task_index]), int(self.task[task_index])
+
+    def kinds_of(self, table: keys.Columns) -> tuple[list[tuple[Launch, int]], Array]:
+        """The distinct launches and function keys of some rows, and the number of each row's."""
+        functions, instances = self.rows["functions"], keys.instance_keys(table)
+        is_first = keys.starts_of_runs(instances)
+        owners = table["task_index"][is_first]
+        own_keys = keys.look_up(
+            keys.instance_keys(functions), functions["key"], instances[is_first]
+        )
+        kinds = keys.joined(self.launch[owners], own_keys)
+        _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
+        examples = zip(owners[firsts].tolist(), own_keys[firsts].tolist(), strict=True)
+        return [(self.launches[index], key) for index, key in examples], kind_of[
+            np.cumsum(is_first) - 1
+        ]
 
     @property
     def is_silent(self) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from tilecodec._arrays import as_int
@@ -48,10 +49,12 @@ class Trace(Batch):
         stream = as_int(stream, "stream", len(self.streams) - 1)
         return of_stream({"snapshots": self.snapshots}, stream)
 
-    def _stretches(self, stream: int, selection: Selection) -> Iterator[Stretch]:
+    def _stretches(
+        self, stream: int, selection: Selection, replaced: Tables | None = None
+    ) -> Iterator[Stretch]:
         stream = as_int(stream, "stream", len(self.streams) - 1)
         backlog = Backlog(self._inputs, stream, [self._selection, selection], self._cache)
-        return backlog.stretches([self])
+        return chain(backlog.add(self, {**self.tables, **(replaced or {})}), backlog.finish())
 
     def _launch(self, stream: int, launch: int) -> Stretch:
         if stream not in self._launches:

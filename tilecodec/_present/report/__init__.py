@@ -5,18 +5,19 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
 from html import escape
 from importlib.resources import files
 from string import Template
 
-from tilecodec._analysis.check import CHECK_TABLES, check_stretch, combine
-from tilecodec._analysis.results import CheckResult, UnorderedPair, group_key
+from tilecodec._analysis.check import check_stretch, combine, open_for_check
+from tilecodec._analysis.findings import Finding, Race, Subject, findings_of
+from tilecodec._analysis.results import CheckResult, UnorderedPair
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import PathLike
 from tilecodec._log.loss import LOSS_MEANINGS
 from tilecodec._native.log import OUTCOMES
-from tilecodec._present import wording
+from tilecodec._present import findings, wording
+from tilecodec._present.report.boxes import draw_boxes
 from tilecodec._present.report.neighbourhood import draw_neighbourhood
 from tilecodec._present.report.slots import Slots
 from tilecodec._present.text import plural, visible
@@ -39,22 +40,33 @@ def _list(title: str, lines: list[str]) -> str:
     return f"<h3>{title}</h3><ul>{items}</ul>" if lines else ""
 
 
-def _card(pairs: list[UnorderedPair], figure: str) -> str:
-    first, title = pairs[0], _text(wording.group_title(pairs))
-    details = "".join(
-        f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in wording.group_details(pairs)
-    )
-    target = f"{first.stream},{first.launch},{first.slot},{first.cell},{first.task}"
-    button = f'<button data-show="{target}">Show cell {first.cell} and its history</button>'
-    return f'<article class="finding"><h3>{title}</h3><dl>{details}</dl>{figure}{button}</article>'
+def _details(finding: Finding, run: Run) -> str:
+    rows = []
+    for label, text, is_code in findings.details(finding, run.arguments):
+        content = f"<code>{_text(text)}</code>" if is_code else _text(text)
+        rows.append(f'<dt>{label}</dt><dd class="{label}">{content}</dd>')
+    return f"<dl>{''.join(rows)}</dl>"
 
 
-def _findings(result: CheckResult, figures: dict[object, str], loss: Mapping[str, int]) -> str:
-    groups = result.groups()
-    parts = [_card(pairs, figures[group_key(pairs[0])]) for pairs in groups[:_MAX_ITEMS]]
-    parts.append(_list("More findings", list(map(wording.group_title, groups[_MAX_ITEMS:]))))
+def _history_button(pair: UnorderedPair) -> str:
+    target = f"{pair.stream},{pair.launch},{pair.slot},{pair.cell},{pair.task}"
+    return f'<button data-show="{target}">Show cell {pair.cell} and its history</button>'
+
+
+def _card(finding: Finding, run: Run, graph: str) -> str:
+    boxes = draw_boxes(finding.overlaps[0]) if finding.overlaps else ""
+    button = _history_button(finding.pairs[0]) if finding.pairs else ""
+    heading = f"<h3>{_text(findings.title(finding))}</h3>"
+    content = "".join((heading, _details(finding, run), boxes, graph, button))
+    return f'<article class="finding">{content}</article>'
+
+
+def _findings(result: CheckResult, figures: dict[Race, str], run: Run) -> str:
+    found = findings_of(result)
+    parts = [_card(own, run, figures.get(own.example, "")) for own in found[:_MAX_ITEMS]]
+    parts.append(_list("More findings", list(map(findings.title, found[_MAX_ITEMS:]))))
     parts += (_list(title, lines) for title, lines in wording.sections(result).items())
-    losses = [f"{count:,} {LOSS_MEANINGS[reason]}" for reason, count in loss.items()]
+    losses = [f"{count:,} {LOSS_MEANINGS[reason]}" for reason, count in run.loss.items()]
     parts.append(_list("Lost from the log", losses))
     parts += (f'<p class="quiet">{_text(line)}</p>' for line in wording.coverage_lines(result))
     return "".join(parts)
@@ -64,7 +76,7 @@ def _asset(kind: str) -> str:
     return files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
 
 
-def _page(run: Run, result: CheckResult, figures: dict[object, str], slots: Slots) -> str:
+def _page(run: Run, result: CheckResult, figures: dict[Race, str], slots: Slots) -> str:
     script, style, page = map(_asset, ("js", "css", "html"))
     shown, left_out = slots.finish()
     data = f'{{"colours":{json.dumps(COLOURS)},"outcomes":{json.dumps(OUTCOMES)},"slots":{shown}}}'
@@ -73,7 +85,7 @@ def _page(run: Run, result: CheckResult, figures: dict[object, str], slots: Slot
         source=_text(run.streams[0] + more),
         status=result.status,
         verdict=wording.verdict(result),
-        findings=_findings(result, figures, run.loss),
+        findings=_findings(result, figures, run),
         left_out=_list(_LEFT_OUT, left_out),
         data=data.replace("<", "\\u003c"),
         style=style,
@@ -85,14 +97,16 @@ def _page(run: Run, result: CheckResult, figures: dict[object, str], slots: Slot
 def write_report(run: RunSource, path: PathLike, *, force: bool = False) -> CheckResult:
     """Checks a run, writes the page, and returns what the check found."""
     with atomic_file(path, force) as file:
-        opened, results, slots = Run(run, "a report", CHECK_TABLES), [], Slots()
-        figures: dict[object, str] = {}
+        opened, results, slots = open_for_check(run, "a report"), [], Slots()
+        figures: dict[Race, str] = {}
+        drawn: set[Subject] = set()
         for stretch in opened.stretches():
-            results.append(check_stretch(stretch))
-            slots.add(stretch, results[-1].unordered)
-            for pair in results[-1].unordered:
-                if len(figures) < _MAX_ITEMS and group_key(pair) not in figures:
-                    figures[group_key(pair)] = draw_neighbourhood(stretch, pair)
+            results.append(check_stretch(stretch, opened.has_optional))
+            slots.add(stretch, results[-1].result.unordered)
+            for finding in findings_of(results[-1].result):
+                if len(drawn) < _MAX_ITEMS and finding.subject not in drawn:
+                    drawn.add(finding.subject)
+                    figures[finding.example] = draw_neighbourhood(stretch, finding.example)
         result = combine(results, opened.streams)
         file.write(_page(opened, result, figures, slots).encode())
     return result

@@ -1,19 +1,21 @@
-"""The stitched graph around an unordered pair, as SVG."""
+"""The stitched graph around a race, as SVG."""
 
 from __future__ import annotations
 
+import re
 from html import escape
 
 import numpy as np
 
-from tilecodec._analysis.results import UnorderedPair
-from tilecodec._analysis.why import TaskView, node_of
+from tilecodec._analysis.findings import Race
+from tilecodec._analysis.task_view import TaskView, node_of
 from tilecodec._log import keys
 from tilecodec._present.text import visible
 from tilecodec._run.stretch import Stretch
 
 _MAX_NODES, _HOPS = 16, 2
-_COLUMN, _ROW, _WIDTH, _HEIGHT, _MARGIN = 112, 46, 68, 26, 12
+_COLUMN, _ROW, _WIDTH, _HEIGHT, _MARGIN = 200, 56, 156, 38, 12
+_NAME_LENGTH = 22
 
 
 def _nearby(view: TaskView, ends: list[int]) -> list[int]:
@@ -54,17 +56,28 @@ def _arrow(start: tuple[int, int], end: tuple[int, int], kind: str, title: str) 
     )
 
 
+def _short_name(function: str) -> str:
+    """Without what all of a kernel's functions have in common."""
+    name = visible(re.sub(r"^.*_loop_idx_|^TENSOR_|_hiddenfunc[0-9]*|_root$", "", function))
+    return name if len(name) <= _NAME_LENGTH else f"…{name[1 - _NAME_LENGTH :]}"
+
+
 def _box(view: TaskView, node: int, x: int, y: int, kind: str) -> str:
-    function = escape(visible(view.labels.function(node) or ""))
+    function = view.labels.function(node) or ""
     label = str(keys.op_of(node)) + " hub" * bool(view.labels.is_hub(node))
+    middle, name = x + _WIDTH // 2, escape(_short_name(function))
     return (
-        f'<g class="{kind}"><title>{function}</title>'
+        f'<g class="{kind}"><title>{escape(visible(function))}</title>'
         f'<rect x="{x}" y="{y}" width="{_WIDTH}" height="{_HEIGHT}" rx="5"/>'
-        f'<text x="{x + _WIDTH // 2}" y="{y + 17}">{label}</text></g>'
+        f'<text x="{middle}" y="{y + 16}">{label}</text>'
+        f'<text class="name" x="{middle}" y="{y + 30}">{name}</text></g>'
     )
 
 
-def draw_neighbourhood(stretch: Stretch, pair: UnorderedPair) -> str:
+def draw_neighbourhood(stretch: Stretch, pair: Race) -> str:
+    """Nothing for two parallel tasks, which have no graph in common."""
+    if getattr(pair, "second_task", pair.task) != pair.task:
+        return ""
     view = TaskView(stretch, pair.launch, pair.task)
     first, second = node_of(pair.first), node_of(pair.second)
     nodes = _nearby(view, [first, second])

@@ -129,6 +129,7 @@ class SlotView {
 
   showHistory() {
     const { accesses, files, functions } = this.slot;
+    const racing = new Set(this.slot.racing);
     const own = [];
     accesses.cell.forEach((cell, i) => cell === this.selected && own.push(i));
     const now = this.accessesSoFar;
@@ -144,10 +145,12 @@ class SlotView {
       row.append(...texts.map((text) => element("td", text)));
       row.title = files[accesses.file[i]];
       row.classList.toggle("later", i >= now);
+      row.classList.toggle("racing", racing.has(i));
     }
     const part = own.length > MAX_HISTORY_ROWS ? `, the ${MAX_HISTORY_ROWS} nearest to this snapshot shown` : "";
+    const marked = own.some((i) => racing.has(i)) ? " Marked ones race." : "";
     const title = element("h3", `Cell ${this.selected}${this.elementRange(this.selected)}`);
-    const note = element("p", `${own.length.toLocaleString("en")} accesses${part}. Grey ones come after this snapshot.`, "quiet");
+    const note = element("p", `${own.length.toLocaleString("en")} accesses${part}. Grey ones come after this snapshot.${marked}`, "quiet");
     this.root.querySelector(".history").replaceChildren(title, note, table);
   }
 }

@@ -10,7 +10,7 @@ import numpy as np
 from tilecodec._analysis.results import UnorderedPair
 from tilecodec._log import keys
 from tilecodec._log.rows import concatenate
-from tilecodec._log.table import positions
+from tilecodec._log.table import TraceTable, joined_position, positions
 from tilecodec._present.text import visible
 from tilecodec._present.wording import slot_text
 from tilecodec._run.stretch import Stretch
@@ -38,7 +38,16 @@ def _rows_that_fit(stretch: Stretch, launch: int, slot: int, room: int) -> TaskR
     return TaskRows(concatenate(parts))
 
 
-def _slot_json(stretch: Stretch, place: Place, flagged: set[int], room: int) -> str | None:
+def _racing_rows(accesses: TraceTable, pairs: list[UnorderedPair]) -> list[int]:
+    """The accesses that are a side of a pair."""
+    files = {name: number for number, name in enumerate(accesses.names["file"])}
+    sides = [(files[at.file], at.line) for pair in pairs for at in (pair.first_at, pair.second_at)]
+    wanted = joined_position(*np.array(sides, np.int64).reshape(-1, 2).T)
+    rows: list[int] = np.flatnonzero(keys.contains(wanted, positions(accesses))).tolist()
+    return rows
+
+
+def _slot_json(stretch: Stretch, place: Place, pairs: list[UnorderedPair], room: int) -> str | None:
     stream, number, slot = place
     tasks, launch = _rows_that_fit(stretch, number, slot, room), stretch.launches[number]
     if tasks is None:
@@ -65,7 +74,8 @@ def _slot_json(stretch: Stretch, place: Place, flagged: set[int], room: int) -> 
         "gaps": launch.has_gaps,
         "grid": grid.grid if grid else None,
         "cellShape": grid.cell_shape if grid else None,
-        "flagged": sorted(flagged),
+        "flagged": sorted({pair.cell for pair in pairs}),
+        "racing": _racing_rows(accesses, pairs),
         "files": {file: visible(snapshots.names["file"][file]) for file in files},
         "functions": {key: visible(name) for key, name in sorted(names.items())},
         "snapshots": {key: snapshots[key].astype(np.int64).tolist() for key in _SNAPSHOT_COLUMNS}
@@ -104,9 +114,9 @@ class Slots:
         self._flagged, self._others = _Shelf(), _Shelf()
 
     def add(self, stretch: Stretch, pairs: list[UnorderedPair]) -> None:
-        flagged: dict[Place, set[int]] = defaultdict(set)
+        flagged: dict[Place, list[UnorderedPair]] = defaultdict(list)
         for pair in pairs:
-            flagged[pair.stream, pair.launch, pair.slot].add(pair.cell)
+            flagged[pair.stream, pair.launch, pair.slot].append(pair)
         places: set[Place] = set()
         for rows in stretch.rows(["snapshots"]):
             placed = rows["snapshots"].take(rows["snapshots"]["slot"] >= 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,42 +32,44 @@ def _boxes(listing: Listing, n_tasks: int) -> Array:
     return np.bincount(listing.operands["task_index"][has_box], minlength=n_tasks)
 
 
-class OperandTables:
-    """Makes the OPERAND_TABLES of one stream, a stretch after another."""
+class Chosen(NamedTuple):
+    """The operands of the `wanted` tasks, and for each task its source and whether it has all."""
 
-    def __init__(self) -> None:
-        self.notes: dict[str, None] = {}
-        self._n_operands = 0
+    wanted: Array
+    listing: Listing
+    source: Array
+    complete: Array
 
-    def of(self, stretch: Stretch) -> Iterator[Tables]:
-        file, image = FileOperands(stretch), ImageOperands()
-        for launch in stretch.launches.values():
-            self.notes |= dict.fromkeys(launch.files.notes if launch.outline.has_functions else ())
-        for tasks in stretch.tasks():
-            sources = tasks.rows["operand_sources"]
-            is_logged = tasks.having(sources.take(sources["complete"]))
-            sizes = file.sizes(tasks)
-            sizes += image.sizes(tasks, ~is_logged & (sizes == 0))
-            for group in keys.groups_of_size(sizes, OPERANDS_AT_ONCE):
-                wanted = np.zeros(sizes.size, bool)
-                wanted[group] = True
-                yield self._tables(tasks, wanted, *self._choose(tasks, wanted, file, image))
-        self.notes |= dict.fromkeys(file.notes)
 
-    @staticmethod
-    def _choose(
-        tasks: Tasks, wanted: Array, file: FileOperands, image: ImageOperands
-    ) -> tuple[Listing, Array, Array]:
-        """The operands of the wanted tasks, and for each task its source and whether it has all."""
+class OperandChoice:
+    """For the tasks of one stretch."""
+
+    def __init__(self, stretch: Stretch) -> None:
+        self._file, self._image = FileOperands(stretch), ImageOperands()
+        #: Each with its launch.
+        self.notes = self._file.notes
+
+    def of(self, tasks: Tasks) -> Iterator[Chosen]:
+        """In groups of a bounded size, which have each task once."""
+        sources = tasks.rows["operand_sources"]
+        is_logged = tasks.having(sources.take(sources["complete"]))
+        sizes = self._file.sizes(tasks)
+        sizes += self._image.sizes(tasks, ~is_logged & (sizes == 0))
+        for group in keys.groups_of_size(sizes, OPERANDS_AT_ONCE):
+            wanted = np.zeros(sizes.size, bool)
+            wanted[group] = True
+            yield self._choose(tasks, wanted)
+
+    def _choose(self, tasks: Tasks, wanted: Array) -> Chosen:
         rows, n_tasks = tasks.rows, wanted.size
         logged = Listing(rows["operands"], rows["operand_axes"]).of_tasks(wanted)
         is_logged = tasks.having(rows["operand_sources"].take(rows["operand_sources"]["complete"]))
         offers = {}
-        if listed := file.of(tasks, wanted, logged, is_logged):
+        if listed := self._file.of(tasks, wanted, logged, is_logged):
             offers[_FILE] = listed
         offers[_GRAPHS] = logged, is_logged
         is_open = wanted & ~np.logical_or.reduce([complete for _, complete in offers.values()])
-        evaluated, complete = image.of(tasks, is_open)
+        evaluated, complete = self._image.of(tasks, is_open)
         differs, lacks_some = compare(evaluated, logged, n_tasks)
         offers[_IMAGE] = evaluated.of_tasks(~differs), complete & ~differs & ~lacks_some
 
@@ -86,7 +89,23 @@ class OperandTables:
             else with_sizes(tasks, listing.of_tasks(source == kind))
             for kind, (listing, _) in offers.items()
         ]
-        return merged(chosen), source, merits.max(axis=0) == most
+        return Chosen(wanted, merged(chosen), source, merits.max(axis=0) == most)
+
+
+class OperandTables:
+    """Makes the OPERAND_TABLES of one stream, a stretch after another."""
+
+    def __init__(self) -> None:
+        self.notes: dict[str, None] = {}
+        self._n_operands = 0
+
+    def of(self, stretch: Stretch) -> Iterator[Tables]:
+        choice = OperandChoice(stretch)
+        for launch in stretch.launches.values():
+            self.notes |= dict.fromkeys(launch.files.notes if launch.outline.has_functions else ())
+        for tasks in stretch.tasks():
+            yield from (self._tables(tasks, *chosen) for chosen in choice.of(tasks))
+        self.notes |= dict.fromkeys(note for _, note in choice.notes)
 
     def _tables(
         self, tasks: Tasks, wanted: Array, listing: Listing, source: Array, complete: Array

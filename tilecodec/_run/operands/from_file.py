@@ -17,10 +17,10 @@ from tilecodec._run.stretch import Stretch, Tasks
 
 
 class FileOperands:
-    """For the tasks of one stretch. `notes` say why the file is not used for some."""
+    """For the tasks of one stretch. `notes` say, by launch, why the file is not used for some."""
 
     def __init__(self, stretch: Stretch) -> None:
-        self.notes: list[str] = []
+        self.notes: list[tuple[int, str]] = []
         self._file: OperandFile | None = None
         self._runs: dict[int, int] = {}
         self._refuted: set[int] = set()
@@ -31,7 +31,7 @@ class FileOperands:
         for number, launch in stretch.launches.items():
             file = launch.files._read_operands() if launch.outline.has_functions else None
             if isinstance(file, Error):
-                self.notes.append(f"not used: {file}")
+                self.notes.append((number, f"not used: {file}"))
             elif file:
                 files, self._file = launch.files, file
                 expected = launch.outline.choice.earlier_runs
@@ -41,7 +41,7 @@ class FileOperands:
                 self._runs[number] = file.run_of(expected, arguments[number])
                 if self._runs[number] < 0:
                     cause = f"has no launch with the kernel arguments of launch {number}"
-                    self.notes.append(f"{file.name} {cause}")
+                    self.notes.append((number, f"{file.name} {cause}"))
 
     def _places(self, tasks: Tasks) -> Array:
         runs = np.array([self._runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
@@ -75,14 +75,15 @@ class FileOperands:
             if launch not in self._refuted:
                 self._refuted.add(launch)
                 where = f"launch {launch}, first in task {task}"
-                self.notes.append(f"{self._file.name} disagrees with the log in {where}")
+                self.notes.append((launch, f"{self._file.name} disagrees with the log in {where}"))
         complete = tasks.having(operands) & ~differs
         for index in np.flatnonzero(complete & is_last).tolist():
             ends_whole = self._ends_whole(self._file, tasks, index, rows[owners == index])
             complete[index] = (ends_whole or is_logged[index]) and not lacks_some[index]
             if not complete[index]:
                 _, launch, task = tasks.place(index)
-                self.notes.append(f"{self._file.name} ends inside task {task} of launch {launch}")
+                where = f"task {task} of launch {launch}"
+                self.notes.append((launch, f"{self._file.name} ends inside {where}"))
         return listing.of_tasks(~differs), complete
 
     @staticmethod

@@ -11,7 +11,6 @@ from tilecodec._log import keys
 from tilecodec._native.formats import evaluate_syms
 from tilecodec._native.log import NAMES
 from tilecodec._program.model import Expr, Function, Sym
-from tilecodec._program.program import Program
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.listing import AXIS_COLUMNS, Listing, pooled
 from tilecodec._run.stretch import Tasks
@@ -58,43 +57,29 @@ def _template_of(function: Function) -> _Template:
     return _Template(table, np.array(syms, np.uint64), True)
 
 
-def _image_of(launch: Launch) -> Program | None:
-    program = launch.files.program
-    image = program if program and program.image else launch.files._read_image()
-    return image if isinstance(image, Program) else None
-
-
 class ImageOperands:
     """For the tasks of one stretch."""
 
     def __init__(self) -> None:
-        self._templates: dict[int, tuple[Function, _Template]] = {}  # by the function's id
+        self._templates: dict[int, tuple[Function | None, _Template]] = {}  # by the function's id
 
     def _template(self, launch: Launch, key: int) -> _Template:
-        image, described = _image_of(launch), launch.function(key)
-        if not (image and described and key < len(image.functions)):
-            return _NO_TEMPLATE
-        function = image.functions[key]
-        if id(function) not in self._templates:
-            # Only the text was compared with the log.
-            template = (
-                _template_of(function)
-                if function.operations == described.operations
-                else _NO_TEMPLATE
+        described = launch.function(key)
+        if id(described) not in self._templates:
+            function = launch.function_in_image(key)
+            self._templates[id(described)] = (
+                described,
+                _template_of(function) if function else _NO_TEMPLATE,
             )
-            self._templates[id(function)] = function, template
-        return self._templates[id(function)][1]
+        return self._templates[id(described)][1]
 
     def _instances(
         self, tasks: Tasks, wanted: Array
     ) -> tuple[keys.Columns, list[_Template], Array]:
         """The wanted tasks' functions, the distinct templates, and the number of each one's."""
         functions = tasks.rows["functions"].take(wanted[tasks.rows["functions"]["task_index"]])
-        kinds = keys.joined(functions["launch"], functions["key"])
-        _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
-        examples = np.stack([functions["task_index"], functions["key"]], axis=1)[firsts]
-        templates = [self._template(tasks.launches[index], key) for index, key in examples.tolist()]
-        return functions, [*templates, _NO_TEMPLATE], kind_of
+        kinds, kind_of = tasks.kinds_of(functions)
+        return functions, [*(self._template(*kind) for kind in kinds), _NO_TEMPLATE], kind_of
 
     def sizes(self, tasks: Tasks, wanted: Array) -> Array:
         functions, templates, kind_of = self._instances(tasks, wanted)

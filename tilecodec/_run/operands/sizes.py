@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
 from tilecodec._program.model import Function
 from tilecodec._run.operands.listing import Listing, pooled
 from tilecodec._run.stretch import Tasks
@@ -28,15 +27,11 @@ def _elements(listing: Listing) -> Array:
 
 
 def with_sizes(tasks: Tasks, listing: Listing) -> Listing:
-    operands, functions = listing.operands, tasks.rows["functions"]
-    if not operands["rank"].size:
+    operands = listing.operands
+    if not operands["rank"].size or not any(launch.files.program for launch in tasks.launches):
         return listing
-    instances = keys.instance_keys(functions)
-    function_keys = keys.look_up(instances, functions["key"], keys.instance_keys(operands))
-    kinds = keys.joined(tasks.launch[operands["task_index"]], function_keys)
-    _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
-    examples = np.stack([operands["task_index"][firsts], function_keys[firsts]], axis=1).tolist()
-    described = [_raw_tensors(tasks.launches[index].function(key)) for index, key in examples]
+    kinds, kind_of = tasks.kinds_of(operands)
+    described = [_raw_tensors(launch.function(key)) for launch, key in kinds]
     raws, (starts, counts) = pooled(described, kind_of)
 
     rows = np.flatnonzero(operands["raw_tensor"] < counts)
@@ -44,6 +39,6 @@ def with_sizes(tasks: Tasks, listing: Listing) -> Listing:
     needed = (_elements(listing)[rows] * bits + 7) // 8
     # A text has only the low 32 bits of a size.
     found = np.where((stated == 0) | (needed >= 2**32), needed, stated)
-    sizes = np.full(function_keys.size, -1)
+    sizes = np.full(kind_of.size, -1)
     sizes[rows] = np.where(found > 0, found, -1)
     return Listing({**operands, "size": sizes}, listing.axes)

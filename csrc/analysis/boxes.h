@@ -1,0 +1,45 @@
+/* Where in memory an operand lies. Positions count half bytes, the narrowest element. */
+#pragma once
+#include "api/analysis.h"
+
+enum { TC_BOX_AXES = 6 };
+
+/* A row-major tensor. It has no padding, so that it can be hashed and compared as words. */
+typedef struct {
+    int64_t space;    /* TC_ADDRESS_SPACE, or the base of a tensor that stands alone */
+    int64_t start;    /* within that space */
+    int64_t width;    /* of an element; 0 if it is unknown */
+    int64_t elements; /* 0 if it is unknown */
+    int64_t rank;
+    int64_t raw[TC_BOX_AXES];
+} tc_view;
+
+enum { TC_ADDRESS_SPACE = -1 };
+
+/* In a view's elements. Axes beyond its rank go from 0 to 1. */
+typedef struct {
+    int64_t low[TC_BOX_AXES], end[TC_BOX_AXES];
+} tc_box;
+
+/* The box is cut to the view. Returns false if nothing is left of it. */
+bool tc_locate(const tc_operands *operands, size_t index, tc_view *view, tc_box *box);
+int64_t tc_view_end(const tc_view *view);
+/* Whether a box of one says anything about the elements of the other. */
+bool tc_comparable(const tc_view *a, const tc_view *b);
+/* Finds a box of `to` around all that `box` covers of it, or returns false if that is nothing. */
+bool tc_project(const tc_view *from, const tc_box *box, const tc_view *to, tc_box *around);
+/* Exact, for views that are comparable. */
+bool tc_share_memory(const tc_view *a, const tc_box *in_a, const tc_view *b, const tc_box *in_b);
+
+static inline bool tc_boxes_meet(const tc_box *a, const tc_box *b) {
+    for (int axis = 0; axis < TC_BOX_AXES; axis++)
+        if (a->low[axis] >= b->end[axis] || b->low[axis] >= a->end[axis]) return false;
+    return true;
+}
+
+static inline bool tc_box_holds(const tc_box *outer, const tc_box *inner) {
+    for (int axis = 0; axis < TC_BOX_AXES; axis++)
+        if (inner->low[axis] < outer->low[axis] || inner->end[axis] > outer->end[axis])
+            return false;
+    return true;
+}

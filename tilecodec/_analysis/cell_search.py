@@ -1,0 +1,71 @@
+"""Finds the unordered pairs of some tasks' cell tables, where the graph is known well enough."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._analysis import evidence
+from tilecodec._analysis.accesses import records_by_cell, unordered
+from tilecodec._analysis.graph import Graph
+from tilecodec._analysis.pairs import describe
+from tilecodec._analysis.results import CheckResult, Remark, UnorderedPair
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._run.stretch import Tasks
+
+_UNRECORDED_EDGE = (
+    "a task graph lists an edge that has no record of its own; "
+    "if lines were removed from the log, this task's pairs may be false"
+)
+
+
+class CellSearch(NamedTuple):
+    """Each pair is with the index of its task. The other two are for each task."""
+
+    pairs: list[tuple[int, UnorderedPair]]
+    searched: Array
+    has_cycle: Array
+
+
+def _note_unrecorded_edges(tasks: Tasks, with_pairs: Array, result: CheckResult) -> None:
+    listed = tasks.rows["graph_edges"]
+    unrecorded = ~keys.has_edges(keys.edge_keys(tasks.rows["edges"]), keys.edge_keys(listed))
+    unrecorded &= ~tasks.lacks_edge_records[listed["task_index"]]
+    for index in np.intersect1d(listed["task_index"][unrecorded], with_pairs):
+        place = tasks.place(index)
+        result.notes.append(Remark(*place, -1, -1, "unrecorded_edge", _UNRECORDED_EDGE))
+
+
+def search_cells(tasks: Tasks, graph: Graph, result: CheckResult) -> CellSearch:
+    """Adds cycles, unknowns and notes to the result."""
+    searched = evidence.can_be_searched(tasks) & ~tasks.is_silent
+    records = records_by_cell(tasks, searched)
+    owners = records["task_index"]
+    pairs, cycles = unordered(records, graph)
+    for node in cycles[keys.first_rows(keys.task_of(cycles))].tolist():
+        message = f"operation {keys.op_of(node)} depends on itself, so the task was not checked"
+        result.faults.append(Remark(*tasks.place(keys.task_of(node)), -1, -1, "cycle", message))
+    has_cycle = tasks.having({"task_index": keys.task_of(cycles)})
+    searched &= ~has_cycle
+    if pairs.size:
+        is_unsure = evidence.may_lack_stitches(tasks)[owners[pairs[:, 0]]]
+        for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
+            result.unknown.append(evidence.unknown(tasks.place(index), "cut_stitches"))
+            searched[index] = False
+        pairs = pairs[~is_unsure]
+    if pairs.size and graph.open_functions.size:
+        certain, _ = unordered(records, graph, assume_edges=True)
+        certain = certain[searched[owners[certain[:, 0]]]]
+        is_unsure = ~keys.contains(records["group"][certain[:, 0]], records["group"][pairs[:, 0]])
+        for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
+            result.unknown.append(evidence.unknown(tasks.place(index), "cut_graph"))
+        pairs = certain
+    found = []
+    if pairs.size:
+        indices = owners[pairs[:, 0]]
+        found = list(zip(indices.tolist(), describe(tasks, records, pairs), strict=True))
+        _note_unrecorded_edges(tasks, indices, result)
+    result.coverage.accesses += int(searched[owners].sum())
+    return CellSearch(found, searched, has_cycle)

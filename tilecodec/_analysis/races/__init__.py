@@ -1,0 +1,1 @@
+"""Races by address: operands that share memory, and that nothing orders."""

@@ -1,0 +1,109 @@
+"""Turns pairs of operands into the entries of a result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tilecodec._analysis.races.parties import Party
+from tilecodec._analysis.races.remedies import bounds_remedy, is_reused_memory, remedy
+from tilecodec._analysis.results import Overlap, Remark, UnorderedPair, box_text
+from tilecodec._arrays import Array
+from tilecodec._log import keys
+from tilecodec._log.table import joined_position
+from tilecodec._run.stretch import Stretch
+
+
+def hazard_of(first_writes: bool, second_writes: bool) -> str:
+    return "WAR" if not first_writes else "WAW" if second_writes else "RAW"
+
+
+def tensor_text(first: Party, second: Party) -> str:
+    if is_reused_memory(first, second):
+        return "reused workspace"
+    return first.tensor.name or second.tensor.name or f"a {list(first.side.shape)} tensor"
+
+
+def shared_box(first: Party, bounds: Array) -> tuple[tuple[int, int], ...]:
+    return tuple(map(tuple, bounds[: len(first.side.shape)].tolist()))
+
+
+def distinct_pairs(operands: keys.Columns, pairs: Array) -> Array:
+    """One for each two operations, hazard and tensor, in the order of the operations."""
+    nodes, reads = operands["node"][pairs], ~operands["write"][pairs]
+    columns = [*nodes.T, *reads.T, operands["base"][pairs[:, 0]]]
+    order = np.lexsort([pairs[:, 1], pairs[:, 0], *columns[::-1]])
+    return pairs[order[keys.starts_of_runs(*(column[order] for column in columns))]]
+
+
+def overlap(first: Party, second: Party, bounds: Array, cause: str | None = None) -> Overlap:
+    advice = remedy(first, second, cause)
+    is_one_view = first.tensor.base == second.tensor.base and first.side.shape == second.side.shape
+    return Overlap(
+        *first.place,
+        first=first.op,
+        second_task=second.place[2],
+        second=second.op,
+        hazard=hazard_of(first.write, second.write),
+        tensor=tensor_text(first, second),
+        shared=shared_box(first, bounds),
+        is_one_view=is_one_view,
+        first_source=first.origin.source,
+        second_source=second.origin.source,
+        first_side=first.side,
+        second_side=second.side,
+        at_fault=advice.at_fault,
+        remedy=advice.text,
+    )
+
+
+def with_parties(pair: UnorderedPair, first: Party, second: Party) -> UnorderedPair:
+    advice = remedy(first, second, pair.cause)
+    pair = replace(pair, first_source=first.origin.source, second_source=second.origin.source)
+    pair = replace(pair, first_side=first.side, second_side=second.side)
+    return replace(pair, at_fault=advice.at_fault, remedy=advice.text)
+
+
+def out_of_bounds(party: Party) -> Remark:
+    side, verb = party.side, "writes" if party.write else "reads"
+    when = f" ({side.iteration})" if side.iteration else ""
+    tensor = f"{party.tensor.name or 'a tensor'}, whose shape is {list(side.shape)}"
+    message = f"{party.op}{when} {verb} {box_text(side.box)} of {tensor}"
+    fault = Remark(*party.place, -1, -1, "out_of_bounds", message)
+    return replace(fault, op=party.op, source=party.origin.source, remedy=bounds_remedy(party).text)
+
+
+def _how_they_ran(start: int, finish: int, later_start: int, later_finish: int) -> str | None:
+    if min(start, later_start) < 0:
+        return None
+    if finish < later_start:
+        return "in_order"
+    return "reversed" if later_finish < start else "together"
+
+
+def with_executions(stretch: Stretch, overlaps: Sequence[Overlap]) -> Iterator[Overlap]:
+    """Adds how the two really ran. Lines tell that better than times, which can be equal."""
+    if not overlaps:
+        return
+    ends = [
+        ((own.launch, own.task, *own.first), (own.launch, own.second_task, *own.second))
+        for own in overlaps
+    ]
+    launch, task, func, op = np.array(ends).reshape(-1, 4).T
+    places, place_of = np.unique(keys.joined(launch, task), return_inverse=True)
+    wanted = keys.node_keys(place_of, func, op)
+    starts, finishes = np.full((2, wanted.size), -1)
+    for rows in stretch.rows(["executions"]):
+        sent = rows["executions"]
+        sent = sent.take(sent["finished"] & (sent["start_time"] >= 0))
+        own_places = keys.joined(sent["launch"], sent["task"])
+        indices = keys.look_up(places, np.arange(places.size), own_places)
+        nodes = keys.node_keys(indices, sent["func"], sent["op"])
+        for found, prefix in ((starts, ""), (finishes, "finish_")):
+            lines = joined_position(sent[f"{prefix}file"], sent[f"{prefix}line"])
+            np.maximum(found, keys.look_up(nodes, lines, wanted), out=found)
+    spans = np.stack([starts, finishes], axis=1).reshape(-1, 2, 2).tolist()
+    for own, (first, second) in zip(overlaps, spans, strict=True):
+        yield replace(own, ran=_how_they_ran(*first, *second))

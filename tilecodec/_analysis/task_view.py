@@ -1,0 +1,126 @@
+"""One task's graph, with the records behind its edges."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tilecodec._analysis import evidence
+from tilecodec._analysis.graph import Graph, Graphs
+from tilecodec._analysis.labels import Labels
+from tilecodec._analysis.results import Location, Result, location_of
+from tilecodec._arrays import Array
+from tilecodec._errors import Error
+from tilecodec._log import keys
+from tilecodec._log.table import TraceTable
+from tilecodec._run.launch import LAUNCH_TABLES
+from tilecodec._run.stretch import Stretch
+from tilecodec._words import OpId, conflicts, type_name
+
+ACCESS_TABLES = ("fills", "lookups")
+
+
+@dataclass(frozen=True)
+class PathEdge(Result):
+    """`kind` is "static" inside a function, "lookup" if a look-up made it, else "stitched".
+    `at` is None for a static edge that only the program, or another instance, shows."""
+
+    source: OpId
+    target: OpId
+    kind: str
+    slot: int | None
+    cell: int | None
+    target_is_hub: bool
+    at: Location | None
+
+
+@dataclass(frozen=True)
+class SharedCell(Result):
+    slot: int
+    cell: int
+    first_type: str
+    second_type: str
+    conflict: bool
+
+
+def shortest_path(graph: Graph, ends: Array) -> list[tuple[int, int]]:
+    numbered = graph.numbered(ends)
+    edges = numbered.shortest_path(ends[0], ends[1])
+    edges = edges if edges.size else numbered.shortest_path(ends[1], ends[0])
+    return list(zip(graph.sources[edges].tolist(), graph.targets[edges].tolist(), strict=True))
+
+
+def node_of(op: OpId) -> int:
+    """Its key in a `TaskView`."""
+    return keys.node_key(0, op)
+
+
+class TaskView:
+    """One task's rows and graph."""
+
+    def __init__(self, stretch: Stretch, launch: int, task: int) -> None:
+        self._tasks = stretch.task(launch, task, (*LAUNCH_TABLES, *ACCESS_TABLES))
+        self.rows, self.launch = self._tasks.rows, stretch.launches[launch]
+        self.graph, self.labels = Graphs(stretch).of(self._tasks), Labels(self._tasks)
+        logged = [self.rows[name] for name in ("edges", "static_edges", "graph_edges")]
+        tables = (*logged, self._tasks.topo.edges)
+        self._records = [(table, *keys.edge_keys(table)) for table in tables]
+
+    def require(self, op: OpId, where: str) -> None:
+        """Raises only if the function's operations are known, and this is not one."""
+        graphs = self.rows["graphs"]
+        sizes = graphs["ops_seen"][graphs["complete"] & (graphs["func"] == op.func)].tolist()
+        if not sizes and (function := self.launch.function(self.labels.key(node_of(op)))):
+            sizes = [len(function.operations)]
+        if sizes and op.op >= max(sizes):
+            task = self._tasks.task[0]
+            raise Error(f"{where}: function {op.func} of task {task} has no operation {op.op}")
+
+    def edge(self, source: int, target: int) -> PathEdge:
+        ends = keys.op_of(source), keys.op_of(target)
+        kind = "static" if ends[0].func == ends[1].func else "stitched"
+        slot = cell = at = None
+        for table, sources, targets in self._records:
+            rows = np.flatnonzero((sources == source) & (targets == target))
+            if not rows.size:
+                continue
+            record = keys.row_of(table, rows[0])
+            if isinstance(table, TraceTable):
+                at = location_of(table, rows[0])
+            else:
+                at = Location(self._tasks.topo.name, record["line"])
+            if record.get("slot", -1) >= 0:
+                kind, slot = "lookup", record["slot"]
+                cell = record["cell"] if record["cell"] >= 0 else None
+            break
+        return PathEdge(*ends, kind, slot, cell, bool(self.labels.is_hub(target)), at)
+
+    def _accesses(self, op: OpId) -> list[tuple[int, ...]]:
+        table = self._tasks.accesses
+        own = table.take((table["func"] == op.func) & (table["op"] == op.op))
+        return keys.distinct_rows(own, "slot", "cell", "tag", "type")
+
+    def shared(self, first: OpId, second: OpId) -> list[SharedCell]:
+        types_of: dict[tuple[int, ...], list[int]] = {}
+        for slot, cell, tag, kind in self._accesses(second):
+            types_of.setdefault((slot, cell, tag), []).append(kind)
+        return [
+            SharedCell(slot, cell, type_name(kind), type_name(other), conflicts(kind, other))
+            for slot, cell, tag, kind in self._accesses(first)
+            for other in types_of.get((slot, cell, tag), ())
+        ]
+
+    def doubt(self, ends: Array) -> str | None:
+        """Why the lack of a path between `ends` proves nothing, if so."""
+        if self._tasks.topo.ops["op"].size:
+            return None
+        if lost := evidence.lost_records(self._tasks):
+            return f"records are lost: {lost[0]}"
+        if self._tasks.lacks_edge_records.any() and not self.rows["graphs"]["complete"].all():
+            return "the logger cut a task graph, and this log has no other record of its edges"
+        merged = self.graph.merged(ends)
+        if merged[0] == merged[1] or shortest_path(self.graph.assuming_edges(), merged):
+            doubt = "a task graph is cut or missing, and its static edges may order them"
+            return f"{doubt}; the program or dyn_topo.txt would tell"
+        return None

@@ -1,0 +1,1 @@
+"""What the compiler leaves in an output folder about the source of a kernel."""

@@ -1,0 +1,84 @@
+"""One compiled kernel. Each of its files is read when a question first needs it."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TypeVar
+
+from tilecodec._errors import Error
+from tilecodec._io.source import Source
+from tilecodec._log.inputs import COMPILED_GRAPHS
+from tilecodec._run.compiled.calls import Calls, SourceLine
+from tilecodec._run.compiled.control_flow import Level, read_indices, read_nests
+from tilecodec._run.compiled.kernel_source import KernelSource
+
+T = TypeVar("T")
+
+_LOOP_IN_NAME = re.compile(
+    r"(?:.*_loop_idx_|TENSOR_)(?P<loop>.+)_Unroll[0-9]+_PATH(?P<path>[0-9]+)"
+)
+
+
+def loop_named_in(function: str | None) -> str | None:
+    """A root function is named after its innermost loop."""
+    named = _LOOP_IN_NAME.match(function or "")
+    return named["loop"] if named else None
+
+
+class CompiledKernel:
+    """`problems` has a note for each file that was needed and could not be read."""
+
+    def __init__(self, files: Mapping[str, Source]) -> None:
+        self._files = files
+        self._indices: dict[int, dict[str, int]] = {}
+        self._sources: dict[str, KernelSource] = {}
+        self.problems: list[str] = []
+
+    def _read(self, read: Callable[[Source], T], start: str) -> list[T]:
+        found = []
+        for name in sorted(self._files):
+            try:
+                if name.startswith(start):
+                    found.append(read(self._files[name]))
+            except Error as error:
+                self.problems.append(f"not used: {error}")
+        return found
+
+    @cached_property
+    def calls(self) -> Calls | None:
+        return next(iter(self._read(Calls, COMPILED_GRAPHS)), None)
+
+    @cached_property
+    def nests(self) -> dict[int, tuple[Level, ...]]:
+        found = self._read(read_nests, "controlFlow_host_")
+        return found[0] if len(found) == 1 else {}
+
+    def indices(self, key: int) -> dict[str, int]:
+        if key not in self._indices:
+            parts = self._read(read_indices, f"control_flow_expr_table_{key}_")
+            self._indices[key] = {name: entry for part in parts for name, entry in part.items()}
+        return self._indices[key]
+
+    def source(self, path: str) -> KernelSource:
+        if path not in self._sources:
+            self._sources[path] = KernelSource(path)
+        return self._sources[path]
+
+    @cached_property
+    def _plain_loops(self) -> dict[str, SourceLine]:
+        """A loop with a condition has several paths, and they have the condition's line."""
+        paths, lines = defaultdict(set), defaultdict(set)
+        for name, root in self.calls.by_name.items() if self.calls else ():
+            if (named := _LOOP_IN_NAME.match(name)) and root.at:
+                paths[named["loop"]].add(named["path"])
+                lines[named["loop"]].add(root.at)
+        return {loop: at.pop() for loop, at in lines.items() if len(at) == len(paths[loop]) == 1}
+
+    def loop_line(self, name: str, inside: SourceLine | None) -> SourceLine | None:
+        if name in self._plain_loops or not inside:
+            return self._plain_loops.get(name)
+        line = self.source(inside.file).loop_line(name, inside.line)
+        return SourceLine(inside.file, line) if line else None
