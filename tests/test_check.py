@@ -43,7 +43,11 @@ def test_captures(cli, name, folder):
             for pairs in (found["unordered"], wanted)
         )
     )
-    assert (outcome.status, found["faults"], found["unknown"]) == (int(bool(wanted)), [], [])
+    unknown = [item["reason"] for item in found["unknown"]]
+    if name.endswith("carry") and folder:  # its tables are full-cover, and its graphs are cut
+        assert (outcome.status, found["faults"], unknown) == (3, [], ["nothing_judged"])
+    else:
+        assert (outcome.status, found["faults"], unknown) == (int(bool(wanted)), [], [])
     assert {note["kind"] for note in found["notes"]} <= {"list_full_then_submitted"}
     assert bool(found["coverage"]["tasks_from_dyn_topo"]) == (not folder and "device" not in name)
 
@@ -70,7 +74,7 @@ def test_one_cause_is_one_paragraph(cli, name, cause):
         out.count("  cause ") == 1
         and group[0].elements in out
         and group[0].second_function in out
-        and "Not covered" in out
+        and "Covered: " in out
     )
 
 

@@ -182,7 +182,7 @@ def test_each_kind_of_launch_gets_its_own_advice(cli, tmp_path):
         line for line in log_of("refill-fenced").splitlines(True) if line.startswith(b"[INFO")
     )
     for log, kind, reason, advice in (
-        (log_of("mlp-hang-stock"), "stock", "stock_build", "ENABLE_COMPILE_VERBOSE_LOG"),
+        (log_of("mlp-hang-stock"), "stock", None, "ENABLE_COMPILE_VERBOSE_LOG"),
         (log_of("mlp-cached", "device*"), "cached", "cached", "launch that built the cache"),
         (quiet, "quiet", "log_level", "ASCEND_GLOBAL_LOG_LEVEL=0"),
     ):
@@ -190,8 +190,8 @@ def test_each_kind_of_launch_gets_its_own_advice(cli, tmp_path):
         outcome, result = cli("decode", tmp_path / "log", "--json"), tc.check(tmp_path / "log")
         assert {launch["kind"] for launch in outcome.json["launches"]} == {kind}
         assert advice in outcome.err and outcome.err.count("\n") == 1
-        assert result.status == 3 and {item.reason for item in result.unknown} == {reason}
-        assert advice in result.unknown[0].remedy
+        assert {item.reason for item in result.unknown} == ({reason} if reason else set())
+        assert all(advice in item.remedy for item in result.unknown)
 
 
 def test_cached_tasks(decode):
@@ -225,11 +225,8 @@ def test_a_stock_launch_that_is_partly_cached(decode):
         (3, False),
     ]
     assert set(trace.operands["task"]) == {2, 3} and not trace.loss
-    assert reasons(tc.check(trace)) == [
-        (0, -1, "cached"),
-        (0, 2, "stock_build"),
-        (0, 3, "stock_build"),
-    ]
+    result = tc.check(trace)
+    assert reasons(result) == [(0, -1, "cached")] and result.coverage.tasks_by_address == 2
 
 
 def test_a_stock_log_that_starts_late_guesses_no_task(decode):

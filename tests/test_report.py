@@ -2,8 +2,11 @@ import os
 import shutil
 
 import data_sets
+import operand_model
 import pytest
+from operand_model import Task
 from test_export import hostile_run
+from test_findings import SOURCE, T, reader, writer
 
 import tilecodec as tc
 
@@ -54,9 +57,8 @@ def page(browser, tmp_path):
 
 def test_findings_slider_and_history(browser, page):
     find = page(data_sets.run_of("9.2-stencil"))
-    assert (
-        find("h1")[0].text.startswith("2 unordered pairs") and len(find(".finding .missing")) == 1
-    )
+    assert find("h1")[0].text.startswith("1 race") and len(find(".finding .missing")) == 1
+    assert find(".finding h3")[0].text.endswith("2 overlaps, 2 unordered pairs")
     canvas, slider = find("canvas")[0], find("input")[0]
     last_cell = canvas.get_property("width") - 7, canvas.get_property("height") - 7
     assert browser.execute_script(COLOUR_AT, canvas, *last_cell) == READ
@@ -70,6 +72,9 @@ def test_findings_slider_and_history(browser, page):
     assert [cell.text for cell in find(".history td:first-child")] == [
         str(access.at.line) for access in accesses
     ]
+    pair = tc.check(data_sets.run_of("9.2-stencil")).unordered[0]
+    marked = [int(cell.text) for cell in find(".history .racing td:first-child")]
+    assert {pair.first_at.line, pair.second_at.line} <= set(marked) and len(marked) < len(accesses)
     canvas.click()
     assert find(".history h3")[0].text.startswith(("Cell 5", "Cell 6", "Cell 7"))
 
@@ -81,6 +86,19 @@ def test_large_captures(page, name):
     assert len(find("canvas")) == len({case["slot"] for case in data_sets.true_tables(name)})
     find("canvas")[0].click()
     assert 1 < len(find(".history tr")) <= 501
+
+
+def test_an_overlap_shows_its_boxes_lines_and_remedy(page, tmp_path):
+    (tmp_path / "kernel.py").write_text(SOURCE)
+    task = Task([reader(T[:16]), writer(T[8:24, 32:])])
+    find = page(operand_model.save(tmp_path / "run", [task], str(tmp_path / "kernel.py")))
+    tensor, first, shared = (
+        find(f".boxes .{kind}")[0].rect for kind in ("tensor", "first", "shared")
+    )
+    assert first["height"] / tensor["height"] == pytest.approx(1 / 2, abs=0.03)
+    assert shared["width"] / tensor["width"] == pytest.approx(1 / 2, abs=0.03)
+    assert "# <b>{0}" in find("dl")[0].text and not find("b")
+    assert "submit_before_loop=True" in find(".remedy")[0].text
 
 
 def test_names_stay_text(page, tmp_path):

@@ -1,5 +1,6 @@
 """Every question gets the same tasks, from files or from a Trace, however the log is cut up."""
 
+import re
 import tempfile
 from unittest import mock
 
@@ -16,7 +17,8 @@ from tilecodec._run.side_files import topo_runs
 
 def report_of(run, folder):
     tc.write_report(run, folder / "report.html", force=True)
-    return (folder / "report.html").read_text()
+    # A Trace has no path to put into the commands that the page suggests.
+    return re.sub(r"tilecodec why \S+", "", (folder / "report.html").read_text())
 
 
 def answers(run, folder):

@@ -152,7 +152,7 @@ class Calls:
     def __init__(self, source: Source) -> None:
         self.name = source.name
         roots, graphs = [], {}
-        leaves: dict[str, tuple[bool, bool]] = {}
+        leaves: dict[str, tuple[bool | None, bool | None]] = {}
         with naming(source.name):
             for function in _functions(_events(source)):
                 kind = function.keys.get("graphtype")
@@ -161,8 +161,8 @@ class Calls:
                 elif kind == _GRAPH:
                     graphs[function.keys.get("root_func_magic")] = function
                 elif kind == _LEAF:
-                    is_hub = function.opcodes == {"RESHAPE"}
-                    leaves[function.keys.get("hash", "")] = is_hub, function.is_atomic
+                    only_reshapes = function.opcodes == {"RESHAPE"}
+                    leaves[function.keys.get("hash", "")] = only_reshapes, function.is_atomic
             if not roots:
                 raise Error("it has no root function, so it is not PyPTO's")
         self.by_hash: dict[str, Root] = {}

@@ -1,0 +1,216 @@
+"""Writes runs whose operations have operands, and finds their overlaps byte by byte.
+
+Like `synthetic`, it shares no code with tilecodec.
+"""
+
+import json
+import math
+from itertools import combinations, product
+from typing import NamedTuple
+
+from synthetic import Run
+
+OUTPUT = "output"
+TOPO_HEADER = (
+    "seqNo,taskId,rootIndex,rootHash,opmagic,leafIndex,leafHash,coreType,psgId,wrapId,"
+    "staticSuccCount,successors"
+)
+OPERAND_HEADER = (
+    "seqNo,funcIdx,opIdx,taskId,rootIndex,accessType,base,end,offset,shape,rawShape,location,"
+    "allConcrete,rawMagic"
+)
+LEAF_HASHES = {"plain": 101, "atomic": 102, "hub": 103}
+
+
+class Tensor(NamedTuple):
+    base: int
+    shape: tuple
+    width: int = 4
+    location: str = "OUTCAST"
+
+    def __getitem__(self, slices):
+        slices = slices if isinstance(slices, tuple) else (slices,)
+        slices += (slice(None),) * (len(self.shape) - len(slices))
+        spans = zip(slices, self.shape, strict=True)
+        box = [(own.start or 0, size if own.stop is None else own.stop) for own, size in spans]
+        return View(self, tuple(box))
+
+
+class View(NamedTuple):
+    tensor: Tensor
+    box: tuple
+
+    def addresses(self):
+        base, shape, width, _ = self.tensor
+        spans = zip(self.box, shape, strict=True)
+        found = set()
+        for index in product(*(range(max(start, 0), min(end, n)) for (start, end), n in spans)):
+            flat = 0
+            for coordinate, extent in zip(index, shape, strict=True):
+                flat = flat * extent + coordinate
+            found.update(range(base + flat * width, base + (flat + 1) * width))
+        return found
+
+    def is_out_of_bounds(self):
+        spans = list(zip(self.box, self.tensor.shape, strict=True))
+        is_empty = any(end <= start for (start, end), _ in spans)
+        return not is_empty and any(start < 0 or end > n for (start, end), n in spans)
+
+
+class Op(NamedTuple):
+    """`after` has the (function, operation) of each predecessor. `line` is in the kernel's file."""
+
+    reads: tuple = ()
+    writes: tuple = ()
+    after: tuple = ()
+    kind: str = "plain"
+    line: int = 1
+
+    def operands(self):
+        return [(view, False) for view in self.reads] + [(view, True) for view in self.writes]
+
+    def is_atomic_on(self, view):
+        return self.kind == "atomic" and view.tensor.base in {w.tensor.base for w in self.writes}
+
+
+class Function(NamedTuple):
+    """`line` is that of its innermost loop."""
+
+    ops: list
+    loop: str = "i"
+    line: int = 1
+
+
+class Task(NamedTuple):
+    """`lane` is the loop, the iteration and the workspace of a parallel task."""
+
+    functions: list
+    lane: tuple | None = None
+
+    def ops(self):
+        return {
+            (func, index): op
+            for func, function in enumerate(self.functions)
+            for index, op in enumerate(function.ops)
+        }
+
+    def edges(self):
+        return {(source, name) for name, op in self.ops().items() for source in op.after}
+
+
+def closure(edges):
+    """The (source, target) of every path."""
+    successors, paths = {}, set()
+    for source, target in edges:
+        successors.setdefault(source, set()).add(target)
+    for start in successors:
+        seen, stack = set(), [start]
+        while stack:
+            new = successors.get(stack.pop(), set()) - seen
+            seen |= new
+            stack += new
+        paths |= {(start, end) for end in seen}
+    return paths
+
+
+def _hazards(first, second):
+    if "hub" in (first.kind, second.kind):
+        return
+    for (one, one_writes), (other, other_writes) in product(first.operands(), second.operands()):
+        are_atomic = first.is_atomic_on(one) and second.is_atomic_on(other)
+        if (one_writes or other_writes) and not are_atomic and one.addresses() & other.addresses():
+            yield "WAR" if not one_writes else "WAW" if other_writes else "RAW"
+
+
+def true_overlaps(tasks):
+    """Each is (task, first, second task, second, hazard)."""
+    found = set()
+    for number, task in enumerate(tasks):
+        paths = closure(task.edges())
+        for (a, first), (b, second) in combinations(task.ops().items(), 2):
+            if a[0] != b[0] and (a, b) not in paths:
+                found |= {(number, a, number, b, hazard) for hazard in _hazards(first, second)}
+    for (m, one), (n, other) in combinations(enumerate(tasks), 2):
+        lanes = zip(one.lane or (0,), other.lane or (0,), strict=False)
+        if [own == theirs for own, theirs in lanes] == [True, False, False]:
+            for (a, first), (b, second) in product(one.ops().items(), other.ops().items()):
+                found |= {(m, a, n, b, hazard) for hazard in _hazards(first, second)}
+    return found
+
+
+def _name(key, function):
+    return f"kernel{key}_loop_idx_{function.loop}_Unroll1_PATH0_hiddenfunc_root"
+
+
+def _operand_row(place, view, writes):
+    base, shape, width, location = view.tensor
+    lists = [start for start, _ in view.box], [end - start for start, end in view.box], shape
+    text = ",".join(f"[{';'.join(map(str, own))}]" for own in lists)
+    end = base + width * math.prod(shape)
+    return f"{place},{'RW'[writes]},{base},{end},{text},{location},1,0"
+
+
+def _compiled(key, function, source):
+    """A root function, and the graph that it was cut from."""
+    calls, steps = [], []
+    for index, op in enumerate(function.ops):
+        call = {"opcode": "CALL", "opmagic": 10000 + index, "subgraphid": index}
+        calls.append({**call, "calleehash": str(LEAF_HASHES[op.kind])})
+        for opcode in ("COPY_IN", "COPY_OUT"):
+            steps.append({"opcode": opcode, "subgraphid": index, "file": source, "line": op.line})
+    root = {"graphtype": 2, "hash": str(1000 + key), "funcmagic": key, "operations": calls}
+    graph = {"graphtype": 1, "root_func_magic": key, "file": source, "line": function.line}
+    return [{**root, "rawname": _name(key, function)}, {**graph, "operations": steps}]
+
+
+def leaves():
+    operations = {
+        "plain": {"opcode": "COPY_OUT"},
+        "atomic": {"opcode": "COPY_OUT", "op_attr": {"op_attr_atomic_add": 1}},
+        "hub": {"opcode": "RESHAPE"},
+    }
+    return [
+        {"graphtype": 3, "hash": str(LEAF_HASHES[kind]), "operations": [operation]}
+        for kind, operation in operations.items()
+    ]
+
+
+def save(folder, tasks, source="/project/kernel.py", before_submit=None):
+    """One launch with its output folder. Each function instance gets a key of its own."""
+    run, topo, operands, compiled = Run(), [TOPO_HEADER], [OPERAND_HEADER], leaves()
+    run.launch({0: 4})
+    key = 0
+    for number, task in enumerate(tasks):
+        successors = {name: [] for name in task.ops()}
+        for earlier, (func, index) in sorted(task.edges()):
+            successors[earlier].append(func << 16 | index)
+        for func, function in enumerate(task.functions):
+            edges = [(own, index) for index, op in enumerate(function.ops) for own in op.after]
+            static = [(own[1], index) for own, index in edges if own[0] == func]
+            run.function(len(function.ops), static, key, _name(key, function))
+            for own, index in edges:
+                if own[0] != func:
+                    run.edge(own, index)
+            if before_submit:
+                before_submit(run, number, func)
+            compiled += _compiled(key, function, source)
+            for index, op in enumerate(function.ops):
+                op_id, core_type = func << 16 | index, 4 * (op.kind == "hub")
+                row = [number, op_id, key, 1000 + key, 10000 + index, 1, LEAF_HASHES[op.kind]]
+                row += [core_type, 0, -1, 0, *successors[func, index]]
+                topo.append(",".join(map(str, row)))
+                place = f"{number},{func},{index},{op_id},{key}"
+                operands += (_operand_row(place, *operand) for operand in op.operands())
+            key += 1
+        run.submit(find_pairs=False)
+        if task.lane:
+            message = "Parallel ctx enque device task {}, forid={}, iterid={}, wsid={}."
+            run.log(message.format(number, *task.lane))
+    run.end()
+    output = folder / OUTPUT
+    (output / "dep_verify_dump").mkdir(parents=True, exist_ok=True)
+    (output / "dyn_topo.txt").write_text("\n".join(topo) + "\n")
+    (output / "dep_verify_dump/mem_rawtensor_access.csv").write_text("\n".join(operands) + "\n")
+    (output / "program.json").write_text(json.dumps({"functions": compiled}))
+    run.save(folder / "made.log")
+    return folder
