@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import data_sets
 import numpy as np
+import operand_model
 import synthetic
+from operand_model import Function, Op, Task, Tensor
 
 import tilecodec as tc
 
@@ -147,3 +149,39 @@ def stencil(n_functions, n_ops=59):
     run.submit(find_pairs=False)
     run.end()
     return run
+
+
+def stencil_with_operands(folder, n_functions, n_ops=300):
+    """As `stencil`, in rows of two tensors. Only the last function's write overlaps anything."""
+    tensors = [Tensor(number << 30, (16 * n_ops, 64)) for number in (1, 2)]
+    functions = []
+    for func in range(n_functions - 1):
+        ops = []
+        for op in range(n_ops):
+            first, end = max(op - 1, 0), min(op + 2, n_ops)
+            read = tensors[func % 2][16 * first : 16 * end]
+            write = tensors[1 - func % 2][16 * op : 16 * op + 16]
+            after = tuple((func - 1, other) for other in range(first, end) if func)
+            ops.append(Op((read,), (write,), after))
+        functions.append(Function(ops))
+    functions.append(Function([Op(writes=(tensors[0][:16],))]))
+    operand_model.save(folder, [Task(functions)])
+    (folder / "output" / "program.json").unlink()
+    return folder
+
+
+def large_program_json(folder, size):
+    """A race, whose lines come after many functions that the run does not use."""
+    shared, output = Tensor(4096, (16, 64))[:], Tensor(8192, (16, 64))[:]
+    functions = [Function([Op((shared,), (output,), line=5)]), Function([Op((), (shared,))])]
+    path = operand_model.save(folder, [Task(functions)]) / "output" / "program.json"
+    used = json.loads(path.read_text())["functions"]
+    real = next((data_sets.RUNS / "refill").rglob("program.json*"), None)
+    filler = json.loads(data_sets.read(real))["functions"] if real else used
+    filler = json.dumps(filler)[1:-1].replace('"rawname": "', '"rawname": "other_')
+    with path.open("w") as file:
+        file.write('{"functions": [')
+        while file.tell() < size:
+            file.write(f"{filler},")
+        file.write(json.dumps(used)[1:] + "}")
+    return folder

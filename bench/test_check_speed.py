@@ -77,6 +77,47 @@ def test_stencil(race, measured, tmp_path):
         path.unlink()
 
 
+def assert_clean(result, log):
+    assert result["coverage"]["operands"] == log.counts["operands"]
+    assert not result["overlaps"] and not result["unknown"]
+
+
+def test_command_on_graphs(race, measured, logs):
+    log = logs["graphs"]
+    check, decode = (
+        partial(output_of, *COMMAND, command, log.path, "--json") for command in ("check", "decode")
+    )
+    outputs = race("check, graphs log", check, {"decode": decode}, 5)
+    assert_clean(json.loads(outputs["tilecodec"]), log)
+    measured["memory, check of graphs"], _ = peak_megabytes(*COMMAND, "check", log.path)
+
+
+def test_function_on_graphs(race, logs):
+    log = logs["graphs"]
+    check, read = partial(tc.check, log.path), partial(tc.read_trace, log.path)
+    results = race("check(), graphs log", check, {"read_trace()": read}, 5)
+    assert_clean(results["tilecodec"].to_dict(), log)
+
+
+def test_operands_in_one_task(race, tmp_path):
+    full, tenth = (
+        partial(tc.check, inputs.stencil_with_operands(tmp_path / str(count), count))
+        for count in (1000, 100)
+    )
+    results = race("check(), 600,000 operands in one task", full, {"a tenth": tenth}, 3)
+    for result, last in ((results["tilecodec"], 999), (results["a tenth"], 99)):
+        assert {overlap.second for overlap in result.overlaps} == {(last, 0)}
+    shutil.rmtree(tmp_path)
+
+
+def test_large_program_json(measured, tmp_path):
+    run = inputs.large_program_json(tmp_path, 350e6)
+    measured["memory, program.json"], output = peak_megabytes(*COMMAND, "check", run, "--json")
+    [overlap] = json.loads(output)["overlaps"]
+    assert overlap["first_source"] == "/project/kernel.py:5"
+    shutil.rmtree(tmp_path)
+
+
 def test_small_launches(race, tmp_path):
     log = synthetic.small_launches(2000).save(tmp_path / "small.log")
     results = race(

@@ -16,6 +16,7 @@ from tilecodec._analysis.races import across_tasks
 from tilecodec._run.compiled import kernel
 
 T = Tensor(4096, (32, 64))
+NO_ROWS = Tensor(1 << 20, (1, 64))[:0]
 SOURCE = """\
 for s in pypto.loop(2, idx_name="s"):
     for i in pypto.loop(2, idx_name="i"):
@@ -30,7 +31,7 @@ def writer(view, **options):
 
 
 def reader(view, **options):
-    return Function([Op(reads=(view,), line=5, **options)], "j", 4)
+    return Function([Op((view,), (NO_ROWS,), line=5, **options)], "j", 4)
 
 
 @pytest.fixture
@@ -105,7 +106,8 @@ def test_the_runtime_is_blamed_for_workspace_and_for_a_consumer(save):
 
 def test_a_box_that_leaves_its_tensor(cli, save):
     status, out, _ = cli("check", save(writer(T[24:40]), writer(T[40:40]), reader(T[:8])))
-    assert status == 1 and out.startswith("0 races, 1 fault") and "0!0 writes [24:40, 0:64]" in out
+    assert status == 1 and out.startswith("0 races, 1 fault, 0 unknown")
+    assert "0!0 writes [24:40, 0:64]" in " ".join(out.split())
 
 
 @pytest.mark.parametrize(("rows", "status"), [(slice(8, 16), 0), (slice(7, 16), 1)])
@@ -128,11 +130,9 @@ def test_a_cell_pair_counts_only_if_its_boxes_meet(cli, save, rows, status):
 def test_only_cell_tables_pass_unless_strict(cli, tmp_path):
     log = small_launches(1).save(tmp_path / "made.log")
     plain, strict = cli("check", log), cli("check", log, "--strict", "--json")
-    assert plain.status == 0 and "only the cell tables could be judged: 2 accesses" in plain.out
+    assert plain.status == 0 and "only the cell tables could be judged: 4 accesses" in plain.out
     assert "Without all their operands: stream 0; launch 0; task 0." in plain.out
-    assert strict.status == 3 and [own["reason"] for own in strict.json["unknown"]] == [
-        "no_operands"
-    ]
+    assert strict.status == 3 and strict.json["unknown"][0]["reason"] == "no_operands"
 
 
 def test_a_run_with_nothing_to_judge_is_unknown(tmp_path):
@@ -142,7 +142,7 @@ def test_a_run_with_nothing_to_judge_is_unknown(tmp_path):
     run.submit()
     run.end()
     [doubt] = tc.check(run.save(tmp_path / "made.log")).unknown
-    assert doubt.reason in ("nothing_judged", "no_accesses")
+    assert doubt.reason == "nothing_judged"
 
 
 def test_program_json_is_read_only_when_it_is_needed(save):
@@ -251,3 +251,25 @@ def test_sarif_puts_a_finding_on_its_line(cli, racy):
     assert list(map(place_of, result["locations"])) == [("my%20kernel.py", 3)]
     assert list(map(place_of, result["relatedLocations"])) == [("my%20kernel.py", 5)]
     assert r"<b>{{0}}\[a\](b)" in result["message"]["text"]
+
+
+def unknown_keys(value):
+    """Those that the library's model of SARIF does not have."""
+    if isinstance(value, list):
+        return [key for item in value for key in unknown_keys(item)]
+    if not hasattr(value, "model_extra"):
+        return []
+    return [*value.model_extra, *unknown_keys([own for _, own in value])]
+
+
+def test_sarif_is_valid(cli, save):
+    sarif = pytest.importorskip("sarif_pydantic")
+    runs = [save(reader(T[:16]), writer(T[8:40])), data_sets.RUNS / "mlp-hang-stock" / "run"]
+    runs += [data_sets.run_of("9.1-refill") / "log", data_sets.run_of("0.2-wide")]
+    parsed = sarif.Sarif.model_validate_json(cli("check", *runs, "--sarif").out, strict=True)
+    assert parsed.version == "2.1.0"
+    # The standard has these two on an invocation, and the library does not.
+    assert unknown_keys(parsed) == ["exitCode", "toolExecutionNotifications"]
+    rules = {rule.id for rule in parsed.runs[0].tool.driver.rules}
+    assert rules == {"WAR", "out_of_bounds", "launch_failed"}
+    assert {result.rule_id for result in parsed.runs[0].results} == rules

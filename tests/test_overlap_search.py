@@ -29,9 +29,8 @@ def random_view(rng, tensors):
         start = rng.randrange(extent)
         end = rng.randint(start + 1, min(start + 3, extent))
         odd = [(start, start), (start, start - 1), (start, extent + 2), (-1, end)]
-        slices.append(
-            slice(*rng.choices([(start, end), (0, extent), *odd], [40, 8, 1, 1, 1, 1])[0])
-        )
+        [span] = rng.choices([(start, end), (0, extent), *odd], [40, 8, 1, 1, 1, 1])
+        slices.append(slice(*span))
     return tensor[tuple(slices)]
 
 

@@ -29,6 +29,10 @@ def pairs_in(entries):
     return {tuple(entry[key] for key in PAIR) for entry in entries}
 
 
+def operations_in(entries):
+    return [(entry.get("launch", 0), entry["task"], entry["op"]) for entry in entries]
+
+
 def true_edges(name):
     [path] = (data_sets.RUNS / name).rglob("dyn_topo.txt*")
     edges, columns = defaultdict(set), tc.read_topo(path).edges
@@ -61,14 +65,8 @@ def test_each_run_gets_its_verdict(cli, name):
     assert_true_overlaps(name, found["overlaps"])
     for kind in ("out_of_bounds", "unfinished"):
         faults = [own for own in found["faults"] if own["kind"] == kind]
-        assert [{key: own[key] for key in ("launch", "task", "op")} for own in faults] == truth[
-            kind
-        ]
-    if name == "model-glm-moe-stock":
-        assert outcome.status == 3 and {own["reason"] for own in found["unknown"]} == {"no_numbers"}
-    else:
-        assert outcome.status == int(is_faulty(name) or "hang" in name)
-        assert not found["unknown"] or "hang" in name
+        assert operations_in(faults) == operations_in(truth[kind])
+    assert outcome.status == int(is_faulty(name) or "hang" in name) and not found["unknown"]
     for race in (*found["overlaps"], *found["unordered"]):
         assert race["at_fault"] == ("runtime" if "dropped" in name else "kernel")
         assert race["remedy"].startswith(f"The {race['at_fault']} is at fault")
@@ -162,9 +160,8 @@ def test_the_lines_iterations_and_remedy_of_refill():
     overlap = tc.check(run_of("refill")).overlaps[0]
     assert overlap.first_source == "/home/user/project/kernels.py:149"
     assert overlap.second_source == "/home/user/project/kernels.py:147"
-    assert (
-        overlap.first_side.iteration == "s=0, j=0" and overlap.second_side.iteration == "s=1, i=0"
-    )
+    assert overlap.first_side.iteration == "s=0, j=0"
+    assert overlap.second_side.iteration == "s=1, i=0"
     assert overlap.shared == ((0, 16), (0, 64)) and overlap.ran is not None
     assert "submit_before_loop=True to the loop `i` at kernels.py:146" in overlap.remedy
     assert "create it inside the loop `s`" in overlap.remedy
