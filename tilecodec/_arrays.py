@@ -174,3 +174,11 @@ def deliver(result: Array, out: Array | None) -> Array:
         return result
     out[...] = result
     return out
+
+
+def places_in(ordered: Array, values: Array) -> Array:
+    """As `searchsorted`, but faster where values come in runs."""
+    is_start = np.ones(values.size, bool)
+    is_start[1:] = values[1:] != values[:-1]
+    starts = np.flatnonzero(is_start)
+    return np.repeat(ordered.searchsorted(values[starts]), np.diff(starts, append=values.size))

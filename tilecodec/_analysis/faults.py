@@ -97,6 +97,8 @@ def _bad_groups(tasks: Tasks, groups: TraceTable) -> Iterator[_Findings]:
 
 def _groups_in_snapshots(tasks: Tasks) -> Iterator[TraceTable]:
     snapshots, cells = tasks.rows["snapshots"], tasks.rows["cells"]
+    if not cells.n_rows:
+        return
     cells = cells.take(keys.starts_of_runs(cells["snapshot"], cells["meta"]))
     meta = unpack_meta(cells["meta"])
     owners = np.searchsorted(snapshots["snapshot"], cells["snapshot"])
@@ -119,7 +121,7 @@ def _contradiction_words(row: Row) -> str:
 def _findings(tasks: Tasks, tables: ReplayedTables) -> Iterator[_Findings]:
     yield from _failures(tasks)
     for groups in (*_groups_in_snapshots(tasks), tasks.accesses):
-        yield from _bad_groups(tasks, groups)
+        yield from _bad_groups(tasks, groups) if groups.n_rows else ()
     found = apply_steps(tables, tasks.rows)
     yield _Findings(found.take(found["slot"] >= 0), "replay_contradiction", _contradiction_words)
     losses = with_columns(tasks.rows["losses"], times=tasks.rows["losses"]["count"])

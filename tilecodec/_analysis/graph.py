@@ -24,6 +24,7 @@ class Graph:
     targets: Array
     #: The function instances whose static edges are not all known.
     open_functions: Array
+    _numbered: NumberedGraph | None = None
 
     def merged(self, nodes: Array) -> Array:
         """Makes one node of each open function, as if it had every static edge."""
@@ -44,8 +45,12 @@ class Graph:
         return Graph(self.merged(self.sources), self.merged(self.targets), self.open_functions)
 
     def numbered(self, more_nodes: Array) -> NumberedGraph:
-        nodes = keys.distinct(np.concatenate([self.sources, self.targets, more_nodes]))
-        return NumberedGraph(nodes, self.sources, self.targets)
+        """Both searches ask, and mostly for nodes that have an edge."""
+        more_nodes = keys.distinct(more_nodes)
+        if not self._numbered or not keys.contains(self._numbered.nodes, more_nodes).all():
+            nodes = keys.distinct(np.concatenate([self.sources, self.targets, more_nodes]))
+            self._numbered = NumberedGraph(nodes, self.sources, self.targets)
+        return self._numbered
 
 
 def _has_whole_graph(tasks: Tasks) -> Array:

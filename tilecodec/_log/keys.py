@@ -128,8 +128,11 @@ def look_up_sorted(keys: Array, values: Array, wanted: Array, missing: int = -1)
 
 
 def contains(keys: Array, wanted: Array) -> Array:
+    if not keys.size:
+        return np.zeros(np.shape(wanted), bool)
     ordered = np.sort(keys)
-    return np.not_equal(np.searchsorted(ordered, wanted), np.searchsorted(ordered, wanted, "right"))
+    found: Array = ordered.take(ordered.searchsorted(wanted), mode="clip") == wanted
+    return found
 
 
 def has_edges(known: tuple[Array, Array], wanted: tuple[Array, Array]) -> Array:

@@ -23,6 +23,11 @@ def _listed(values: Any) -> list[Any]:
     return [values] if is_one else list(values)
 
 
+def _is_among(column: Array, values: list[int]) -> Array:
+    found: Array = column == values[0] if len(values) == 1 else np.isin(column, values)
+    return found
+
+
 class Selection:
     """Keeps some tables, and rows by the values of key columns. A table without such a column
     keeps all its rows, and the `spared` tables keep whole launches."""
@@ -50,12 +55,14 @@ class Selection:
 
     def mask(self, name: str, rows: Any) -> Array | None:
         columns = ("launch",) if name in self._spared else COLUMNS[name]
-        masks = [np.isin(rows[key], self.wanted[key]) for key in columns if key in self.wanted]
+        masks = [_is_among(rows[key], self.wanted[key]) for key in columns if key in self.wanted]
         return np.logical_and.reduce(masks) if masks and name not in PRIVATE_TABLES else None
 
     def of(self, tables: Tables) -> Tables:
         """`tables` are of one stream."""
         kept = {name: tables[name] for name in self.tables}
+        if not self.wanted:
+            return kept
         return select(kept, lambda table: self.mask(table.name, table))
 
 
@@ -85,7 +92,11 @@ def _cheapest(rows: _Choice) -> _Choice:
 
 def select(tables: Tables, choose: Callable[[TraceTable], _Choice]) -> Tables:
     """The chosen rows of one stream, with the cells, ops and entries that belong to them."""
-    chosen = {name: _cheapest(choose(tables[name])) for name in tables if name not in CHILDREN}
+    chosen = {
+        name: _cheapest(choose(table)) if table.n_rows else None
+        for name, table in tables.items()
+        if name not in CHILDREN
+    }
     for name in CHILDREN.keys() & tables.keys():
         parent, key, count = CHILDREN[name]
         rows = chosen[parent]

@@ -56,6 +56,8 @@ class TraceTable(Mapping[str, Array]):
 
     def take(self, rows: Array | slice) -> TraceTable:
         """The rows that a mask, an array of indices or a slice picks."""
+        if isinstance(rows, slice) and rows.indices(self.n_rows) == (0, self.n_rows, 1):
+            return self
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.size == self.n_rows:
             if rows.all():
                 return self

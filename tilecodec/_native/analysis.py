@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, places_in
 from tilecodec._native import binding
 from tilecodec._native.binding import CData, call, ffi, lib, new_vec, pointer, structs, vec_items
 from tilecodec._native.cells import Capacity, explain_capacity, layout_of
@@ -125,12 +125,12 @@ class NumberedGraph:
     """Edges between any integers. `nodes` is sorted, and has every end of an edge."""
 
     def __init__(self, nodes: Array, sources: Array, targets: Array) -> None:
-        self._nodes = nodes
+        self.nodes = nodes
         self._ends = pointer(self._numbers(sources)), pointer(self._numbers(targets))
         self._native: CData = ffi.new("tc_graph *", (nodes.size, sources.size, *self._ends))
 
     def _numbers(self, nodes: Array) -> Array:
-        return np.searchsorted(self._nodes, nodes).astype(np.uint32)
+        return np.searchsorted(self.nodes, nodes).astype(np.uint32)
 
     def unordered(self, accesses: Mapping[str, Array]) -> tuple[Array, Array]:
         """Pairs of conflicting accesses that no path orders, and a node of each cycle. Accesses
@@ -142,7 +142,7 @@ class NumberedGraph:
         pairs, cycles = new_vec(), new_vec()
         given = structs("tc_access", packed), packed.size
         call(lib.tc_find_unordered, self._native, *given, pairs, cycles)
-        return _pairs_in(pairs), self._nodes[vec_items(cycles, "uint32_t")]
+        return _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
 
     def overlaps(
         self,
@@ -158,9 +158,9 @@ class NumberedGraph:
         Pairs that follow from others are left out."""
         pairs, cycles, kinds = new_vec(), new_vec(), pointer(access)
         operands = boxes.native(kinds, assume_overlap), _int64s(groups), _int64s(steps)
-        graph = self._native, pointer(self._numbers(nodes))
+        graph = self._native, pointer(places_in(self.nodes, nodes).astype(np.uint32))
         call(lib.tc_find_overlaps, *operands, *graph, pairs, cycles)
-        return _pairs_in(pairs), self._nodes[vec_items(cycles, "uint32_t")]
+        return _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
 
     def shortest_path(self, start: int, goal: int) -> Array:
         """The indices of its edges; none if there is no path."""

@@ -16,7 +16,7 @@ from tilecodec._log.keys import Columns
 
 T = TypeVar("T", bound=Columns)
 
-MEMORY_BYTES = 8 << 20
+MEMORY_BYTES = 16 << 20
 
 
 class Spool:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, places_in
 from tilecodec._log import keys
 from tilecodec._log.rows import Tables, stacked
 from tilecodec._log.table import TraceTable, with_columns
@@ -16,21 +16,24 @@ FILL = -1
 _ACCESS_COLUMNS = ("task_index", "slot", "cell", "type", "tag", "func", "op")
 
 
+def _places(table: TraceTable) -> Array:
+    if not table.n_rows:  # as most are
+        return np.zeros(0, np.int64)
+    return keys.joined(table["launch"], table["task"] + np.uint32(1))
+
+
 class TaskRows:
     """Numbers the tasks from 0, in a column `task_index` of each table that has a task. `launch`
     and `task` say what each index stands for."""
 
     def __init__(self, rows: Tables) -> None:
-        places = {
-            name: keys.joined(table["launch"], table["task"] + np.uint32(1))
-            for name, table in rows.items()
-            if "task" in table
-        }
+        places = {name: _places(table) for name, table in rows.items() if "task" in table}
         found = keys.distinct(np.concatenate(list(places.values())))
         self.launch, self.task = found >> 32, (found & 0xFFFFFFFF) - 1
         self.rows = dict(rows)
         for name, place in places.items():
-            self.rows[name] = with_columns(rows[name], task_index=np.searchsorted(found, place))
+            indices = places_in(found, place) if place.size else place
+            self.rows[name] = with_columns(rows[name], task_index=indices)
         if edges := self.rows.get("edges"):  # one revision does not log every producer's function
             self.rows["edges"] = edges.take(edges["src_func"] >= 0)
             self.rows["vague_edges"] = edges.take(edges["src_func"] < 0)

@@ -56,6 +56,26 @@ def _shared_rows(touches: Touches, lanes: list[Lane]) -> Array:
     return rows
 
 
+def _roles_of(
+    touches: Touches, rows: Array, origins: Origins, asks_compiler: bool
+) -> dict[str, Array]:
+    sharing, their_rows = touches.of_operations(touches.operands["node"][rows])
+    roles, rows = Roles(sharing, origins), np.searchsorted(their_rows, rows)
+    roles.learn()
+    if asks_compiler:
+        roles.learn()
+    return {
+        "possible": roles.access(certain=False)[rows],
+        "certain": roles.access(certain=True)[rows],
+        "may_be_hub": roles.hubs[rows] == UNSURE,
+    }
+
+
+def _either(flags: Array, pairs: Array) -> Array:
+    found: Array = flags[pairs[:, 0]] | flags[pairs[:, 1]]
+    return found
+
+
 class _Pool:
     """The operands that lanes could share, sorted by loop and by workspace."""
 
@@ -73,19 +93,25 @@ class _Pool:
         operands["node"] = keys.node_keys(tasks, operands["func"], operands["op"])
         self.boxes = Boxes(operands, self._axes)
 
-    def pairs(self, *, certain: bool, limit: int) -> tuple[Array, Array]:
-        """The lower task first, and a row of each loop that had more than `limit`."""
-        operands = self.operands
-        access = operands["certain" if certain else "possible"]
-        pairs = self.boxes.concurrent(
-            access, self.groups, operands["workspace"], limit + 1, assume_overlap=not certain
-        )
-        is_extra = keys.ordinals(self.groups[pairs[:, 0]]) == limit
-        extra, pairs = pairs[is_extra, 0], pairs[~is_extra]
-        pairs = pairs[np.not_equal(*operands["iteration"][pairs].T)]
-        is_reversed = np.greater(*operands["node"][pairs].T)
-        pairs[is_reversed] = pairs[is_reversed, ::-1]
-        return describing.distinct_pairs(operands, pairs), extra
+    def _search(self, limit: int, *, certain: bool) -> Array:
+        access = self.operands["certain" if certain else "possible"]
+        steps = self.operands["workspace"]
+        return self.boxes.concurrent(access, self.groups, steps, limit, assume_overlap=not certain)
+
+    def may_have_pairs(self) -> bool:
+        return bool(self._search(1, certain=False).size)
+
+    def pairs(self, *, certain: bool) -> tuple[Array, Array]:
+        """The lower task first, and a row of each loop that had more than MAX_PAIRS."""
+        pairs = self._search(MAX_PAIRS + 1, certain=certain)
+        groups = self.groups[pairs[:, 0]]
+        is_extra = np.arange(groups.size) - np.searchsorted(groups, groups) == MAX_PAIRS
+        firsts, seconds = pairs.T
+        iterations, nodes = self.operands["iteration"], self.operands["node"]
+        kept = ~is_extra & (iterations[firsts] != iterations[seconds])
+        is_reversed = nodes[firsts] > nodes[seconds]
+        ends = np.where(is_reversed, [seconds, firsts], [firsts, seconds])
+        return ends.compress(kept, axis=1).T, firsts[is_extra]
 
 
 class LaneJudge:
@@ -94,28 +120,23 @@ class LaneJudge:
     def __init__(self, lanes: Lanes, stream: int) -> None:
         self._lanes, self._stream = lanes, stream
         self._parts: list[_Part] = []
+        self._can_ask_compiler = False
 
-    def add(self, touches: Touches, origins: Origins, steps: int = 0) -> None:
-        """`steps` is how much to learn of hubs and atomic writes."""
+    def add(self, touches: Touches, origins: Origins, asks_compiler: bool = False) -> None:
         if not self._lanes.of:
             return
         tasks = touches.tasks
+        self._can_ask_compiler |= any(own.files._kernel.has_calls for own in tasks.launches)
         places = zip(tasks.launch.tolist(), tasks.task.tolist(), strict=True)
         lanes = [self._lanes.of.get(place, _NO_LANE) for place in places]
         rows = _shared_rows(touches, lanes) if lanes else np.zeros(0, np.intp)
-        roles, owners = Roles(touches, origins), touches.operands["task_index"][rows]
-        while rows.size and roles.steps < steps:
-            roles.learn()
+        owners = touches.operands["task_index"][rows]
         operands = {key: touches.operands[key][rows] for key in _KEPT}
         operands |= {"launch": tasks.launch[owners], "task": tasks.task[owners], "row": rows}
         operands["part"] = np.full(rows.size, len(self._parts))
         numbers = np.array([lane[:3] for lane in lanes], np.int64).reshape(-1, 3)[owners]
         operands |= dict(zip(Lane._fields, numbers.T, strict=False))
-        operands["possible"] = roles.access(certain=False)[rows]
-        operands["certain"] = roles.access(certain=True)[rows]
-        operands["may_be_hub"] = np.ones(rows.size, bool)
-        if roles.steps:
-            operands["may_be_hub"] = roles.hubs[rows] == UNSURE
+        operands |= _roles_of(touches, rows, origins, asks_compiler)
         operands["is_complete"] = touches.complete[owners]
         first_axes = touches.operands["first_axis"][rows]
         axis_rows, _ = keys.spans(first_axes, operands["rank"].astype(np.int64))
@@ -124,43 +145,45 @@ class LaneJudge:
 
     def _suspect_pool(self, again: Again) -> _Pool | None:
         """With all that is known of its operations, unless less already shows it to be clean."""
-        for steps in range(Roles.STEPS + 1):
-            if steps:
-                self._parts = []
-                for touches, origins in again():
-                    self.add(touches, origins, steps)
+        pool = _Pool(self._parts)
+        if self._can_ask_compiler and pool.may_have_pairs():
+            self._parts = []
+            for touches, origins in again():
+                self.add(touches, origins, asks_compiler=True)
             pool = _Pool(self._parts)
-            if not any(found.size for found in pool.pairs(certain=False, limit=MAX_PAIRS)):
-                return None
-        return pool
+        return pool if pool.may_have_pairs() else None
 
     def _lane(self, pool: _Pool, row: int) -> Lane:
         return self._lanes.of[int(pool.operands["launch"][row]), int(pool.operands["task"][row])]
 
     def _are_of_one_loop(self, pool: _Pool, pairs: Array) -> Array:
         """Two loops can follow each other with no mark between them."""
-        lanes = ([self._lane(pool, row) for row in rows] for rows in pairs.tolist())
+        kinds = keys.joined(*keys.task_of(pool.operands["node"])[pairs].T)
+        _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
+        lanes = ([self._lane(pool, row) for row in rows] for rows in pairs[firsts].tolist())
         flags = [not one.inferred or bool(one.keys & other.keys) for one, other in lanes]
-        return np.array(flags, bool)
+        are_of_one: Array = np.array(flags, bool)[kind_of]
+        return are_of_one
 
     def _place(self, pool: _Pool, row: int) -> tuple[int, int, int]:
         return self._stream, int(pool.operands["launch"][row]), int(pool.operands["task"][row])
 
     def _add_doubts(self, pool: _Pool, result: CheckResult) -> None:
-        operands, (pairs, _) = pool.operands, pool.pairs(certain=False, limit=MAX_PAIRS)
-        pairs = pairs[operands["is_complete"][pairs].all(axis=1)]
-        reasons = {
-            "may_be_hub": operands["may_be_hub"][pairs].any(axis=1),
-            "may_be_atomic": (operands["certain"][pairs] & ATOMIC).all(axis=1),
-            "no_numbers": (operands["rank"][pairs] == 0).any(axis=1),
-            "no_sizes": ~pool.boxes.shared(pairs, assume_overlap=False)[0],
-            "may_be_parallel": ~self._are_of_one_loop(pool, pairs),
+        operands, (pairs, _) = pool.operands, pool.pairs(certain=False)
+        is_atomic = operands["certain"] & ATOMIC > 0
+        tests: dict[str, Callable[[Array], Array]] = {
+            "may_be_hub": lambda own: _either(operands["may_be_hub"], own),
+            "may_be_atomic": lambda own: ~_either(~is_atomic, own),
+            "no_numbers": lambda own: _either(operands["rank"] == 0, own),
+            "no_sizes": lambda own: ~pool.boxes.shared(own, assume_overlap=False)[0],
+            "may_be_parallel": lambda own: ~self._are_of_one_loop(pool, own),
         }
-        doubts = np.select(list(reasons.values()), list(reasons), "")
-        for reason in reasons:
-            own = pairs[doubts == reason]
-            loops = pool.groups[own[:, 0]]
-            _, firsts, counts = np.unique(loops, return_index=True, return_counts=True)
+        pairs = pairs.compress(~_either(~operands["is_complete"], pairs), axis=0)
+        for reason, test in tests.items():
+            applies = test(pairs)
+            own, pairs = pairs.compress(applies, axis=0), pairs.compress(~applies, axis=0)
+            firsts = np.flatnonzero(keys.starts_of_runs(pool.groups[own[:, 0]]))
+            counts = np.diff(firsts, append=len(own))
             for (first, second), count in zip(own[firsts].tolist(), counts.tolist(), strict=True):
                 ops = keys.op_of(operands["node"][first]), keys.op_of(operands["node"][second])
                 place, second_task = self._place(pool, first), self._place(pool, second)[2]
@@ -179,8 +202,8 @@ class LaneJudge:
         if not self._parts or not (pool := self._suspect_pool(again)):
             return
         self._add_doubts(pool, result)
-        pairs, extra = pool.pairs(certain=True, limit=MAX_PAIRS)
-        pairs = pairs[self._are_of_one_loop(pool, pairs)]
+        pairs, extra = pool.pairs(certain=True)
+        pairs = describing.distinct_pairs(pool.operands, pairs[self._are_of_one_loop(pool, pairs)])
         parties = dict(self._parties(pool, np.unique(pairs), again)) if pairs.size else {}
         _, bounds = pool.boxes.shared(pairs, assume_overlap=False)
         for (first, second), own_bounds in zip(pairs.tolist(), bounds, strict=True):

@@ -39,8 +39,6 @@ def _in_program(launch: Launch, key: int) -> Array:
 class Roles:
     """Begins knowing nothing, which is enough where even plain writes would all be ordered."""
 
-    STEPS = 2
-
     def __init__(self, touches: Touches, origins: Origins) -> None:
         self._touches, self._origins = touches, origins
         self._is_hub = self._is_atomic = np.zeros(0, np.int8)
@@ -55,7 +53,7 @@ class Roles:
     def learn(self) -> bool:
         """Takes in the next source, the cheapest first. False if there is none left."""
         sources = (self._learn_from_run, self._learn_from_compiler)
-        if self.steps == self.STEPS:
+        if self.steps == len(sources):
             return False
         sources[self.steps]()
         self.steps += 1
@@ -67,18 +65,25 @@ class Roles:
         self._is_atomic = np.maximum(self._is_atomic, is_atomic)
 
     def _learn_from_run(self) -> None:
-        tasks, operations = self._touches.tasks, self._operations
-        nodes, ops = operations["node"], tasks.topo.ops
+        tasks, nodes = self._touches.tasks, self._operations["node"]
         self._is_hub = self._is_atomic = np.full(nodes.size, UNSURE)
-        is_hub = np.isin(ops["core_type"], HUB_CORE_TYPES)
-        self._add(keys.look_up(keys.instance_keys(ops) + ops["op"], is_hub, nodes), UNSURE)
+        if (ops := tasks.topo.ops)["op"].size:
+            is_hub = np.isin(ops["core_type"], HUB_CORE_TYPES)
+            self._add(keys.look_up(keys.instance_keys(ops) + ops["op"], is_hub, nodes), UNSURE)
+        if any(launch.files.program for launch in tasks.launches):
+            self._learn_from_program()
+        if tasks.accesses.n_rows:
+            self._learn_from_cells()
 
-        kinds, kind_of = tasks.kinds_of(operations)
+    def _learn_from_program(self) -> None:
+        ops = self._operations["op"]
+        kinds, kind_of = self._touches.tasks.kinds_of(self._operations)
         described, (starts, counts) = pooled([_in_program(*kind) for kind in kinds], kind_of)
-        rows = np.where(operations["op"] < counts, starts + operations["op"], -1)
+        rows = np.where(ops < counts, starts + ops, -1)
         self._add(*np.append(described, [[UNSURE, UNSURE]], axis=0)[rows].T)
 
-        accesses = tasks.accesses
+    def _learn_from_cells(self) -> None:
+        accesses, nodes = self._touches.tasks.accesses, self._operations["node"]
         actors = keys.instance_keys(accesses) + accesses["op"]
         is_atomic = keys.contains(actors[accesses["type"] == AccessType.AW], nodes)
         is_plain = keys.contains(actors[accesses["type"] == AccessType.NW], nodes)

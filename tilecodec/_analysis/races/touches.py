@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -115,6 +116,16 @@ class Touches:
         operands["first_axis"] = np.cumsum(operands["rank"], dtype=np.int64) - operands["rank"]
         operands["write"] = operands["write"].astype(bool, copy=False)
         self.operands, self.is_placed = operands, is_placed
+
+    def of_operations(self, nodes: Array) -> tuple[Touches, Array]:
+        """Just the operands of these operations, and the row here of each."""
+        rows, _ = keys.spans(*self.rows_of(keys.distinct(nodes)))
+        some = copy(self)
+        for name in ("boxes", "operation_starts", "operation_of"):
+            vars(some).pop(name, None)
+        some.operands = {key: column[rows] for key, column in self.operands.items()}
+        some.is_placed = self.is_placed[rows]
+        return some, rows
 
     @cached_property
     def boxes(self) -> Boxes:

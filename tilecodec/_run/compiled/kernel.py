@@ -47,6 +47,11 @@ class CompiledKernel:
                 self.problems.append(f"not used: {error}")
         return found
 
+    @property
+    def has_calls(self) -> bool:
+        """Without reading them."""
+        return any(name.startswith(COMPILED_GRAPHS) for name in self._files)
+
     @cached_property
     def calls(self) -> Calls | None:
         return next(iter(self._read(Calls, COMPILED_GRAPHS)), None)

@@ -69,9 +69,10 @@ class OperandChoice:
             offers[_FILE] = listed
         offers[_GRAPHS] = logged, is_logged
         is_open = wanted & ~np.logical_or.reduce([complete for _, complete in offers.values()])
-        evaluated, complete = self._image.of(tasks, is_open)
-        differs, lacks_some = compare(evaluated, logged, n_tasks)
-        offers[_IMAGE] = evaluated.of_tasks(~differs), complete & ~differs & ~lacks_some
+        if is_open.any():
+            evaluated, complete = self._image.of(tasks, is_open)
+            differs, lacks_some = compare(evaluated, logged, n_tasks)
+            offers[_IMAGE] = evaluated.of_tasks(~differs), complete & ~differs & ~lacks_some
 
         most = np.iinfo(np.int64).max
         merits = np.array(

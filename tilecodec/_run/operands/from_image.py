@@ -82,6 +82,8 @@ class ImageOperands:
         return functions, [*(self._template(*kind) for kind in kinds), _NO_TEMPLATE], kind_of
 
     def sizes(self, tasks: Tasks, wanted: Array) -> Array:
+        if not wanted.any():
+            return np.zeros(wanted.size, np.int64)
         functions, templates, kind_of = self._instances(tasks, wanted)
         counts = np.array([len(template.operands) for template in templates])[kind_of]
         return np.bincount(functions["task_index"], counts, wanted.size).astype(np.int64)
