@@ -176,8 +176,8 @@ def large_program_json(folder, size):
     functions = [Function([Op((shared,), (output,), line=5)]), Function([Op((), (shared,))])]
     path = operand_model.save(folder, [Task(functions)]) / "output" / "program.json"
     used = json.loads(path.read_text())["functions"]
-    real = next((data_sets.RUNS / "refill").rglob("program.json*"), None)
-    filler = json.loads(data_sets.read(real))["functions"] if real else used
+    [real] = (data_sets.RUNS / "refill").rglob("program.json*")
+    filler = json.loads(data_sets.read(real))["functions"]
     filler = json.dumps(filler)[1:-1].replace('"rawname": "', '"rawname": "other_')
     with path.open("w") as file:
         file.write('{"functions": [')

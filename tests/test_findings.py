@@ -264,12 +264,15 @@ def unknown_keys(value):
 
 def test_sarif_is_valid(cli, save):
     sarif = pytest.importorskip("sarif_pydantic")
-    runs = [save(reader(T[:16]), writer(T[8:40])), data_sets.RUNS / "mlp-hang-stock" / "run"]
-    runs += [data_sets.run_of("9.1-refill") / "log", data_sets.run_of("0.2-wide")]
-    parsed = sarif.Sarif.model_validate_json(cli("check", *runs, "--sarif").out, strict=True)
-    assert parsed.version == "2.1.0"
-    # The standard has these two on an invocation, and the library does not.
-    assert unknown_keys(parsed) == ["exitCode", "toolExecutionNotifications"]
-    rules = {rule.id for rule in parsed.runs[0].tool.driver.rules}
-    assert rules == {"WAR", "out_of_bounds", "launch_failed"}
-    assert {result.rule_id for result in parsed.runs[0].results} == rules
+    for run, wanted in (
+        (save(reader(T[:16]), writer(T[8:40])), {"WAR", "out_of_bounds"}),
+        (data_sets.RUNS / "mlp-hang-stock" / "run", {"launch_failed"}),
+        (data_sets.run_of("9.1-refill") / "log", {"WAR"}),
+        (data_sets.run_of("0.2-wide"), set()),
+    ):
+        parsed = sarif.Sarif.model_validate_json(cli("check", run, "--sarif").out, strict=True)
+        assert parsed.version == "2.1.0"
+        # The standard has these two on an invocation, and the library does not.
+        assert unknown_keys(parsed) == ["exitCode", "toolExecutionNotifications"]
+        assert {rule.id for rule in parsed.runs[0].tool.driver.rules} == wanted
+        assert {result.rule_id for result in parsed.runs[0].results} == wanted

@@ -155,7 +155,6 @@ def test_a_stock_log_that_lost_a_graph_segment_gives_no_false_verdict(tmp_path, 
         assert result.status in ((1, 3) if is_faulty(name) else (0, 3))
 
 
-@needs_shared
 def test_the_lines_iterations_and_remedy_of_refill():
     overlap = tc.check(run_of("refill")).overlaps[0]
     assert overlap.first_source == "/home/user/project/kernels.py:149"
@@ -184,4 +183,4 @@ def test_a_scatter_is_named_as_such(cli):
 def test_hundreds_of_pairs_are_a_few_paragraphs(cli):
     out = cli("check", run_of("model-glm-fused-attention")).out
     assert 1 <= out.count("\n  remedy ") <= 4 and out.count("\n") < 90
-    assert re.search(r"\.py:49[45]\b", out)
+    assert re.search(r"\.py:49[45]\b", out) and "  ran      1 pair in order" in out

@@ -28,7 +28,7 @@ def _failed_launches(stretch: Stretch) -> dict[int, Remark]:
 
     for rows in stretch.rows(["errors"]):
         timeouts = rows["errors"].take(rows["errors"]["code"] == _TIMEOUT)
-        add(timeouts, "the launch timed out (F{code:X})")
+        add(timeouts, "the launch timed out with F{code:X}")
     for rows in stretch.rows(["returns"]):
         refusals = rows["returns"].take(rows["returns"]["ret"] != 0)
         add(refusals, "the launch returned the error {ret}")

@@ -73,9 +73,14 @@ def _shared(overlap: Overlap) -> str:
 
 
 def _ran(overlaps: list[Overlap]) -> str | None:
-    counts = Counter(overlap.ran for overlap in overlaps)
+    # Two operations can overlap in several ways.
+    by_operations = {
+        (own.stream, own.launch, own.task, own.first, own.second_task, own.second): own.ran
+        for own in overlaps
+    }
+    counts = Counter(by_operations.values())
     parts = [f"{plural(counts[key], 'pair')} {words}" for key, words in _RAN.items() if counts[key]]
-    luck = ", but nothing makes them" if counts.keys() - {None} == {"in_order"} else ""
+    luck = ", though nothing enforces that" if counts.keys() - {None} == {"in_order"} else ""
     return f"{', '.join(parts)}{luck}" if parts else None
 
 
