@@ -93,6 +93,18 @@ def test_a_log_alone_gives_no_false_verdict(name):
 
 
 @needs_shared
+@pytest.mark.parametrize("kept", [slice(0), slice(1), slice(12), slice(None, None, 2)])
+def test_an_operand_file_that_lacks_rows_leaves_workspace_unknown(tmp_path, kept):
+    run = copy_without("reuse-dropped-edges", tmp_path, "mem_raw*")
+    [path] = run_of("reuse-dropped-edges").rglob("mem_raw*")
+    short = run / path.relative_to(run_of("reuse-dropped-edges"))
+    short.parent.chmod(0o755)
+    short.write_bytes(b"".join(data_sets.read(path).splitlines(True)[kept]))
+    result = tc.check(run)
+    assert result.status == 3 and {item.reason for item in result.unknown} == {"no_workspace"}
+
+
+@needs_shared
 def test_writes_that_may_be_atomic_are_unknown():
     [doubt] = tc.check(run_of("accumulate") / "log").unknown
     assert doubt.reason == "may_be_atomic" and "program.json" in doubt.remedy

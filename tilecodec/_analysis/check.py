@@ -27,6 +27,7 @@ from tilecodec._analysis.races.touches import (
 )
 from tilecodec._analysis.races.within_tasks import TaskJudge
 from tilecodec._analysis.results import CheckResult, Remark, Unknown
+from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
 from tilecodec._log.decoder import Progress
@@ -79,9 +80,17 @@ class _StretchCheck:
             self._lane_judge.add(touches, origins)
             coverage.count_operands(result.coverage, touches, judge.judged)
             by_address |= judge.judged
+            self._doubt_workspace(touches, judge.judged)
         result.unknown += evidence.task_unknowns(tasks, by_address)
         coverage.count_tasks(result.coverage, tasks, cells.searched, by_address)
         self._file_notes |= dict.fromkeys(origins.notes)
+
+    def _doubt_workspace(self, touches: Touches, judged: Array) -> None:
+        """Whoever gives the operand file expects workspace to be compared."""
+        tasks, lacking = touches.tasks, judged & ~(touches.has_addresses & touches.has_sizes)
+        lacking &= np.isin(tasks.launch, self._operands.launches_with_file)
+        for index in np.flatnonzero(lacking).tolist():
+            self._result.unknown.append(evidence.unknown(tasks.place(index), "no_workspace"))
 
     def _operands_again(self) -> Iterator[tuple[Touches, Origins]]:
         for tasks in self._stretch.tasks((*LAUNCH_TABLES, *ADDRESS_TABLES, "fills", "lookups")):

@@ -80,6 +80,10 @@ _UNKNOWNS = {
         "its operands are not all known, so only cell tables were judged",
         _OPERAND_FILE,
     ),
+    "no_workspace": (
+        "the operand file does not have the task whole, so reused workspace was not compared",
+        "this run's own mem_rawtensor_access.csv, after the process has ended",
+    ),
     "nothing_judged": ("the log has no access to a cell, and no task's operands", _OPERAND_FILE),
     "no_launch": (
         "the input has no launch",

@@ -183,6 +183,7 @@ class OperandReader:
         self._arguments = Arguments(stretch)
         #: Each with its launch.
         self.notes = self._choice.notes if self._choice else []
+        self.launches_with_file = list(self._choice.launches_with_file if self._choice else ())
 
     def of(self, tasks: Tasks) -> Iterator[Touches]:
         """In groups of a bounded size, which have each task once."""

@@ -48,6 +48,7 @@ class OperandChoice:
         self._file, self._image = FileOperands(stretch), ImageOperands()
         #: Each with its launch.
         self.notes = self._file.notes
+        self.launches_with_file = self._file.launches
 
     def of(self, tasks: Tasks) -> Iterator[Chosen]:
         """In groups of a bounded size, which have each task once."""

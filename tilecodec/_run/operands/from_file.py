@@ -21,6 +21,8 @@ class FileOperands:
 
     def __init__(self, stretch: Stretch) -> None:
         self.notes: list[tuple[int, str]] = []
+        #: Those that have such a file, whether or not it can be used.
+        self.launches: set[int] = set()
         self._file: OperandFile | None = None
         self._runs: dict[int, int] = {}
         self._refuted: set[int] = set()
@@ -30,6 +32,8 @@ class FileOperands:
                 arguments[number].add(address)
         for number, launch in stretch.launches.items():
             file = launch.files._read_operands() if launch.outline.has_functions else None
+            if file:
+                self.launches.add(number)
             if isinstance(file, Error):
                 self.notes.append((number, f"not used: {file}"))
             elif file:
