@@ -87,11 +87,8 @@ class Launch:
         if not isinstance(image, Program) or key >= len(image.functions):
             return None
         # Only the text was compared with the log.
-        return (
-            image.functions[key]
-            if image.functions[key].operations == described.operations
-            else None
-        )
+        function = image.functions[key]
+        return function if function.operations == described.operations else None
 
     @property
     def is_fresh(self) -> bool:

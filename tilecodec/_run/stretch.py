@@ -44,9 +44,8 @@ class Tasks(TaskRows):
         kinds = keys.joined(self.launch[owners], own_keys)
         _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
         examples = zip(owners[firsts].tolist(), own_keys[firsts].tolist(), strict=True)
-        return [(self.launches[index], key) for index, key in examples], kind_of[
-            np.cumsum(is_first) - 1
-        ]
+        distinct = [(self.launches[index], key) for index, key in examples]
+        return distinct, kind_of[np.cumsum(is_first) - 1]
 
     @property
     def is_silent(self) -> Array:

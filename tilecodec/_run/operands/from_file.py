@@ -9,8 +9,9 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._log import keys
+from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._program.model import HUB_CORE_TYPES
-from tilecodec._run.operands.listing import AXIS_COLUMNS, OWN_COLUMNS, Listing, compare
+from tilecodec._run.operands.listing import OWN_COLUMNS, Listing, compare
 from tilecodec._run.side_files.operand_file import OperandFile
 from tilecodec._run.side_files.task_file import places_of
 from tilecodec._run.stretch import Stretch, Tasks

@@ -8,11 +8,12 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._log import keys
+from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._native.formats import evaluate_syms
 from tilecodec._native.log import NAMES
 from tilecodec._program.model import Expr, Function, Sym
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.listing import AXIS_COLUMNS, Listing, pooled
+from tilecodec._run.operands.listing import Listing, pooled
 from tilecodec._run.stretch import Tasks
 
 _LOCATIONS = {kind: at for at, kind in enumerate(NAMES["location"])} | {"off": 0}

@@ -10,8 +10,8 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._log.schema import COLUMNS
+from tilecodec._native.analysis import AXIS_COLUMNS
 
-AXIS_COLUMNS = ("offset", "valid", "raw")
 OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in ("operand", "launch", "task"))
 
 
