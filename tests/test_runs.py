@@ -13,7 +13,7 @@ from helpers import operands_of, rows
 import tilecodec as tc
 
 RUNS = sorted(path.parent.name for path in data_sets.RUNS.glob("*/run"))
-WITH_IMAGE = [name for name in RUNS if any((data_sets.RUNS / name).rglob("program.tifwkbin*"))]
+WITH_IMAGE = [name for name in RUNS if any((data_sets.RUNS / name).rglob("program.tifwkbin.xz"))]
 
 
 def truth_of(name):
