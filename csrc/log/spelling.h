@@ -20,6 +20,8 @@ typedef struct {
     uint64_t value;
 } tc_reading;
 
+enum { TC_MAX_CHOICES = 4 };
+
 #define TC_LITERAL(literal) literal, sizeof(literal) - 1
 #define TC_ALL_BITS(field) (UINT64_MAX >> (64 - 8 * sizeof r->event->field))
 #define TC_IS_PARSING (r->purpose == TC_PARSE && r->state == TC_READING)
@@ -57,7 +59,8 @@ typedef struct {
 #define FLAG(field, literal) TC_STORE(field, TC_IS_PARSING, TC_TAKE(&r->text, literal))
 /* Stores `first` plus the position of the text that is there. */
 #define ONE_OF(field, first, ...)                                                                  \
-    TC_STORE(field, tc_read_choice(r, (const char *const[]){__VA_ARGS__, NULL}), first + r->value)
+    TC_STORE(field, tc_read_choice(r, (const char *const[TC_MAX_CHOICES]){__VA_ARGS__}),           \
+             first + r->value)
 
 /* For a message that ends in a number, and so cannot show that it is whole. */
 #define UNCUT THEN(tc_is_uncut)
@@ -122,9 +125,12 @@ TC_INLINE bool tc_read_signed(tc_reading *r, uint64_t max) {
 
 TC_INLINE bool tc_read_choice(tc_reading *r, const char *const *choices) {
     if (r->state != TC_READING) return false;
-    for (r->value = 0; choices[r->value]; r->value++)
-        if (tc_take_bytes(&r->text, choices[r->value], strlen(choices[r->value])))
+#pragma GCC unroll TC_MAX_CHOICES /* so that each comparison is with a constant */
+    for (size_t i = 0; i < TC_MAX_CHOICES; i++) {
+        r->value = i;
+        if (choices[i] && tc_take_bytes(&r->text, choices[i], strlen(choices[i])))
             return r->purpose == TC_PARSE;
+    }
     return tc_require(r, false);
 }
 
