@@ -41,8 +41,7 @@ def test_the_full_sets_are_there():
 
 
 def test_the_bundled_data_is_small():
-    files = [path for path in data_sets.BUNDLED.rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) < 2_000_000
+    assert sum(path.stat().st_size for path in data_sets.BUNDLED.rglob("*")) < 2_000_000
 
 
 @pytest.fixture

@@ -191,6 +191,7 @@ def test_each_kind_of_launch_gets_its_own_advice(cli, tmp_path):
         assert {launch["kind"] for launch in outcome.json["launches"]} == {kind}
         assert advice in outcome.err and outcome.err.count("\n") == 1
         assert {item.reason for item in result.unknown} == ({reason} if reason else set())
+        assert result.status == (3 if reason else 1)  # the stock launch hung
         assert all(advice in item.remedy for item in result.unknown)
 
 
