@@ -2,8 +2,6 @@
 #pragma once
 #include "api/analysis.h"
 
-enum { TC_BOX_AXES = 6 };
-
 /* A row-major tensor. It has no padding, so that it can be hashed and compared as words. */
 typedef struct {
     int64_t space;    /* TC_ADDRESS_SPACE, or the base of a tensor that stands alone */

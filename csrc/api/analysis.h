@@ -78,6 +78,8 @@ tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, si
 /* Appends the edges of a shortest path as uint32_t indices, in order; none if there is none. */
 tc_status tc_shortest_path(const tc_graph *graph, uint32_t from, uint32_t to, tc_vec *edges);
 
+enum { TC_BOX_AXES = 6 };
+
 /* The bits of an operand's `access`. */
 enum { TC_WRITES = 1, TC_ATOMIC = 2, TC_IGNORED = 4 };
 
@@ -101,7 +103,7 @@ tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, c
 /* The same where nothing orders the steps. No pair is left out until a group has `limit`. */
 tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,
                              const int64_t *steps, size_t limit, tc_vec *pairs);
-/* Sets `shares[i]` if the operands of pair i share a byte. `bounds` then has, for each of 6 axes of
- * the first, the start and the end of a box around what they share. */
+/* Sets `shares[i]` if the operands of pair i share a byte. `bounds` then has, for each of the
+ * first's TC_BOX_AXES, the start and the end of a box around what they share. */
 void tc_shared_boxes(const tc_operands *operands, const tc_pair *pairs, size_t n_pairs,
                      bool *shares, int64_t *bounds);

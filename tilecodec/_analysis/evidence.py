@@ -133,10 +133,7 @@ def can_be_searched(tasks: Tasks) -> Array:
 
 def may_lack_stitches(tasks: Tasks) -> Array:
     """For each task, whether a stitched edge can be missing from every source at hand."""
-    graphs, functions = tasks.rows["graphs"], tasks.rows["functions"]
-    whole = keys.instance_keys(graphs)[graphs["complete"]]
-    is_cut = ~keys.contains(whole, keys.instance_keys(functions))
-    has_cut_graph = tasks.having(functions.take(is_cut))
+    has_cut_graph = tasks.having(tasks.rows["functions"].take(~tasks.has_whole_graph))
     lacking: Array = tasks.lacks_edge_records & has_cut_graph & ~tasks.having(tasks.topo.ops)
     return lacking
 

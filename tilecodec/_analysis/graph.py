@@ -53,12 +53,6 @@ class Graph:
         return self._numbered
 
 
-def _has_whole_graph(tasks: Tasks) -> Array:
-    graphs = tasks.rows["graphs"]
-    whole = keys.instance_keys(graphs)[graphs["complete"]]
-    return keys.contains(whole, keys.instance_keys(tasks.rows["functions"]))
-
-
 def _edges_in(function: Function) -> Array:
     operations = function.operations
     listed = ((index, after) for index, op in enumerate(operations) for after in op.successors)
@@ -82,7 +76,7 @@ class Graphs:
         for name, of_task in wanted.items():
             edges.append(keys.edge_keys(rows[name].take(of_task[rows[name]["task_index"]])))
         functions = rows["functions"]
-        cut = functions.take(from_log[functions["task_index"]] & ~_has_whole_graph(tasks))
+        cut = functions.take(from_log[functions["task_index"]] & ~tasks.has_whole_graph)
         completed, open_functions = self._complete(cut)
         sources, targets = map(np.concatenate, zip(*edges, completed, strict=True))
         return Graph(sources, targets, open_functions)
@@ -114,7 +108,7 @@ class Graphs:
         """By launch and key, from the first instance whose graph the logger did not cut."""
         found: dict[tuple[int, int], Array] = {}
         for tasks in self._stretch.tasks(("functions", "graphs", "static_edges")):
-            whole = tasks.rows["functions"].take(_has_whole_graph(tasks))
+            whole = tasks.rows["functions"].take(tasks.has_whole_graph)
             firsts = whole.take(keys.first_rows(keys.joined(whole["launch"], whole["key"])))
             static = tasks.rows["static_edges"]
             static = static.take(np.argsort(keys.instance_keys(static), kind="stable"))

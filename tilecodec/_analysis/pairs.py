@@ -10,7 +10,7 @@ import numpy as np
 
 from tilecodec._analysis.accesses import starts_of_accesses
 from tilecodec._analysis.labels import Labels
-from tilecodec._analysis.results import Location, UnorderedPair, location_of
+from tilecodec._analysis.results import Location, UnorderedPair, hazard_of, location_of
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._log.table import TraceTable, positions
@@ -78,7 +78,7 @@ def describe(tasks: Tasks, records: TraceTable, pairs: Array) -> Iterator[Unorde
             slot=slot,
             tag=tag,
             cell=cell,
-            hazard="WAR" if first.reads else "RAW" if second.reads else "WAW",
+            hazard=hazard_of(not first.reads, not second.reads),
             first=first.op,
             second=second.op,
             cause=_cause(first, second),

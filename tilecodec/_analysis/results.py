@@ -54,6 +54,10 @@ class Result:
         return plain
 
 
+def hazard_of(first_writes: bool, second_writes: bool) -> str:
+    return "WAR" if not first_writes else "WAW" if second_writes else "RAW"
+
+
 #: The start and the end on each axis.
 Box = tuple[tuple[int, int], ...]
 

@@ -68,9 +68,10 @@ def _boxes(
 ) -> list[SharedBox] | None:
     reader = OperandReader(stretch, run.has_optional)
     tables = (*LAUNCH_TABLES, *ACCESS_TABLES, *ADDRESS_TABLES)
-    first = Operands(reader, stretch.task(launch, tasks[0], tables), ops[0])
-    second = Operands(reader, stretch.task(launch, tasks[1], tables), ops[1])
-    boxes = list(dict.fromkeys(shared_boxes(first, second, tasks[0] == tasks[1])))
+    first = second = Operands(reader, stretch.task(launch, tasks[0], tables))
+    if tasks[1] != tasks[0]:
+        second = Operands(reader, stretch.task(launch, tasks[1], tables))
+    boxes = list(dict.fromkeys(shared_boxes(first, second, ops)))
     are_known = first.touches.complete.all() and second.touches.complete.all()
     return boxes if boxes or are_known else None
 

@@ -205,13 +205,17 @@ class _Finder:
         return streams
 
 
+def listed_paths(paths: Paths) -> list[PathLike]:
+    return [paths] if isinstance(paths, (str, bytes, os.PathLike)) else list(paths)
+
+
 def find_inputs(
     paths: Paths,
     program: PathLike | None = None,
     topo: PathLike | None = None,
     slot_mapping: PathLike | None = None,
 ) -> Inputs:
-    given = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else list(paths)
+    given = listed_paths(paths)
     finder = _Finder()
     for path in given:
         finder.add_path(path)

@@ -22,7 +22,7 @@ WRITES: int = lib.TC_WRITES
 ATOMIC: int = lib.TC_ATOMIC
 IGNORED: int = lib.TC_IGNORED
 AXIS_COLUMNS = ("offset", "valid", "raw")
-_BOX_AXES = 6
+_BOX_AXES: int = lib.TC_BOX_AXES
 _PAIR = binding.dtype_of("tc_pair")
 
 

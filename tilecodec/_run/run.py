@@ -13,7 +13,7 @@ from tilecodec._io.source import PathLike
 from tilecodec._log.batch import Batch
 from tilecodec._log.cluster import map_streams
 from tilecodec._log.decoder import Decoder, Progress
-from tilecodec._log.discovery import Paths, find_inputs
+from tilecodec._log.discovery import Paths, find_inputs, listed_paths
 from tilecodec._log.inputs import Inputs
 from tilecodec._log.rows import Numbers, Selection, empty_table
 from tilecodec._run.backlog import Backlog
@@ -40,8 +40,7 @@ class Logs:
 
     def arguments(self) -> list[str]:
         """What names the same run on a command line."""
-        paths = [self.paths] if isinstance(self.paths, (str, bytes, os.PathLike)) else self.paths
-        names = map(os.fsdecode, paths)
+        names = map(os.fsdecode, listed_paths(self.paths))
         options = {"program": self.program, "topo": self.topo, "slot-mapping": self.slot_mapping}
         return [
             *(f"./{name}" if name.startswith("-") and name != "-" else name for name in names),

@@ -47,6 +47,13 @@ class Tasks(TaskRows):
         distinct = [(self.launches[index], key) for index, key in examples]
         return distinct, kind_of[np.cumsum(is_first) - 1]
 
+    @cached_property
+    def has_whole_graph(self) -> Array:
+        """For each row of `functions`, whether the log has its task graph uncut."""
+        graphs = self.rows["graphs"]
+        whole = keys.instance_keys(graphs)[graphs["complete"]]
+        return keys.contains(whole, keys.instance_keys(self.rows["functions"]))
+
     @property
     def is_silent(self) -> Array:
         return np.array([launch.is_silent for launch in self.launches], bool)

@@ -18,6 +18,7 @@ from tilecodec._analysis.results import CheckResult, Remark
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._native.analysis import ATOMIC, AXIS_COLUMNS, Boxes
+from tilecodec._run.operands.listing import first_axes_of
 
 #: For one loop. Every two iterations can overlap, so their number is quadratic.
 MAX_PAIRS = 20_000
@@ -84,7 +85,7 @@ class _Pool:
             {key: np.concatenate([own[key] for own in tables]) for key in tables[0]}
             for tables in zip(*parts, strict=True)
         )
-        operands["first_axis"] = np.cumsum(operands["rank"], dtype=np.int64) - operands["rank"]
+        operands["first_axis"] = first_axes_of(operands)
         order = np.lexsort([operands[key] for key in ("workspace", "loop", "launch")])
         self.operands = operands = {key: column[order] for key, column in operands.items()}
         self.groups = np.cumsum(keys.starts_of_runs(operands["launch"], operands["loop"]))
@@ -146,11 +147,14 @@ class LaneJudge:
     def _suspect_pool(self, again: Again) -> _Pool | None:
         """With all that is known of its operations, unless less already shows it to be clean."""
         pool = _Pool(self._parts)
-        if self._can_ask_compiler and pool.may_have_pairs():
-            self._parts = []
-            for touches, origins in again():
-                self.add(touches, origins, asks_compiler=True)
-            pool = _Pool(self._parts)
+        if not pool.may_have_pairs():
+            return None
+        if not self._can_ask_compiler:
+            return pool
+        self._parts = []
+        for touches, origins in again():
+            self.add(touches, origins, asks_compiler=True)
+        pool = _Pool(self._parts)
         return pool if pool.may_have_pairs() else None
 
     def _lane(self, pool: _Pool, row: int) -> Lane:

@@ -9,15 +9,11 @@ import numpy as np
 
 from tilecodec._analysis.races.parties import Party
 from tilecodec._analysis.races.remedies import bounds_remedy, is_reused_memory, remedy
-from tilecodec._analysis.results import Overlap, Remark, UnorderedPair, box_text
+from tilecodec._analysis.results import Overlap, Remark, UnorderedPair, box_text, hazard_of
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._log.table import joined_position
 from tilecodec._run.stretch import Stretch
-
-
-def hazard_of(first_writes: bool, second_writes: bool) -> str:
-    return "WAR" if not first_writes else "WAW" if second_writes else "RAW"
 
 
 def tensor_text(first: Party, second: Party) -> str:

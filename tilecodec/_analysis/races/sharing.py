@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -38,18 +38,17 @@ class SharedBox(Result):
 
 
 class Operands:
-    """One operation's."""
+    """One task's."""
 
-    def __init__(self, reader: OperandReader, tasks: Tasks, op: OpId) -> None:
-        """`tasks` has just its task."""
+    def __init__(self, reader: OperandReader, tasks: Tasks) -> None:
+        """`tasks` has just that task."""
         [self.touches], origins = reader.of(tasks), Origins(tasks)
-        self._span = self.touches.span_of(keys.node_key(0, op))
         self.parties, self._roles = Parties(self.touches, origins), Roles(self.touches, origins)
 
-    def rows(self, in_one_task: bool) -> list[int]:
-        """Those that can be compared. A buffer's number means nothing in another task."""
+    def rows(self, op: OpId, in_one_task: bool) -> list[int]:
+        """Those of `op` that can be compared. A buffer's number means nothing in another task."""
         usable = self.touches.is_placed if in_one_task else self.touches.operands["base"] >= 0
-        return [row for row in self._span if usable[row]]
+        return [row for row in self.touches.span_of(keys.node_key(0, op)) if usable[row]]
 
     def access(self, *, certain: bool) -> Array:
         while self._roles.learn():
@@ -75,8 +74,10 @@ def _conflicts(first: Operands, second: Operands, pairs: Array, *, certain: bool
     return found
 
 
-def shared_boxes(first: Operands, second: Operands, in_one_task: bool) -> Iterator[SharedBox]:
-    rows = first.rows(in_one_task), second.rows(in_one_task)
+def shared_boxes(first: Operands, second: Operands, ops: Sequence[OpId]) -> Iterator[SharedBox]:
+    """For two operations of one task, give the same `Operands` twice."""
+    in_one_task = first is second
+    rows = first.rows(ops[0], in_one_task), second.rows(ops[1], in_one_task)
     pairs = np.array(list(product(*rows)), np.int64).reshape(-1, 2)
     boxes, shift = _side_by_side(first.touches, second.touches), (0, first.touches.is_placed.size)
     shares, bounds = boxes.shared(pairs + shift, assume_overlap=True)

@@ -16,7 +16,7 @@ from tilecodec._native.analysis import Boxes
 from tilecodec._native.log import NAMES
 from tilecodec._program.model import Function, RawTensor
 from tilecodec._run.operands.choice import Chosen, OperandChoice
-from tilecodec._run.operands.listing import Listing, pooled
+from tilecodec._run.operands.listing import Listing, first_axes_of, pooled
 from tilecodec._run.stretch import Stretch, Tasks
 
 #: The base of an operand whose memory nothing tells.
@@ -113,7 +113,7 @@ class Touches:
         if not self.has_sizes.all():
             operands["size"] = np.where(self.has_sizes[owners], operands["size"], -1)
         operands["node"] = keys.node_keys(owners, operands["func"], operands["op"])
-        operands["first_axis"] = np.cumsum(operands["rank"], dtype=np.int64) - operands["rank"]
+        operands["first_axis"] = first_axes_of(operands)
         operands["write"] = operands["write"].astype(bool, copy=False)
         self.operands, self.is_placed = operands, is_placed
 

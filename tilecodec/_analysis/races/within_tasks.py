@@ -14,7 +14,7 @@ from tilecodec._analysis.races.origins import Origins
 from tilecodec._analysis.races.parties import Parties
 from tilecodec._analysis.races.roles import NO, UNSURE, YES, Roles
 from tilecodec._analysis.races.touches import Touches
-from tilecodec._analysis.results import CheckResult, Remark, UnorderedPair
+from tilecodec._analysis.results import CheckResult, Remark, UnorderedPair, hazard_of
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._native.analysis import IGNORED
@@ -128,7 +128,7 @@ class TaskJudge:
         _, bounds = self._touches.boxes.shared(certain, assume_overlap=False)
         for rows, own_bounds in zip(certain.tolist(), bounds, strict=True):
             first, second = map(self._parties.of, rows)
-            hazard = describing.hazard_of(first.write, second.write)
+            hazard = hazard_of(first.write, second.write)
             index = self._operands["task_index"][rows[0]]
             cause = causes.get((index, first.op.func, second.op.func, hazard))
             result.overlaps.append(describing.overlap(first, second, own_bounds, cause))

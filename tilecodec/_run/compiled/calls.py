@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
-import ijson
-
 from tilecodec._errors import Error, naming
 from tilecodec._io.source import Source
 from tilecodec._io.text import text_blocks
@@ -106,6 +104,8 @@ def _line_of(keys: dict[str, Any]) -> SourceLine | None:
 
 
 def _events(source: Source) -> Iterator[tuple[str, str, Any]]:
+    import ijson  # slow to import, and most runs never need the file
+
     with source.open() as content:
         events = ijson.sendable_list()
         parser = ijson.parse_coro(events, use_float=False)

@@ -59,12 +59,11 @@ class OperandChoice:
         for group in keys.groups_of_size(sizes, OPERANDS_AT_ONCE):
             wanted = np.zeros(sizes.size, bool)
             wanted[group] = True
-            yield self._choose(tasks, wanted)
+            yield self._choose(tasks, wanted, is_logged)
 
-    def _choose(self, tasks: Tasks, wanted: Array) -> Chosen:
+    def _choose(self, tasks: Tasks, wanted: Array, is_logged: Array) -> Chosen:
         rows, n_tasks = tasks.rows, wanted.size
         logged = Listing(rows["operands"], rows["operand_axes"]).of_tasks(wanted)
-        is_logged = tasks.having(rows["operand_sources"].take(rows["operand_sources"]["complete"]))
         offers = {}
         if listed := self._file.of(tasks, wanted, logged, is_logged):
             offers[_FILE] = listed

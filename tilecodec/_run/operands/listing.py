@@ -15,6 +15,12 @@ from tilecodec._native.analysis import AXIS_COLUMNS
 OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in ("operand", "launch", "task"))
 
 
+def first_axes_of(operands: keys.Columns) -> Array:
+    """Where each operand's axes start, if each owns `rank` of them in turn."""
+    starts: Array = np.cumsum(operands["rank"], dtype=np.int64) - operands["rank"]
+    return starts
+
+
 class Listing(NamedTuple):
     """`operands` has `task_index` and the OWN_COLUMNS. Each owns `rank` of the `axes`, in turn."""
 
@@ -29,7 +35,7 @@ class Listing(NamedTuple):
         if rows.dtype == bool and rows.all():
             return self
         ranks = self.operands["rank"].astype(np.int64)
-        axes, _ = keys.spans((np.cumsum(ranks) - ranks)[rows], ranks[rows])
+        axes, _ = keys.spans(first_axes_of(self.operands)[rows], ranks[rows])
         operands = {key: self.operands[key][rows] for key in ("task_index", *OWN_COLUMNS)}
         return Listing(operands, {key: self.axes[key][axes] for key in AXIS_COLUMNS})
 

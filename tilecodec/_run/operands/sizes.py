@@ -6,7 +6,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._program.model import Function
-from tilecodec._run.operands.listing import Listing, pooled
+from tilecodec._run.operands.listing import Listing, first_axes_of, pooled
 from tilecodec._run.stretch import Tasks
 
 
@@ -18,10 +18,10 @@ def _raw_tensors(function: Function | None) -> Array:
 
 def _elements(listing: Listing) -> Array:
     """0 for an operand without a box."""
-    ranks = listing.operands["rank"].astype(np.int64)
+    ranks = listing.operands["rank"]
     elements, has_box = np.zeros(ranks.size, np.int64), ranks > 0
     if has_box.any():
-        starts = np.cumsum(ranks) - ranks
+        starts = first_axes_of(listing.operands)
         elements[has_box] = np.multiply.reduceat(listing.axes["raw"], starts[has_box])
     return elements
 
