@@ -88,9 +88,9 @@ class Graphs:
         found = [self._static_edges(*divmod(kind, 2**32)) for kind in kinds.tolist()]
         is_open = np.array([edges is None for edges in found], bool)
         known = [_NO_EDGES if edges is None else edges for edges in found]
-        counts = np.array(list(map(len, known)), np.int64)
-        picked, owners = keys.spans((np.cumsum(counts) - counts)[kind_of], counts[kind_of])
-        sources, targets = np.concatenate([_NO_EDGES, *known])[picked].T
+        pool, spans = keys.pooled(known or [_NO_EDGES], kind_of)
+        picked, owners = keys.spans(*spans)
+        sources, targets = pool[picked].T
         instances = keys.instance_keys(functions)
         edges = instances[owners] + sources, instances[owners] + targets
         return edges, instances[is_open[kind_of]]

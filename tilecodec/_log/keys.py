@@ -101,16 +101,28 @@ def ordinals(values: Array) -> Array:
     return numbers
 
 
+def starts_of_spans(counts: Array) -> Array:
+    """Where each span starts, if they follow one another with these lengths."""
+    starts: Array = np.cumsum(counts, dtype=np.int64) - counts
+    return starts
+
+
+def pooled(arrays: list[Array], chosen: Array) -> tuple[Array, tuple[Array, Array]]:
+    """The arrays as one, and the start and the length in it of each that is chosen."""
+    counts = np.array(list(map(len, arrays)), np.int64)
+    return np.concatenate(arrays), (starts_of_spans(counts)[chosen], counts[chosen])
+
+
 def spans(starts: Array, counts: Array) -> tuple[Array, Array]:
     """The rows of all these spans, and the span that each came from."""
     owners = np.repeat(np.arange(counts.size), counts)
-    shifts = starts - (np.cumsum(counts) - counts)
+    shifts = starts - starts_of_spans(counts)
     return np.arange(owners.size) + shifts[owners], owners
 
 
 def groups_of_size(sizes: Array, limit: int) -> Iterator[slice]:
     """Consecutive rows whose sizes add up to about `limit`."""
-    starts = np.flatnonzero(starts_of_runs((np.cumsum(sizes) - sizes) // limit)).tolist()
+    starts = np.flatnonzero(starts_of_runs(starts_of_spans(sizes) // limit)).tolist()
     return starmap(slice, pairwise([*starts, sizes.size]))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from tilecodec._log import keys
 from tilecodec._log.loss import LATE_LOSS, gaps_in, has_reason
 from tilecodec._log.rows import Tables, stacked
 from tilecodec._log.table import TraceTable, positions, with_columns
@@ -35,7 +36,7 @@ def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) 
     show["slot"] = snapshots["slot"]
     for name in ("cell", "op"):
         counts = snapshots[f"{name}s_seen"]
-        show[f"first_{name}"] = np.cumsum(counts, dtype=np.int64) - counts
+        show[f"first_{name}"] = keys.starts_of_spans(counts)
         show[f"n_{name}s"] = counts
 
     where = positions(places)

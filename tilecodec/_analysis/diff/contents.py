@@ -36,7 +36,7 @@ def _shown(side: Side, name: str, snapshots: Array) -> Columns:
     """The cells, ops or flat entries of those snapshots. `pair` says which snapshot has each."""
     parent, _, count = CHILDREN[name]
     counts, table = side.rows[parent][count], side.rows[name]
-    rows, pair = keys.spans((np.cumsum(counts) - counts)[snapshots], counts[snapshots])
+    rows, pair = keys.spans(keys.starts_of_spans(counts)[snapshots], counts[snapshots])
     shown = {"pair": pair, "cell": table["cell"][rows]}
     if name == "cells":
         meta = table["meta"][rows]

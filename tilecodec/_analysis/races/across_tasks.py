@@ -18,7 +18,6 @@ from tilecodec._analysis.results import CheckResult, Remark
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._native.analysis import ATOMIC, AXIS_COLUMNS, Boxes
-from tilecodec._run.operands.listing import first_axes_of
 
 #: For one loop. Every two iterations can overlap, so their number is quadratic.
 MAX_PAIRS = 20_000
@@ -85,7 +84,7 @@ class _Pool:
             {key: np.concatenate([own[key] for own in tables]) for key in tables[0]}
             for tables in zip(*parts, strict=True)
         )
-        operands["first_axis"] = first_axes_of(operands)
+        operands["first_axis"] = keys.starts_of_spans(operands["rank"])
         order = np.lexsort([operands[key] for key in ("workspace", "loop", "launch")])
         self.operands = operands = {key: column[order] for key, column in operands.items()}
         self.groups = np.cumsum(keys.starts_of_runs(operands["launch"], operands["loop"]))

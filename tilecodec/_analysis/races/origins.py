@@ -14,7 +14,6 @@ from tilecodec._log import keys
 from tilecodec._run.compiled.calls import Call, Calls, Root, SourceLine, Step
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.listing import pooled
 from tilecodec._run.stretch import Tasks
 
 ORIGIN_TABLES = ("functions", "operations", "expression_tables", "expression_values")
@@ -153,7 +152,7 @@ class Origins:
         nodes = keys.instance_keys(operations) + operations["op"]
         opmagics = keys.look_up_sorted(*self._logged_opmagics, nodes)
         if (opmagics < 0).any():
-            listed, (starts, counts) = pooled([_opmagics(*kind) for kind in kinds], kind_of)
+            listed, (starts, counts) = keys.pooled([_opmagics(*kind) for kind in kinds], kind_of)
             rows = np.flatnonzero((opmagics < 0) & (operations["op"] < counts))
             opmagics[rows] = listed[starts[rows] + operations["op"][rows]]
         call_keys = keys.joined(kind_of, opmagics)

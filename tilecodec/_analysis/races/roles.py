@@ -13,7 +13,6 @@ from tilecodec._log import keys
 from tilecodec._native.analysis import ATOMIC, IGNORED, WRITES
 from tilecodec._program.model import HUB_CORE_TYPES
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.listing import pooled
 from tilecodec._words import AccessType
 
 UNSURE, NO, YES = -1, 0, 1
@@ -78,7 +77,7 @@ class Roles:
     def _learn_from_program(self) -> None:
         ops = self._operations["op"]
         kinds, kind_of = self._touches.tasks.kinds_of(self._operations)
-        described, (starts, counts) = pooled([_in_program(*kind) for kind in kinds], kind_of)
+        described, (starts, counts) = keys.pooled([_in_program(*kind) for kind in kinds], kind_of)
         rows = np.where(ops < counts, starts + ops, -1)
         self._add(*np.append(described, [[UNSURE, UNSURE]], axis=0)[rows].T)
 

@@ -16,7 +16,7 @@ from tilecodec._native.analysis import Boxes
 from tilecodec._native.log import NAMES
 from tilecodec._program.model import Function, RawTensor
 from tilecodec._run.operands.choice import Chosen, OperandChoice
-from tilecodec._run.operands.listing import Listing, first_axes_of, pooled
+from tilecodec._run.operands.listing import Listing
 from tilecodec._run.stretch import Stretch, Tasks
 
 #: The base of an operand whose memory nothing tells.
@@ -71,7 +71,7 @@ def _buffer_bases(tasks: Tasks, operands: keys.Columns, arguments: Arguments) ->
     is no kernel argument gets a base of its own below NOWHERE."""
     kinds, kind_of = tasks.kinds_of(operands)
     of_kinds = [_cast_numbers(launch.function(key)) for launch, key in kinds]
-    numbers, (starts, counts) = pooled(of_kinds, kind_of)
+    numbers, (starts, counts) = keys.pooled(of_kinds, kind_of)
     is_described = (operands["raw_tensor"] >= 0) & (operands["raw_tensor"] < counts)
     own = np.append(numbers, -1)[np.where(is_described, starts + operands["raw_tensor"], -1)]
     casts = tasks.rows["casts"]
@@ -113,7 +113,7 @@ class Touches:
         if not self.has_sizes.all():
             operands["size"] = np.where(self.has_sizes[owners], operands["size"], -1)
         operands["node"] = keys.node_keys(owners, operands["func"], operands["op"])
-        operands["first_axis"] = first_axes_of(operands)
+        operands["first_axis"] = keys.starts_of_spans(operands["rank"])
         operands["write"] = operands["write"].astype(bool, copy=False)
         self.operands, self.is_placed = operands, is_placed
 

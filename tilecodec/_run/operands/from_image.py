@@ -13,7 +13,7 @@ from tilecodec._native.formats import evaluate_syms
 from tilecodec._native.log import NAMES
 from tilecodec._program.model import Expr, Function, Sym
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.listing import Listing, pooled
+from tilecodec._run.operands.listing import Listing
 from tilecodec._run.stretch import Tasks
 
 _LOCATIONS = {kind: at for at, kind in enumerate(NAMES["location"])} | {"off": 0}
@@ -97,14 +97,14 @@ class ImageOperands:
         instances = keys.instance_keys(tables), keys.instance_keys(functions)
         counts = tables["values_seen"].astype(np.int64)
         value_spans = (
-            keys.look_up(instances[0], np.cumsum(counts) - counts, instances[1], missing=0),
+            keys.look_up(instances[0], keys.starts_of_spans(counts), instances[1], missing=0),
             keys.look_up(instances[0], counts, instances[1], missing=0),
         )
-        syms, sym_spans = pooled([template.syms for template in templates], kind_of)
+        syms, sym_spans = keys.pooled([template.syms for template in templates], kind_of)
         values = tasks.rows["expression_values"]["value"]
         numbers, known = evaluate_syms(syms, sym_spans, np.ascontiguousarray(values), value_spans)
 
-        static, spans = pooled([template.operands for template in templates], kind_of)
+        static, spans = keys.pooled([template.operands for template in templates], kind_of)
         rows, owners = keys.spans(*spans)
         operands = dict(zip(_STATIC_COLUMNS, static[rows].T, strict=True))
         operands |= {key: functions[key][owners] for key in ("task_index", "func")}

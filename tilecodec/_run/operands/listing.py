@@ -15,12 +15,6 @@ from tilecodec._native.analysis import AXIS_COLUMNS
 OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in ("operand", "launch", "task"))
 
 
-def first_axes_of(operands: keys.Columns) -> Array:
-    """Where each operand's axes start, if each owns `rank` of them in turn."""
-    starts: Array = np.cumsum(operands["rank"], dtype=np.int64) - operands["rank"]
-    return starts
-
-
 class Listing(NamedTuple):
     """`operands` has `task_index` and the OWN_COLUMNS. Each owns `rank` of the `axes`, in turn."""
 
@@ -35,18 +29,12 @@ class Listing(NamedTuple):
         if rows.dtype == bool and rows.all():
             return self
         ranks = self.operands["rank"].astype(np.int64)
-        axes, _ = keys.spans(first_axes_of(self.operands)[rows], ranks[rows])
+        axes, _ = keys.spans(keys.starts_of_spans(ranks)[rows], ranks[rows])
         operands = {key: self.operands[key][rows] for key in ("task_index", *OWN_COLUMNS)}
         return Listing(operands, {key: self.axes[key][axes] for key in AXIS_COLUMNS})
 
     def of_tasks(self, wanted: Array) -> Listing:
         return self.take(wanted[self.operands["task_index"]])
-
-
-def pooled(arrays: list[Array], chosen: Array) -> tuple[Array, tuple[Array, Array]]:
-    """The arrays as one, and the start and the length in it of each that is chosen."""
-    counts = np.array(list(map(len, arrays)), np.int64)
-    return np.concatenate(arrays), ((np.cumsum(counts) - counts)[chosen], counts[chosen])
 
 
 def merged(listings: Sequence[Listing]) -> Listing:

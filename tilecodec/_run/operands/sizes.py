@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._log import keys
 from tilecodec._program.model import Function
-from tilecodec._run.operands.listing import Listing, first_axes_of, pooled
+from tilecodec._run.operands.listing import Listing
 from tilecodec._run.stretch import Tasks
 
 
@@ -21,7 +22,7 @@ def _elements(listing: Listing) -> Array:
     ranks = listing.operands["rank"]
     elements, has_box = np.zeros(ranks.size, np.int64), ranks > 0
     if has_box.any():
-        starts = first_axes_of(listing.operands)
+        starts = keys.starts_of_spans(ranks)
         elements[has_box] = np.multiply.reduceat(listing.axes["raw"], starts[has_box])
     return elements
 
@@ -32,7 +33,7 @@ def with_sizes(tasks: Tasks, listing: Listing) -> Listing:
         return listing
     kinds, kind_of = tasks.kinds_of(operands)
     described = [_raw_tensors(launch.function(key)) for launch, key in kinds]
-    raws, (starts, counts) = pooled(described, kind_of)
+    raws, (starts, counts) = keys.pooled(described, kind_of)
 
     rows = np.flatnonzero(operands["raw_tensor"] < counts)
     stated, bits = raws[starts[rows] + operands["raw_tensor"][rows]].T

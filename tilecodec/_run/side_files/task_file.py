@@ -67,7 +67,7 @@ class TaskFile:
             block = self._load(int(own[0, 1]))
             counts = block["rows"][self._count].astype(np.int64)
             rows, _ = keys.spans(own[:, 2], own[:, 3])
-            children, _ = keys.spans((np.cumsum(counts) - counts)[rows], counts[rows])
+            children, _ = keys.spans(keys.starts_of_spans(counts)[rows], counts[rows])
             found_rows.append(block["rows"].take(rows))
             found_children.append(block["children"].take(children))
         row_owners = np.repeat(owners, pieces[:, 3])
