@@ -9,7 +9,7 @@ TILE_TYPES = ("FP16", "FP32")
 LINEAR = 15  # how much more ten times the input may cost
 CODECS = ("gzip", "xz", "zstd")
 EXPORTS = ("no output", "csv", "jsonl", "npz", "parquet")
-QUESTIONS = ("check", "show", "why", "history", "diff", "report")
+QUESTIONS = ("check", "tasks", "op", "show", "why", "history", "diff", "report")
 # name: (copies of the dense log, whether all their tasks are in one launch)
 QUESTION_INPUTS = {"480 MB": (1, False), "4.8 GB": (10, False), "4.8 GB in one launch": (10, True)}
 
@@ -80,7 +80,7 @@ def question_memory(name):
     def peaks(m):
         return max(m[f"memory, {name}: {question}"] for question in QUESTIONS)
 
-    return Target(f"the six questions, {name}", "peak MB, worst", peaks, 200)
+    return Target(f"the eight questions, {name}", "peak MB, worst", peaks, 200)
 
 
 def start_up(work, limit):
@@ -145,6 +145,9 @@ TARGETS = [
     Target("check, 350 MB program.json", "peak MB", lambda m: m["memory, program.json"], 300),
     against("check(), 2,000 small launches", "decode()", 10),
     against("check(), 2,000 launches that dyn_topo.txt contradicts", "a tenth", LINEAR),
+    against("tasks(), Qwen run", "decode()", 3),
+    against("tasks, scheduler log", "decode", 3),
+    Target("tasks --trace, scheduler log", "peak MB", lambda m: m["memory, trace"], 200),
     against("check, stencil task", "a tenth", LINEAR),
     against("check, stencil task, memory", "a tenth", LINEAR)._replace(measure="peak / a tenth"),
     against("100 MB image", "wc -l", 1),

@@ -34,6 +34,14 @@ def test_check(measured, run):
     assert answer(measured, run, "check", "--json")["coverage"]["accesses"] > 0
 
 
+def test_tasks(measured, run):
+    assert all(task["critical_path"] for task in answer(measured, run, "tasks", "--json")["tasks"])
+
+
+def test_op(measured, run):
+    assert answer(measured, run, "op", "0!0", "--launch", 0, "--task", 1, "--json")["function"]
+
+
 def test_show(measured, run):
     last = run[2] - 1
     assert answer(measured, run, "show", "--snapshot", last, "--json")["snapshot"] == last

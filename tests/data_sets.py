@@ -28,6 +28,30 @@ def run_of(name):
     return CAPTURES / name / "run"
 
 
+def real_runs():
+    return sorted(path.parent.name for path in RUNS.glob("*/run"))
+
+
+def true_graph(name):
+    """For each launch and task of a run's dyn_topo.txt, its rows by "func!op"; None without one."""
+    files = sorted((RUNS / name).rglob("dyn_topo.txt*"))
+    if not files:
+        return None
+    header, *lines = read(files[0]).decode().splitlines()
+    columns, tasks, launch, last = header.split(","), {}, -1, float("inf")
+
+    def op_of(text):
+        return f"{int(text) >> 16 & 1023}!{int(text) & 65535}"
+
+    for fields in (line.split(",") for line in lines):
+        row = dict(zip(columns, map(int, fields[: len(columns) - 1]), strict=False))
+        row["successors"] = {op_of(text) for text in fields[len(columns) - 1 :] if text}
+        launch += row["seqNo"] < last or (row["seqNo"] == last and op_of(row["taskId"]) == "0!0")
+        last = row["seqNo"]
+        tasks.setdefault((launch, last), {})[op_of(row["taskId"])] = row
+    return tasks
+
+
 def log_files(name):
     return sorted(run_of(name).glob("log/**/*.log*"))
 

@@ -25,6 +25,11 @@ def small_batches(size=3000):
     return mock.patch.object(decoder, "CHUNK_BYTES", size)
 
 
+def notes_of(result):
+    """Without those on the errors that most real runs have."""
+    return [note for note in result.notes if note.kind != "routine_error"]
+
+
 def rows(table, *columns):
     return list(zip(*(table[column].tolist() for column in columns), strict=True))
 

@@ -48,7 +48,10 @@ def test_captures(cli, name, folder):
         assert (outcome.status, found["faults"], unknown) == (3, [], ["nothing_judged"])
     else:
         assert (outcome.status, found["faults"], unknown) == (int(bool(wanted)), [], [])
-    assert {note["kind"] for note in found["notes"]} <= {"list_full_then_submitted"}
+    assert {note["kind"] for note in found["notes"]} <= {
+        "list_full_then_submitted",
+        "routine_error",
+    }
     assert bool(found["coverage"]["tasks_from_dyn_topo"]) == (not folder and "device" not in name)
 
 

@@ -40,7 +40,9 @@ def load(path):
     def value(key, cell):
         if key in ("meta", "address", "func_hash"):
             return int(cell, 16)
-        is_name = key in ("stream", "file", "name", "message", *NAMES)
+        is_name = key in ("stream", "file", "name", "message", "type_name", *NAMES) or key.endswith(
+            "function"
+        )
         return json.loads(cell) if path.suffix == ".csv" and not is_name else cell
 
     return {

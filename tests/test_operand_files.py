@@ -7,7 +7,7 @@ import shutil
 import data_sets
 import numpy as np
 import pytest
-from helpers import contents, damaged, operands_of, rows
+from helpers import contents, damaged, notes_of, operands_of, rows
 from hypothesis import example, given
 from test_runs import sources_of, true_operands, without
 
@@ -182,7 +182,7 @@ def test_a_topo_that_is_cut_serves_the_tasks_before_the_cut(tmp_path):
         assert result.status == 0 and is_whole == (end == len(text) - 1)
         assert is_whole or (
             result.coverage.tasks_from_dyn_topo == 2
-            and "ends inside task 2" in result.notes[0].message
+            and "ends inside task 2" in notes_of(result)[0].message
         )
     assert tc.read_topo(text[:-20]).is_cut and not tc.read_topo(text).is_cut
 

@@ -16,7 +16,7 @@ import tilecodec as tc
 ROOT, PACKAGE = Path(__file__).parents[1], Path(tc.__file__).parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
-    {"_errors", "_version", "_core"},
+    {"_errors", "_version", "_core", "_printing"},
     {"_arrays", "_data_types"},
     {"_native"},
     {"_io"},
@@ -26,6 +26,7 @@ LAYERS = [
     {"_log"},
     {"_run"},
     {"_analysis"},
+    {"_record"},
     {"_present"},
     {"_cli"},
     {"__main__"},
@@ -55,8 +56,8 @@ def scratch_root(tmp_path, monkeypatch):
 )
 def test_python_examples(scratch_root, page):
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL))
-    if "to_arrow" in examples:
-        pytest.importorskip("polars")
+    for package in re.findall(r"to_(pandas|polars)", examples):
+        pytest.importorskip(package)
     test = doctest.DocTestParser().get_doctest(examples, {}, page.name, str(page), 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
     assert attempted and not failed
@@ -153,7 +154,7 @@ def test_only_the_native_package_uses_cffi():
     for module, imported in imports_of(PACKAGE).items():
         assert "tilecodec._core" not in imported or module == "tilecodec._native.binding"
     for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("_native/*.py")):
-        assert not re.search(r"(?<![\w.])(lib|ffi)\b|binding\.(lib|ffi)", path.read_text()), path
+        assert not re.search(r"(?<![\w.\"])(lib|ffi)\b|binding\.(lib|ffi)", path.read_text()), path
 
 
 def test_no_c_files_depend_on_each_other():

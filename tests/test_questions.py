@@ -99,7 +99,7 @@ def test_ambiguous_and_unknown_ids(cli):
         ).err
     )
     assert "no operation 9" in cli("why", data_sets.run_of("9.2-rows"), "0!9", "1!0").err
-    assert cli("why", data_sets.run_of("9.2-rows"), "0", "1!0").status == 2
+    assert cli("why", data_sets.run_of("9.2-rows"), "0!", "1!0").status == 2
 
 
 def test_history_agrees_with_the_true_tables():

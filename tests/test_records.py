@@ -5,7 +5,7 @@ import re
 import data_sets
 import numpy as np
 import pytest
-from helpers import operands_of, rows
+from helpers import notes_of, operands_of, rows
 from synthetic import NW, RD, Run, device_records, host_record, small_launches
 
 import tilecodec as tc
@@ -41,7 +41,7 @@ def test_keys_above_nine_are_hexadecimal(decode):
     run.log("func 5  #funcKey: 16 #gmStackBase: 0\n#funcData: [\n].")
     assert decode("".join(run.records)).graphs["key"].tolist() == [9, 10, 15, 16, 27, 16]
     result = tc.check(data_sets.RUNS / "chain" / "run")
-    assert not result.notes and result.coverage.tasks_from_dyn_topo == result.coverage.tasks > 0
+    assert not notes_of(result) and result.coverage.tasks_from_dyn_topo == result.coverage.tasks > 0
 
 
 def test_arguments_expressions_casts_and_returns(decode):
@@ -362,7 +362,7 @@ def test_a_beta_keeps_its_topo_and_a_later_release_is_unknown():
     result = tc.check(trace)
     assert (
         reasons(result) == [(0, 0, "no_accesses")]
-        and not result.notes
+        and not notes_of(result)
         and trace.launch_files().topo
     )
     assert [tc.check(CASES / f"race-{name}.log").status for name in ("9.2", "after-9.2")] == [1, 3]

@@ -1,10 +1,12 @@
 import os
+import re
 import shutil
 
 import data_sets
 import operand_model
 import pytest
 from operand_model import Task
+from synthetic import NW, Run
 from test_export import hostile_run
 from test_findings import SOURCE, T, reader, writer
 
@@ -85,7 +87,39 @@ def test_large_captures(page, name):
     find = page(data_sets.run_of(name))
     assert len(find("canvas")) == len({case["slot"] for case in data_sets.true_tables(name)})
     find("canvas")[0].click()
-    assert 1 < len(find(".history tr")) <= 501
+    assert 0 < len(find(".history td:first-child")) <= 500
+    # Each line number stands under the name of its file.
+    names = {path.name for path in data_sets.log_files(name)}
+    assert {heading.text.removesuffix(":") for heading in find(".history .file")} <= names
+    assert (
+        find(".history tr:nth-child(2) .file")
+        and find("output")[0].text.split()[-1].split(":")[0] in names
+    )
+
+
+def test_sliders_open_at_the_last_snapshot(page, tmp_path):
+    run = Run()
+    run.launch({0: 150})
+    for cell in range(150):
+        run.function()
+        run.fill(0, cell, NW)
+        run.snapshot(0)
+    run.submit()
+    run.end()
+    find = page(run.save(tmp_path / "long.log"))
+    assert find("input")[0].get_property("value") == "149"
+    assert re.fullmatch(r"Snapshot 149, .* at long\.log:\d+", find("output")[0].text)
+
+
+def test_the_overview_of_tasks(page):
+    run = data_sets.run_of("9.2-stencil")
+    find = page(run)
+    assert find("#tasks tr")[-1].text.endswith("the kernel's end")
+    paths = [int(cell.text) for cell in find("#tasks td:nth-child(6)")]
+    assert paths == [task.critical_path for task in tc.tasks(run).tasks]
+    marked = {int(cell.text) for cell in find("#tasks .racing td:nth-child(3)")}
+    assert marked == {pair.task for pair in tc.check(run).unordered}
+    assert "stitch_function_max_num" in find("#tasks")[0].text
 
 
 def test_an_overlap_shows_its_boxes_lines_and_remedy(page, tmp_path):

@@ -4,7 +4,7 @@ from functools import partial
 
 import data_sets
 import pytest
-from helpers import damaged, rows, unless_refused
+from helpers import damaged, notes_of, rows, unless_refused
 from hypothesis import example, given
 
 import tilecodec as tc
@@ -56,7 +56,7 @@ def test_files_that_disagree_are_not_trusted(copy_run, file, old, new, note):
     [path] = run.rglob(file)
     path.write_text(path.read_text().replace(old, new, 1))
     result = tc.check(run)
-    assert result.coverage.tasks_from_dyn_topo == 0 and note in result.notes[0].message
+    assert result.coverage.tasks_from_dyn_topo == 0 and note in notes_of(result)[0].message
     assert {pair.cell for pair in result.unordered} == {0, 1}
 
 

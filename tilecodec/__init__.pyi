@@ -3,6 +3,14 @@ from ._analysis.check import check as check
 from ._analysis.diff import diff as diff
 from ._analysis.diff.tally import Diff as Diff, DiffCount as DiffCount, Divergence as Divergence
 from ._analysis.history import Access as Access, History as History, history as history
+from ._analysis.leaf import LeafOp as LeafOp, LeafOps as LeafOps, leaf_ops as leaf_ops
+from ._analysis.op import (
+    CellUse as CellUse,
+    Execution as Execution,
+    OperandUse as OperandUse,
+    OpInfo as OpInfo,
+    op as op,
+)
 from ._analysis.races.sharing import SharedBox as SharedBox
 from ._analysis.results import (
     CheckResult as CheckResult,
@@ -15,7 +23,13 @@ from ._analysis.results import (
     Unknown as Unknown,
     UnorderedPair as UnorderedPair,
 )
+from ._analysis.schedule import (
+    EdgeCount as EdgeCount,
+    Schedule as Schedule,
+    TaskSummary as TaskSummary,
+)
 from ._analysis.summary import Summary as Summary
+from ._analysis.task_endings import TaskEnding as TaskEnding
 from ._analysis.task_view import PathEdge as PathEdge, SharedCell as SharedCell
 from ._analysis.why import Explanation as Explanation, why as why
 from ._data_types import DataType as DataType
@@ -25,6 +39,7 @@ from ._log.table import FORMAT_VERSION as FORMAT_VERSION, TraceTable as TraceTab
 from ._native.binding import available_kernels as available_kernels, kernel as kernel
 from ._present.decode import decode as decode
 from ._present.report import write_report as write_report
+from ._present.schedule import tasks as tasks
 from ._program.bundle import (
     Bundle as Bundle,
     BundleEntry as BundleEntry,
@@ -46,6 +61,7 @@ from ._program.model import (
     Use as Use,
 )
 from ._program.program import Program as Program
+from ._record import Recording as Recording, record as record
 from ._run.launch_files import LaunchFiles as LaunchFiles
 from ._run.logged_program import read_program as read_program
 from ._run.replay import Replay as Replay

@@ -17,10 +17,6 @@ static bool list_incoming(const tc_graph *graph, tc_incoming *in) {
     return true;
 }
 
-static uint32_t source_at(const tc_incoming *in, uint32_t position) {
-    return in->graph->sources[in->edges[position]];
-}
-
 typedef struct {
     uint32_t from, to; /* ranks */
     tc_pair pair;
@@ -49,7 +45,7 @@ static tc_status rank_nodes(tc_reach *s, tc_vec *cycles) {
                 depth--;
                 continue;
             }
-            uint32_t before = source_at(&s->in, top->next++);
+            uint32_t before = tc_source_at(&s->in, top->next++);
             if (s->rank[before] == (uint32_t)UNSEEN)
                 stack[depth++] = (frame){before, s->in.starts[before]};
             else if (s->rank[before] == (uint32_t)ON_PATH && before != top->node)
@@ -84,7 +80,7 @@ static void answer_queries(tc_reach *s) {
         for (uint32_t rank = low; rank <= high; rank++) {
             uint32_t node = s->by_rank[rank];
             for (uint32_t e = s->in.starts[node]; e < s->in.starts[node + 1]; e++) {
-                uint32_t before = s->rank[source_at(&s->in, e)];
+                uint32_t before = s->rank[tc_source_at(&s->in, e)];
                 if (before >= low) s->reached[rank] |= s->reached[before];
             }
         }
@@ -112,7 +108,7 @@ void tc_reach_require(tc_reach *s, uint32_t from, uint32_t to, tc_pair pair) {
     if (s->marked != to + 1) {
         s->marked = to + 1;
         for (uint32_t e = s->in.starts[to]; e < s->in.starts[to + 1]; e++)
-            s->feeds[source_at(&s->in, e)] = s->marked;
+            s->feeds[tc_source_at(&s->in, e)] = s->marked;
     }
     if (s->feeds[from] == s->marked) return;
     if (s->rank[from] > s->rank[to])
@@ -141,7 +137,7 @@ tc_status tc_shortest_path(const tc_graph *graph, uint32_t from, uint32_t to, tc
     if (ready) {
         for (queue[tail++] = to; head < tail; head++)
             for (uint32_t e = in.starts[queue[head]]; e < in.starts[queue[head] + 1]; e++) {
-                uint32_t before = source_at(&in, e);
+                uint32_t before = tc_source_at(&in, e);
                 if (leaves_by[before] || before == to) continue;
                 leaves_by[before] = in.edges[e] + 1;
                 queue[tail++] = before;

@@ -8,6 +8,10 @@ typedef struct {
     uint32_t *starts, *edges;
 } tc_incoming;
 
+static inline uint32_t tc_source_at(const tc_incoming *in, uint32_t position) {
+    return in->graph->sources[in->edges[position]];
+}
+
 typedef struct {
     tc_incoming in;
     uint32_t *rank, *by_rank;

@@ -77,6 +77,12 @@ tc_status tc_find_unordered(const tc_graph *graph, const tc_access *accesses, si
                             tc_vec *pairs, tc_vec *cycles);
 /* Appends the edges of a shortest path as uint32_t indices, in order; none if there is none. */
 tc_status tc_shortest_path(const tc_graph *graph, uint32_t from, uint32_t to, tc_vec *edges);
+/* For each node, `depths` gets the greatest sum of `weights` on a path that ends in it, and
+ * `arrivals` the last edge of one such path, or -1. `implied`, unless it is NULL, marks each edge
+ * whose ends a longer path joins; no edge may then be given twice. `cycles` is as in
+ * `tc_find_unordered`. */
+tc_status tc_measure_graph(const tc_graph *graph, const uint8_t *weights, int64_t *depths,
+                           int64_t *arrivals, bool *implied, tc_vec *cycles);
 
 enum { TC_BOX_AXES = 6 };
 

@@ -102,7 +102,7 @@ typedef struct {
     int32_t src_func, src_op, dst_func, dst_op;
     bool duplicate;
     uint8_t kind;
-    int32_t slot, cell;
+    int32_t slot, cell, stitch_slot;
 } tc_edges_row;
 
 typedef struct {
@@ -198,7 +198,7 @@ typedef struct {
 /* `place` is that of its first record. */
 typedef struct {
     tc_place place;
-    int32_t func, op, leaf, core;
+    int32_t func, key, op, leaf, core;
     bool finished;
     int32_t finish_file;
     int64_t start_time, finish_time, finish_line;
@@ -290,6 +290,8 @@ typedef struct {
     tc_place place;
     int64_t pid, time;
     int32_t order, first_task, cached_tasks;
+    int32_t schedulers;    /* the most threads that took one task */
+    bool ends_stream;      /* no later launch of its process began */
     bool announced, ended; /* its first record arrived; its last did */
     bool last_task_open;   /* that task was never submitted */
     bool has_functions, has_accesses;

@@ -46,7 +46,7 @@ static bool add_edge_source(tc_accesses *a, const tc_edges_row *source) {
     if (!is_current_edge(a, source) || (edge->src_func >= 0 && edge->src_func != source->src_func))
         return false;
     edge->src_func = source->src_func;
-    edge->slot = source->slot;
+    edge->slot = edge->stitch_slot = source->slot;
     if (a->has_lookup && a->lookup.slot == source->slot) edge->cell = a->lookup.cell;
     settle_edge(a);
     return true;
@@ -61,13 +61,14 @@ bool tc_follow_lookup(tc_accesses *a, const tc_event *e) {
     case TC_EDGE:
         settle_edge(a);
         a->edge = e->row.edges;
-        a->edge.slot = a->edge.cell = -1;
+        a->edge.slot = a->edge.cell = a->edge.stitch_slot = -1;
         a->has_edge = true;
         return true;
     case TC_EDGE_DUPLICATE: a->edge.duplicate = true; return a->has_edge;
     case TC_EDGE_KIND:
         if (!is_current_edge(a, &e->row.edges)) return false;
         a->edge.kind = e->row.edges.kind;
+        a->edge.stitch_slot = e->row.edges.stitch_slot;
         return true;
     default: return add_edge_source(a, &e->row.edges);
     }

@@ -261,6 +261,15 @@ static bool changes(tc_map *map, int32_t key, int64_t value) {
     return true;
 }
 
+/* Each scheduler thread takes the task, and the first makes its row. */
+static void take_task(tc_launch *l, const tc_lanes_row *row) {
+    uint64_t task = (uint64_t)row->place.task;
+    uint64_t takers = TC_MIN(tc_map_get(&l->lanes, task) + 1, (uint64_t)INT32_MAX);
+    tc_map_put(&l->lanes, task, takers);
+    l->outline.schedulers = TC_MAX(l->outline.schedulers, (int32_t)takers);
+    if (takers == 1) tc_add_row(l->out, TC_TABLE(lanes), row);
+}
+
 /* Returns whether the event is of a kind that can stand among a look-up's records. */
 static bool follow_lookup(tc_launch *l, const tc_event *e) {
     const char *which;
@@ -287,9 +296,7 @@ static bool apply_beside_stitching(tc_launch *l, const tc_chunk *chunk, tc_event
     switch (e->kind) {
     case TC_PLAIN_ROW: tc_add_row(out, e->table, row); return true;
     case TC_ERROR: tc_add_error(out, row->errors, tc_kept_text(chunk, e->items)); return true;
-    case TC_LANE:
-        if (changes(&l->lanes, named_task, 0)) tc_add_row(out, TC_TABLE(lanes), row);
-        return true;
+    case TC_LANE: take_task(l, &row->lanes); return true;
     case TC_EXECUTION:
         if (!row->executions.finished) {
             tc_send_operation(&l->executions, &row->executions);

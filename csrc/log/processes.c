@@ -137,7 +137,10 @@ void tc_lose_anywhere(tc_processes *p, tc_place at, tc_loss reason, int64_t coun
 }
 
 void tc_close_launches(tc_processes *p) {
-    for (size_t i = 0; i < count_open(p); i++) close_launch(p, open_at(p, i));
+    for (size_t i = 0; i < count_open(p); i++) {
+        open_at(p, i)->outline.ends_stream = true;
+        close_launch(p, open_at(p, i));
+    }
     tc_launch_close(&p->nowhere);
     tc_vec_free(&p->open);
 }

@@ -48,9 +48,9 @@ RECORD(TC_FUNCTION_ALLOCATED, TC_STITCHER,
 
 RECORD(TC_EXECUTION, TC_SCHEDULER,
     TEXT("#trace: #LEvent{LUid{"), INT(place.task), TEXT(","), FUNC(row.executions.func), TEXT(","),
-    ANY_INT, TEXT(","), UP_TO(TC_OLD_MAX_OP, row.executions.op), TEXT(","), INT(row.executions.leaf),
-    TEXT("},LAct"), ONE_OF(row.executions.finished, 0, "Start", "Finish"), KEY("{"),
-    INT(row.executions.core), TEXT("}}"), THEN(note_start_time))
+    INT(row.executions.key), TEXT(","), UP_TO(TC_OLD_MAX_OP, row.executions.op), TEXT(","),
+    INT(row.executions.leaf), TEXT("},LAct"), ONE_OF(row.executions.finished, 0, "Start", "Finish"),
+    KEY("{"), INT(row.executions.core), TEXT("}}"), THEN(note_start_time))
 RECORD(TC_LANE, TC_SCHEDULER,
     KEY("Parallel ctx enque device task "), INT(place.task), TEXT(", forid="), INT(row.lanes.loop),
     TEXT(", iterid="), INT(row.lanes.iteration), TEXT(", wsid="), INT(row.lanes.workspace),
@@ -122,7 +122,7 @@ RECORD(TC_EDGE, TC_STITCHER,
     TEXT(" opindex "), UP_TO(TC_OLD_MAX_OP, row.edges.src_op), SET(row.edges.src_func, -1),
     TEXT(" -> ["), OP_ID(row.edges.dst_func, row.edges.dst_op), TEXT("]"))
 RECORD(TC_EDGE_KIND, TC_STITCHER,
-    KEY("[Stitch] slot:"), ANY_SIGNED, TEXT(" kind:"),
+    KEY("[Stitch] slot:"), SIGNED(row.edges.stitch_slot), TEXT(" kind:"),
     ONE_OF(row.edges.kind, TC_KIND_DEFAULT, "default", "partial", "fullCover", "reuse"),
     TEXT(" dupIdx:"), INT(row.edges.dst_func), TEXT(" funcKey:"), ANY_SIGNED,
     TEXT(",op:"), INT(row.edges.src_op), TEXT(" -> funcKey:"), ANY_SIGNED,

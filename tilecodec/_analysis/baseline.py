@@ -13,8 +13,8 @@ from tilecodec._analysis.findings import Finding, Race, findings_of
 from tilecodec._analysis.results import CheckResult, Remark
 from tilecodec._errors import Error, naming
 from tilecodec._io.output import atomic_file
-from tilecodec._io.source import MAX_TEXT_FILE, PathLike, source_of
-from tilecodec._io.text import decode_text
+from tilecodec._io.source import PathLike, source_of
+from tilecodec._io.text import read_json
 
 _FORMAT_VERSION = 1
 _HAZARDS = ("RAW", "WAR", "WAW")
@@ -65,10 +65,7 @@ def _read_entry(number: int, fields: object) -> Entry:
 def read_baseline(path: PathLike) -> list[Entry]:
     source = source_of(path)
     with naming(source.name):
-        try:
-            content = json.loads(decode_text(source.read_bytes(MAX_TEXT_FILE)))
-        except (ValueError, RecursionError) as error:
-            raise Error(f"it is not JSON: {error}") from None
+        content = read_json(source)
         if not isinstance(content, dict) or not isinstance(content.get("accepted"), list):
             raise Error("it has no list 'accepted'; --write-baseline makes a baseline")
         if (version := content.get("format_version")) != _FORMAT_VERSION:

@@ -13,8 +13,9 @@ from tilecodec._analysis import coverage, evidence, faults
 from tilecodec._analysis.baseline import accept, read_baseline
 from tilecodec._analysis.cached import CacheUse, cache_use, covered_replays
 from tilecodec._analysis.cell_search import search_cells
-from tilecodec._analysis.failures import failures
+from tilecodec._analysis.failures import add_outcomes
 from tilecodec._analysis.graph import Graphs
+from tilecodec._analysis.outcomes import OUTCOME_TABLES
 from tilecodec._analysis.races.across_tasks import LaneJudge
 from tilecodec._analysis.races.describing import with_executions
 from tilecodec._analysis.races.lanes import Lanes
@@ -40,7 +41,6 @@ from tilecodec._run.stretch import Stretch, Tasks
 from tilecodec._run.trace import Trace
 
 _CELL_TABLES = (*REPLAY_TABLES, "lookups", "failed_fills")
-_OUTCOME_TABLES = ("device_tasks", "executions", "errors", "returns")
 _LISTS = ("overlaps", "unordered", "unknown", "faults", "notes")
 
 
@@ -53,7 +53,7 @@ class Checked(NamedTuple):
 
 
 def open_for_check(source: RunSource, question: str) -> Run:
-    optional = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, *_OUTCOME_TABLES)
+    optional = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, *OUTCOME_TABLES)
     return Run(source, question, _CELL_TABLES, optional=optional)
 
 
@@ -104,7 +104,7 @@ class _StretchCheck:
             self._check_tasks(tasks)
         self._lane_judge.finish(self._operands_again, result)
         result.overlaps = list(with_executions(stretch, result.overlaps))
-        result.faults += failures(stretch)
+        add_outcomes(stretch, result)
         notes = []
         for number, launch in stretch.launches.items():
             result.unknown += evidence.launch_unknowns((stretch.stream, number, -1), launch)
@@ -125,11 +125,11 @@ def _check_stretches(by_address: bool, stretches: Iterator[Stretch]) -> list[Che
 
 
 def _merged(remarks: list[Remark]) -> list[Remark]:
-    """One for each task, slot, operation and kind, in the words of the first."""
+    """One for each task, slot, operation, kind and code, in the words of the first."""
     merged: dict[object, Remark] = {}
     for remark in remarks:
         place = remark.stream, remark.launch, remark.task, remark.slot, remark.op
-        key = place, remark.kind, None if remark.at else remark.message
+        key = place, remark.kind, remark.code, None if remark.at else remark.message
         first = merged.get(key)
         merged[key] = replace(first, count=first.count + remark.count) if first else remark
     return list(merged.values())
@@ -155,8 +155,8 @@ def _settle_unknowns(total: CheckResult, replays: set[tuple[int, int]], strict: 
         total.unknown.append(evidence.unknown((0, -1, -1), "nothing_judged"))
 
 
-def combine(parts: Iterable[Checked], streams: list[str], strict: bool = False) -> CheckResult:
-    total, parts = CheckResult(streams=list(streams)), list(parts)
+def combine(parts: Iterable[Checked], run: Run, strict: bool = False) -> CheckResult:
+    total, parts = CheckResult(streams=list(run.streams), _arguments=run.arguments), list(parts)
     for part in parts:
         for name in _LISTS:
             getattr(total, name).extend(getattr(part.result, name))
@@ -201,5 +201,5 @@ def check(
     else:
         opened = open_for_check(run, "check")
     parts = opened.fold(partial(_check_stretches, opened.has_optional), scheduler)
-    result = combine((checked for part in parts for checked in part), opened.streams, strict)
+    result = combine((checked for part in parts for checked in part), opened, strict)
     return result if accepted is None else accept(result, accepted)

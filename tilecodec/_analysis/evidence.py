@@ -36,6 +36,18 @@ _UNKNOWNS = {
         "the log ends before the launch does, so later tasks may be missing",
         _WHOLE_LOG,
     ),
+    "still_running": (
+        "the log ends while operations run, so the launch may hang",
+        f"{_WHOLE_LOG}; if it had to be killed, these operations hung",
+    ),
+    "schedulers_unfinished": (
+        "the log ends before the schedulers do, so the launch may hang",
+        _WHOLE_LOG,
+    ),
+    "other_error": (
+        "another part of PyPTO than the runtime logged an error, which may have spoilt the run",
+        "a run without that error",
+    ),
     "cached": (
         "no access is logged, because the control-flow cache served it",
         "the host's log (pypto-simulation-*.log) of the launch that built the cache",

@@ -1,56 +1,130 @@
-"""Finds launches that timed out or returned an error, and their operations that never finished."""
+"""Words how launches ended: failures as faults, logs that just end as unknowns, and errors."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, islice
 
-import numpy as np
-
-from tilecodec._analysis.races.origins import ORIGIN_TABLES, Origins, Role
-from tilecodec._analysis.results import Remark, location_of
+from tilecodec._analysis import evidence
+from tilecodec._analysis.errors import code_name
+from tilecodec._analysis.operations import LeafCall
+from tilecodec._analysis.outcomes import Outcome, Running, outcomes_of
+from tilecodec._analysis.races.origins import Role
+from tilecodec._analysis.results import CheckResult, Remark, Unknown
+from tilecodec._analysis.task_view import TaskView, node_of
 from tilecodec._log import keys
-from tilecodec._log.table import TraceTable
 from tilecodec._run.stretch import Stretch
 
-_TIMEOUT = 0x72001
+_NAMED = 6
+_LONGEST_MESSAGE = 200
+_STATES = {"sent": "went to", "pending": "was waiting on", "running": "was running on"}
+_NO_GRAPH = "the log does not tell what waits on it"
+_NO_OPERATION_NAMED = (
+    "The log does not name the operation that hung. The host's emulation would, and so would a "
+    "device build with ENABLE_COMPILE_VERBOSE_LOG 1."
+)
+
+Place = tuple[int, int]
 
 
-def _failed_launches(stretch: Stretch) -> dict[int, Remark]:
-    failed: dict[int, Remark] = {}
-
-    def add(table: TraceTable, words: str) -> None:
-        for index in keys.first_rows(table["launch"]).tolist():
-            row = keys.row_of(table, index)
-            place = stretch.stream, row["launch"], -1, -1, -1
-            at = location_of(table, index)
-            remark = Remark(*place, "launch_failed", words.format_map(row), at=at)
-            failed.setdefault(row["launch"], remark)
-
-    for rows in stretch.rows(["errors"]):
-        timeouts = rows["errors"].take(rows["errors"]["code"] == _TIMEOUT)
-        add(timeouts, "the launch timed out with F{code:X}")
-    for rows in stretch.rows(["returns"]):
-        refusals = rows["returns"].take(rows["returns"]["ret"] != 0)
-        add(refusals, "the launch returned the error {ret}")
-    return failed
+def first_few(items: Iterable[str], count: int) -> str:
+    more = f" and {count - _NAMED:,} more" if count > _NAMED else ""
+    return ", ".join(islice(items, _NAMED)) + more
 
 
-def _unfinished(stretch: Stretch, sent: TraceTable) -> Iterator[Remark]:
-    for launch, task in keys.distinct_rows(sent, "launch", "task"):
-        tasks = stretch.task(launch, task, ORIGIN_TABLES)
-        origins = Origins(tasks)
-        for index in np.flatnonzero((sent["launch"] == launch) & (sent["task"] == task)).tolist():
-            row = keys.row_of(sent, index)
-            node = int(keys.node_keys(0, row["func"], row["op"]))
-            op = keys.op_of(node)
-            source = origins.of(node, Role(write=True)).source if tasks.launches else None
-            message = f"{op}, of leaf {row['leaf']}, went to core {row['core']} and never finished"
-            place = stretch.stream, launch, task, -1, -1
-            yield Remark(*place, "unfinished", message, 1, location_of(sent, index), op, source)
+def failure_words(outcome: Outcome) -> str:
+    """What follows "the launch"."""
+    parts = [f"timed out with {outcome.timeout.name}"] if outcome.timeout else []
+    parts += [f"returned the error {outcome.ret}"] * bool(outcome.ret)
+    return " and ".join(parts)
 
 
-def failures(stretch: Stretch) -> Iterator[Remark]:
-    failed = _failed_launches(stretch)
-    yield from failed.values()
-    for rows in stretch.rows(["executions"], launch=list(failed)) if failed else ():
-        yield from _unfinished(stretch, rows["executions"].take(~rows["executions"]["finished"]))
+def _launch_failed(place: Place, outcome: Outcome) -> Remark:
+    parts = [f"the launch {failure_words(outcome)}"]
+    parts += (
+        f"task {task} had sent {sent:,} of its {total:,} operations to cores"
+        for task, (sent, total) in sorted(outcome.progress.items())
+    )
+    if outcome.n_running > len(outcome.running):
+        parts.append(f"{outcome.n_running:,} never finished, and {len(outcome.running)} are listed")
+    timeout = outcome.timeout
+    code = code_name(timeout.code) if timeout else None
+    remedy = _NO_OPERATION_NAMED if timeout and not outcome.running else None
+    about = "launch_failed", "; ".join(parts)
+    return Remark(*place, -1, -1, -1, *about, at=outcome.failed_at, remedy=remedy, code=code)
+
+
+def _waiting_words(view: TaskView, waiting: list[int]) -> str:
+    if not waiting:
+        return "nothing in its task waits on it" if view.has_all_edges else _NO_GRAPH
+    named = (f"{keys.op_of(node)}{' (hub)' * view.operation(node).is_hub}" for node in waiting)
+    some = "" if view.has_all_edges else " at least"
+    return f"waiting on it{some}: {first_few(named, len(waiting))}"
+
+
+def _unfinished(place: Place, view: TaskView | None, running: Running) -> Remark:
+    """There is no `view` of a task that the log does not describe."""
+    node = node_of(running.op)
+    origin = view.origins.of(node, Role(write=True)) if view else None
+    call, waiting = (view.operation(node), view.waiting_on(node)) if view else (LeafCall(), [])
+    leaf = call.leaf if running.leaf is None else running.leaf
+    about = str(running.op)
+    if origin and origin.iteration:
+        about += f" ({origin.iteration})"
+    if leaf is not None:
+        about += f", of leaf {leaf}{f' with hash {call.leaf_hash}' * bool(call.leaf_hash)},"
+    fate = f"{_STATES[running.state]} core {running.core} and never finished"
+    message = f"{about} {fate}; {_waiting_words(view, waiting) if view else _NO_GRAPH}"
+    fault = Remark(*place, running.task, -1, -1, "unfinished", message, 1, running.at, running.op)
+    fault = replace(fault, source=origin.source if origin else None, core=running.core, leaf=leaf)
+    return replace(fault, waiting=tuple(map(keys.op_of, waiting)))
+
+
+def _left_on_cores(stretch: Stretch, launch: int, outcome: Outcome) -> Iterator[list[Remark]]:
+    """For each task."""
+    for task, own in groupby(sorted(outcome.running, key=lambda own: own[:3]), lambda own: own[0]):
+        view = TaskView(stretch, launch, task)
+        described = view if task >= 0 and view.rows["functions"].n_rows else None
+        yield [_unfinished((stretch.stream, launch), described, running) for running in own]
+
+
+def _still_running(left: list[Remark]) -> Unknown:
+    named = [
+        f"{own.op} on core {own.core}" + (f" at {own.source}" if own.source else "") for own in left
+    ]
+    place = left[0].stream, left[0].launch, left[0].task
+    unknown = evidence.unknown(place, "still_running", first_few(named, len(left)))
+    return replace(unknown, count=len(left), running=tuple(own.op for own in left if own.op))
+
+
+def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
+    for group in outcome.errors.values():
+        words = group.message[:_LONGEST_MESSAGE].removesuffix(".")
+        message, kind, target = f"{group.name}: {words}", "error", result.notes
+        if group.is_routine:
+            message, kind = f"{group.name}, which healthy runs log too", "routine_error"
+        elif outcome.has_failed:
+            pass  # it tells more of a fault that is listed already
+        elif group.is_of_runtime:
+            target = result.faults
+        else:
+            detail = f"{message}; at {group.at}"
+            result.unknown.append(evidence.unknown((*place, -1), "other_error", detail))
+        remark = Remark(*place, -1, -1, -1, kind, message, group.times, group.at)
+        target.append(replace(remark, code=code_name(group.code)))
+
+
+def add_outcomes(stretch: Stretch, result: CheckResult) -> None:
+    for launch, outcome in outcomes_of(stretch).items():
+        place = stretch.stream, launch
+        if outcome.has_failed:
+            result.faults.append(_launch_failed(place, outcome))
+        for left in _left_on_cores(stretch, launch, outcome):
+            if outcome.has_failed:
+                result.faults += left
+            else:
+                result.unknown.append(_still_running(left))
+        if outcome.is_cut_short and stretch.launches[launch].outline.ended and not outcome.running:
+            result.unknown.append(evidence.unknown((*place, -1), "schedulers_unfinished"))
+        _add_errors(place, outcome, result)

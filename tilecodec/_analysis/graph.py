@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tilecodec._analysis import evidence
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._native.analysis import NumberedGraph
@@ -51,6 +52,15 @@ class Graph:
             nodes = keys.distinct(np.concatenate([self.sources, self.targets, more_nodes]))
             self._numbered = NumberedGraph(nodes, self.sources, self.targets)
         return self._numbered
+
+
+def has_all_edges(tasks: Tasks, graph: Graph) -> Array:
+    """For each task."""
+    is_open = tasks.having({"task_index": keys.task_of(graph.open_functions)})
+    is_logged = evidence.can_be_searched(tasks) & ~evidence.may_lack_stitches(tasks) & ~is_open
+    is_in_file = tasks.having(tasks.rows["functions"]) & tasks.having(tasks.topo.ops)
+    whole: Array = is_in_file | is_logged
+    return whole
 
 
 def _edges_in(function: Function) -> Array:

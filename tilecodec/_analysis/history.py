@@ -14,7 +14,9 @@ from tilecodec._log import keys
 from tilecodec._log.table import positions
 from tilecodec._native.cells import MAX_CELLS
 from tilecodec._native.log import OUTCOMES
+from tilecodec._printing import Printable
 from tilecodec._run.run import Run, RunSource
+from tilecodec._run.slot_names import only_slot
 from tilecodec._run.stretch import Stretch, Tasks
 from tilecodec._tables.desc import element_range, has_grid
 from tilecodec._words import OpId, type_name
@@ -41,9 +43,11 @@ class Access(Result):
 
 
 @dataclass(frozen=True)
-class History(Result):
+class History(Result, Printable):
     """`complete` is False if the launch has lost records, which may have held more accesses.
     `notes` say why a file beside the log is not used."""
+
+    _wording = "history"
 
     stream: int
     launch: int
@@ -81,7 +85,7 @@ def _accesses(tasks: Tasks) -> list[Access]:
 
 def history(
     run: RunSource,
-    slot: int,
+    slot: int | str,
     cell: int | None = None,
     *,
     element: Sequence[int] | None = None,
@@ -89,20 +93,25 @@ def history(
     launch: int | None = None,
     task: int | None = None,
 ) -> History:
-    """The look-ups and fills of a cell in log order. Name the cell, or an `element` in it."""
+    """The look-ups and fills of a cell in log order. Name the cell, or an `element` in it.
+
+    `slot` is a number, or a tensor's name.
+    """
     if (cell is None) == (element is None):
         raise Error("give either a cell or an element")
-    slot = as_int(slot, "slot", 2**31 - 1)
+    wanted = slot if isinstance(slot, str) else as_int(slot, "slot", 2**31 - 1)
+    slots: set[int] = set()
 
     def launches_with_slot(stretch: Stretch) -> Iterator[Place]:
         for rows in stretch.rows(_TABLES):
-            for table in rows.values():
+            for table in (opened.of_wanted_slot(stretch, table) for table in rows.values()):
+                slots.update(keys.distinct(table["slot"]).tolist())
                 yield from keys.distinct_rows(table, "stream", "launch")
 
-    opened = Run(run, "history", _TABLES, stream=stream, launch=launch, task=task, slot=slot)
+    opened = Run(run, "history", _TABLES, stream=stream, launch=launch, task=task, slot=wanted)
     what = f"a cell-match table of slot {slot}"
     stretch, (stream, launch) = only_place(opened, launches_with_slot, what)
-    own = stretch.launches[launch]
+    own, slot = stretch.launches[launch], only_slot(str(wanted), slots)
     desc = own.desc(slot)
     with naming(opened.streams[stream]):
         if element is not None:

@@ -33,9 +33,7 @@ class Labels:
         return self._keys.get(keys.instance_of(node), -1)
 
     def function(self, node: int) -> str | None:
-        launch = self._tasks.launches[int(keys.task_of(node))]
-        function = launch.function(self.key(node))
-        return launch.outline.names.get(self.key(node), function.name if function else None)
+        return self._tasks.launches[int(keys.task_of(node))].function_name(self.key(node))
 
     def is_hub(self, node: int) -> bool | None:
         """None if neither dyn_topo.txt nor a program is at hand."""

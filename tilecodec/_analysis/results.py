@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsInt
 
 from tilecodec._log.table import TraceTable
+from tilecodec._printing import Printable
 from tilecodec._words import OpId
 
 CAUSES = {
@@ -37,13 +39,19 @@ def location_of(table: TraceTable, row: int) -> Location:
     return Location(table.names["file"][table["file"][row]], int(table["line"][row]))
 
 
+def told(value: SupportsInt) -> int | None:
+    """A table has -1 where a result has None."""
+    return int(value) if int(value) >= 0 else None
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, OpId):
         return str(value)
     if isinstance(value, Location):
         return value._asdict()
     if is_dataclass(value):
-        return {item.name: _plain(getattr(value, item.name)) for item in fields(value)}
+        names = (item.name for item in fields(value) if not item.name.startswith("_"))
+        return {name: _plain(getattr(value, name)) for name in names}
     return [_plain(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
@@ -159,6 +167,7 @@ class Unknown(Result):
     """A task that could not be judged; with `task` -1, a part of a launch that has no number.
 
     If it is about pairs of operands, `first` and `second` are one of `count` such pairs.
+    `running` are the operations that cores still had when the log ended.
     """
 
     stream: int
@@ -170,13 +179,16 @@ class Unknown(Result):
     first: OpId | None = None
     second: OpId | None = None
     count: int = 1
+    running: tuple[OpId, ...] = ()
 
 
 @dataclass(frozen=True)
 class Remark(Result):
     """A fault or a note. It stands for `count` like it in one task and slot; -1 means "none".
 
-    One about an operation has that `op`, and its `source` line if that is known.
+    One about an operation has that `op`, and its `source` line if that is known. If it never
+    finished, it has its `core`, its `leaf` and all that is `waiting` on it in its task. One about
+    logged errors has their `code`.
     """
 
     stream: int
@@ -191,6 +203,10 @@ class Remark(Result):
     op: OpId | None = None
     source: str | None = None
     remedy: str | None = None
+    code: str | None = None
+    core: int | None = None
+    leaf: int | None = None
+    waiting: tuple[OpId, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -222,7 +238,9 @@ class Coverage(Result):
 
 
 @dataclass(repr=False)
-class CheckResult(Result):
+class CheckResult(Result, Printable):
+    _wording = "check"
+
     unordered: list[UnorderedPair] = field(default_factory=list)
     unknown: list[Unknown] = field(default_factory=list)
     faults: list[Remark] = field(default_factory=list)
@@ -230,6 +248,8 @@ class CheckResult(Result):
     coverage: Coverage = field(default_factory=Coverage)
     streams: list[str] = field(default_factory=list)
     overlaps: list[Overlap] = field(default_factory=list)
+    #: What names the run on a command line.
+    _arguments: Sequence[str] = field(default=("PATH",), compare=False)
 
     def __repr__(self) -> str:
         names = ("overlaps", "unordered", "unknown", "faults", "notes")

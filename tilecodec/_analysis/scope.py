@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tilecodec._errors import Error
+from tilecodec._log import keys
+from tilecodec._log.rows import stacked
 from tilecodec._run.run import Run
 from tilecodec._run.stretch import Stretch
 
@@ -30,6 +32,15 @@ def only_place(
         cause = f"it is ambiguous where {what} is meant; choose with {' and '.join(asked)}"
         raise Error(f"{run.streams[0]}: {cause}")
     return holder, found.pop()
+
+
+def tasks_with(stretch: Stretch, funcs: Sequence[int], task: int | None) -> Iterator[Place]:
+    """Those that have all these function instances."""
+    for rows in stretch.rows(("functions", "graphs"), task=task):
+        begun = stacked("functions", list(rows.values()), ["func"])
+        holders = (begun.take(begun["func"] == func) for func in funcs)
+        places = (set(keys.distinct_rows(own, "stream", "launch", "task")) for own in holders)
+        yield from set.intersection(*places)
 
 
 def _some(values: list[int]) -> str:

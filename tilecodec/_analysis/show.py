@@ -20,7 +20,7 @@ def show(
     stream: int | None,
     launch: int | None,
     task: int | None,
-    slot: int | None,
+    slot: int | str | None,
 ) -> tuple[Replay, list[int], list[str]]:
     """The table at that snapshot, or else at the last that matches. With it come the streams that
     have tables, of which the first was used, and the notes on its launch's files."""
@@ -32,10 +32,10 @@ def show(
     holder = None
     for stretch in run.stretches():
         for rows in stretch.rows(["snapshots"], task=task):
-            if not rows["snapshots"].n_rows:
+            table = run.of_wanted_slot(stretch, rows["snapshots"])
+            if not table.n_rows:
                 continue
-            counts[stretch.stream] += rows["snapshots"].n_rows
-            table = rows["snapshots"]
+            counts[stretch.stream] += table.n_rows
             table = table if snapshot is None else table.take(table["snapshot"] == snapshot)
             if table.n_rows and stretch.stream == min(counts):
                 matches |= last_snapshots(table)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tilecodec._analysis.errors import ROUTINE_CODES, code_name
 from tilecodec._log import keys
 from tilecodec._log.batch import Batch
 from tilecodec._log.collector import COUNTS
@@ -16,14 +17,13 @@ from tilecodec._log.inputs import Inputs
 from tilecodec._log.launch_kinds import launch_kind
 from tilecodec._log.loss import LossExample
 from tilecodec._log.table import TraceTable
+from tilecodec._printing import Printable
 
 SLOT_COUNTS = ("snapshots", "cut_snapshots", "cells", "fills", "lookups", "edges", "flat_snapshots")
 LAUNCH_COUNTS = ("tasks", "functions", "operands", "executions", "unfinished", "errors")
 _SLOT_TABLES = ("snapshots", "fills", "lookups", "edges", "flat_snapshots")
 #: The tables that a summary is made from.
 SUMMARY_TABLES = (*_SLOT_TABLES, "launches", "tasks", "operand_sources", "executions", "errors")
-#: Errors that healthy runs have: of a slot without a table, and of printing a task graph.
-_ROUTINE_ERRORS = (0x76006, 0x77003, 0x77004)
 
 
 @dataclass
@@ -39,12 +39,14 @@ class ErrorCount:
 
 
 @dataclass(repr=False)
-class Summary:
+class Summary(Printable):
     """`slots` maps (stream, launch, slot) to counts. Slot -1 has the edges that no look-up made.
 
     `launches` maps (stream, launch) to counts, and `kinds` to what the log has of that launch.
     `errors` are by code. `examples` and `notes` are those of a `Batch`.
     """
+
+    _wording = "decode"
 
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
     loss: dict[str, int] = field(default_factory=dict)
@@ -102,8 +104,7 @@ def _add_errors(summary: Summary, errors: TraceTable) -> None:
     for code, first, count in zip(codes.tolist(), firsts, counts.tolist(), strict=True):
         row, names = keys.row_of(errors, first), errors.names
         where = names["message"][row["message"]], names["file"][row["file"]], row["line"]
-        name = f"F{code:05X}" if code else None
-        _add_error(summary, code, ErrorCount(name, count, code in _ROUTINE_ERRORS, *where))
+        _add_error(summary, code, ErrorCount(code_name(code), count, code in ROUTINE_CODES, *where))
 
 
 def _add_launches(summary: Summary, stream: int, batch: Batch) -> None:

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tilecodec._analysis import evidence
-from tilecodec._analysis.graph import Graph, Graphs
-from tilecodec._analysis.labels import Labels
+from tilecodec._analysis.graph import Graph, Graphs, has_all_edges
+from tilecodec._analysis.operations import LeafCall, Operations
+from tilecodec._analysis.races.origins import ORIGIN_TABLES, Origins
+from tilecodec._analysis.races.touches import ADDRESS_TABLES, LAUNCH_WIDE_TABLES
 from tilecodec._analysis.results import Location, Result, location_of
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._log import keys
 from tilecodec._log.table import TraceTable
 from tilecodec._run.launch import LAUNCH_TABLES
+from tilecodec._run.run import Run, RunSource
 from tilecodec._run.stretch import Stretch
 from tilecodec._words import OpId, conflicts, type_name
 
 ACCESS_TABLES = ("fills", "lookups")
+VIEW_TABLES = (*ACCESS_TABLES, *ORIGIN_TABLES, "device_tasks")
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class PathEdge(Result):
     cell: int | None
     target_is_hub: bool
     at: Location | None
+    source_is_hub: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,12 @@ class SharedCell(Result):
     first_type: str
     second_type: str
     conflict: bool
+
+
+def open_for_views(run: RunSource, question: str, more: Sequence[str] = (), **wanted: Any) -> Run:
+    """For questions about a few operations, and their operands."""
+    optional = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, "device_tasks", *more)
+    return Run(run, question, ACCESS_TABLES, optional=optional, topo_will_do=True, **wanted)
 
 
 def shortest_path(graph: Graph, ends: Array) -> list[tuple[int, int]]:
@@ -60,17 +74,42 @@ class TaskView:
     """One task's rows and graph."""
 
     def __init__(self, stretch: Stretch, launch: int, task: int) -> None:
-        self._tasks = stretch.task(launch, task, (*LAUNCH_TABLES, *ACCESS_TABLES))
+        tables = (*LAUNCH_TABLES, *VIEW_TABLES)
+        self._tasks = stretch.task(launch, task, tables).with_replayed_functions()
         self.rows, self.launch = self._tasks.rows, stretch.launches[launch]
-        self.graph, self.labels = Graphs(stretch).of(self._tasks), Labels(self._tasks)
+        self.graph, self.origins = Graphs(stretch).of(self._tasks), Origins(self._tasks)
+        self.labels = self.origins.labels
         logged = [self.rows[name] for name in ("edges", "static_edges", "graph_edges")]
-        tables = (*logged, self._tasks.topo.edges)
-        self._records = [(table, *keys.edge_keys(table)) for table in tables]
+        records = (*logged, self._tasks.topo.edges)
+        self._records = [(table, *keys.edge_keys(table)) for table in records]
+
+    @cached_property
+    def _operations(self) -> Operations:
+        operations = Operations(self._tasks, np.append(self.graph.sources, self.graph.targets))
+        operations.ask_compiler(self.origins)
+        return operations
+
+    def operation(self, node: int) -> LeafCall:
+        return self._operations.call_of(node)
+
+    @cached_property
+    def has_all_edges(self) -> bool:
+        return bool(has_all_edges(self._tasks, self.graph).all())
+
+    def waiting_on(self, node: int) -> list[int]:
+        """Its successors first, and then theirs."""
+        waiting = self.graph.numbered(np.array([node])).descendants(node)
+        is_next = np.isin(waiting, self.graph.targets[self.graph.sources == node])
+        return [*waiting[is_next].tolist(), *waiting[~is_next].tolist()]
 
     def require(self, op: OpId, where: str) -> None:
         """Raises only if the function's operations are known, and this is not one."""
-        graphs = self.rows["graphs"]
+        graphs, ran = self.rows["graphs"], self._tasks.topo.ops
+        if self._tasks.task[0] < 0 and keys.distinct(graphs["func"]).size < graphs.n_rows:
+            cause = "this log does not number its tasks, so their graphs cannot be told apart"
+            raise Error(f"{where}: {cause}")
         sizes = graphs["ops_seen"][graphs["complete"] & (graphs["func"] == op.func)].tolist()
+        sizes = sizes or (ran["op"][ran["func"] == op.func] + 1).tolist()
         if not sizes and (function := self.launch.function(self.labels.key(node_of(op)))):
             sizes = [len(function.operations)]
         if sizes and op.op >= max(sizes):
@@ -94,20 +133,22 @@ class TaskView:
                 kind, slot = "lookup", record["slot"]
                 cell = record["cell"] if record["cell"] >= 0 else None
             break
-        return PathEdge(*ends, kind, slot, cell, bool(self.labels.is_hub(target)), at)
+        hubs = self.operation(source).is_hub, self.operation(target).is_hub
+        return PathEdge(*ends, kind, slot, cell, hubs[1], at, hubs[0])
 
-    def _accesses(self, op: OpId) -> list[tuple[int, ...]]:
+    def accesses(self, op: OpId) -> list[tuple[int, ...]]:
+        """The slot, the cell, the tag and the type of each."""
         table = self._tasks.accesses
         own = table.take((table["func"] == op.func) & (table["op"] == op.op))
         return keys.distinct_rows(own, "slot", "cell", "tag", "type")
 
     def shared(self, first: OpId, second: OpId) -> list[SharedCell]:
         types_of: dict[tuple[int, ...], list[int]] = {}
-        for slot, cell, tag, kind in self._accesses(second):
+        for slot, cell, tag, kind in self.accesses(second):
             types_of.setdefault((slot, cell, tag), []).append(kind)
         return [
             SharedCell(slot, cell, type_name(kind), type_name(other), conflicts(kind, other))
-            for slot, cell, tag, kind in self._accesses(first)
+            for slot, cell, tag, kind in self.accesses(first)
             for other in types_of.get((slot, cell, tag), ())
         ]
 

@@ -21,8 +21,11 @@ INPUT_ERROR = 2
 
 #: Each is a module here, with `add_options` and `run`.
 _COMMANDS = {
+    "record": "run a PyPTO program with all its evidence switched on, and check it",
     "decode": "sum up logs, and write their tables",
-    "check": "find races, accesses out of bounds and other faults",
+    "check": "find races, accesses out of bounds, hangs and other faults",
+    "tasks": "show the schedule, task by task",
+    "op": "print all that is known of one operation",
     "show": "print one table of a log, whole",
     "why": "show the edges that order two operations",
     "history": "list every access to a cell",
@@ -85,10 +88,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, _terminate)
-    # Nothing here uses BLAS, whose threads would spin while the scanners need the cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    arguments = sys.argv[1:] if argv is None else argv
+    if "record" not in arguments[:1]:  # whose program would inherit it
+        # Nothing here uses BLAS, whose threads would spin while the scanners need the cores.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        options = _parse(sys.argv[1:] if argv is None else argv)
+        options = _parse(arguments)
         status: int = options.run(options)
         sys.stdout.flush()
         return status

@@ -8,7 +8,7 @@ from typing import Any
 
 import tilecodec as tc
 from tilecodec._cli.options import add_flag, add_json
-from tilecodec._cli.output import say, say_json, say_table
+from tilecodec._cli.output import say, say_json, say_table, warn
 from tilecodec._errors import excerpt
 from tilecodec._words import DIALECTS, INVALID_COUNT, UNSET, type_name
 
@@ -57,8 +57,13 @@ def run(options: Namespace) -> int:
     for name, fields in readings.items():
         if not (name == "op_id" and options.dialect == "0.2"):  # whose tag is a plain task number
             fields |= tc.unpack_tags(fields["tag"])._asdict()
+    base = "decimal" if options.decimal else "hexadecimal"
+    if not options.decimal and word > 9 and (digits := options.word.strip()).isdecimal():
+        warn(
+            f"{digits} was read as hexadecimal. For a decimal id, as in dyn_topo.txt, add --decimal"
+        )
     if options.json:
-        say_json({"word": f"{word:#x}", "unset": word == UNSET, **readings})
+        say_json({"word": f"{word:#x}", "read_as": base, "unset": word == UNSET, **readings})
         return 0
     say(f"{word:#018x}" + " is the unset word, which a fresh table is full of" * (word == UNSET))
     for name, fields in readings.items():

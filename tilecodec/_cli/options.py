@@ -5,6 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+OPERATION_HELP = "an operation: 'func!op', a decimal id of dyn_topo.txt, or 0x and an error's id"
+
 
 def number(text: str) -> int:
     return int(text, 16 if text.lower().startswith("0x") else 10)
@@ -12,6 +14,19 @@ def number(text: str) -> int:
 
 def numbers(text: str) -> list[int]:
     return [number(part.strip()) for part in text.split(",")]
+
+
+def slot(text: str) -> int | str:
+    try:
+        return number(text.strip())
+    except ValueError:
+        return text.strip()
+
+
+def add_slot(parser: Any, help: str, **more: Any) -> None:
+    parser.add_argument(
+        "--slot", type=slot, metavar="S", help=f"{help}, by number or tensor", **more
+    )
 
 
 def add_flag(parser: Any, name: str, help: str) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tilecodec._present.text import visible, visible_lines
+from tilecodec._present.text import table_lines, visible, visible_lines
 
 _PROGRESS_AFTER_SECONDS = 0.5
 
@@ -33,20 +33,15 @@ def say_json(value: object) -> None:
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
-    """Columns that hold a number are aligned to the right."""
-    cells = [
-        [f"{value:,}" if isinstance(value, int) else visible(str(value)) for value in row]
-        for row in (header, *rows)
-        if row
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    numeric = [any(isinstance(row[index], int) for row in rows) for index in range(len(widths))]
-    for row in cells:
-        padded = (
-            cell.rjust(width) if right else cell.ljust(width)
-            for cell, width, right in zip(row, widths, numeric, strict=True)
-        )
-        say(indent + "  ".join(padded).rstrip())
+    for line in table_lines(header, rows, indent):
+        say(line)
+
+
+def say_result(result: Any, as_json: bool) -> None:
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        print(result)
 
 
 @contextmanager

@@ -14,14 +14,17 @@ from tilecodec._cli.output import say, say_json, say_table, warn
 from tilecodec._present.text import dot_string, plural, visible_lines
 from tilecodec._program.model import CORE_TYPES
 
-_WAITS = {1: "write after write", 2: "read after write", 4: "write after read"}
+_WRITE_AFTER_READ = 4
+_WAITS = {1: "write after write", 2: "read after write", _WRITE_AFTER_READ: "write after read"}
 _WORDS = ("hash", "code_addresses")
 _ONLY_PRINTED = ("overrun", "printed_offset", "printed_shape", "full_update_table")
 
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="a program's text, image or bundle, or a device's log"
+        "file",
+        metavar="FILE",
+        help="a program's text, image or bundle, a device's log, or a run's folder",
     )
     form = parser.add_mutually_exclusive_group()
     add_flag(form, "--text", "print PyPTO's exact text")
@@ -101,6 +104,19 @@ def _say_workspace(found: tc.Program) -> None:
         say("  The image (program.tifwkbin) has the terms of both budgets.")
 
 
+def _orders(update: tc.SlotUpdate) -> str:
+    """The mask can ask for a write to wait for reads that the table has no room to list."""
+    waits = [text for bit, text in _WAITS.items() if update.stitch_mask & bit]
+    capacity = update.desc.capacity if update.desc and not update.desc.blank else None
+    caveat = ""
+    if update.stitch_mask & _WRITE_AFTER_READ and not (capacity and capacity[tc.AccessType.RD]):
+        waits.pop()
+        caveat = (
+            "no room for reads" if capacity else "only the image tells if it has room for reads"
+        )
+    return "; ".join(filter(None, (f"orders {', '.join(waits)}" if waits else "", caveat)))
+
+
 def _slot_row(found: tc.Program, slot: int, update: tc.SlotUpdate) -> tuple[object, ...]:
     roles = [
         f"{role} {slots.index(slot)}"
@@ -115,8 +131,7 @@ def _slot_row(found: tc.Program, slot: int, update: tc.SlotUpdate) -> tuple[obje
         table = "sized at launch" + (f": {update.desc}" if update.desc else "")
     else:
         table = "none embedded"
-    waits = ", ".join(text for bit, text in _WAITS.items() if update.stitch_mask & bit)
-    return slot, ", ".join(roles) or "-", table, f"orders {waits}" if waits else ""
+    return slot, ", ".join(roles) or "-", table, _orders(update)
 
 
 def _function_row(key: int, function: tc.Function) -> tuple[object, ...]:

@@ -7,7 +7,15 @@ from argparse import ArgumentParser, Namespace
 
 import tilecodec as tc
 from tilecodec._analysis.show import show
-from tilecodec._cli.options import add_int, add_json, add_logs, add_scope, log_options, scope
+from tilecodec._cli.options import (
+    add_int,
+    add_json,
+    add_logs,
+    add_scope,
+    add_slot,
+    log_options,
+    scope,
+)
 from tilecodec._cli.output import progress_bar, say_json, warn, warn_of
 from tilecodec._run.run import Logs
 
@@ -20,7 +28,7 @@ def add_options(parser: ArgumentParser) -> None:
         parser, "--snapshot", "K", "its number in its stream; without it, the last that matches"
     )
     add_scope(parser)
-    add_int(parser, "--slot", "S", "which slot, where there are several")
+    add_slot(parser, "which slot, where there are several")
     add_json(parser)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -13,6 +14,7 @@ import webencodings
 
 from tilecodec._errors import Error
 from tilecodec._io.blocks import BLOCK_BYTES, Peeked, Readable
+from tilecodec._io.source import MAX_TEXT_FILE, Source
 
 HEAD_BYTES = 64 << 10
 COLOURS = re.compile(rb"\x1b\[[0-9;]*[mK]")
@@ -77,3 +79,10 @@ def tidy_blocks(blocks: Iterator[bytes], anchor: re.Pattern[bytes]) -> Iterator[
 def tidy(text: bytes, anchor: bytes) -> bytes | None:
     """The same for a whole text."""
     return next(tidy_blocks(iter([decode_text(text)]), re.compile(re.escape(anchor))), None)
+
+
+def read_json(source: Source) -> Any:
+    try:
+        return json.loads(decode_text(source.read_bytes(MAX_TEXT_FILE)))
+    except (ValueError, RecursionError) as error:
+        raise Error(f"it is not JSON: {error}") from None

@@ -11,6 +11,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._log.batch import Batch
+from tilecodec._log.function_names import FunctionNames
 from tilecodec._log.inputs import Inputs
 from tilecodec._log.loss import LossExample
 from tilecodec._log.rows import Selection
@@ -67,7 +68,10 @@ class Collector:
     """Keeps the selected rows, and apart from them all rows of the `evidence` tables. Operands that
     are evidence are not yet part of the batch."""
 
-    def __init__(self, inputs: Inputs, selection: Selection, evidence: Sequence[str]) -> None:
+    def __init__(
+        self, inputs: Inputs, selection: Selection, evidence: Sequence[str], names_functions: bool
+    ) -> None:
+        self._functions = FunctionNames() if names_functions else None
         self._inputs, self._selection, self._evidence_names = inputs, selection, evidence
         self._withheld = set(OPERAND_TABLES).intersection(evidence)
         self._messages: list[str] = []
@@ -103,6 +107,11 @@ class Collector:
 
     def _store(self, name: str, rows: Array, keep: Array | None) -> Array:
         self.size += rows.nbytes
+        if self._functions and name == "functions":
+            columns = {key: rows[key].copy() for key in COLUMNS[name]}
+            self._functions.instances.append(
+                {"stream": np.full(rows.size, self._stream), **columns}
+            )
         for key, column in self._room(self._evidence.get(name), rows.size).items():
             column[:] = rows[key]
         if name in self._withheld:
@@ -194,6 +203,12 @@ class Collector:
     def batch(self) -> Batch:
         tables = self._finished(self._columns)
         private = {name: tables.pop(name) for name in PRIVATE_TABLES}
+        if functions := self._functions:
+            functions.names |= self._function_names
+            for table in tables.values():
+                table._functions = functions
+            closed = private["closed_launches"]["launch"]
+            self._functions = functions.carried_on(self._stream, closed)
         counts = {key: self._counts[key] for key in COUNTS}
         loss = {reason: self._loss[reason] for reason in REASONS if self._loss[reason]}
         inputs = self._inputs.stream_names, list(self._inputs.files), self._inputs.skipped

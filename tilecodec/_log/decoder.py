@@ -38,6 +38,8 @@ class Decoder:
     chunk_size: int | None = None
     progress: Progress | None = None
     with_first_fills: bool = False
+    #: Whether its tables can name their functions.
+    with_function_names: bool = False
     evidence: Sequence[str] = ()
     #: How many times smaller than usual its batches are.
     batch_divisor: int = 1
@@ -77,7 +79,7 @@ class Decoder:
         chunk_bytes = self.chunk_size or CHUNK_BYTES
         batch_bytes = min(BATCH_BYTES // self.batch_divisor, chunk_bytes)
         scanning = Scanning(sources, thread_count(self.threads), chunk_bytes)
-        collector = Collector(self.inputs, self.selection, self.evidence)
+        collector = Collector(self.inputs, self.selection, self.evidence, self.with_function_names)
         with closing(scanning.pieces()) as pieces:
             for number, stream in streams.items():
                 one_process = stream.pid is not None

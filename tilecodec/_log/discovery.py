@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +12,15 @@ from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._io.text import COLOURS, decode_text
-from tilecodec._log.inputs import HOW_TO_GET_TABLES, SIDE_FILES, Inputs, RunFolder, Stream
+from tilecodec._log.inputs import (
+    CONFIG,
+    HOW_TO_GET_TABLES,
+    SIDE_FILES,
+    TOPO,
+    Inputs,
+    RunFolder,
+    Stream,
+)
 
 if TYPE_CHECKING:
     from tilecodec._io.archives import Archive
@@ -30,6 +38,7 @@ _FOLDER_NAME = re.compile(
 )
 _SAVED_LOG = re.compile(r"(?i)log|std(out|err)|\.(out|zip|tar|tgz)\b")
 _RECORD = re.compile(rb"\] (?:PYPTO|AICPU)\([0-9]")
+_TOPO_HEADER = re.compile(rb"(?i)seqNo")
 _SNIFF_BYTES = 1 << 20
 
 
@@ -148,6 +157,15 @@ class _Finder:
         (folder.files if match[1] in SIDE_FILES else folder.compiled).setdefault(match[1], source)
         return True
 
+    def find_renamed_topos(self) -> None:
+        """A file that the user names is otherwise taken for a log, whatever it holds."""
+        for source in list(self.logs):
+            if source.repeatable and not _LOG_NAME.fullmatch(os.path.basename(source.name)):
+                head = _head_of(source, _SNIFF_BYTES)
+                if _TOPO_HEADER.search(decode_text(head, "ignore")) and not has_records(head):
+                    self.logs.remove(source)
+                    self.folders[source.name] = RunFolder(source.name, files={TOPO: source})
+
     def run_folders(self) -> list[RunFolder]:
         """Many tools write a program.json, so one that stands alone must not hide a real folder."""
         folders = list(self.folders.values())
@@ -164,7 +182,7 @@ class _Finder:
                 self.skipped[source.name] = "macOS metadata"
             elif _LOG_NAME.fullmatch(base):
                 self.logs.append(source)
-            elif not self._add_side_file(source):
+            elif base != CONFIG and not self._add_side_file(source):
                 others.append(source)
         archives = {}
         for source in others:
@@ -214,16 +232,24 @@ def find_inputs(
     program: PathLike | None = None,
     topo: PathLike | None = None,
     slot_mapping: PathLike | None = None,
+    *,
+    alone: Sequence[str] = (),
 ) -> Inputs:
+    """There must be a log, or else one of the side files that will do `alone`."""
     given = listed_paths(paths)
     finder = _Finder()
     for path in given:
         finder.add_path(path)
-    if not finder.logs:
+    if TOPO in alone:
+        finder.find_renamed_topos()
+    has_enough = any(name in own.files for own in finder.folders.values() for name in alone)
+    if not finder.logs and not has_enough:
         where = ", ".join(map(os.fsdecode, given)) or "the list of paths"
         skipped = islice(finder.skipped.items(), 5)
         unread = "".join(f"\n  skipped {name}: {why}" for name, why in skipped)
         cause = "no PyPTO log is there, so there are no tables."
+        if alone:
+            cause = f"no PyPTO log is there, and no {' or '.join(alone)}."
         raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_TABLES}")
     named = zip(SIDE_FILES, (program, None, topo, slot_mapping, None), strict=True)
     overrides = {name: source_of(path) for name, path in named if path is not None}

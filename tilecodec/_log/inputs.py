@@ -14,10 +14,12 @@ SLOT_MAPPING = "slot_mapping.csv"
 OPERAND_FILE = "mem_rawtensor_access.csv"
 SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING, OPERAND_FILE)
 COMPILED_GRAPHS = "program.json"
+CONFIG = "tile_fwk_config.json"
 
 HOW_TO_GET_TABLES = """\
 To get tables:
-  - Run with ASCEND_GLOBAL_LOG_LEVEL=0, and give the folder ~/ascend/log/debug.
+  - Run your program with `tilecodec record -- COMMAND`. Or run it with ASCEND_GLOBAL_LOG_LEVEL=0,
+    and give the folder ~/ascend/log/debug.
   - Include the host's log, pypto-simulation-*.log. A launch served from the control-flow cache
     was stitched on the host, so the device's log has no tables for it.
   - For tables from the device itself, use a verbose build: ENABLE_COMPILE_VERBOSE_LOG 1."""

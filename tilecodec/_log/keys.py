@@ -51,6 +51,11 @@ def op_of(node: int) -> OpId:
     return OpId(node >> _OP_BITS & (2**_FUNC_BITS - 1), node & (2**_OP_BITS - 1))
 
 
+def columns_of(nodes: Array) -> Columns:
+    func, op = nodes >> _OP_BITS & (2**_FUNC_BITS - 1), nodes & (2**_OP_BITS - 1)
+    return {"task_index": task_of(nodes), "func": func, "op": op}
+
+
 def joined(high: Any, low: Any) -> Array:
     """One key for two 32-bit columns."""
     keys: Array = np.asarray(high, np.int64) << 32 | np.asarray(low).astype(np.uint32)

@@ -18,7 +18,7 @@ Numbers = int | Iterable[int] | None
 _Choice = Array | slice | None
 
 
-def _listed(values: Any) -> list[Any]:
+def listed(values: Any) -> list[Any]:
     is_one = isinstance(values, str) or not isinstance(values, Iterable)
     return [values] if is_one else list(values)
 
@@ -38,14 +38,14 @@ class Selection:
         spared: Sequence[str] = (),
         **wanted: Numbers,
     ) -> None:
-        names = TABLE_NAMES if tables is None else _listed(tables)
+        names = TABLE_NAMES if tables is None else listed(tables)
         for name in names:
             if name not in TABLE_NAMES:
                 raise Error(f"tables: {name!r} is not one of {', '.join(TABLE_NAMES)}")
         self.tables = tuple(name for name in TABLE_NAMES if name in names)
         self._spared = spared
         self.wanted = {
-            key: [-1 if value == -1 else as_int(value, key, 2**31 - 1) for value in _listed(values)]
+            key: [-1 if value == -1 else as_int(value, key, 2**31 - 1) for value in listed(values)]
             for key, values in wanted.items()
             if values is not None
         }

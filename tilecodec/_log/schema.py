@@ -9,7 +9,7 @@ import numpy as np
 from tilecodec._native.log import COPIED_COLUMNS, ROW_DTYPES
 
 # A column that is added to a released table comes last, so that the others keep their places.
-_COLUMN_ORDER = {"file": 1, "line": 1, "kind": 2}
+_COLUMN_ORDER = {"file": 1, "line": 1, "kind": 2, "stitch_slot": 3}
 _COLUMN_ORDER |= dict.fromkeys(("snapshot", "flat_snapshot", "expression_table"), -1)
 _WITHOUT_TASK = ("launches", "launch_ends", "errors", "arguments", "caches", "returns")
 

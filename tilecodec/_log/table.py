@@ -10,10 +10,15 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._errors import import_extra
+from tilecodec._log.function_names import FunctionNames
+from tilecodec._words import type_name
 
 #: Raised whenever exported tables change in a way that an old reader would notice.
 FORMAT_VERSION = 1
 _LINE_BITS = 40
+_FUNCTION_COLUMNS = {"func": "function", "src_func": "src_function", "dst_func": "dst_function"}
+_TYPE_NAMES = list(dict.fromkeys(map(type_name, range(256))))
+_TYPE_INDICES = np.array([_TYPE_NAMES.index(type_name(value)) for value in range(256)], np.uint8)
 
 
 class TraceTable(Mapping[str, Array]):
@@ -23,9 +28,13 @@ class TraceTable(Mapping[str, Array]):
     """
 
     def __init__(
-        self, name: str, columns: dict[str, Array], names: Mapping[str, Sequence[str]]
+        self,
+        name: str,
+        columns: dict[str, Array],
+        names: Mapping[str, Sequence[str]],
+        _functions: FunctionNames | None = None,
     ) -> None:
-        self.name = name
+        self.name, self._functions = name, _functions
         self._columns = columns
         self.names = {column: values for column, values in names.items() if column in columns}
 
@@ -63,13 +72,16 @@ class TraceTable(Mapping[str, Array]):
                 return self
             rows = np.flatnonzero(rows)
         columns = {key: column[rows] for key, column in self._columns.items()}
-        return TraceTable(self.name, columns, self.names)
+        return TraceTable(self.name, columns, self.names, self._functions)
 
     def to_arrow(self, *, names: bool = False) -> Any:
         """A `pyarrow.Table` over the same memory; only booleans, which Arrow packs, are copied.
 
-        With `names`, index columns become dictionaries of their names.
+        With `names`, index columns become dictionaries of their names, and `type_name` and
+        `function` are added where the table has a type or a function.
         """
+        if names and self._functions:
+            return with_names(self).to_arrow(names=True)
         pa = import_extra("pyarrow", "arrow", "Arrow and Parquet output")
         columns = {}
         for key, column in self.items():
@@ -83,6 +95,25 @@ class TraceTable(Mapping[str, Array]):
             metadata["tilecodec.names"] = json.dumps(self.names)
         return pa.table(columns, metadata=metadata)
 
+    def to_pandas(self, *, names: bool = False) -> Any:
+        """A `pandas.DataFrame`. `names` is as for `to_arrow`, and gives categories."""
+        pd = import_extra("pandas", "pandas", "to_pandas")
+        table = with_names(self) if names else self
+        columns = dict(table)
+        for key, labels in table.names.items() if names else ():
+            columns[key] = pd.Categorical.from_codes(table[key], list(map(as_unicode, labels)))
+        return pd.DataFrame(columns)
+
+    def to_polars(self, *, names: bool = False) -> Any:
+        """A `polars.DataFrame`. `names` is as for `to_arrow`, and gives categories."""
+        pl = import_extra("polars", "polars", "to_polars")
+        table = with_names(self) if names else self
+        columns = dict(table)
+        for key, labels in table.names.items() if names else ():
+            categories = pl.Series(list(map(as_unicode, labels)), dtype=pl.Categorical)
+            columns[key] = categories.gather(table[key].astype(np.int64))
+        return pl.DataFrame(columns)
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
@@ -93,7 +124,20 @@ def as_unicode(name: str) -> str:
 
 
 def with_columns(table: TraceTable, **columns: Array) -> TraceTable:
-    return TraceTable(table.name, table._columns | columns, table.names)
+    return TraceTable(table.name, table._columns | columns, table.names, table._functions)
+
+
+def with_names(table: TraceTable) -> TraceTable:
+    """With a column of names for its access type, and for each function. The numbers stay."""
+    columns, names = dict(table), dict(table.names)
+    if "type" in table:
+        columns["type_name"], names["type_name"] = _TYPE_INDICES[table["type"]], _TYPE_NAMES
+    if table._functions and "task" in table:
+        for number, name in _FUNCTION_COLUMNS.items():
+            if number in table:
+                name = "name" if table.name == "functions" else name
+                columns[name], names[name] = table._functions.of(table, number)
+    return TraceTable(table.name, columns, names)
 
 
 def positions(table: TraceTable) -> Array:

@@ -121,6 +121,16 @@ class Boxes:
         return _pairs_in(pairs)
 
 
+class Measures(NamedTuple):
+    """For each node, the weight of the heaviest path into it and that path's last edge or -1; a
+    node of each cycle; and for each edge, whether others imply it."""
+
+    depths: Array
+    arrivals: Array
+    cycles: Array
+    implied: Array
+
+
 class NumberedGraph:
     """Edges between any integers. `nodes` is sorted, and has every end of an edge."""
 
@@ -167,3 +177,21 @@ class NumberedGraph:
         edges = new_vec()
         call(lib.tc_shortest_path, self._native, *self._numbers(np.array([start, goal])), edges)
         return vec_items(edges, "uint32_t")
+
+    def _measure(self, counted: Array, implied: CData) -> tuple[Array, Array, Array]:
+        depths, arrivals = np.zeros((2, self.nodes.size), np.int64)
+        weights = pointer(np.broadcast_to(counted, self.nodes.shape).astype(np.uint8))
+        found, cycles = (pointer(own, writable=True) for own in (depths, arrivals)), new_vec()
+        call(lib.tc_measure_graph, self._native, weights, *found, implied, cycles)
+        return depths, arrivals, self.nodes[vec_items(cycles, "uint32_t")]
+
+    def measure(self, counted: Array) -> Measures:
+        """The `counted` nodes weigh 1, and the others nothing. No edge may be there twice."""
+        implied = np.zeros(self._native.n_edges, bool)
+        return Measures(*self._measure(counted, pointer(implied, writable=True)), implied)
+
+    def descendants(self, node: int) -> Array:
+        is_start = self.nodes == node
+        depths, _, _ = self._measure(is_start, ffi.NULL)
+        found: Array = self.nodes[(depths > 0) & ~is_start]
+        return found

@@ -11,6 +11,7 @@ from tilecodec._log.decoder import Decoder, Progress
 from tilecodec._log.discovery import Paths, find_inputs
 from tilecodec._log.rows import Numbers, Selection
 from tilecodec._run.reading import map_batches
+from tilecodec._run.slot_names import Slots, slot_numbers
 
 FORMATS = ("csv", "jsonl", "npz", "parquet")
 
@@ -24,7 +25,7 @@ def decode(
     threads: int | None = None,
     launch: Numbers = None,
     task: Numbers = None,
-    slot: Numbers = None,
+    slot: Slots = None,
     tables: str | Iterable[str] | None = None,
     strict: bool = False,
     scheduler: str | None = None,
@@ -43,12 +44,14 @@ def decode(
         raise Error(f"format: a cluster writes parquet, not {format}")
     exported = Selection(tables).tables
     needed = SUMMARY_TABLES if out is None else SUMMARY_TABLES + exported
-    selection = Selection(needed, launch=launch, task=task, slot=slot)
-    decoder = Decoder(find_inputs(paths), selection, threads, strict, progress=progress)
+    inputs = find_inputs(paths)
+    selection = Selection(needed, launch=launch, task=task, slot=slot_numbers(slot, inputs))
+    decoder = Decoder(inputs, selection, threads, strict, progress=progress)
     if out is None:
         return joined(map_batches(decoder, summarise, scheduler), decoder.inputs)
 
     from tilecodec._present.export import export  # the writers are slow to import
 
+    decoder.with_function_names = True
     format = format or ("parquet" if scheduler else "csv")
     return export(decoder, out, format, exported, force, scheduler)

@@ -14,11 +14,10 @@ import numpy as np
 from tilecodec._analysis.summary import Summary, joined, summarise
 from tilecodec._io.output import staged, writing_errors
 from tilecodec._io.source import PathLike
-from tilecodec._log import keys
 from tilecodec._log.batch import Batch
 from tilecodec._log.decoder import Decoder
 from tilecodec._log.inputs import Inputs
-from tilecodec._log.table import FORMAT_VERSION, TraceTable, with_columns
+from tilecodec._log.table import FORMAT_VERSION, TraceTable, with_columns, with_names
 from tilecodec._present.writers import WRITERS, TableWriter, parquet_module
 from tilecodec._run.reading import map_batches
 from tilecodec._version import __version__
@@ -32,7 +31,6 @@ class _Exporter:
         self._folder, self._format, self._tables = folder, format, tables
         self._writers: dict[str, TableWriter] = {}
         self._name_numbers = {"": 0}
-        self._named: dict[tuple[int, ...], int] = {}
 
     def __enter__(self) -> _Exporter:
         return self
@@ -53,8 +51,8 @@ class _Exporter:
 
     def _written(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            for where, name in batch.function_names.items():
-                self._named[where] = self._name_numbers.setdefault(name, len(self._name_numbers))
+            for name in batch.function_names.values():
+                self._number_of(name)
             for name in self._tables:
                 if name not in self._writers:
                     path = self._folder / f"{name}.{self._format}"
@@ -63,16 +61,18 @@ class _Exporter:
             yield batch
 
     def _enriched(self, table: TraceTable) -> TraceTable:
-        """Exports add the fields of meta words, and the names of functions."""
+        """Exports add the fields of meta words, and names. A function's has one number in all."""
         if table.name == "cells":
             return with_columns(table, **unpack_meta(table["meta"])._asdict())
-        if table.name != "functions":
-            return table
-        places = np.stack([table[key] for key in ("stream", "launch", "key")])
-        starts = keys.starts_of_runs(*places)
-        numbers = [self._named.get(tuple(place), 0) for place in places.T[starts].tolist()]
-        columns = {**table, "name": np.array(numbers, np.int32)[np.cumsum(starts) - 1]}
-        return TraceTable(table.name, columns, {**table.names, "name": list(self._name_numbers)})
+        named = with_names(table)
+        columns, names = dict(named), dict(named.names)
+        for key in named.keys() - table.keys() - {"type_name"}:
+            columns[key] = np.array(list(map(self._number_of, names[key])), np.int32)[named[key]]
+            names[key] = list(self._name_numbers)
+        return TraceTable(table.name, columns, names)
+
+    def _number_of(self, name: str) -> int:
+        return self._name_numbers.setdefault(name, len(self._name_numbers))
 
 
 def _export_stream(

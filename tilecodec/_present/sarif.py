@@ -78,9 +78,9 @@ def _invocation(result: CheckResult) -> Json:
     return {**outcome, "toolExecutionNotifications": notifications}
 
 
-def sarif_of(result: CheckResult, inputs: Sequence[str]) -> Json:
-    """`inputs` are the arguments that name the run. What is unknown is a notification."""
-    results = [_race(finding, inputs) for finding in findings_of(result)]
+def sarif_of(result: CheckResult) -> Json:
+    """What is unknown is a notification."""
+    results = [_race(finding, result._arguments) for finding in findings_of(result)]
     results += map(_fault, wording.remark_groups(result.faults))
     rules = list(map(_rule, dict.fromkeys(own["ruleId"] for own in results)))
     driver = {"name": "tilecodec", "version": __version__, "rules": rules}

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 _RANGES_SHOWN = 6
+_WIDTH = 100
 # Control codes, and the marks that reorder text on a screen.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -25,6 +27,12 @@ def visible(name: str) -> str:
 
 def visible_lines(text: str) -> str:
     return "\n".join(map(visible, text.split("\n")))
+
+
+def as_html(name: str) -> str:
+    import html  # only the report needs it
+
+    return html.escape(visible(name))
 
 
 def csv_field(name: str) -> str:
@@ -61,3 +69,37 @@ def ranges(noun: str, numbers: Iterable[int]) -> str:
     more = f", ... ({len(values):,} in all)" if len(runs) > _RANGES_SHOWN else ""
     nouns = plural(min(len(values), 2), noun).partition(" ")[2]
     return f"{nouns} {', '.join(parts)}{more}"
+
+
+def paragraph(text: str, first: str = "", indent: int = 0) -> list[str]:
+    """Wrapped lines, of which the first begins with `first`."""
+    wrapper = textwrap.TextWrapper(_WIDTH, first.ljust(indent), " " * indent)
+    wrapper.break_long_words = wrapper.break_on_hyphens = False  # so that paths stay whole
+    return wrapper.wrap(text)
+
+
+def table_lines(
+    header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "  "
+) -> Iterator[str]:
+    """Columns that hold a number are aligned to the right."""
+    cells = [list(map(cell_text, row)) for row in (header, *rows) if row]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    columns = range(len(widths))
+    numeric = [any(isinstance(row[index], (int, float)) for row in rows) for index in columns]
+    for row in cells:
+        padded = (
+            cell.rjust(width) if right else cell.ljust(width)
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        )
+        yield indent + "  ".join(padded).rstrip()
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.1f}"
+    return f"{value:,}" if isinstance(value, int) else visible(str(value))
+
+
+def the_rest(count: int, shown: int, noun: str) -> Iterator[str]:
+    if count > shown:
+        yield f"  and {plural(count - shown, f'more {noun}')}, which --json lists"

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from tilecodec._analysis.findings import findings_of
 from tilecodec._analysis.results import CheckResult, Remark, TaskId, Unknown
+from tilecodec._analysis.task_view import PathEdge
 from tilecodec._present.text import plural, ranges
 from tilecodec._words import OpId
+
+#: Kinds of fault and reasons for an unknown whose messages must not stand for each other.
+_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running")
 
 
 def operation(op: OpId, function: str | None, is_hub: bool = False) -> str:
@@ -14,6 +18,11 @@ def operation(op: OpId, function: str | None, is_hub: bool = False) -> str:
 
 def slot_text(slot: int, tensor: str | None) -> str:
     return f"slot {slot}" + (f" (tensor {tensor})" if tensor else "")
+
+
+def edge_origin(edge: PathEdge) -> str:
+    cell = "unknown" if edge.cell is None else edge.cell
+    return f"look-up of slot {edge.slot}, cell {cell}" if edge.kind == "lookup" else edge.kind
 
 
 def _place(items: list[Unknown] | list[Remark] | list[TaskId]) -> str:
@@ -25,9 +34,10 @@ def _place(items: list[Unknown] | list[Remark] | list[TaskId]) -> str:
 
 
 def _unknown_lines(unknown: list[Unknown]) -> list[str]:
-    groups: dict[tuple[int, str], list[Unknown]] = {}
+    groups: dict[object, list[Unknown]] = {}
     for item in unknown:
-        groups.setdefault((item.stream, item.reason), []).append(item)
+        own = item.message if item.reason in _EACH_ON_ITS_OWN else None
+        groups.setdefault((item.stream, item.reason, own), []).append(item)
     return [
         f"{_place(items)}: {items[0].message}. To settle it: {items[0].remedy}."
         for items in groups.values()
@@ -37,7 +47,10 @@ def _unknown_lines(unknown: list[Unknown]) -> list[str]:
 def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:
     groups: dict[object, list[Remark]] = {}
     for item in remarks:
-        subject = item.source or item.remedy or (None if item.at else item.message)
+        if item.kind in _EACH_ON_ITS_OWN:
+            groups[id(item)] = [item]
+            continue
+        subject = item.code or item.source or item.remedy or (None if item.at else item.message)
         groups.setdefault((item.stream, item.slot, item.kind, subject), []).append(item)
     return list(groups.values())
 

@@ -44,6 +44,10 @@ class Outline:
     has_debug_records: bool = False
     is_verbose: bool = False
     cached_tasks: int = -1
+    schedulers: int = 0
+    ends_stream: bool = False
+    #: As a device's records give it; the host's have none.
+    pid: int = -1
     #: As in the name of its log, or else of its records.
     process: int | None = None
     choice: FolderChoice = field(default_factory=FolderChoice)
@@ -78,6 +82,10 @@ class Launch:
         program = self.files.program
         return program.functions[key] if program and 0 <= key < len(program.functions) else None
 
+    def function_name(self, key: int) -> str | None:
+        function = self.function(key)
+        return self.outline.names.get(key, function.name if function else None)
+
     def function_in_image(self, key: int) -> Function | None:
         """With what only an image tells of it."""
         program, described = self.files.program, self.function(key)
@@ -102,6 +110,12 @@ class Launch:
         """The log cannot tell it from the first betas of 9.1, but the files beside it can."""
         program, runs = self.files.program, self.files._runs
         return program.dialect == "0.2" if program else bool(runs and runs.topo.is_release_02)
+
+    @property
+    def id_dialect(self) -> str:
+        """How its op ids are packed. Without a file that tells, as in 9.x."""
+        runs = self.files._runs
+        return runs.topo.dialect if runs else "0.2" if self.is_release_02 else "9.1"
 
     def cells_filled_earlier(self, slot: int) -> Array:
         cells = [np.zeros(0, np.int32)]

@@ -72,6 +72,14 @@ class LaunchFiles:
         """This launch's part of dyn_topo.txt."""
         return self._runs.topo.of_runs(self._run, self._run) if self._runs else None
 
+    def _fullest_program(self) -> Program | None:
+        """The image, where it lies beside the text and is the same program."""
+        text, image = self.program, self._read_image()
+        if not text or not isinstance(image, Program):
+            return text
+        parts = [[(own.name, own.operations) for own in it.functions] for it in (text, image)]
+        return image if parts[0] == parts[1] else text
+
     def desc(self, slot: int, table_words: int | None = None) -> TableDesc | None:
         """A slot's descriptor. One that is sized at launch needs the words that the log gives."""
         desc = slot_desc(self.program, slot) or slot_desc(self._read_image(), slot)
@@ -109,6 +117,13 @@ class FileCache:
     def logged_program(self, text: bytes) -> Program | Error:
         found: Program | Error = self._read(reader.parse_text, text)
         return found
+
+    def topo_in(self, folder: RunFolder) -> TopoFile:
+        """For a question that cannot do without it."""
+        found: TopoRuns | Error = self._read(_READERS[TOPO], folder.files[TOPO])
+        if isinstance(found, Error):
+            raise found
+        return found.topo
 
     def files_in(self, folder: RunFolder | None) -> LaunchFiles:
         """The options' files and the folder's, not yet compared with any launch."""

@@ -1,6 +1,8 @@
-"""Reads a program from any of its forms, a device's log included."""
+"""Reads a program from any of its forms, a device's log and a run's folder included."""
 
 from __future__ import annotations
+
+import os
 
 from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._errors import Error, naming
@@ -8,10 +10,17 @@ from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import InMemory, PathLike, Source, read_whole, source_of
 from tilecodec._log.decoder import Decoder
 from tilecodec._log.discovery import has_records
-from tilecodec._log.inputs import Inputs, Stream
+from tilecodec._log.inputs import PROGRAM_IMAGE, Inputs, Stream
 from tilecodec._log.rows import Selection
 from tilecodec._program import reader
 from tilecodec._program.program import Program
+from tilecodec._run.run_program import program_in
+from tilecodec._run.slot_names import only_slot, slots_named
+from tilecodec._tables.desc import TableDesc
+
+
+def _is_folder(path: PathLike | bytes) -> bool:
+    return isinstance(path, (str, os.PathLike)) and os.path.isdir(path)
 
 
 def read_program(
@@ -21,7 +30,12 @@ def read_program(
 
     The form and the release are found from the content. `load_address` is where PyPTO held an
     image, which only its printed addresses depend on. `launch` chooses among a log's programs.
+    A run's folder gives its image, or else its text.
     """
+    if _is_folder(path):
+        if load_address:
+            raise Error(f"{path!s}: a load address needs the image itself, not its folder")
+        return program_in(os.fsdecode(path), launch)[0]
     source = source_of(path)
     with naming(source.name):
         with source.open() as opened:
@@ -45,3 +59,19 @@ def _logged_text(source: Source, launch: int | None) -> bytes:
     if launch is None or launch not in texts:
         raise Error(f"say which launch (--launch); these have a program: {list(texts)}")
     return texts[launch]
+
+
+def descriptor_of(path: PathLike, slot: int | str, launch: int | None) -> TableDesc:
+    """That of a slot's table, from a program or a run's folder."""
+    if _is_folder(path):
+        program, names = program_in(path, launch)
+    else:
+        program, names = read_program(path, launch=launch), {}
+    with naming(os.fsdecode(path)):
+        if isinstance(slot, str):
+            slot = only_slot(slot, slots_named(slot, [names]))
+        update = program.slot_updates[as_int(slot, "slot", len(program.slot_updates) - 1)]
+        if update.desc and not update.desc.blank:
+            return update.desc
+        hint = "" if program.image else f"; for one that is sized at launch, give {PROGRAM_IMAGE}"
+        raise Error(f"slot {slot} has no table{hint}")

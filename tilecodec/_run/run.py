@@ -8,17 +8,24 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
+from tilecodec._log import keys
 from tilecodec._log.batch import Batch
 from tilecodec._log.cluster import map_streams
 from tilecodec._log.decoder import Decoder, Progress
 from tilecodec._log.discovery import Paths, find_inputs, listed_paths
-from tilecodec._log.inputs import Inputs
+from tilecodec._log.inputs import TOPO, Inputs, RunFolder
+from tilecodec._log.loss import ROUTINE_LOSS
 from tilecodec._log.rows import Numbers, Selection, empty_table
+from tilecodec._log.table import TraceTable
+from tilecodec._run import unlogged
 from tilecodec._run.backlog import Backlog
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.launch_files import FileCache
+from tilecodec._run.slot_names import mappings_in, slots_named
 from tilecodec._run.stretch import Stretch
 from tilecodec._run.trace import Trace
 
@@ -67,7 +74,8 @@ class Run:
     with all that their launches need; the decoder drops the rest.
 
     A `Trace` that was read without one of the `optional` tables has all of those empty, and
-    `has_optional` is then False.
+    `has_optional` is then False. If `topo_will_do` and the paths have no log, each dyn_topo.txt is
+    a stream.
     """
 
     def __init__(
@@ -78,6 +86,8 @@ class Run:
         *,
         optional: Sequence[str] = (),
         replays: bool = False,
+        topo_will_do: bool = False,
+        slot: int | str | None = None,
         **wanted: Numbers,
     ) -> None:
         if not isinstance(source, (Trace, Logs)):
@@ -86,31 +96,60 @@ class Run:
             source = replace(source, paths=list(source.paths))
         #: What names it on a command line.
         self.arguments = source.arguments() if isinstance(source, Logs) else ["PATH"]
-        if isinstance(source, Logs) and source.launch is not None:
-            wanted["launch"] = source.launch
+        if isinstance(source, Trace):
+            inputs = source._inputs
+        else:
+            named = source.program, source.topo, source.slot_mapping
+            inputs = find_inputs(source.paths, *named, alone=[TOPO] if topo_will_do else [])
+            wanted["launch"] = wanted.get("launch") if source.launch is None else source.launch
+        self._tensor = slot if isinstance(slot, str) else None
+        wanted["slot"] = slots_named(slot, mappings_in(inputs)) if isinstance(slot, str) else slot
         self._selection = Selection((*LAUNCH_TABLES, *tables, *optional), LAUNCH_TABLES, **wanted)
         self._optional, self.has_optional = optional, True
-        self._source: Trace | Decoder
+        self._cache = source._cache if isinstance(source, Trace) else FileCache(inputs.overrides)
+        self.streams = inputs.stream_names
+        self._source: Trace | Decoder | list[RunFolder]
         if isinstance(source, Trace):
             source._require(question, Selection((*LAUNCH_TABLES, *tables)).tables)
-            self.has_optional = source.tables.keys() >= set(optional)
-            self._source, self._cache = source, source._cache
-            self.streams = source.streams
-            return
-        inputs = find_inputs(source.paths, source.program, source.topo, source.slot_mapping)
-        self._source = Decoder(inputs, self._selection, source.threads, progress=source.progress)
-        self._source.with_first_fills = replays
-        self._source.batch_divisor = 2  # a question makes several copies of its tasks
-        self._cache = FileCache(inputs.overrides)
-        self.streams = inputs.stream_names
+            self._source, self.has_optional = source, source.tables.keys() >= set(optional)
+        elif inputs.streams:
+            self._source = Decoder(
+                inputs, self._selection, source.threads, progress=source.progress
+            )
+            self._source.with_first_fills = replays
+            self._source.batch_divisor = 2  # a question makes several copies of its tasks
+        else:
+            self._source = [folder for folder in inputs.folders if TOPO in folder.files]
+            self.streams = [folder.files[TOPO].name for folder in self._source]
+
+    def of_wanted_slot(self, stretch: Stretch, table: TraceTable) -> TraceTable:
+        """A tensor's slot can be another's in a launch of another kernel."""
+        if self._tensor is None:
+            return table
+        own = [
+            keys.joined(launch, slot)
+            for launch, slot in keys.distinct_rows(table, "launch", "slot")
+            if stretch.launches[launch].files.slot_names.get(slot) == self._tensor
+        ]
+        return table.take(np.isin(keys.joined(table["launch"], table["slot"]), own))
 
     @property
     def loss(self) -> Mapping[str, int]:
         """Complete once the run has been gone through."""
-        return self._source.loss
+        return {} if isinstance(self._source, list) else self._source.loss
+
+    @property
+    def loss_note(self) -> str | None:
+        lost = sorted(self.loss.keys() - {*ROUTINE_LOSS, "device_cut_flat_snapshots"})
+        return f"has lost records ({', '.join(lost)})" if lost else None
 
     def stretches(self) -> Iterator[Stretch]:
         source = self._source
+        if isinstance(source, list):
+            for stream, folder in enumerate(source):
+                if self._selection.keeps("stream", stream):
+                    yield unlogged.stretch_of(folder, stream, self._selection, self._cache)
+            return
         if isinstance(source, Trace):
             blank = (
                 {} if self.has_optional else {name: empty_table(name) for name in self._optional}

@@ -10,10 +10,12 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._log import keys
+from tilecodec._log.function_names import FunctionNames
 from tilecodec._log.rows import Numbers, Selection, Tables, by_launch, concatenate
+from tilecodec._program.model import HUB_CORE_TYPES
 from tilecodec._run.launch import LAUNCH_TABLES, Launch, Outline, decide
 from tilecodec._run.launch_files import FileCache
-from tilecodec._run.side_files.topo import NO_TOPOLOGY, TopoFile, Topology
+from tilecodec._run.side_files.topo import NO_TOPOLOGY, TopoFile, Topology, functions_in
 from tilecodec._run.tasks import TaskRows
 
 
@@ -26,7 +28,7 @@ class Tasks(TaskRows):
 
     def __init__(self, rows: Tables, stream: int, launches: Mapping[int, Launch]) -> None:
         super().__init__(rows)
-        self.stream = stream
+        self.stream, self._given, self._by_number = stream, rows, launches
         self.launches = [launches[number] for number in self.launch.tolist()]
 
     def place(self, task_index: int) -> tuple[int, int, int]:
@@ -46,6 +48,15 @@ class Tasks(TaskRows):
         examples = zip(owners[firsts].tolist(), own_keys[firsts].tolist(), strict=True)
         distinct = [(self.launches[index], key) for index, key in examples]
         return distinct, kind_of[np.cumsum(is_first) - 1]
+
+    @cached_property
+    def function_names(self) -> FunctionNames:
+        names = {
+            (self.stream, number, key): name
+            for number in keys.distinct(self.launch).tolist()
+            for key, name in self._by_number[number].outline.names.items()
+        }
+        return FunctionNames([self.rows["functions"]], names)
 
     @cached_property
     def has_whole_graph(self) -> Array:
@@ -70,6 +81,21 @@ class Tasks(TaskRows):
             return NO_TOPOLOGY
         runs, cut_tasks = np.array([(own._run, own._cut_task) for own in files], np.int64).T
         return file.of_tasks(np.where(wanted & (self.task != cut_tasks), runs, -1), self.task)
+
+    def with_replayed_functions(self) -> Tasks:
+        """A task from the cache logs no functions. It gets those of dyn_topo.txt, if that has a
+        task of its number and size. The rows must have `device_tasks`."""
+        ops, functions, sized = self.topo.ops, self.rows["functions"], self.rows["device_tasks"]
+        is_work = ~np.isin(ops["core_type"], HUB_CORE_TYPES)
+        sizes = np.bincount(ops["task_index"][is_work], minlength=self.task.size)
+        fitting = sized.take(sized["cached"] & (sized["operations"] == sizes[sized["task_index"]]))
+        rows = (self.having(fitting) & ~self.having(functions))[ops["task_index"]]
+        if not rows.any():
+            return self
+        ops = {key: column[rows] for key, column in ops.items()}
+        more = functions_in(ops, self.stream, self.launch[ops["task_index"]])
+        both = concatenate([{"functions": functions}, {"functions": more}])
+        return Tasks({**self._given, **both}, self.stream, self._by_number)
 
     @property
     def lacks_edge_records(self) -> Array:

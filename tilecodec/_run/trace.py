@@ -22,6 +22,7 @@ from tilecodec._run.launch_files import FileCache, LaunchFiles
 from tilecodec._run.reading import read_batches, read_whole
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
 from tilecodec._run.replay import Replay
+from tilecodec._run.slot_names import Slots, slot_numbers
 from tilecodec._run.steps import REPLAY_TABLES
 from tilecodec._run.stretch import Stretch
 
@@ -73,8 +74,8 @@ class Trace(Batch):
         return self._launch(stream, launch).launches[launch].files
 
     def program(self, launch: int = 0, stream: int = 0) -> Program | None:
-        """A launch's program, from the files beside the log or else from the log itself."""
-        return self.launch_files(launch, stream).program
+        """A launch's program: from its image, which tells most, or its text, or the log itself."""
+        return self.launch_files(launch, stream)._fullest_program()
 
     @cached_property
     def programs(self) -> dict[tuple[int, int], Program]:
@@ -90,11 +91,12 @@ class Trace(Batch):
         *,
         launch: int | None = None,
         task: int | None = None,
-        slot: int | None = None,
+        slot: int | str | None = None,
         stream: int = 0,
     ) -> int:
         """The last snapshot that matches. Asks for a launch or a slot if several do."""
-        wanted = Selection("snapshots", launch=launch, task=task, slot=slot)
+        slots = slot_numbers(slot, self._inputs)
+        wanted = Selection("snapshots", launch=launch, task=task, slot=slots)
         matches = wanted.of(self._snapshots_of(stream))["snapshots"]
         found = only_snapshot(last_snapshots(matches), self.streams[stream])
         return int(found["snapshot"][0])
@@ -116,7 +118,7 @@ def read_trace(
     *,
     launch: Numbers = None,
     task: Numbers = None,
-    slot: Numbers = None,
+    slot: Slots = None,
     tables: str | Iterable[str] | None = None,
     strict: bool = False,
     program: PathLike | None = None,
@@ -127,14 +129,15 @@ def read_trace(
 ) -> Trace:
     """Decodes logs: files, folders, archives, or "-" for standard input.
 
-    `launch`, `task`, `slot` and `tables` keep only those rows and tables. `strict` makes any loss
-    an Error, except the host's routine cuts. `program`, `topo` and `slot_mapping` replace the files
-    found beside the logs. `threads` and `chunk_size` (bytes) never change the result.
+    `launch`, `task`, `slot` and `tables` keep only those rows and tables; a slot can be a tensor's
+    name. `strict` makes any loss an Error, except the host's routine cuts. `program`, `topo` and
+    `slot_mapping` replace the files found beside the logs. `threads` and `chunk_size` (bytes) never
+    change the result.
     """
     inputs = find_inputs(paths, program, topo, slot_mapping)
-    selection = Selection(tables, launch=launch, task=task, slot=slot)
+    selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
     decoder = Decoder(inputs, selection, threads, strict, chunk_size, progress)
-    decoder.with_first_fills = True
+    decoder.with_first_fills = decoder.with_function_names = True
     return Trace(decoder)
 
 
@@ -144,13 +147,15 @@ def iter_trace(
     *,
     launch: Numbers = None,
     task: Numbers = None,
-    slot: Numbers = None,
+    slot: Slots = None,
     tables: str | Iterable[str] | None = None,
     strict: bool = False,
     chunk_size: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Batch]:
     """The tables of `read_trace` in batches of about 10 MB, each from one stream."""
-    selection = Selection(tables, launch=launch, task=task, slot=slot)
-    decoder = Decoder(find_inputs(paths), selection, threads, strict, chunk_size, progress)
+    inputs = find_inputs(paths)
+    selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
+    decoder = Decoder(inputs, selection, threads, strict, chunk_size, progress)
+    decoder.with_function_names = True
     return read_batches(decoder)

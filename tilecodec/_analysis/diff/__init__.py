@@ -7,6 +7,7 @@ import os
 from tilecodec._analysis.diff.programs import compare_programs
 from tilecodec._analysis.diff.runs import DIFF_TABLES, compare_runs
 from tilecodec._analysis.diff.tally import Diff
+from tilecodec._analysis.outcomes import OUTCOME_TABLES
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import source_of
@@ -28,11 +29,12 @@ def _open(item: Paths | Trace | Program) -> Run | Program:
             content = Peeked(opened, reader.HEAD_BYTES)
             if reader.looks_like_program(content.head) and not has_records(content.head):
                 return reader.read_opened(source, content)
-    return Run(item if isinstance(item, Trace) else Logs(item, _THREADS), "diff", DIFF_TABLES)
+    run = item if isinstance(item, Trace) else Logs(item, _THREADS)
+    return Run(run, "diff", DIFF_TABLES, optional=OUTCOME_TABLES)
 
 
 def diff(a: Paths | Trace | Program, b: Paths | Trace | Program) -> Diff:
-    """Compares two runs, launch by launch, or two programs.
+    """Compares two runs, launch by launch and with how each ended, or two programs.
 
     Addresses, times, thread ids, the values of tags, framing and the places of cuts do not count.
     """

@@ -58,4 +58,4 @@ def compare_programs(a: Program, b: Program) -> Diff:
         for side, value in enumerate((own, other)):
             if value is not None:
                 tally.add(_group_of(path, names), side)
-    return tally.result("programs", [])
+    return tally.result("programs")

@@ -8,23 +8,29 @@ from itertools import zip_longest
 
 import numpy as np
 
+from tilecodec._analysis.diff.endings import compare_endings, compare_errors
 from tilecodec._analysis.diff.events import COMPARED_TABLES, Events, events_of, unmatched
 from tilecodec._analysis.diff.side import Side, TagNumbers
 from tilecodec._analysis.diff.tally import Diff, Divergence, Tally
+from tilecodec._analysis.outcomes import ErrorGroups, outcomes_of
 from tilecodec._arrays import Array
-from tilecodec._log.loss import ROUTINE_LOSS
 from tilecodec._log.rows import Tables, last_task, split_at_task
 from tilecodec._run.run import Run
 from tilecodec._run.stretch import Stretch
 
 DIFF_TABLES = (*COMPARED_TABLES, "launches", "launch_ends")
+_SIGNS_OF_A_LAUNCH = (*DIFF_TABLES, "graphs", "table_sizes")
 
 
-def _launches(run: Run) -> Iterator[Stretch]:
+def _launches(run: Run, stray_errors: ErrorGroups) -> Iterator[Stretch]:
+    """Gathers the errors that are outside any."""
     for group in run.stretches():
         for launch in group.split():
-            if any(part[name].n_rows for part in launch.parts for name in part if name != "losses"):
+            if any(part[name].n_rows for part in launch.parts for name in _SIGNS_OF_A_LAUNCH):
                 yield launch
+            else:
+                [outcome] = outcomes_of(launch).values()
+                stray_errors |= outcome.errors | stray_errors
 
 
 def _in_step(a: Stretch, b: Stretch) -> Iterator[list[Tables]]:
@@ -74,17 +80,23 @@ def _compare_launches(a: Stretch, b: Stretch, where: str, tally: Tally) -> None:
 
 def compare_runs(run_a: Run, run_b: Run) -> Diff:
     tally = Tally()
-    for a, b in zip_longest(_launches(run_a), _launches(run_b)):
+    strays = ErrorGroups(), ErrorGroups()
+    has_outcomes = run_a.has_optional and run_b.has_optional
+    for a, b in zip_longest(_launches(run_a, strays[0]), _launches(run_b, strays[1])):
         where = f"stream {(a or b).stream}, launch {(a or b).outlines[0].launch}"
         if a and b:
             _compare_launches(a, b, where, tally)
+            if has_outcomes:
+                compare_endings(a, b, where, tally)
         else:
             shown = ("a launch", None) if a else (None, "a launch")
             tally.first = tally.first or Divergence(where, *shown)
             tally.add((None, None, "launch"), 0 if a else 1)
-    notes = []
+    if has_outcomes:
+        compare_errors(*strays, "errors outside any launch", tally)
     for label, run in (("A", run_a), ("B", run_b)):
-        if lost := sorted(run.loss.keys() - {*ROUTINE_LOSS, "device_cut_flat_snapshots"}):
-            reasons = ", ".join(lost)
-            notes.append(f"run {label} has lost records ({reasons}), which can show as differences")
-    return tally.result("runs", notes)
+        if run.loss_note:
+            tally.note(f"run {label} {run.loss_note}, which can show as differences")
+        if not run.has_optional:
+            tally.note(f"trace {label} lacks tables, so outcomes and errors were not compared")
+    return tally.result("runs")

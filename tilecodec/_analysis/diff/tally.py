@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from tilecodec._analysis.results import Location, Result
+from tilecodec._printing import Printable
 
 #: A slot, a function and a kind of record or value.
 Group = tuple[int | None, str | None, str]
@@ -34,7 +35,9 @@ class DiffCount(Result):
 
 
 @dataclass(frozen=True)
-class Diff(Result):
+class Diff(Result, Printable):
+    _wording = "diff"
+
     kind: str
     equal: bool
     first: Divergence | None
@@ -46,13 +49,17 @@ class Tally:
     def __init__(self) -> None:
         self.first: Divergence | None = None
         self._counts: dict[Group, list[int]] = defaultdict(lambda: [0, 0])
+        self._notes: dict[str, None] = {}
+
+    def note(self, note: str) -> None:
+        self._notes[note] = None
 
     def add(self, group: Group, side: int, count: int = 1) -> None:
         self._counts[group][side] += count
 
-    def result(self, kind: str, notes: list[str]) -> Diff:
+    def result(self, kind: str) -> Diff:
         summary = [DiffCount(*group, *counts) for group, counts in self._counts.items()]
         summary.sort(
             key=lambda row: (row.slot is None, row.slot or 0, row.function or "", row.what)
         )
-        return Diff(kind, self.first is None, self.first, summary, notes)
+        return Diff(kind, self.first is None, self.first, summary, list(self._notes))

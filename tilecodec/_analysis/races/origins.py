@@ -120,8 +120,7 @@ class Origins:
         return None if self._refuted.get(number) else calls
 
     def _root(self, launch: Launch, key: int, root_hash: int) -> Root | None:
-        calls, function = self._calls_in(launch), launch.function(key)
-        name = launch.outline.names.get(key, function.name if function else "")
+        calls, name = self._calls_in(launch), launch.function_name(key) or ""
         return calls.by_hash.get(str(root_hash), calls.by_name.get(name)) if calls else None
 
     @cached_property
@@ -193,18 +192,25 @@ class Origins:
             self._found[node, role] = self._find(node, role)
         return self._found[node, role]
 
+    def sources(self, node: int) -> dict[str, str | None]:
+        """The lines of its writes and then of its reads, each with its text."""
+        launch = self._tasks.launches[keys.task_of(node)]
+        lines = (*self.of(node, Role(write=True)).lines, *self.of(node, Role(write=False)).lines)
+        return {str(at): self._text(launch, at) for at in lines}
+
+    def _text(self, launch: Launch, at: SourceLine) -> str | None:
+        return self._kernel(launch).source(at.file).text(at.line)
+
     def _find(self, node: int, role: Role) -> Origin:
-        index, op = keys.task_of(node), keys.op_of(node)
-        launch = self._tasks.launches[index]
+        launch = self._tasks.launches[keys.task_of(node)]
         root = self._root_of(launch, self.labels.key(node))
         lines, steps = list[SourceLine](), list[Step]()
         if root:
-            columns = {"task_index": index, "func": op.func, "op": op.op}
-            [call], _ = self.calls({key: np.array([value]) for key, value in columns.items()})
+            [call], _ = self.calls(keys.columns_of(np.array([node])))
             steps = _steps_for(call, role) if call else []
             lines = _lines_of(steps) or _lines_of(call.steps if call else [])
             lines = lines or ([root.at] if root.at else [])
-        text = self._kernel(launch).source(lines[0].file).text(lines[0].line) if lines else None
+        text = self._text(launch, lines[0]) if lines else None
         is_indexed = any(step.is_indexed for step in steps)
         loops = self._loops(node, root.at if root else None)
         return Origin(self.labels.function(node), tuple(lines), text, is_indexed, *loops)

@@ -85,9 +85,9 @@ def _buffer_bases(tasks: Tasks, operands: keys.Columns, arguments: Arguments) ->
 class Touches:
     """`operands` has a listing's columns, with `node` and `first_axis`. These are for each task:
 
-    `wanted`, whether it is one of those here; `complete`, whether all operands that another
-    function could share are known; `has_addresses`, whether its workspace's are too; and
-    `has_sizes`.
+    `wanted`, whether it is one of those here; `is_listed`, whether it has all its operands;
+    `complete`, whether the memory is known of all that another function could share;
+    `has_addresses`, whether its workspace's is too; and `has_sizes`.
     """
 
     def __init__(self, tasks: Tasks, chosen: Chosen, arguments: Arguments) -> None:
@@ -108,7 +108,8 @@ class Touches:
             operands["base"][unplaced] = _buffer_bases(tasks, some, arguments)
         is_placed = operands["base"] != NOWHERE
         is_lost = ~is_placed & (operands["location"] != WORKSPACE)
-        self.complete = chosen.wanted & chosen.complete & ~tasks_with(is_lost)
+        self.is_listed = chosen.wanted & chosen.complete
+        self.complete = self.is_listed & ~tasks_with(is_lost)
         self.has_sizes = ~tasks_with(is_placed & (operands["size"] <= 0))
         if not self.has_sizes.all():
             operands["size"] = np.where(self.has_sizes[owners], operands["size"], -1)

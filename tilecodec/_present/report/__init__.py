@@ -5,13 +5,13 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from html import escape
 from importlib.resources import files
 from string import Template
 
 from tilecodec._analysis.check import check_stretch, combine, open_for_check
 from tilecodec._analysis.findings import Finding, Race, Subject, findings_of
 from tilecodec._analysis.results import CheckResult, UnorderedPair
+from tilecodec._analysis.schedule import TaskSummary, summarise_tasks
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import PathLike
 from tilecodec._log.loss import LOSS_MEANINGS
@@ -19,8 +19,9 @@ from tilecodec._native.log import OUTCOMES
 from tilecodec._present import findings, wording
 from tilecodec._present.report.boxes import draw_boxes
 from tilecodec._present.report.neighbourhood import draw_neighbourhood
+from tilecodec._present.report.overview import draw_overview
 from tilecodec._present.report.slots import Slots
-from tilecodec._present.text import plural, visible
+from tilecodec._present.text import as_html, plural
 from tilecodec._run.run import Run, RunSource
 from tilecodec._tables.drawing import COLOURS
 
@@ -28,22 +29,18 @@ _MAX_ITEMS = 100
 _LEFT_OUT = "Tables left out to keep this page small; --launch brings them in"
 
 
-def _text(text: str) -> str:
-    return escape(visible(text))
-
-
 def _list(title: str, lines: list[str]) -> str:
     shown = lines[:_MAX_ITEMS]
     if len(lines) > _MAX_ITEMS:
         shown.append(f"... and {len(lines) - _MAX_ITEMS:,} more, which `tilecodec check` lists")
-    items = "".join(f"<li>{_text(line)}</li>" for line in shown)
+    items = "".join(f"<li>{as_html(line)}</li>" for line in shown)
     return f"<h3>{title}</h3><ul>{items}</ul>" if lines else ""
 
 
 def _details(finding: Finding, run: Run) -> str:
     rows = []
     for label, text, is_code in findings.details(finding, run.arguments):
-        content = f"<code>{_text(text)}</code>" if is_code else _text(text)
+        content = f"<code>{as_html(text)}</code>" if is_code else as_html(text)
         rows.append(f'<dt>{label}</dt><dd class="{label}">{content}</dd>')
     return f"<dl>{''.join(rows)}</dl>"
 
@@ -56,7 +53,7 @@ def _history_button(pair: UnorderedPair) -> str:
 def _card(finding: Finding, run: Run, graph: str) -> str:
     boxes = draw_boxes(finding.overlaps[0]) if finding.overlaps else ""
     button = _history_button(finding.pairs[0]) if finding.pairs else ""
-    heading = f"<h3>{_text(findings.title(finding))}</h3>"
+    heading = f"<h3>{as_html(findings.title(finding))}</h3>"
     content = "".join((heading, _details(finding, run), boxes, graph, button))
     return f'<article class="finding">{content}</article>'
 
@@ -68,7 +65,7 @@ def _findings(result: CheckResult, figures: dict[Race, str], run: Run) -> str:
     parts += (_list(title, lines) for title, lines in wording.sections(result).items())
     losses = [f"{count:,} {LOSS_MEANINGS[reason]}" for reason, count in run.loss.items()]
     parts.append(_list("Lost from the log", losses))
-    parts += (f'<p class="quiet">{_text(line)}</p>' for line in wording.coverage_lines(result))
+    parts += (f'<p class="quiet">{as_html(line)}</p>' for line in wording.coverage_lines(result))
     return "".join(parts)
 
 
@@ -76,16 +73,19 @@ def _asset(kind: str) -> str:
     return files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
 
 
-def _page(run: Run, result: CheckResult, figures: dict[Race, str], slots: Slots) -> str:
+def _page(
+    run: Run, result: CheckResult, figures: dict[Race, str], tasks: list[TaskSummary], slots: Slots
+) -> str:
     script, style, page = map(_asset, ("js", "css", "html"))
     shown, left_out = slots.finish()
     data = f'{{"colours":{json.dumps(COLOURS)},"outcomes":{json.dumps(OUTCOMES)},"slots":{shown}}}'
     more = f" and {plural(len(run.streams) - 1, 'more stream')}" if len(run.streams) > 1 else ""
     return Template(page).substitute(
-        source=_text(run.streams[0] + more),
+        source=as_html(run.streams[0] + more),
         status=result.status,
         verdict=wording.verdict(result),
         findings=_findings(result, figures, run),
+        tasks=draw_overview(tasks, result),
         left_out=_list(_LEFT_OUT, left_out),
         data=data.replace("<", "\\u003c"),
         style=style,
@@ -100,13 +100,15 @@ def write_report(run: RunSource, path: PathLike, *, force: bool = False) -> Chec
         opened, results, slots = open_for_check(run, "a report"), [], Slots()
         figures: dict[Race, str] = {}
         drawn: set[Subject] = set()
+        tasks: list[TaskSummary] = []
         for stretch in opened.stretches():
             results.append(check_stretch(stretch, opened.has_optional))
+            tasks += summarise_tasks(stretch)
             slots.add(stretch, results[-1].result.unordered)
             for finding in findings_of(results[-1].result):
                 if len(drawn) < _MAX_ITEMS and finding.subject not in drawn:
                     drawn.add(finding.subject)
                     figures[finding.example] = draw_neighbourhood(stretch, finding.example)
-        result = combine(results, opened.streams)
-        file.write(_page(opened, result, figures, slots).encode())
+        result = combine(results, opened)
+        file.write(_page(opened, result, figures, tasks, slots).encode())
     return result

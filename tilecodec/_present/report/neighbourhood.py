@@ -10,7 +10,7 @@ import numpy as np
 from tilecodec._analysis.findings import Race
 from tilecodec._analysis.task_view import TaskView, node_of
 from tilecodec._log import keys
-from tilecodec._present.text import visible
+from tilecodec._present.text import as_html, visible
 from tilecodec._run.stretch import Stretch
 
 _MAX_NODES, _HOPS = 16, 2
@@ -52,7 +52,7 @@ def _arrow(start: tuple[int, int], end: tuple[int, int], kind: str, title: str) 
     marker = "missing" if kind == "missing" else "edge"
     return (
         f'<path class="{kind}" d="{curve}" '
-        f'marker-end="url(#{marker}-head)"><title>{escape(visible(title))}</title></path>'
+        f'marker-end="url(#{marker}-head)"><title>{as_html(title)}</title></path>'
     )
 
 
@@ -67,7 +67,7 @@ def _box(view: TaskView, node: int, x: int, y: int, kind: str) -> str:
     label = str(keys.op_of(node)) + " hub" * bool(view.labels.is_hub(node))
     middle, name = x + _WIDTH // 2, escape(_short_name(function))
     return (
-        f'<g class="{kind}"><title>{escape(visible(function))}</title>'
+        f'<g class="{kind}"><title>{as_html(function)}</title>'
         f'<rect x="{x}" y="{y}" width="{_WIDTH}" height="{_HEIGHT}" rx="5"/>'
         f'<text x="{middle}" y="{y + 16}">{label}</text>'
         f'<text class="name" x="{middle}" y="{y + 30}">{name}</text></g>'

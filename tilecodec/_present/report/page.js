@@ -19,6 +19,10 @@ function typeName(type) {
   return TYPES[type] ?? "?";
 }
 
+function baseName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
 class SlotView {
   constructor(slot) {
     this.slot = slot;
@@ -29,7 +33,9 @@ class SlotView {
     this.layOut();
     this.root.querySelector("h3").textContent = slot.title;
     this.root.querySelector(".about").textContent = this.about();
-    this.slider.max = this.slider.value = slot.snapshots.snapshot.length - 1;
+    // The maximum comes first, or the value is cut to the default of 100.
+    this.slider.max = slot.snapshots.snapshot.length - 1;
+    this.slider.value = this.slider.max;
     this.slider.addEventListener("input", () => this.draw());
     this.canvas.addEventListener("click", (event) => {
       const column = Math.min(Math.floor(event.offsetX / this.side), this.columns - 1);
@@ -104,7 +110,7 @@ class SlotView {
 
     const at = this.slider.value;
     const label = this.root.querySelector("output");
-    label.textContent = `Snapshot ${snapshots.snapshot[at]}, task ${snapshots.task[at]}, after ${snapshots.incast[at] ? "reads" : "writes"}, line ${snapshots.line[at]}`;
+    label.textContent = `Snapshot ${snapshots.snapshot[at]}, task ${snapshots.task[at]}, after ${snapshots.incast[at] ? "reads" : "writes"}, at ${baseName(files[snapshots.file[at]])}:${snapshots.line[at]}`;
     label.title = files[snapshots.file[at]];
     if (this.selected >= 0) this.showHistory();
   }
@@ -137,13 +143,20 @@ class SlotView {
     const first = Math.max(0, Math.min(past - MAX_HISTORY_ROWS / 2, own.length - MAX_HISTORY_ROWS));
     const table = document.createElement("table");
     table.insertRow().append(...["line", "task", "record", "type", "op", "function"].map((name) => element("th", name)));
+    let file = -1;
     for (const i of own.slice(first, first + MAX_HISTORY_ROWS)) {
+      if (accesses.file[i] !== file) {
+        file = accesses.file[i];
+        const heading = element("th", `${baseName(files[file])}:`, "file");
+        heading.colSpan = table.rows[0].cells.length;
+        heading.title = files[file];
+        table.insertRow().append(heading);
+      }
       const outcome = accesses.outcome[i];
       const record = outcome === FILL ? "fill" : `look-up: ${data.outcomes[outcome].replace("_", " ")}`;
       const texts = [accesses.line[i], accesses.task[i], record, typeName(accesses.type[i]), `${accesses.func[i]}!${accesses.op[i]}`, functions[accesses.key[i]]];
       const row = table.insertRow();
       row.append(...texts.map((text) => element("td", text)));
-      row.title = files[accesses.file[i]];
       row.classList.toggle("later", i >= now);
       row.classList.toggle("racing", racing.has(i));
     }

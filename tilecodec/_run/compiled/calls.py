@@ -60,12 +60,14 @@ class Step(NamedTuple):
 
 
 class Call(NamedTuple):
-    """An operation of a root function. `steps` are those that it was made from."""
+    """An operation of a root function. `steps` are those that it was made from. A hash that is
+    not known is 0."""
 
     own: Step
     is_hub: bool | None
     is_atomic: bool | None
     steps: list[Step]
+    leaf_hash: int
 
 
 class Root(NamedTuple):
@@ -101,6 +103,10 @@ class _Function:
 def _line_of(keys: dict[str, Any]) -> SourceLine | None:
     has_line = keys.get("file") and keys.get("line", 0) > 0
     return SourceLine(keys["file"], keys["line"]) if has_line else None
+
+
+def _hash_in(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) <= 20 and int(text) < 2**64 else 0
 
 
 def _events(source: Source) -> Iterator[tuple[str, str, Any]]:
@@ -173,8 +179,9 @@ class Calls:
             for keys, step in function.calls:
                 is_hub, is_atomic = leaves.get(keys["calleehash"], (None, None))
                 steps = graph.subgraphs.get(keys.get("subgraphid", -1), [])
-                root.calls[keys.get("opmagic", -1)] = Call(step, is_hub, is_atomic, steps)
+                call = Call(step, is_hub, is_atomic, steps, _hash_in(keys["calleehash"]))
+                root.calls[keys.get("opmagic", -1)] = call
             self.by_hash[function.keys.get("hash", "")] = root
             named[function.keys.get("rawname", "")].append(root)
         self.by_name = {name: alike[0] for name, alike in named.items() if len(alike) == 1}
-        self.leaf_hashes = {int(text) for text in leaves if text.isdecimal() and len(text) <= 20}
+        self.leaf_hashes = set(map(_hash_in, leaves)) - {0}

@@ -34,7 +34,9 @@ class OperandBatches:
         return Backlog(inputs, stream, [Selection(EVIDENCE_TABLES)], self.cache)
 
     def _put(self, batch: Batch, tables: Tables) -> None:
-        batch.tables |= {name: tables[name] for name in tables.keys() & batch.tables.keys()}
+        for name in tables.keys() & batch.tables.keys():
+            tables[name]._functions = tables[name]._functions or batch.tables[name]._functions
+            batch.tables[name] = tables[name]
         batch.counts["operands"] = tables["operands"].n_rows
 
     def follow(self, inputs: Inputs, stream: int, batches: Iterable[Batch]) -> Iterator[Batch]:

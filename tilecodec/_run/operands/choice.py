@@ -133,5 +133,6 @@ class OperandTables:
                 key: np.ascontiguousarray(own[key], dtype) for key, dtype in COLUMNS[name].items()
             }
             streams = np.full(len(next(iter(typed.values()))), tasks.stream, np.int32)
-            tables[name] = TraceTable(name, {"stream": streams, **typed}, tasks.rows[name].names)
+            typed = {"stream": streams, **typed}
+            tables[name] = TraceTable(name, typed, tasks.rows[name].names, tasks.function_names)
         return tables

@@ -12,7 +12,8 @@ from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._log import keys
-from tilecodec._log.rows import Tables, split_at_task
+from tilecodec._log.rows import Tables, empty_table, split_at_task
+from tilecodec._log.table import TraceTable
 from tilecodec._native.formats import TOPO_ROW
 from tilecodec._run.side_files.sheet import open_sheet
 from tilecodec._run.side_files.task_file import TaskFile, places_of
@@ -92,6 +93,16 @@ def _dialect(names: list[str], ids: Array) -> str:
     return "9.1" if "wrapid" in names and not skips_functions else "0.2"
 
 
+def functions_in(ops: keys.Columns, stream: int, launches: Array) -> TraceTable:
+    """The table `functions`, as a log of these operations would have it."""
+    firsts = keys.starts_of_runs(launches, ops["task"], ops["func"])
+    own = {**ops, "stream": np.full(firsts.size, stream), "launch": launches}
+    own["file"] = np.zeros(firsts.size)
+    blank = empty_table("functions")
+    columns = {key: own[key][firsts].astype(column.dtype) for key, column in blank.items()}
+    return TraceTable(blank.name, columns, {})
+
+
 class _Growing:
     def __init__(self) -> None:
         self.columns: dict[str, Array] = {}
@@ -150,16 +161,20 @@ class TopoFile:
         rows, successors, owners = self.rows.fetch(places_of(runs, tasks))
         return _topology(self.name, self.dialect, rows, successors, task_index=owners)
 
-    def of_runs(self, first: int, last: int) -> Topology:
+    def parts_of_runs(self, first: int, last: int) -> Iterator[Topology]:
+        """Whole tasks, a bounded number of rows at a time. There is at least one part."""
         places = keys.distinct(self.rows.index[:, 0])
         places = places[(places >> 32 >= first) & (places >> 32 <= last)]
         groups = list(keys.groups_of_size(self.rows.sizes(places), ROWS_AT_ONCE)) or [slice(0)]
-        # Columns that grow in place spare a second copy of the whole.
-        ops, edges = _Growing(), _Growing()
         for group in groups:
             rows, successors, owners = self.rows.fetch(places[group])
             runs = places[group][owners] >> 32
-            part = _topology(self.name, self.dialect, rows, successors, run=runs)
+            yield _topology(self.name, self.dialect, rows, successors, run=runs)
+
+    def of_runs(self, first: int, last: int) -> Topology:
+        # Columns that grow in place spare a second copy of the whole.
+        ops, edges = _Growing(), _Growing()
+        for part in self.parts_of_runs(first, last):
             ops.extend(part.ops)
             edges.extend(part.edges)
         is_cut = self.is_cut and last >= self.rows.n_runs - 1

@@ -1,0 +1,224 @@
+"""`record`, with a stand-in for the program. tests/simulator has the real PyPTO's turn."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import venv
+from pathlib import Path
+from types import SimpleNamespace
+
+import data_sets
+import pytest
+from helpers import COMMAND, run_command
+
+import tilecodec as tc
+from tilecodec._record import process
+
+STAND_IN = Path(__file__).with_name("stand_in.py")
+CONFIG = {"debug": {"runtime_debug_mode": 0, "other": 1}, "global": {"pass": {"kept": "é"}}}
+SLEEP = "import time; (recording / 'ready').touch(); time.sleep(600)"
+
+
+def program(name, *steps):
+    return [sys.executable, str(STAND_IN), str(data_sets.RUNS / name / "run"), *steps]
+
+
+def install(site):
+    """A PyPTO that cannot be imported unnoticed."""
+    config = site / "pypto" / "lib" / "configs" / "tile_fwk_config.json"
+    config.parent.mkdir(parents=True)
+    config.write_text(json.dumps(CONFIG))
+    (site / "pypto" / "__init__.py").write_text("raise SystemExit('imported')")
+    return config
+
+
+@pytest.fixture(autouse=True)
+def installed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("TILEFWK_CONFIG_PATH", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    return install(tmp_path / "site")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+def test_a_recording_has_all_settings_and_is_checked(installed, monkeypatch):
+    monkeypatch.setenv("ASCEND_SLOG_PRINT_TO_STDOUT", "1")
+    monkeypatch.setenv("ASCEND_MODULE_LOG_LEVEL", "MACHINE=3")
+    shell_words = "print('$HOME *; x'); print('warned', file=sys.stderr)"
+    done = run_command("record", "-o", "a b", "--", *program("refill", shell_words), text=True)
+    assert done.returncode == 1 and done.stdout.startswith("$HOME *; x\n1 race, 0 faults")
+    assert "kernels.py:149" in done.stdout and done.stdout.endswith("The recording is in a b\n")
+    assert "warned" in done.stderr and "warning" not in done.stderr
+    folder, seen = Path("a b").resolve(), json.loads(Path("a b/seen.json").read_text())
+    changed = {name: value for name, value in seen.items() if os.environ.get(name) != value}
+    assert changed == {
+        "ASCEND_GLOBAL_LOG_LEVEL": "0",
+        "ASCEND_HOST_LOG_FILE_NUM": "1000",
+        "ASCEND_PROCESS_LOG_PATH": str(folder / "log"),
+        "TILE_FWK_OUTPUT_DIR": str(folder / "output"),
+        "TILEFWK_CONFIG_PATH": str(folder / "tile_fwk_config.json"),
+    } | {name: seen[name] for name in changed.keys() & {"LINES", "COLUMNS"}}  # of readline
+    assert not {"ASCEND_SLOG_PRINT_TO_STDOUT", "ASCEND_MODULE_LOG_LEVEL"} & seen.keys()
+    assert json.loads(Path(seen["TILEFWK_CONFIG_PATH"]).read_text()) == {
+        "debug": {"runtime_debug_mode": 3, "other": 1},
+        "global": {"pass": {"kept": "é", "default_pass_configs": {"print_program": True}}},
+    }
+    assert json.loads(installed.read_text()) == CONFIG
+
+
+def test_json_stays_apart_from_the_programs_output():
+    command = "record", "--json", "--", *program("refill-fenced", "print('noise')", "'--json'")
+    first, second = (run_command(*command, text=True) for _ in range(2))
+    found = json.loads(first.stdout)
+    assert (first.returncode, found["status"], found["returncode"]) == (0, 0, 0)
+    assert found["check"]["coverage"]["operands"] == 24 and "noise" in first.stderr
+    assert found["folder"] != json.loads(second.stdout)["folder"]
+
+
+def test_the_users_configuration_comes_first(tmp_path, monkeypatch):
+    for name in ("own", "named"):
+        (tmp_path / name).write_text(json.dumps({"from": name}), "utf-8-sig")
+    monkeypatch.setenv("TILEFWK_CONFIG_PATH", "own")
+    for name, config in (("own", None), ("named", "named")):
+        folder = tc.record(program("refill-fenced"), config=config).folder
+        assert json.loads(Path(folder, "tile_fwk_config.json").read_text())["from"] == name
+
+
+def test_the_configuration_is_that_of_the_commands_environment(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    venv.create(tmp_path / "env", symlinks=True)
+    [site] = tmp_path.glob("env/lib/python*/site-packages")
+    config, script = install(site), tmp_path / "env" / "bin" / "launcher"
+    script.write_text(f"#!{tmp_path}/env/bin/python\n")
+    script.chmod(0o755)
+    for command in ([script], ["env/bin/python", "-c", ""], ["env", "A=1", "env/bin/python", "-V"]):
+        assert os.path.samefile(tc.record(command).config, config)
+
+
+def test_without_a_configuration_the_log_is_recorded(cli, installed):
+    installed.unlink()
+    outcome = cli("record", "-o", "out", "--", *program("refill"))
+    assert (
+        outcome.status == 1 and "warning: PyPTO's tile_fwk_config.json was not found" in outcome.err
+    )
+    assert "TILEFWK_CONFIG_PATH" not in json.loads(Path("out/seen.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "status", "words"),
+    [
+        ("refill-fenced", "sys.exit(7)", 3, "failed with status 7"),
+        ("refill-fenced", "os.kill(os.getpid(), 9)", 3, "killed by SIGKILL"),
+        ("refill", "sys.exit(1)", 1, "1 race"),
+        ("none", "sys.exit(1)", 2, "Nothing was checked"),
+        ("none", "pass", 2, "left no PyPTO log"),
+    ],
+)
+def test_a_program_that_fails_is_checked_and_never_clean(cli, name, step, status, words):
+    outcome = cli("record", "--", *program(name, step))
+    assert outcome.status == status and words in outcome.out + outcome.err
+
+
+def test_a_timeout_stops_all_that_the_program_started(monkeypatch):
+    worker = (
+        "import subprocess, signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); "
+        "worker = subprocess.Popen(['sleep', '600'], start_new_session=True); "
+        "(recording / 'worker').write_text(str(worker.pid))"
+    )
+    # The clock jumps once the program is ready, however slow the machine is.
+    ticks = iter(range(0, 10**9, 100))
+    clock = SimpleNamespace(sleep=time.sleep)
+    clock.monotonic = lambda: next(ticks) + 100 if Path("out/ready").exists() else 0
+    monkeypatch.setattr(process, "time", clock)
+    recording = tc.record(program("refill-fenced", worker, SLEEP), "out", timeout=1)
+    assert (recording.stopped, recording.returncode) == ("timeout", -signal.SIGKILL)
+    assert (recording.check.status, recording.status) == (0, 3) and "timeout" in str(recording)
+    wait_for(lambda: is_gone(Path("out/worker").read_text()))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupt_is_passed_on(number):
+    polite = f"import signal; signal.signal({int(number)}, lambda *_: sys.exit(0))"
+    command = [
+        *COMMAND,
+        "record",
+        "-o",
+        "out",
+        "--json",
+        "--",
+        *program("refill-fenced", polite, SLEEP),
+    ]
+
+    def listen():  # a test run in the background ignores some
+        signal.signal(number, signal.SIG_DFL)
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=listen) as recorder:
+        wait_for(Path("out/ready").exists)
+        recorder.send_signal(number)
+        found = json.load(recorder.stdout)
+    assert (recorder.returncode, found["stopped"], found["returncode"]) == (3, "interrupted", 0)
+    assert found["check"]["coverage"]["operands"] == 24
+
+
+def test_the_program_is_stopped_before_the_disk_fills(monkeypatch):
+    def usage(_):
+        return SimpleNamespace(free=10**8 if Path("out/ready").exists() else 10**10)
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    recording = tc.record(program("refill-fenced", SLEEP), "out")
+    assert (recording.stopped, recording.status) == ("disk_full", 3)
+
+
+def test_overridden_options_get_a_warning(cli):
+    outcome = cli("record", "--", *program("refill-misfenced-default"))
+    assert "overrode runtime_debug_mode" in outcome.err and "overrode print_program" in outcome.err
+    logged = (
+        "plog = recording / 'log/debug/plog/a.log'; plog.parent.mkdir(); "
+        "plog.write_text('Set option successfully: debug.runtime_debug_mode: 1 ')"
+    )
+    [note] = tc.record(program("refill", logged)).notes
+    assert "overrode runtime_debug_mode 3 with 1" in note
+
+
+def test_the_check_is_strict():
+    lose_operands = "for path in recording.glob('output/*'): shutil.rmtree(path)"
+    fanout = data_sets.run_of("9.1-fanout")
+    command = [sys.executable, STAND_IN, fanout, lose_operands]
+    assert (tc.record(command).status, tc.check(fanout / "log").status) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("--", "no-such-program"), "no-such-program: cannot run it"),
+        (("--", "echo 1"), "cannot run it"),
+        (("--",), "give a command"),
+        (("-o", "site", "--", "true"), "site: it is not empty"),
+        (("--config", "missing", "--", "true"), "missing: No such file"),
+        (("--config", "site/pypto/__init__.py", "--", "true"), "it is not JSON"),
+        (("--timeout", "0", "--", "true"), "timeout: 0.0 is not"),
+        (("--min-free", 10**12, "--", "true"), "must keep"),
+        (("--baseline", "missing", "--", "true"), "missing: No such file"),
+    ],
+)
+def test_a_mistake_leaves_nothing(cli, arguments, cause):
+    outcome = cli("record", *arguments)
+    assert outcome.status == 2 and cause in outcome.err and os.listdir() == ["site"]

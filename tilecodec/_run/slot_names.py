@@ -1,0 +1,56 @@
+"""Finds a slot by its tensor's name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from tilecodec._errors import Error, excerpt
+from tilecodec._log.inputs import SLOT_MAPPING, Inputs
+from tilecodec._log.rows import listed
+
+#: Numbers or names.
+Slots = int | str | Iterable[int | str] | None
+_NAMED = 12
+
+
+def mappings_in(inputs: Inputs) -> list[dict[int, str]]:
+    """The names of the slots, for each kernel that has them."""
+    from tilecodec._run.side_files.sheet import read_slot_names  # which `decode` rarely needs
+
+    if SLOT_MAPPING in inputs.overrides:
+        return [read_slot_names(inputs.overrides[SLOT_MAPPING])]
+    sources = (folder.files.get(SLOT_MAPPING) for folder in inputs.folders)
+    return [read_slot_names(source) for source in sources if source]
+
+
+def slots_named(name: str, mappings: Sequence[Mapping[int, str]]) -> list[int]:
+    slots = sorted({slot for names in mappings for slot, own in names.items() if own == name})
+    if slots:
+        return slots
+    if known := sorted({own for names in mappings for own in names.values()}):
+        some = ", ".join(known[:_NAMED]) + ", ..." * (len(known) > _NAMED)
+        raise Error(f"slot: no tensor is called {excerpt(name)}; the names are {some}")
+    cause = f"names are in the run's dep_verify_dump/{SLOT_MAPPING}, which is missing or has none"
+    raise Error(f"slot: {excerpt(name)} is not a number, and {cause}")
+
+
+def only_slot(name: str, slots: Iterable[int]) -> int:
+    [first, *others] = sorted(slots)
+    if others:
+        raise Error(f"slot: {excerpt(name)} has the slots {[first, *others]}; give one's number")
+    return first
+
+
+def slot_numbers(slots: Slots, inputs: Inputs) -> list[int] | None:
+    """For a filter on all launches alike, so every kernel must agree on a name."""
+    if slots is None:
+        return None
+    given, numbers = listed(slots), list[int]()
+    mappings = mappings_in(inputs) if any(isinstance(slot, str) for slot in given) else []
+    for slot in given:
+        own = slots_named(slot, mappings) if isinstance(slot, str) else [slot]
+        if isinstance(slot, str) and any(names.get(n) != slot for names in mappings for n in own):
+            cause = f"its slots {own} are other tensors in some of the run's kernels"
+            raise Error(f"slot: {excerpt(slot)} is ambiguous, as {cause}; give a number")
+        numbers += own
+    return numbers
