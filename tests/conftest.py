@@ -41,12 +41,13 @@ def cli(capfd):
     """Runs the command in this process."""
 
     def run(*arguments):
-        handler = signal.getsignal(signal.SIGTERM)
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
         try:
             status = _cli.main(list(map(str, arguments)))
         except SystemExit as stop:
             status = stop.code
-        signal.signal(signal.SIGTERM, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         return Outcome(status, *capfd.readouterr())
 
     return run

@@ -33,7 +33,7 @@ from ._analysis.task_endings import TaskEnding as TaskEnding
 from ._analysis.task_view import PathEdge as PathEdge, SharedCell as SharedCell
 from ._analysis.why import Explanation as Explanation, why as why
 from ._data_types import DataType as DataType
-from ._errors import Error as Error, FillError as FillError
+from ._errors import Error as Error, FillError as FillError, InputWarning as InputWarning
 from ._log.batch import Batch as Batch
 from ._log.table import FORMAT_VERSION as FORMAT_VERSION, TraceTable as TraceTable
 from ._native.binding import available_kernels as available_kernels, kernel as kernel

@@ -12,6 +12,10 @@ class Error(ValueError):
     """Input that tilecodec cannot use. The message names the file, the place and the cause."""
 
 
+class InputWarning(UserWarning):
+    """Input that can be used as asked, but is probably in another form."""
+
+
 class FillError(Error):
     """A fill that PyPTO's runtime would refuse. `code` is the runtime's error code."""
 

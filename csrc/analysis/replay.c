@@ -117,6 +117,20 @@ static void adopt(tc_replay *r, cell_state *cell, uint64_t meta, const tc_op_col
     }
 }
 
+/* A fill never empties a cell, leaves a trace of a fill before it under the same tag, and comes
+ * after those of earlier functions. `last_op` is one past the ids that the snapshot lists. */
+static bool could_follow(const cell_state *cell, uint64_t meta, const tc_op_columns *ops,
+                         size_t first_op, size_t last_op) {
+    tc_group shown = tc_group_of(meta, false), replayed = tc_group_of(cell->meta, false);
+    if (!tc_is_listed(shown, false) || first_op == last_op) return false;
+    if (!tc_is_listed(replayed, false) || meta >> 32 != cell->meta >> 32) return true;
+    if (meta == cell->meta && tc_group_of(meta, true).type >= TC_TYPES) return false;
+    const tc_vec *list = &cell->lists[replayed.type];
+    if (replayed.count > TC_COUNT(*list, uint64_t)) return true;
+    uint64_t latest = TC_ITEMS(*list, uint64_t)[replayed.count - 1];
+    return (uint64_t)ops->func[last_op - 1] >= (latest >> TC_OP_BITS & TC_MAX_FUNC);
+}
+
 static void show(tc_replay *r, const tc_step *step, int64_t step_number,
                  const tc_cell_columns *cells, const tc_op_columns *ops, tc_vec *contradictions) {
     size_t op = (size_t)step->first_op, last_op = op + (size_t)step->n_ops;
@@ -134,8 +148,8 @@ static void show(tc_replay *r, const tc_step *step, int64_t step_number,
         }
         if (cell->known_in == r->era) {
             if (cell->meta == meta && lists_agree(cell, ops, first_op, op)) continue;
-            TC_PUSH(contradictions, tc_contradiction, step_number, cells->cell[i], cell->meta,
-                    meta);
+            TC_PUSH(contradictions, tc_contradiction, step_number, cells->cell[i], cell->meta, meta,
+                    could_follow(cell, meta, ops, first_op, op));
         }
         adopt(r, cell, meta, ops, first_op, op);
     }
@@ -177,7 +191,8 @@ tc_status tc_replay_run(tc_replay *r, const tc_step *steps, size_t n_steps, size
             uint64_t key = key_of(step->slot, (uint32_t)step->cell);
             cell_state *cell = find(r, key);
             if ((cell || (cell = add(r, key))) && !fill(r, cell, step))
-                TC_PUSH(contradictions, tc_contradiction, (int64_t)i, step->cell, cell->meta, 0);
+                TC_PUSH(contradictions, tc_contradiction, (int64_t)i, step->cell, cell->meta, 0,
+                        true);
         }
     }
     return r->failed || contradictions->failed ? TC_NO_MEMORY : TC_OK;

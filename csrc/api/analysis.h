@@ -30,6 +30,7 @@ typedef struct {
     int64_t step;
     int32_t cell;
     uint64_t replayed, shown;
+    bool may_be_loss; /* fills that the log has lost could have led to it */
 } tc_contradiction;
 
 typedef struct {

@@ -30,11 +30,15 @@ void tc_scanner_finish(tc_scanner *scanner, tc_chunk *chunk);
 /* The names of the tables, by number; NULL past the last. */
 const char *tc_table_name(size_t table);
 
+enum { TC_PREFIX_BYTES = 200 };
+
 /* What a merger has produced beside rows. The caller takes it away by setting it to 0. */
 typedef struct {
     tc_vec text;
     int64_t loss[TC_LOSS_COUNT];
     bool has_records; /* of PyPTO, useful or not */
+    /* Two prefixes whose records take turns, as those of several ranks do; or empty. */
+    char rivals[2][TC_PREFIX_BYTES];
 } tc_merged;
 
 typedef struct {

@@ -223,3 +223,10 @@ TC_INLINE char *tc_put_padded_hex(char *out, uint64_t value, unsigned count) {
 TC_INLINE char *tc_put_hex(char *out, uint64_t value) {
     return tc_put_padded_hex(out, value, tc_hex_length(value));
 }
+
+TC_INLINE uint64_t tc_hash_text(tc_cursor text) {
+    uint64_t hash = tc_left(&text);
+    for (size_t i = 0; i < tc_left(&text); i += 8)
+        hash = (hash ^ hash >> 29 ^ tc_peek8(&text, i)) * TC_GOLDEN_RATIO_64;
+    return hash;
+}

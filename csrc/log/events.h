@@ -49,6 +49,7 @@ typedef enum {
     TC_LANE,
     TC_EXECUTION,
     TC_ERROR,
+    TC_PREFIX,       /* what a launcher put before a record, where that changes */
     TC_SEGMENT,      /* one that the scanner could not join */
     TC_ALL_SEGMENTS, /* a message that it could, whose own events follow */
     TC_LOSS

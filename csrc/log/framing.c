@@ -186,14 +186,28 @@ bool tc_begins_record(tc_cursor line) {
     return find_record(&line) != NO_RECORD && tc_left(&line) >= TC_MARK_FROM;
 }
 
+static void note_prefix(tc_scan *s, tc_cursor prefix) {
+    tc_trim_end(&prefix);
+    prefix.end = prefix.at + TC_MIN(tc_left(&prefix), (size_t)TC_PREFIX_BYTES - 1);
+    uint64_t hash = tc_hash_text(prefix);
+    if (!tc_left(&prefix) || hash == s->prefix_hash) return;
+    tc_event event;
+    tc_begin_event(&event, TC_PREFIX, &(tc_message){.line = s->line});
+    event.word = s->prefix_hash = hash;
+    event.items = tc_keep_text(s->chunk, prefix);
+    tc_emit(s->chunk, &event);
+}
+
 void tc_scan_line(tc_scan *s, tc_line line) {
     tc_cursor record = line.text;
     framing framed = find_record(&record);
     line.mark = TC_MARK_SPAN;
-    if (framed == NO_RECORD || tc_left(&record) < TC_MARK_FROM)
+    if (framed == NO_RECORD || tc_left(&record) < TC_MARK_FROM) {
         tc_continue_record(s, line);
-    else
-        scan_record(s, line, framed, record);
+        return;
+    }
+    if (record.at != line.text.at) note_prefix(s, (tc_cursor){line.text.at, record.at});
+    scan_record(s, line, framed, record);
 }
 
 /* A level of five letters, which needs no search for the record. */

@@ -164,6 +164,16 @@ static void expect_function(tc_launch *l, int32_t func, tc_event *e) {
     l->task = e->place.task = -1;
 }
 
+/* Only the function that is being stitched looks up. Nothing else in the record shows that its last
+ * number was cut short. */
+static bool is_of_earlier_function(tc_launch *l, int32_t func, tc_place at) {
+    static const char which[] = "a look-up by a function that is not being stitched";
+    if (l->adrift || l->submitted || func >= l->func) return false;
+    tc_launch_lose(l, at, TC_LOSS_DAMAGED_RECORDS, 1);
+    tc_add_example(l->out, at, TC_LOSS_DAMAGED_RECORDS, (tc_cursor){which, which + strlen(which)});
+    return true;
+}
+
 /* A stock build logs no task or function until they are built. */
 static void begin_stock_task(tc_launch *l, tc_place at) {
     if (l->next_task >= 0) {
@@ -383,15 +393,19 @@ void tc_launch_apply(tc_launch *l, const tc_chunk *chunk, tc_event *e) {
     case TC_TASK_ENDING: end_task(l, row->task_endings); break;
     case TC_LOOKUP:
         l->outline.has_accesses = true;
+        if (is_of_earlier_function(l, row->lookups.func, e->place)) break;
         expect_function(l, row->lookups.func, e);
         tc_begin_lookup(&l->accesses, e);
         break;
     case TC_FILL_ADDRESS:
         l->accesses.fill_address = e->address;
         l->fill_announced_at = e->place;
+        l->announces_fills |= e->address != 0;
         break;
     case TC_FILL:
         l->outline.has_accesses = true;
+        if (l->announces_fills && !l->accesses.fill_address)
+            miss_companion(l, e->place, "a fill without the record before it");
         expect_function(l, row->fills.func, e);
         tc_hold_fill(&l->accesses, e);
         break;

@@ -17,6 +17,7 @@ typedef struct {
     bool has_fresh_loss; /* since the function began */
     bool may_skip_task;
     bool listing_after;
+    bool announces_fills; /* not every revision does */
     tc_map named_keys, table_sizes, lanes;
     tc_accesses accesses;
     tc_place fill_announced_at;

@@ -32,6 +32,7 @@ typedef struct {
     tc_chunk *chunk;
     int64_t line; /* the current one, counted within the chunk */
     bool seen_record;
+    uint64_t prefix_hash; /* of the last that a record had */
     tc_record_index index;
     tc_vec joined; /* the text of `record` or of `run`; never are both open */
     tc_open_record record;

@@ -3,6 +3,7 @@
 #include "log/joining.h"
 #include "log/processes.h"
 #include "log/records.h"
+#include "log/senders.h"
 #include <stdlib.h>
 
 typedef struct {
@@ -28,6 +29,7 @@ struct tc_merger {
     tc_output out;
     tc_processes processes;
     tc_record_index index;
+    tc_senders senders;
     tc_vec threads; /* log_thread */
     tc_map thread_numbers;
     tc_chunk *joined; /* what the messages joined here hold */
@@ -184,6 +186,11 @@ tc_status tc_merger_add(tc_merger *m, const tc_chunk *chunk) {
         tc_event event = TC_ITEMS(chunk->events, tc_event)[i];
         event.place.file = m->file;
         event.place.line += m->lines + 1;
+        if (TC_UNLIKELY(event.kind == TC_PREFIX)) {
+            tc_cursor prefix = tc_kept_text(chunk, event.items);
+            tc_note_sender(&m->senders, event.word, prefix, &m->out.merged);
+            continue;
+        }
         if (event.kind == TC_LOSS && event.thread == 0) {
             tc_lose_anywhere(&m->processes, event.place, event.row.losses.reason,
                              event.row.losses.count);

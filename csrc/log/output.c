@@ -59,9 +59,7 @@ typedef struct {
 
 void tc_add_error(tc_output *out, tc_errors_row row, tc_cursor message) {
     message_heading own = {(int32_t)out->message_numbers.count, (uint32_t)tc_left(&message)};
-    uint64_t hash = own.size, found;
-    for (size_t i = 0; i < own.size; i += 8)
-        hash = (hash ^ hash >> 29 ^ tc_peek8(&message, i)) * TC_GOLDEN_RATIO_64;
+    uint64_t hash = tc_hash_text(message), found;
     for (; !out->messages.failed && (found = tc_map_get(&out->message_numbers, hash)); hash++) {
         message_heading other;
         const char *stored = out->messages.data + found - 1;

@@ -63,7 +63,8 @@ static bool take_topo_field(const tc_topo_columns *columns, int32_t column, tc_c
     if (column == columns->id) return tc_take_decimal(c, UINT32_MAX, &row->id);
     if (column == columns->key) return tc_take_decimal(c, UINT32_MAX, &row->key);
     if (column == columns->core_type) return tc_take_decimal(c, UINT32_MAX, &row->core_type);
-    if (column >= columns->successors && tc_left(c)) {
+    if (columns->most > 0 && column >= columns->most) return false;
+    if ((column == columns->successors || column >= columns->named) && tc_left(c)) {
         if (!tc_take_decimal(c, UINT32_MAX, &successor)) return false;
         tc_vec_append(successors, &successor, sizeof successor);
         row->successors++;
@@ -95,7 +96,8 @@ tc_status tc_topo_parse(const tc_topo_columns *columns, const char *text, size_t
             if (!take_topo_field(columns, column, &field, &row, successors) || tc_left(&field))
                 return fail_at(error, offset, column);
         }
-        if (column < columns->successors) return fail_at(error, offset, column);
+        bool may_lack_last = columns->successors + 1 == columns->named;
+        if (column < columns->named - may_lack_last) return fail_at(error, offset, column);
         tc_vec_append(rows, &row, sizeof row);
     }
     return rows->failed || successors->failed ? TC_NO_MEMORY : TC_OK;

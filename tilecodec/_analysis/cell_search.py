@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from tilecodec._analysis import evidence
 from tilecodec._analysis.accesses import records_by_cell, unordered
 from tilecodec._analysis.graph import Graph
@@ -14,11 +12,6 @@ from tilecodec._analysis.results import CheckResult, Remark, UnorderedPair
 from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._run.stretch import Tasks
-
-_UNRECORDED_EDGE = (
-    "a task graph lists an edge that has no record of its own; "
-    "if lines were removed from the log, this task's pairs may be false"
-)
 
 
 class CellSearch(NamedTuple):
@@ -29,21 +22,13 @@ class CellSearch(NamedTuple):
     has_cycle: Array
 
 
-def _note_unrecorded_edges(tasks: Tasks, with_pairs: Array, result: CheckResult) -> None:
-    listed = tasks.rows["graph_edges"]
-    unrecorded = ~keys.has_edges(keys.edge_keys(tasks.rows["edges"]), keys.edge_keys(listed))
-    unrecorded &= ~tasks.lacks_edge_records[listed["task_index"]]
-    for index in np.intersect1d(listed["task_index"][unrecorded], with_pairs):
-        place = tasks.place(index)
-        result.notes.append(Remark(*place, -1, -1, "unrecorded_edge", _UNRECORDED_EDGE))
-
-
 def search_cells(tasks: Tasks, graph: Graph, result: CheckResult) -> CellSearch:
-    """Adds cycles, unknowns and notes to the result."""
+    """Adds cycles and unknowns to the result."""
     searched = evidence.can_be_searched(tasks) & ~tasks.is_silent
     records = records_by_cell(tasks, searched)
     owners = records["task_index"]
     pairs, cycles = unordered(records, graph)
+    cycles = cycles[evidence.can_be_searched(tasks)[keys.task_of(cycles)]]
     for node in cycles[keys.first_rows(keys.task_of(cycles))].tolist():
         message = f"operation {keys.op_of(node)} depends on itself, so the task was not checked"
         result.faults.append(Remark(*tasks.place(keys.task_of(node)), -1, -1, "cycle", message))
@@ -66,6 +51,5 @@ def search_cells(tasks: Tasks, graph: Graph, result: CheckResult) -> CellSearch:
     if pairs.size:
         indices = owners[pairs[:, 0]]
         found = list(zip(indices.tolist(), describe(tasks, records, pairs), strict=True))
-        _note_unrecorded_edges(tasks, indices, result)
     result.coverage.accesses += int(searched[owners].sum())
     return CellSearch(found, searched, has_cycle)

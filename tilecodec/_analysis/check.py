@@ -66,9 +66,10 @@ class _StretchCheck:
         self._file_notes: dict[tuple[int, str], None] = {}
 
     def _check_tasks(self, tasks: Tasks) -> None:
-        result, graph, origins = self._result, self._graphs.of(tasks), Origins(tasks)
+        result = self._result
         for remark in faults.table_remarks(tasks, self._tables):
             (result.notes if remark.kind in faults.HARMLESS else result.faults).append(remark)
+        graph, origins = self._graphs.of(tasks), Origins(tasks)
         is_full_cover = tasks.rows["flat_snapshots"]["full_cover"]
         result.coverage.full_cover_snapshots += int(is_full_cover.sum())
         cells = search_cells(tasks, graph, result)
@@ -168,6 +169,8 @@ def combine(parts: Iterable[Checked], run: Run, strict: bool = False) -> CheckRe
     # Whatever the batches were, one task's entries then come in one order.
     total.unknown.sort(key=lambda item: item.reason)
     _settle_unknowns(total, replays, strict)
+    for name, why in run.unread.items():
+        total.unknown.append(evidence.unknown((-1, -1, -1), "unread_file", f"{name}: {why}"))
     for name in _LISTS:
         getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
     total.faults, total.notes = _merged(total.faults), _merged(total.notes)

@@ -44,6 +44,11 @@ _UNKNOWNS = {
         "the log ends before the schedulers do, so the launch may hang",
         _WHOLE_LOG,
     ),
+    "files_disagree": (
+        "a file beside the log disagrees with it, so one of them is damaged or of another run",
+        "the whole log, with this run's own output folder or with none",
+    ),
+    "unread_file": ("a file that may hold a log was not read", "that file, whole and by its name"),
     "other_error": (
         "another part of PyPTO than the runtime logged an error, which may have spoilt the run",
         "a run without that error",
@@ -125,21 +130,32 @@ def open_pairs(
 
 def lost_records(tasks: Tasks) -> dict[int, str]:
     """By the index of each task that has lost records, its first loss in words."""
-    gaps, lost = gaps_in(tasks.rows["losses"]), {}
+    gaps = gaps_in(tasks.rows["losses"])
+    lost = {index: gap.words for index, gap in tasks.hidden_gaps.items()}
     for row in keys.first_rows(gaps["task_index"]).tolist():
         meaning = LOSS_MEANINGS[REASONS[gaps["reason"][row]]]
         lost[int(gaps["task_index"][row])] = f"{meaning}; at {location_of(gaps, row)}"
-    return lost
+    return dict(sorted(lost.items()))
+
+
+def has_gaps(tasks: Tasks, *, only_wide: bool = False) -> Array:
+    """For each task. After a wide gap, rows can be in the wrong task or function."""
+    gaps = gaps_in(tasks.rows["losses"])
+    found = tasks.having(gaps.take(~has_reason(gaps, LOCAL_LOSS)) if only_wide else gaps)
+    hidden = tasks.hidden_gaps.items()
+    found[[index for index, gap in hidden if not (only_wide and gap.is_local)]] = True
+    return found
 
 
 def can_be_searched(tasks: Tasks) -> Array:
     """For each task, whether a pair that is found in it is real."""
-    gaps = gaps_in(tasks.rows["losses"])
-    has_stray_rows = tasks.having(gaps.take(~has_reason(gaps, LOCAL_LOSS)))
-    # Lost records cannot have taken an edge from dyn_topo.txt.
-    has_all_edges = ~tasks.having(gaps) | (tasks.having(tasks.topo.ops) & ~has_stray_rows)
-    is_whole = tasks.having(tasks.rows["functions"]) & tasks.having(tasks.rows["tasks"])
-    searched: Array = is_whole & has_all_edges
+    functions = tasks.rows["functions"]
+    # Lost records cannot have taken an edge from dyn_topo.txt, nor from graphs that are whole.
+    has_witness = tasks.having(tasks.topo.ops) | ~tasks.having(
+        functions.take(~tasks.has_whole_graph)
+    )
+    has_all_edges = ~has_gaps(tasks) | (has_witness & ~has_gaps(tasks, only_wide=True))
+    searched: Array = tasks.having(functions) & tasks.having(tasks.rows["tasks"]) & has_all_edges
     return searched
 
 
@@ -183,6 +199,8 @@ def task_unknowns(tasks: Tasks, by_address: Array) -> Iterator[Unknown]:
 
 def launch_unknowns(place: tuple[int, int, int], launch: Launch) -> Iterator[Unknown]:
     outline = launch.outline
+    if launch.disagreement:
+        yield unknown(place, "files_disagree", launch.disagreement)
     if outline.announced and outline.first_task < 0:
         if not outline.ended:
             yield unknown(place, "launch_unfinished")

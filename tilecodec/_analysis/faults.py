@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilecodec._analysis import evidence
 from tilecodec._analysis.results import Remark, location_of
 from tilecodec._arrays import Array
 from tilecodec._log import keys
@@ -17,6 +18,7 @@ from tilecodec._native.analysis import ReplayedTables
 from tilecodec._native.cells import LIST_FULL, NO_LIST
 from tilecodec._run.steps import apply_steps
 from tilecodec._run.stretch import Tasks
+from tilecodec._run.witnesses import HiddenGap
 from tilecodec._words import INVALID_COUNT, AccessType, type_name, unpack_meta
 
 _HANDLED = "list_full_then_submitted"
@@ -63,7 +65,11 @@ def _failures(tasks: Tasks) -> Iterator[_Findings]:
         last_begun = keys.look_up(*begun, table["task_index"])
         submitted = tasks.having(tasks.rows["tasks"])[table["task_index"]]
         handled = (table["code"] == LIST_FULL) & submitted & (positions(table) > last_begun)
-        for kind, chosen in ((_HANDLED, handled), ("failed_fill", ~handled)):
+        # Only records that are all there can show that a full list did not end the task.
+        went_on = (positions(table) < last_begun) | tasks.has_ended[table["task_index"]]
+        is_shown = went_on & ~evidence.has_gaps(tasks)[table["task_index"]] & (table["task"] >= 0)
+        is_fault = ~handled & ((table["code"] != LIST_FULL) | is_shown)
+        for kind, chosen in ((_HANDLED, handled), ("failed_fill", is_fault)):
             yield _Findings(table.take(chosen), kind, partial(_failure_words, kind))
 
 
@@ -118,12 +124,44 @@ def _contradiction_words(row: Row) -> str:
     return f"a snapshot shows {shown} where the replay of the fills gives {replayed}"
 
 
-def _findings(tasks: Tasks, tables: ReplayedTables) -> Iterator[_Findings]:
-    yield from _failures(tasks)
-    for groups in (*_groups_in_snapshots(tasks), tasks.accesses):
-        yield from _bad_groups(tasks, groups) if groups.n_rows else ()
+def _has_repeats(tasks: Tasks) -> Array:
+    """For each task, whether a fill is there twice, or a function's snapshot of one slot."""
+    functions, snapshots = tasks.rows["functions"], tasks.rows["snapshots"]
+    begun = np.searchsorted(np.sort(positions(functions)), positions(snapshots))
+    found = np.zeros(tasks.task.size, bool)
+    for table, columns in (
+        (tasks.rows["fills"], ("slot", "cell", "type", "index", "func", "op")),
+        (with_columns(snapshots, begun=begun), ("slot", "incast", "begun")),
+    ):
+        ordered = [table[key] for key in ("task_index", *columns)]
+        order = np.lexsort(ordered)
+        is_repeat = ~keys.starts_of_runs(*(column[order] for column in ordered))
+        found[table["task_index"][order[is_repeat]]] = True
+    return found
+
+
+def _contradictions(tasks: Tasks, tables: ReplayedTables) -> TraceTable:
+    """Those that lines which were lost or repeated could explain become gaps of their tasks."""
     found = apply_steps(tables, tasks.rows)
-    yield _Findings(found.take(found["slot"] >= 0), "replay_contradiction", _contradiction_words)
+    found = found.take(found["slot"] >= 0)
+    if not found.n_rows:
+        return found
+    places = keys.joined(tasks.launch, tasks.task + 1)
+    owners = np.searchsorted(places, keys.joined(found["launch"], found["task"] + 1))
+    is_doubtful = found["may_be_loss"] | (_has_repeats(tasks) | evidence.has_gaps(tasks))[owners]
+    for row in np.flatnonzero(is_doubtful)[keys.first_rows(owners[is_doubtful])].tolist():
+        words = f"{_contradiction_words(keys.row_of(found, row))}; at {location_of(found, row)}"
+        tasks.hidden_gaps.setdefault(int(owners[row]), HiddenGap(words, is_local=True))
+    return found.take(~np.isin(owners, owners[is_doubtful]))
+
+
+def _findings(tasks: Tasks, tables: ReplayedTables) -> Iterator[_Findings]:
+    yield _Findings(_contradictions(tasks, tables), "replay_contradiction", _contradiction_words)
+    yield from _failures(tasks)
+    # After a gap, a fill can have been given another slot, with other capacities.
+    accesses = tasks.accesses.take(~evidence.has_gaps(tasks)[tasks.accesses["task_index"]])
+    for groups in (*_groups_in_snapshots(tasks), accesses):
+        yield from _bad_groups(tasks, groups) if groups.n_rows else ()
     losses = with_columns(tasks.rows["losses"], times=tasks.rows["losses"]["count"])
     for reason in HARMLESS_LOSS:
         own = losses.take(has_reason(losses, (reason,)))
@@ -131,7 +169,8 @@ def _findings(tasks: Tasks, tables: ReplayedTables) -> Iterator[_Findings]:
 
 
 def table_remarks(tasks: Tasks, tables: ReplayedTables) -> list[Remark]:
-    """In log order. Like findings in one task and slot are one remark."""
+    """In log order. Like findings in one task and slot are one remark. Adds to the tasks'
+    `hidden_gaps`, so it comes before any other judging."""
     remarks = []
     for rows, kind, words in _findings(tasks, tables):
         if not rows.n_rows:

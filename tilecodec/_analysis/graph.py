@@ -81,7 +81,8 @@ class Graphs:
         """dyn_topo.txt for the tasks that it has, and the log for the others."""
         rows, from_log = tasks.rows, ~tasks.having(tasks.topo.ops)
         wanted = {"edges": from_log, "static_edges": from_log}
-        wanted["graph_edges"] = from_log & tasks.lacks_edge_records
+        is_second_witness = tasks.lacks_edge_records | evidence.has_gaps(tasks)
+        wanted["graph_edges"] = from_log & is_second_witness
         edges = [keys.edge_keys(tasks.topo.edges)]
         for name, of_task in wanted.items():
             edges.append(keys.edge_keys(rows[name].take(of_task[rows[name]["task_index"]])))

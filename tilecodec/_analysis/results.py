@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, NamedTuple, SupportsInt
 
@@ -44,15 +44,25 @@ def told(value: SupportsInt) -> int | None:
     return int(value) if int(value) >= 0 else None
 
 
+def _public_fields(result: Any) -> Iterator[str]:
+    return (item.name for item in fields(result) if not item.name.startswith("_"))
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, OpId):
         return str(value)
     if isinstance(value, Location):
         return value._asdict()
     if is_dataclass(value):
-        names = (item.name for item in fields(value) if not item.name.startswith("_"))
-        return {name: _plain(getattr(value, name)) for name in names}
+        return {name: _plain(getattr(value, name)) for name in _public_fields(value)}
     return [_plain(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def lazy_fields(result: Result) -> Iterator[tuple[str, Any]]:
+    """The items of `to_dict`, with an iterator in place of each list."""
+    for name in _public_fields(result):
+        value = getattr(result, name)
+        yield name, map(_plain, value) if isinstance(value, list) else _plain(value)
 
 
 class Result:

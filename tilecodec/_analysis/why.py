@@ -22,6 +22,7 @@ from tilecodec._analysis.task_view import (
     open_for_views,
     shortest_path,
 )
+from tilecodec._arrays import as_int
 from tilecodec._errors import Error
 from tilecodec._printing import Printable
 from tilecodec._run.launch import LAUNCH_TABLES
@@ -151,6 +152,7 @@ def why(
         elif task is None:
             raise Error("a second task needs a first one (--task)")
         else:
-            answer = _across_tasks(run, names, stream, launch, (task, second_task))
+            tasks = as_int(task, "task", 2**31 - 1), as_int(second_task, "second_task", 2**31 - 1)
+            answer = _across_tasks(run, names, stream, launch, tasks)
     answer.notes.extend((*names[0].notes(answer.first), *names[1].notes(answer.second)))
     return answer

@@ -9,12 +9,14 @@ import os
 import signal
 import sys
 import threading
+import traceback
+import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import tilecodec as tc
-from tilecodec._cli.output import warn
-from tilecodec._errors import Error
+from tilecodec._cli.output import discard, warn
+from tilecodec._errors import Error, InputWarning
 from tilecodec._present.text import visible
 
 INPUT_ERROR = 2
@@ -36,6 +38,8 @@ _COMMANDS = {
     "explain": "name the fields of one word",
     "layout": "describe a tile layout, map offsets, convert dumps",
 }
+#: Their status is an answer, so one that is cut short must not look like success.
+_VERDICTS = ("check", "diff", "why", "record")
 _EXIT_STATUS = (
     "exit status: 0 success, 1 findings or differences, 2 usage or input error, "
     "3 check has only unknowns"
@@ -78,37 +82,55 @@ def _terminate(number: int, _frame: object) -> None:
     raise SystemExit(128 + number)  # which, unlike the default, removes partial files
 
 
-def _discard_output() -> None:
-    """Or the flush at exit would fail again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def main(argv: Sequence[str] | None = None) -> int:
+def _prepare_process(command: str | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, _terminate)
-    arguments = sys.argv[1:] if argv is None else argv
-    if "record" not in arguments[:1]:  # whose program would inherit it
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                signal.signal(number, _terminate)
+    if command != "record":  # whose program would inherit it
         # Nothing here uses BLAS, whose threads would spin while the scanners need the cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        options = _parse(arguments)
+
+
+def _run(arguments: Sequence[str]) -> int:
+    if sys.stdout is None:
+        raise Error("standard output: it is closed")
+    options = _parse(arguments)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", InputWarning)
+        warnings.showwarning = lambda message, *_, **__: warn(f"warning: {message}")
         status: int = options.run(options)
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:
-        _discard_output()
-        return 0
+    sys.stdout.flush()
+    return status
+
+
+def _failure(error: Exception) -> str:
+    if isinstance(error, Error):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError):
+        discard(sys.stdout)
+        return f"{error.filename or 'standard output'}: {error.strerror or error}"
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return visible(f"a bug in tilecodec, at {place.filename}:{place.lineno}: {error!r}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Python would end with status 1 for any exception, and that status is for findings."""
+    arguments = sys.argv[1:] if argv is None else argv
+    command = next(iter(arguments), None)
+    _prepare_process(command)
+    try:
+        return _run(arguments)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except Error as error:
-        if isinstance(error.__cause__, BrokenPipeError):
-            return 0
-        warn(f"error: {error}")
-    except MemoryError:
-        warn("error: out of memory")
-    except OSError as error:
-        warn(f"error: {error.filename or 'standard output'}: {error.strerror or error}")
-        _discard_output()
-    return INPUT_ERROR
+    except Exception as error:
+        if isinstance(error, BrokenPipeError) or isinstance(error.__cause__, BrokenPipeError):
+            discard(sys.stdout)
+            has_verdict = command in _VERDICTS or "--entries" in arguments
+            return 128 + signal.SIGPIPE if has_verdict else 0
+        warn(f"error: {_failure(error)}")
+        return INPUT_ERROR

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import tilecodec as tc
+from tilecodec._analysis.results import lazy_fields
 from tilecodec._cli.options import (
     add_flag,
     add_force,
@@ -14,7 +15,7 @@ from tilecodec._cli.options import (
     add_scheduler,
     log_options,
 )
-from tilecodec._cli.output import progress_bar, say_json, say_result, warn
+from tilecodec._cli.output import progress_bar, say_json, say_json_fields, warn
 from tilecodec._io.output import refuse_existing
 from tilecodec._present.sarif import sarif_of
 
@@ -43,6 +44,8 @@ def run(options: Namespace) -> int:
         warn(f"wrote {options.write_baseline}")
     if options.sarif:
         say_json(sarif_of(result))
+    elif options.json:
+        say_json_fields(lazy_fields(result))
     else:
-        say_result(result, options.json)
+        print(result)
     return result.status

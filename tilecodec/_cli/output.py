@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
 
 from tilecodec._present.text import table_lines, visible, visible_lines
 
@@ -20,7 +21,19 @@ def say(*lines: str) -> None:
 
 
 def warn(message: str) -> None:
-    print(f"tilecodec: {visible_lines(message)}", file=sys.stderr)
+    """A standard error that is closed or full must change neither the output nor the status."""
+    if sys.stderr:
+        try:
+            print(f"tilecodec: {visible_lines(message)}", file=sys.stderr, flush=True)
+        except OSError:
+            discard(sys.stderr)
+
+
+def discard(file: TextIO | None) -> None:
+    """Or the flush at exit would fail again."""
+    with suppress(OSError, ValueError):
+        if file:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())
 
 
 def warn_of(notes: Sequence[str]) -> None:
@@ -30,6 +43,24 @@ def warn_of(notes: Sequence[str]) -> None:
 
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=1))
+
+
+def say_json_fields(fields: Iterable[tuple[str, Any]]) -> None:
+    """As `say_json` of their dict. An iterator among them is a list, and is never held whole."""
+
+    def nested(value: object, depth: int) -> str:
+        return json.dumps(value, indent=1).replace("\n", "\n" + " " * depth)
+
+    for number, (key, value) in enumerate(fields):
+        print("," if number else "{", f' "{key}": ', sep="\n", end="")
+        if not isinstance(value, Iterator):
+            print(nested(value, 1), end="")
+            continue
+        count = 0
+        for count, item in enumerate(value, 1):
+            print("," if count > 1 else "[", f"  {nested(item, 2)}", sep="\n", end="")
+        print("\n ]" if count else "[]", end="")
+    print("\n}")
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
@@ -47,7 +78,7 @@ def say_result(result: Any, as_json: bool) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     """A callback that draws a bar on a terminal, once a run has turned out to be long."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
     from tqdm import tqdm  # slow to import

@@ -19,7 +19,15 @@ _MAGIC = {
     "bzip2": tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)),
 }
 _INPUT_BYTES = 64 << 10
-_XZ_MEMORY_LIMIT = 256 << 20  # four times what `xz -9` needs
+_XZ_DICTIONARY = 256 << 20  # four times that of `xz -9`
+_XZ_MEMORY_LIMIT = _XZ_DICTIONARY + (1 << 20)  # the decoder's own state counts too
+#: By the words in which a library refuses to take more memory.
+_LIMITS = {
+    "memory usage limit": "its xz dictionary is above the limit of 256 MiB; unpack it with xz -d",
+    "too much memory": (
+        "its zstd window is above the limit of 128 MiB; unpack it with zstd -d --long=31"
+    ),
+}
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
 
@@ -79,6 +87,9 @@ class Unpacked:
         except Exception as error:  # each library has its own class
             if isinstance(error, OSError) and error.errno:
                 raise
+            for words, limit in _LIMITS.items():
+                if words in str(error).lower():
+                    raise Error(limit) from None
             cause = f"the compressed data is damaged before offset {self._where()}: {error}"
             raise Error(cause) from None
         raise CutError(f"the compressed data is cut at offset {self._where()}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -38,6 +38,8 @@ def atomic_file(target: str | os.PathLike[str], force: bool) -> Iterator[BinaryI
             with path.open("wb") as file:
                 yield file
             return
+        with suppress(FileNotFoundError):
+            path.stat()  # which raises for a loop of links
         refuse_existing([path], force)
         path = path.resolve()
         partial = partial_name(path)
@@ -50,22 +52,35 @@ def atomic_file(target: str | os.PathLike[str], force: bool) -> Iterator[BinaryI
                 partial.unlink()
 
 
+def _refuse_folders(targets: list[Path], earlier: Collection[Path]) -> None:
+    for target in targets:
+        if target.is_dir() and not target.is_symlink() and target not in earlier:
+            raise Error(
+                f"{target}: it is a folder, with other files than tilecodec's; move it away"
+            )
+
+
 @contextmanager
-def staged(folder: Path, names: list[str], force: bool) -> Iterator[Path]:
+def staged(
+    folder: Path, names: list[str], force: bool, earlier: Collection[Path] = ()
+) -> Iterator[Path]:
     """Gives a hidden folder in which to make `names`. The last name is moved out last, and an old
-    file of that name is removed first, so it vouches for the others."""
+    file of that name is removed first, so it vouches for the others. The `earlier` files and
+    folders, which it vouched for, go with it."""
     targets = [folder / name for name in names]
     refuse_existing(targets, force)
+    _refuse_folders(targets, earlier)
     stage, is_new = partial_name(folder / "tables"), not folder.exists()
     try:
         with writing_errors(folder):
             stage.mkdir(parents=True)
             yield stage
             refuse_existing(targets, force)
+            _refuse_folders(targets, earlier)
             targets[-1].unlink(missing_ok=True)
+            for old in filter(os.path.lexists, dict.fromkeys((*earlier, *targets))):
+                old.rename(partial_name(stage / old.name))
             for target in targets:
-                if target.exists() and (target.is_dir() or (stage / target.name).is_dir()):
-                    target.rename(partial_name(stage / target.name))
                 (stage / target.name).replace(target)
     finally:
         shutil.rmtree(stage, ignore_errors=True)

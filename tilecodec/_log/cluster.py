@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tilecodec._errors import Error, import_extra
 from tilecodec._log.batch import Batch
@@ -16,6 +17,8 @@ T = TypeVar("T")
 StreamWork = Callable[[Inputs, int, Iterator[Batch]], T]
 
 _CONNECT_SECONDS = 10
+WORKER_SECONDS = 20
+_POLL_SECONDS = 0.05
 
 
 def map_streams(decoder: Decoder, work: StreamWork[T], scheduler: str | None = None) -> list[T]:
@@ -39,6 +42,22 @@ def _on_worker(decoder: Decoder, work: StreamWork[T]) -> tuple[T, int, bool]:
     return result, decoder.bytes_done, decoder.found_records
 
 
+def _as_completed(client: Any, waiting: list[Any], scheduler: str) -> Iterator[Any]:
+    """Dask itself would wait for ever for a worker."""
+    last_worker_seen = time.monotonic()
+    while waiting:
+        done = [future for future in waiting if future.done()]
+        waiting = [future for future in waiting if future not in done]
+        yield from done
+        if done or client.nthreads():
+            last_worker_seen = time.monotonic()
+        elif time.monotonic() - last_worker_seen > WORKER_SECONDS:
+            raise Error(
+                f"{scheduler}: the scheduler has had no worker for {WORKER_SECONDS} seconds"
+            )
+        time.sleep(0 if done else _POLL_SECONDS)
+
+
 def _on_cluster(decoder: Decoder, work: StreamWork[T], scheduler: str) -> list[T]:
     inputs = decoder.inputs
     for source in (*inputs.sources, *inputs.overrides.values()):
@@ -56,7 +75,7 @@ def _on_cluster(decoder: Decoder, work: StreamWork[T], scheduler: str) -> list[T
         for stream in range(len(inputs.streams)):
             part = replace(decoder, inputs=inputs.only(stream), progress=None)
             futures[client.submit(_on_worker, part, work, pure=False)] = stream
-        for future in distributed.as_completed(futures, loop=client.loop):
+        for future in _as_completed(client, list(futures), scheduler):
             stream = futures[future]
             try:
                 results[stream], size, found_records = future.result()

@@ -15,10 +15,11 @@ from tilecodec._log.batch import Batch
 from tilecodec._log.collector import Collector
 from tilecodec._log.inputs import HOW_TO_GET_TABLES, Inputs, Stream
 from tilecodec._log.loss import LOSS_MEANINGS, ROUTINE_LOSS
-from tilecodec._log.prefetch import thread_count
-from tilecodec._log.rotation import is_file_missing
+from tilecodec._log.prefetch import in_one_process, thread_count
+from tilecodec._log.rotation import first_time, is_file_missing
 from tilecodec._log.rows import Selection
 from tilecodec._log.scanning import CHUNK_BYTES, Piece, Scanning
+from tilecodec._log.wrappings import mixed_ranks
 from tilecodec._native.log import REASONS, Merger
 
 #: Gets the stored bytes that were read so far, and their total (0 for a pipe).
@@ -48,7 +49,9 @@ class Decoder:
     loss: Counter[str] = field(default_factory=Counter, init=False)
 
     def __post_init__(self) -> None:
-        if self.chunk_size is not None and as_int(self.chunk_size, "chunk_size", 2**40) == 0:
+        if self.chunk_size is not None:
+            self.chunk_size = as_int(self.chunk_size, "chunk_size", 2**40)
+        if self.chunk_size == 0:
             raise Error("chunk_size: it must be at least 1")
 
     def whole(self) -> Batch:
@@ -58,7 +61,7 @@ class Decoder:
 
     def streams(self) -> Iterator[tuple[int, Iterator[Batch]]]:
         """Each stream's number and its batches, of which there is at least one."""
-        for stream, items in groupby(self._run(in_batches=True), itemgetter(0)):
+        for stream, items in groupby(in_one_process(self._run(in_batches=True)), itemgetter(0)):
             yield stream, map(itemgetter(1), items)
 
     def require_records(self) -> None:
@@ -108,6 +111,8 @@ class Decoder:
             first = next(pieces)
             if before and is_file_missing(before, first.head):
                 merger.lose("missing_files")
+            if file == stream.first_file:
+                stream.first_record_time = first_time(first.head)
             merger.begin_file(file)
             for piece in chain([first], pieces):
                 merger.add(piece.chunk)
@@ -122,8 +127,11 @@ class Decoder:
     def _inspect(self, merger: Merger, where: str) -> None:
         tables = map(merger.waiting_bytes, ("snapshots", "flat_snapshots", "losses"))
         self.found_records = self.found_records or merger.has_records or any(tables)
-        if not self.strict or merger.loss.keys() <= set(ROUTINE_LOSS):
+        rivals = merger.rival_prefixes
+        if not (self.strict or rivals) or merger.loss.keys() <= set(ROUTINE_LOSS):
             return
+        if rivals:  # which does no harm as long as their records stay whole and apart
+            raise mixed_ranks(where, rivals)
         reason = next(reason for reason in merger.loss if reason not in ROUTINE_LOSS)
         if merger.waiting_bytes("losses"):
             first = merger.peek("losses")[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import PathLike, Source, source_of
-from tilecodec._io.text import COLOURS, decode_text
+from tilecodec._io.text import COLOURS, decode_text, text_blocks
 from tilecodec._log.inputs import (
     CONFIG,
     HOW_TO_GET_TABLES,
@@ -39,6 +40,8 @@ _FOLDER_NAME = re.compile(
 _SAVED_LOG = re.compile(r"(?i)log|std(out|err)|\.(out|zip|tar|tgz)\b")
 _RECORD = re.compile(rb"\] (?:PYPTO|AICPU)\([0-9]")
 _TOPO_HEADER = re.compile(rb"(?i)seqNo")
+_CONTROL_CODES = re.compile(rb"[\0-\6\x0e-\x1a\x1c-\x1f]")
+_BINARY_SAMPLE = 4096
 _SNIFF_BYTES = 1 << 20
 
 
@@ -94,11 +97,40 @@ def _as_archive(source: Source) -> Archive | None:
         return list_archive(source, is_zip)
 
 
+def _holds_records(source: Source) -> bool:
+    """A program can print any amount before its first kernel, so all of a text is searched."""
+    with naming(source.name), source.open() as opened:
+        content = Peeked(opened, _SNIFF_BYTES)
+        if has_records(content.head):
+            return True
+        sample = decode_text(content.head, "ignore").strip(b"\0")
+        if len(_CONTROL_CODES.findall(sample[:_BINARY_SAMPLE])) > _BINARY_SAMPLE // 20:
+            return False
+        tail = b""
+        for block in text_blocks(content):
+            if _RECORD.search(COLOURS.sub(b"", tail + block)):
+                return True
+            tail = block[-100:]
+    return False
+
+
+def _has_other_logs(archive: Archive, logs: list[Source]) -> bool:
+    """A copy has the same name, but for its compression."""
+
+    def bare_name(source: Source) -> str:
+        return re.sub(f"{_PACKED}$", "", os.path.basename(source.name), count=1)
+
+    inside = _Finder()
+    inside._add_archive("", archive)
+    return bool(inside.unread or set(map(bare_name, inside.logs)) - set(map(bare_name, logs)))
+
+
 class _Finder:
     def __init__(self) -> None:
         self.logs: list[Source] = []
         self.folders: dict[str, RunFolder] = {}
         self.skipped: dict[str, str] = {}
+        self.unread: list[str] = []
         self._seen: set[object] = set()
 
     def _is_new(self, path: str) -> bool:
@@ -127,22 +159,39 @@ class _Finder:
         if last:
             last.ends_cut_archive = archive.is_cut
         elif archive.is_cut:
-            self.skipped[name] = "the archive is cut before its first log"
+            self._leave_unread(name, "the archive is cut before its first log")
+
+    def _leave_unread(self, name: str, reason: str) -> None:
+        self.skipped[name] = reason.removeprefix(f"{name}: ")
+        self.unread.append(name)
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        if not self._is_new(folder):
+            return []
+        with naming(folder):
+            return sorted(os.scandir(folder), key=lambda entry: entry.name)
 
     def _walk(self, folder: str) -> Iterator[Source]:
-        if not self._is_new(folder):
-            return
-        with naming(folder):
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        for entry in entries:
-            if entry.is_dir():
-                yield from self._walk(entry.path)
-            elif _is_compiler_output(entry.path):
-                continue
-            elif not entry.is_file():
-                self.skipped[entry.path] = "not a regular file"
-            elif self._is_new(entry.path):
-                yield Source(entry.path, entry.stat().st_size)
+        """Only the folder that the user names must be readable."""
+        waiting = self._entries(folder)[::-1]
+        while waiting:
+            entry = waiting.pop()
+            try:
+                if entry.is_dir():
+                    waiting += reversed(self._entries(entry.path))
+                elif _is_compiler_output(entry.path):
+                    continue
+                elif not stat.S_ISREG(entry.stat().st_mode):
+                    self.skipped[entry.path] = "not a regular file"
+                elif self._is_new(entry.path):
+                    yield Source(entry.path, entry.stat().st_size)
+            except Error as error:
+                self._leave_unread(entry.path, str(error))
+            except OSError as error:
+                if entry.is_symlink() and not _SAVED_LOG.search(entry.name):
+                    self.skipped[entry.path] = "a link that leads nowhere"
+                else:
+                    self._leave_unread(entry.path, error.strerror or str(error))
 
     def _add_side_file(self, source: Source) -> bool:
         parent, base = os.path.split(source.name)
@@ -180,7 +229,7 @@ class _Finder:
                 self.skipped[source.name] = "the compiler's log"
             elif base.startswith("._"):
                 self.skipped[source.name] = "macOS metadata"
-            elif _LOG_NAME.fullmatch(base):
+            elif _LOG_NAME.fullmatch(base) and os.access(source.path, os.R_OK):
                 self.logs.append(source)
             elif base != CONFIG and not self._add_side_file(source):
                 others.append(source)
@@ -189,19 +238,21 @@ class _Finder:
             try:
                 if archive := _as_archive(source):
                     archives[source.name] = archive
-                elif has_records(_head_of(source, _SNIFF_BYTES)):
+                elif _holds_records(source):
                     self.logs.append(source)
                 else:
-                    self.skipped[source.name] = "no PyPTO record in its first MiB"
+                    self.skipped[source.name] = "it has no PyPTO record"
             except Error as error:
-                self.skipped[source.name] = str(error).removeprefix(f"{source.name}: ")
+                self._leave_unread(source.name, str(error))
         # An archive beside logs is most likely a copy of them.
-        has_logs = len(self.logs) > before
+        beside = self.logs[before:]
         for name, archive in archives.items():
-            if has_logs:
-                self.skipped[name] = "an archive beside other logs; name it to read it"
-            else:
+            if not beside:
                 self._add_archive(name, archive)
+            elif archive.is_cut or _has_other_logs(archive, beside):
+                self._leave_unread(name, "an archive beside other logs; name it to read it")
+            else:
+                self.skipped[name] = "an archive without a log that is not also beside it"
 
     def streams(self) -> list[Stream]:
         files = sorted(
@@ -253,4 +304,4 @@ def find_inputs(
         raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_TABLES}")
     named = zip(SIDE_FILES, (program, None, topo, slot_mapping, None), strict=True)
     overrides = {name: source_of(path) for name, path in named if path is not None}
-    return Inputs(finder.streams(), finder.run_folders(), finder.skipped, overrides)
+    return Inputs(finder.streams(), finder.run_folders(), finder.skipped, overrides, finder.unread)

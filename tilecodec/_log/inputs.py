@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from tilecodec._io.source import Source
@@ -15,6 +16,8 @@ OPERAND_FILE = "mem_rawtensor_access.csv"
 SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING, OPERAND_FILE)
 COMPILED_GRAPHS = "program.json"
 CONFIG = "tile_fwk_config.json"
+_TIME = "%Y%m%d%H%M%S%f"
+_SAME_CLOCK = timedelta(minutes=10)
 
 HOW_TO_GET_TABLES = """\
 To get tables:
@@ -34,6 +37,17 @@ class Stream:
     sources: list[Source] = field(default_factory=list)
     times: list[int | None] = field(default_factory=list)
     first_file: int = 0
+    #: Set when its first file is read.
+    first_record_time: datetime | None = None
+
+    def on_hosts_clock(self, time: int) -> int:
+        """A device's clock can be hours off. The host's is in the name of each file."""
+        try:
+            named, given = (datetime.strptime(f"{own}", _TIME) for own in (self.times[0], time))
+            lead = (self.first_record_time or named) - named
+            return int(f"{given - lead:{_TIME}}"[:-3]) if abs(lead) > _SAME_CLOCK else time
+        except (ValueError, OverflowError):
+            return time
 
 
 @dataclass
@@ -56,6 +70,8 @@ class Inputs:
     skipped: dict[str, str]
     #: Side files named by options, which apply to every launch.
     overrides: dict[str, Source] = field(default_factory=dict)
+    #: Those of the skipped files that may hold a log.
+    unread: list[str] = field(default_factory=list)
 
     @property
     def sources(self) -> list[Source]:

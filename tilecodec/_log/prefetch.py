@@ -8,6 +8,8 @@ from collections.abc import Generator, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tilecodec._errors import Error
 
 T = TypeVar("T")
@@ -21,15 +23,26 @@ def thread_count(threads: int | None) -> int:
     if threads is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return min(cores or 1, _MOST_BY_DEFAULT)
-    if not isinstance(threads, int) or not 1 <= threads <= _MAX_THREADS:
+    if not isinstance(threads, (int, np.integer)) or not 1 <= threads <= _MAX_THREADS:
         raise Error(f"threads: {threads!r} is not a number from 1 to {_MAX_THREADS}")
-    return threads
+    return int(threads)
+
+
+def in_one_process(items: Iterator[T]) -> Iterator[T]:
+    """A forked child has none of the threads, and shares the positions of the open files."""
+    pid = os.getpid()
+    for item in items:
+        yield item
+        if os.getpid() != pid:
+            raise Error(
+                "a trace cannot be read on after a fork; call iter_trace in the new process"
+            )
 
 
 def run_ahead(jobs: Iterator[Iterator[T]], threads: int) -> Generator[T, None, None]:
     from concurrent.futures import ThreadPoolExecutor  # slower to import than a small log to read
 
-    pool = ThreadPoolExecutor(threads, "tilecodec")
+    pool, pid = ThreadPoolExecutor(threads, "tilecodec"), os.getpid()
 
     def step(job: Iterator[T]) -> tuple[Iterator[T], Any]:
         return job, pool.submit(list, islice(job, _RESULTS_PER_STEP))
@@ -45,4 +58,5 @@ def run_ahead(jobs: Iterator[Iterator[T]], threads: int) -> Generator[T, None, N
                 started.extend(map(step, islice(jobs, 1)))
             yield from results
     finally:
-        pool.shutdown(cancel_futures=True)
+        if os.getpid() == pid:  # after a fork, a thread that is gone may hold its locks
+            pool.shutdown(cancel_futures=True)

@@ -30,6 +30,13 @@ def _time_in(text: bytes, which: int) -> datetime:
     return datetime(year, month, day, hour, minute, second, 1000 * milliseconds)
 
 
+def first_time(head: bytes) -> datetime | None:
+    try:
+        return _time_in(head, 0)
+    except (IndexError, ValueError):
+        return None
+
+
 def is_file_missing(before: FileEdges, next_head: bytes) -> bool:
     if before.size not in _FULL_FILE:
         return False

@@ -16,6 +16,7 @@ from tilecodec._io.source import Source
 from tilecodec._io.text import HEAD_BYTES, is_plain_text, text_blocks
 from tilecodec._log.prefetch import run_ahead
 from tilecodec._log.rotation import EDGE_BYTES, FileEdges
+from tilecodec._log.wrappings import refuse_wrapped
 from tilecodec._native.log import Chunk, Scanner
 
 T = TypeVar("T")
@@ -89,6 +90,8 @@ class Scanning:
         if codec_of(head) or not is_plain_text(head):
             yield self._scan_whole(source)
             return
+        with naming(source.name):
+            refuse_wrapped(head)
         edges = FileEdges(head[:EDGE_BYTES], tail, size)
         for start in range(0, max(size, 1), self._chunk_bytes):
             yield self._scan_range(source, edges, start, min(start + self._chunk_bytes, size))
@@ -131,6 +134,8 @@ class Scanning:
             stored = Counted(raw)
             try:
                 for data in self._blocks_of(source, stored):
+                    if not scanned:
+                        refuse_wrapped(data[:HEAD_BYTES])
                     scanner.feed(data, chunk)
                     scanned += len(data)
                     head += data[: EDGE_BYTES - len(head)]

@@ -114,6 +114,15 @@ class TraceTable(Mapping[str, Array]):
             columns[key] = categories.gather(table[key].astype(np.int64))
         return pl.DataFrame(columns)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """The rows, as records. pandas would otherwise take a mapping for a list of its keys."""
+        if copy is False:
+            raise ValueError("the columns of a table are separate arrays, so its rows need a copy")
+        rows = np.empty(self.n_rows, [(key, column.dtype) for key, column in self.items()])
+        for key, column in self.items():
+            rows[key] = column
+        return rows if dtype is None else rows.astype(dtype)
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 

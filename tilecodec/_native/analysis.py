@@ -45,8 +45,8 @@ class ReplayedTables:
         self._native = binding.owned(lib.tc_replay_new(), lib.tc_replay_free)
 
     def run(self, steps: Array, n_wanted: int, rows: Mapping[str, Mapping[str, Array]]) -> Array:
-        """Applies the first steps, and gives each contradiction's `step`, `cell`, and the meta
-        words `replayed` and `shown`. `rows` has the cells and ops that the steps point into."""
+        """Applies the first steps, and gives each contradiction's `step`, `cell`, the meta words
+        `replayed` and `shown`, and `may_be_loss`. `rows` has the cells and ops of the steps."""
         cells, ops = (
             {key: pointer(rows[name][key]) for key in COPIED_COLUMNS[name]}
             for name in ("cells", "ops")

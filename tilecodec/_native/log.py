@@ -121,6 +121,11 @@ class Merger:
         return bool(self._out.has_records)
 
     @property
+    def rival_prefixes(self) -> list[bytes]:
+        """Two whose records take turns, or none."""
+        return [own for own in map(ffi.string, self._out.rivals) if own]
+
+    @property
     def loss(self) -> dict[str, int]:
         """All that the stream has lost so far."""
         return {reason: n for reason, n in zip(REASONS, self._out.loss, strict=True) if n}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -12,11 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from tilecodec._analysis.summary import Summary, joined, summarise
+from tilecodec._errors import Error, naming
 from tilecodec._io.output import staged, writing_errors
-from tilecodec._io.source import PathLike
+from tilecodec._io.source import PathLike, source_of
+from tilecodec._io.text import read_json
 from tilecodec._log.batch import Batch
 from tilecodec._log.decoder import Decoder
 from tilecodec._log.inputs import Inputs
+from tilecodec._log.schema import TABLE_NAMES
 from tilecodec._log.table import FORMAT_VERSION, TraceTable, with_columns, with_names
 from tilecodec._present.writers import WRITERS, TableWriter, parquet_module
 from tilecodec._run.reading import map_batches
@@ -96,6 +100,26 @@ def _export_on_cluster(
     return [summary for _, summary in parts]
 
 
+def _is_exported(path: Path) -> bool:
+    """A file, or a folder that has only what a cluster writes."""
+    if not path.is_dir() or path.is_symlink():
+        return True
+    names = os.listdir(path)
+    return bool(names) and all(re.fullmatch(r"stream-[0-9]+\.parquet", name) for name in names)
+
+
+def _earlier_export(manifest: Path, format: str) -> list[Path]:
+    """What that manifest lists. Only a table's name counts, whatever else the file says."""
+    if not manifest.is_file():
+        return []
+    with naming(str(manifest)):
+        about = read_json(source_of(manifest))
+        if not isinstance(about, dict) or not isinstance(listed := about.get("tables"), list):
+            raise Error("it does not list its tables, so they cannot be replaced; remove it")
+        paths = (manifest.with_name(f"{name}.{format}") for name in TABLE_NAMES if name in listed)
+        return list(filter(_is_exported, paths))
+
+
 def export(
     decoder: Decoder,
     out: PathLike,
@@ -107,7 +131,9 @@ def export(
     if format == "parquet":
         parquet_module()
     manifest = f"manifest-{format}.json"
-    with staged(Path(out), [*(f"{name}.{format}" for name in tables), manifest], force) as stage:
+    names = [*(f"{name}.{format}" for name in tables), manifest]
+    earlier = _earlier_export(Path(out, manifest), format) if force else []
+    with staged(Path(out), names, force, earlier) as stage:
         if scheduler:
             parts = _export_on_cluster(decoder, stage, tables, scheduler)
         else:

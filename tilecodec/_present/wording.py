@@ -9,7 +9,7 @@ from tilecodec._present.text import plural, ranges
 from tilecodec._words import OpId
 
 #: Kinds of fault and reasons for an unknown whose messages must not stand for each other.
-_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running")
+_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running", "unread_file")
 
 
 def operation(op: OpId, function: str | None, is_hub: bool = False) -> str:
@@ -38,10 +38,11 @@ def _unknown_lines(unknown: list[Unknown]) -> list[str]:
     for item in unknown:
         own = item.message if item.reason in _EACH_ON_ITS_OWN else None
         groups.setdefault((item.stream, item.reason, own), []).append(item)
-    return [
-        f"{_place(items)}: {items[0].message}. To settle it: {items[0].remedy}."
+    lines = (
+        (_place(items), f"{items[0].message}. To settle it: {items[0].remedy}.")
         for items in groups.values()
-    ]
+    )
+    return [": ".join(filter(None, parts)) for parts in lines]
 
 
 def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:

@@ -128,6 +128,8 @@ class Backlog:
     def _folder_for(self, row: dict[str, int], pid: int | None) -> FolderChoice:
         stream = self._stream
         time = row["time"] if row["time"] >= 0 else None
+        if time is not None and row["pid"] >= 0 and stream.times[0]:
+            time = stream.on_hosts_clock(time)
         if not row["announced"]:
             time = stream.times[row["file"] - stream.first_file]
         is_replayed = row["cached_tasks"] > 0 and not row["has_functions"]

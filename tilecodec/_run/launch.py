@@ -71,6 +71,8 @@ class Launch:
     is_silent: bool
     #: For a slot, each position at which the log gave its table's words, with those.
     table_sizes: dict[int, list[tuple[int, int]]]
+    #: How a file beside the log contradicts it.
+    disagreement: str | None
 
     def desc(self, slot: int, position: int = 0) -> TableDesc | None:
         """With the size that the log gave last before `position`, or else first after it."""
@@ -193,7 +195,7 @@ def decide(
     silent = {outline.launch for outline in outlines if survey.is_silent(outline)}
     if offered._runs:
         earlier = {outline.launch: outline.choice.earlier_runs for outline in outlines}
-        runs, reasons = offered._runs.match(earlier, parts, silent)
+        runs, reasons = offered._runs.match(earlier, parts)
 
     launches = {}
     for outline in outlines:
@@ -218,5 +220,6 @@ def decide(
         table_sizes = survey.table_sizes[number]
         _complete_program(files, outline.program_text, table_sizes, cache)
         has_gaps = number in survey.having["gaps"]
-        launches[number] = Launch(outline, files, has_gaps, number in silent, table_sizes)
+        problem = next(iter(problems.values()), None)
+        launches[number] = Launch(outline, files, has_gaps, number in silent, table_sizes, problem)
     return launches

@@ -108,6 +108,8 @@ class Run:
         self._optional, self.has_optional = optional, True
         self._cache = source._cache if isinstance(source, Trace) else FileCache(inputs.overrides)
         self.streams = inputs.stream_names
+        #: Files that may hold a log, each with why it was not read.
+        self.unread = {name: inputs.skipped[name] for name in inputs.unread}
         self._source: Trace | Decoder | list[RunFolder]
         if isinstance(source, Trace):
             source._require(question, Selection((*LAUNCH_TABLES, *tables)).tables)
@@ -141,6 +143,7 @@ class Run:
     @property
     def loss_note(self) -> str | None:
         lost = sorted(self.loss.keys() - {*ROUTINE_LOSS, "device_cut_flat_snapshots"})
+        lost += (f"{name} was not read" for name in self.unread)
         return f"has lost records ({', '.join(lost)})" if lost else None
 
     def stretches(self) -> Iterator[Stretch]:

@@ -15,7 +15,8 @@ REPLAY_TABLES = ("snapshots", "cells", "ops", "fills", "functions", "tasks", "lo
 
 def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) -> TraceTable:
     """Applies the rows, or one launch's up to a position, and returns the contradictions: the place
-    of each, with its `slot`, `cell`, `is_fill`, and the meta words `replayed` and `shown`."""
+    of each, with its `slot`, `cell`, `is_fill`, `may_be_loss`, and the meta words `replayed` and
+    `shown`."""
     gaps, functions = gaps_in(rows["losses"]), rows["functions"]
     fills, snapshots = rows["fills"], rows["snapshots"]
     # Gaps come first, so that they stay before the record that revealed them.
@@ -45,6 +46,6 @@ def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) 
     found = tables.run(steps.take(order), n_wanted, rows)
     culprits = order[found["step"]]
     is_fill = steps["kind"][culprits] == STEP_KINDS["fill"]
-    details = {key: found[key] for key in ("cell", "replayed", "shown")}
+    details = {key: found[key] for key in ("cell", "replayed", "shown", "may_be_loss")}
     details |= {"slot": steps["slot"][culprits], "is_fill": is_fill}
     return with_columns(places.take(culprits), **details)

@@ -17,6 +17,7 @@ from tilecodec._run.launch import LAUNCH_TABLES, Launch, Outline, decide
 from tilecodec._run.launch_files import FileCache
 from tilecodec._run.side_files.topo import NO_TOPOLOGY, TopoFile, Topology, functions_in
 from tilecodec._run.tasks import TaskRows
+from tilecodec._run.witnesses import HiddenGap, hidden_gaps
 
 
 def _topo_file(launches: Iterable[Launch]) -> TopoFile | None:
@@ -81,6 +82,17 @@ class Tasks(TaskRows):
             return NO_TOPOLOGY
         runs, cut_tasks = np.array([(own._run, own._cut_task) for own in files], np.int64).T
         return file.of_tasks(np.where(wanted & (self.task != cut_tasks), runs, -1), self.task)
+
+    @property
+    def has_ended(self) -> Array:
+        """For each task, whether the log goes on to its launch's end."""
+        return np.array([launch.outline.ended for launch in self.launches], bool)
+
+    @cached_property
+    def hidden_gaps(self) -> dict[int, HiddenGap]:
+        """By task index. A question that finds more adds them."""
+        logs_edges = ~self.lacks_edge_records & (self.topo.dialect != "0.2")
+        return hidden_gaps(self, self.topo, logs_edges, self.has_ended)
 
     def with_replayed_functions(self) -> Tasks:
         """A task from the cache logs no functions. It gets those of dyn_topo.txt, if that has a

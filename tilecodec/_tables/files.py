@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 
 import numpy as np
@@ -10,8 +9,10 @@ import numpy as np
 from tilecodec import _arrays
 from tilecodec._arrays import Array
 from tilecodec._errors import Error, excerpt, naming
-from tilecodec._io.npy import load_npy
-from tilecodec._io.source import PathLike, source_of
+from tilecodec._io.blocks import Peeked
+from tilecodec._io.npy import is_npy, load_npy
+from tilecodec._io.private_copy import private_copy
+from tilecodec._io.source import MAX_WHOLE_FILE, PathLike, source_of
 from tilecodec._io.text import COLOURS, decode_text, tidy
 from tilecodec._tables.desc import TableDesc, as_desc
 from tilecodec._tables.flat import FlatTable
@@ -39,34 +40,27 @@ def read_table(
     source = source_of(path)
     desc = None if desc is None else as_desc(desc)
     offset = _arrays.as_int(offset, "offset", 2**63 - 1)
-    with naming(source.name):
-        if source.is_plain_file():
-            data: bytes | Array = _map(source.path)
-        else:
-            data = source.read_bytes()
-        head = bytes(data[:_SNIFF_BYTES])
-        if head.startswith(np.lib.format.MAGIC_PREFIX):
-            return _view(_npy_bytes(data), desc, offset, full_cover)
-        sample = COLOURS.sub(b"", decode_text(head, errors="ignore"))
+    with naming(source.name), source.open() as opened:
+        content = Peeked(opened, _SNIFF_BYTES)
+        limit = None if source.is_plain_file() else MAX_WHOLE_FILE
+        if is_npy(content.head):
+            data = _npy_bytes(private_copy(content, 0, 2**63, limit)[0])
+            return _view(data[offset:], data.size, desc, offset, full_cover)
+        sample = COLOURS.sub(b"", decode_text(content.head, errors="ignore"))
         if not (_FIRST_CELL in sample or _GDB_ROW.search(sample) or _FLAT.search(sample)):
-            return _view(np.frombuffer(data, np.uint8), desc, offset, full_cover)
+            size = desc.n_cells * _cell_bytes(desc, full_cover) if desc else 0
+            data, total = private_copy(content, offset, offset + max(size, 1), limit)
+            return _view(data, total, desc, offset, full_cover)
+        data = private_copy(content, 0, 2**63, limit)[0]
         text = COLOURS.sub(b"", decode_text(bytes(data)))
         if _GDB_ROW.search(sample):
-            return _view(_gdb_bytes(text), desc, offset, full_cover)
+            data = _gdb_bytes(text)
+            return _view(data[offset:], data.size, desc, offset, full_cover)
         if offset:
             raise Error("an offset applies to memory, and this is a table's text")
         if cells := tidy(text, _FIRST_CELL):
             return Table.parse(cells, desc)
         return FlatTable.parse(_FLAT.findall(text)[0])
-
-
-def _map(path: str) -> bytes | Array:
-    """Reads a small file, and maps a large one so that memory stays bounded."""
-    with open(path, "rb") as file:
-        if file.seek(0, io.SEEK_END) > 64 << 20:
-            return np.memmap(file, np.uint8, "r")
-        file.seek(0)
-        return file.read()
 
 
 def _npy_bytes(data: bytes | Array) -> Array:
@@ -95,17 +89,23 @@ def _gdb_bytes(text: bytes) -> Array:
     return np.frombuffer(packed, ">u8").astype("<u8").view(np.uint8)
 
 
-def _view(data: Array, desc: TableDesc | None, offset: int, full_cover: bool) -> Table | FlatTable:
+def _cell_bytes(desc: TableDesc, full_cover: bool) -> int:
+    return 4 if full_cover else 8 * desc.cell_words
+
+
+def _view(
+    data: Array, total: int, desc: TableDesc | None, offset: int, full_cover: bool
+) -> Table | FlatTable:
+    """`data` begins at the offset, in a file of `total` bytes."""
     if desc is None:
         raise Error("this is table memory, which needs a descriptor (--desc)")
-    if offset and offset >= data.size:
-        raise Error(f"the offset {offset} is past the data's {data.size} bytes")
-    flat = full_cover or desc.capacity is None
-    cell_bytes = 4 if full_cover else 8 * desc.cell_words
+    if offset and offset >= total:
+        raise Error(f"the offset {offset} is past the data's {total} bytes")
+    flat, cell_bytes = full_cover or desc.capacity is None, _cell_bytes(desc, full_cover)
     if not desc.n_cells and data.size:
         raise Error(f"the descriptor {desc} has no grid until launch; give the one of the launch")
     size = desc.n_cells * cell_bytes
-    data = data[offset : offset + size]
+    data = data[:size]
     if 0 < data.size < size:
         raise Error(
             f"cell {data.size // cell_bytes}: the data ends after {data.size} bytes, "

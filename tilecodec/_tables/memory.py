@@ -23,6 +23,12 @@ def view_of(buffer: Any, dtype: np.dtype[Any]) -> Array:
         data = buffer
     if data is not None:
         words = _arrays.c_array(_arrays.view_bytes(data, dtype, "table"), dtype)
+    elif (width := getattr(buffer, "itemsize", dtype.itemsize)) < dtype.itemsize:
+        # It could hold parts of words, or small words.
+        advice = f"give its bytes with .view(np.uint8), or its values with .astype(np.{dtype})"
+        raise Error(
+            f"table: its elements have {8 * width} bits, not {8 * dtype.itemsize}; {advice}"
+        )
     elif dtype == _arrays.WORD:
         words = _arrays.as_words(buffer)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -108,6 +109,7 @@ class Table:
         return self._desc.n_cells if self._words.size else 0
 
     def __getitem__(self, cell: int) -> Cell:
+        cell = operator.index(cell)
         if not -len(self) <= cell < len(self):
             raise IndexError(f"cell {cell} is outside the table's {len(self)} cells")
         return self.cell(cell % len(self))
@@ -135,7 +137,7 @@ class Table:
 
     def cell(self, number: int) -> Cell:
         words = self._words_of(number)
-        text = self.render(number, number + 1).rstrip("\n")
+        text = self.render(number, int(number) + 1).rstrip("\n")
         prev, cur = (
             tuple(map(OpId, lists.func.tolist(), lists.op.tolist()))
             for lists in (self._lists(words, 1, previous) for previous in (True, False))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -29,9 +29,7 @@ def whole_tasks(tasks: TaskRows) -> Array:
     return whole
 
 
-def _comparisons(
-    topo: Topology, tasks: TaskRows, logs_edges: Array
-) -> Iterator[tuple[keys.Columns, Array, str]]:
+def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns, Array, str]]:
     """Tables, the rows of each that disagree, and the words for such a row."""
     covered, instances = tasks.having(topo.ops), keys.instance_keys(topo.ops)
     functions = tasks.rows["functions"]
@@ -55,24 +53,30 @@ def _comparisons(
         absent = ~keys.has_edges(own, keys.edge_keys(logged))
         yield logged, covered[logged["task_index"]] & absent, f"it lacks {words}"
     if topo.dialect != "0.2":  # which logs no edge records
-        stitched = topo.edges["src_func"] != topo.edges["dst_func"]
-        has_all = whole_tasks(tasks) & logs_edges & ~tasks.having(tasks.rows["vague_edges"])
-        expected = stitched & has_all[topo.edges["task_index"]]
-        absent = ~keys.has_edges(keys.edge_keys(tasks.rows["edges"]), own)
-        yield topo.edges, expected & absent, f"the log lacks {_STITCHED_EDGE}"
+        # An edge that only lacks its record may have lost it, and `hidden_gaps` says so.
+        edges = topo.edges
+        whole_ops = np.where(graphs["complete"], 2**31 - 1, graphs["ops_seen"] - 1)
+        sources = keys.node_keys(edges["task_index"], edges["src_func"])
+        is_shown = edges["src_op"] < keys.look_up(keys.instance_keys(graphs), whole_ops, sources)
+        expected = (edges["src_func"] != edges["dst_func"]) & whole_tasks(tasks)[
+            edges["task_index"]
+        ]
+        absent = expected & is_shown
+        for name in ("graph_edges", "edges"):
+            absent &= ~keys.has_edges(keys.edge_keys(tasks.rows[name]), own)
+        yield edges, absent, f"the log lacks {_STITCHED_EDGE}"
 
 
 def topo_disagreements(
-    topo: TopoFile, runs: Mapping[int, int], parts: Iterable[Tables], silent: Collection[int]
+    topo: TopoFile, runs: Mapping[int, int], parts: Iterable[Tables]
 ) -> dict[int, tuple[int, str]]:
     """Compares launches with their `runs`, and gives the earliest task and reason against each.
-    Tasks that a run lacks are not compared. The `silent` launches have no edge records."""
+    Tasks that a run lacks are not compared."""
     reasons: dict[int, tuple[int, str]] = {}
     for tasks in (TaskRows(piece) for rows in parts for piece in topo.in_pieces(rows, runs)):
         own_runs = np.array([runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
         own_rows = topo.of_tasks(own_runs, tasks.task)
-        logs_edges = ~np.isin(tasks.launch, list(silent))
-        for table, disagrees, words in _comparisons(own_rows, tasks, logs_edges):
+        for table, disagrees, words in _comparisons(own_rows, tasks):
             rows = np.flatnonzero(disagrees)
             launches = tasks.launch[table["task_index"][rows]]
             for first in keys.first_rows(launches).tolist():

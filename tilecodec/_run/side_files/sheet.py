@@ -73,6 +73,9 @@ class Sheet:
         def explain(offset: int, column: int) -> str:
             line = first_line + text.count(b"\n", 0, offset)
             row = excerpt(text[offset : offset + 200].partition(b"\n")[0])
+            if 0 < columns.get("most", 0) <= column:
+                cause = "it has more fields than the header, so successors must be the last column"
+                return f"line {line}: {cause}: {row}"
             name = self.names[min(column, max(columns.values()), len(self.names) - 1)]
             return f"line {line}: column {column + 1} ({name}) is missing or not {expected}: {row}"
 

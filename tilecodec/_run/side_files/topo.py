@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._errors import Error
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._log import keys
 from tilecodec._log.rows import Tables, empty_table, split_at_task
@@ -123,11 +122,14 @@ class TopoFile:
         self.rows = TaskFile(TOPO_ROW, np.dtype(np.uint32), "successors")
         with open_sheet(source, "seqNo") as sheet:
             columns = {field: sheet.column(name) for field, name in _COLUMNS.items()}
-            columns["successors"] = last = sheet.column("successors")
-            if last != max(columns.values()) or any(sheet.names[last + 1 :]):
-                raise Error(f"line {sheet.line}: successors must be the last column")
+            columns["successors"] = sheet.column("successors")
             for field, name in _OPTIONAL_COLUMNS.items():
                 columns[field] = sheet.column(name, optional=True)
+            columns["named"] = max(at for at, name in enumerate(sheet.names) if name) + 1
+            # A spreadsheet that moves the column leaves further successors in unnamed ones. In a
+            # row that is longer than its header, they could also follow the first.
+            is_last = columns["successors"] + 1 == columns["named"]
+            columns["most"] = 0 if is_last else len(sheet.names)
             self.is_release_02 = not {"wrapid", "staticsucccount"} & set(sheet.names)
             self.dialect, last_task = _dialect(sheet.names, _NO_ROWS[1]), -1
             for rows, successors, line in sheet.parse("topo", columns, "a 32-bit number"):

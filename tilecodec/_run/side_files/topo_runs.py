@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -71,16 +71,13 @@ class TopoRuns:
         return rarest
 
     def match(
-        self,
-        earlier_launches: Mapping[int, int],
-        parts: Callable[[], Iterable[Tables]],
-        silent: Collection[int],
+        self, earlier_launches: Mapping[int, int], parts: Callable[[], Iterable[Tables]]
     ) -> tuple[dict[int, int], dict[int, tuple[int, str]]]:
         """Each launch's run. For those that no run agrees with, the task in which the likeliest
-        does not, and why. The `silent` launches have no edge records."""
+        does not, and why."""
         last = self.topo.rows.n_runs - 1
         runs = {launch: min(earlier, last) for launch, earlier in earlier_launches.items()}
-        reasons = topo_disagreements(self.topo, runs, parts(), silent)
+        reasons = topo_disagreements(self.topo, runs, parts())
         if not reasons or last == 0:
             return runs, reasons
         alike, others = self._runs_alike(parts()), {}
@@ -91,7 +88,7 @@ class TopoRuns:
             candidates = {*similar[max(at - 1, 0) : at + 2], last} - {runs[launch]}
             others[launch] = _nearest_first(candidates, runs[launch])
         while tried := {launch: others[launch].pop(0) for launch in reasons if others[launch]}:
-            refuted = topo_disagreements(self.topo, tried, parts(), silent)
+            refuted = topo_disagreements(self.topo, tried, parts())
             for launch in tried.keys() - refuted.keys():
                 runs[launch] = tried[launch]
                 del reasons[launch]

@@ -1,0 +1,59 @@
+"""Random edits of a log, of the kinds that a logger, a full disk or a rotation make."""
+
+import re
+import shutil
+from typing import NamedTuple
+
+import data_sets
+
+# Most lines of a log say nothing about dependencies, so half of the edits aim at those that do.
+_TELLING = re.compile(
+    rb"(?i)stitch|CellMatch|cell\[|rootKey|devtask|#(in|out)cast|succ|segment|\[ERROR|parallel"
+)
+KINDS = ("delete", "repeat", "cut", "delete range", "repeat range", "cut range", "head", "tail")
+
+
+class Edit(NamedTuple):
+    """Lines count from 0. `kept` is how many bytes a cut leaves of the first."""
+
+    kind: str
+    start: int
+    end: int
+    kept: int
+
+    def applied(self, lines):
+        before, chosen, after = lines[: self.start], lines[self.start : self.end], lines[self.end :]
+        stump = chosen[0][: self.kept]
+        parts = {
+            "delete": (before, after),
+            "repeat": (before, chosen, chosen, after),
+            "cut": (before, [stump, b"\n"], after),
+            "head": (before, [stump]),
+            "tail": (chosen, after),
+        }[self.kind.split()[0]]
+        return b"".join(line for part in parts for line in part)
+
+
+class EditableRun:
+    """A copy of a run, whose largest log can be edited."""
+
+    def __init__(self, run, folder):
+        self.folder = shutil.copytree(run, folder, copy_function=shutil.copyfile)
+        for path in [folder, *folder.rglob("*")]:
+            path.chmod(0o755)
+        logs = [path for path in folder.glob("log/**/*.log*") if not path.name.startswith("plog")]
+        packed = max(logs, key=lambda path: path.stat().st_size)
+        self.lines = data_sets.read(packed).splitlines(True)
+        packed.unlink()
+        self.log = packed.with_name(packed.name.removesuffix(".xz"))
+        self.log.write_bytes(b"".join(self.lines))
+        self._telling = [at for at, line in enumerate(self.lines) if _TELLING.search(line)]
+
+    def draw(self, random):
+        kind = random.choice(KINDS)
+        start = random.choice(random.choice((self._telling, range(len(self.lines)))))
+        count = round(2 ** random.uniform(1, 9)) if "range" in kind else 1
+        return Edit(kind, start, start + count, random.randrange(len(self.lines[start])))
+
+    def apply(self, edit):
+        self.log.write_bytes(edit.applied(self.lines))
