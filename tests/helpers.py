@@ -6,12 +6,15 @@ import sys
 from collections import defaultdict
 from unittest import mock
 
+import data_sets
+import pytest
 from hypothesis import strategies as st
 
 import tilecodec as tc
 from tilecodec._log import decoder
 
 COMMAND = (sys.executable, "-m", "tilecodec")
+needs_cases = pytest.mark.skipif(not data_sets.HAS_SHARED, reason="the cases are in ../shared")
 
 
 def run_command(*arguments, **options):

@@ -52,6 +52,7 @@ class EditableRun:
     def draw(self, random):
         kind = random.choice(KINDS)
         start = random.choice(random.choice((self._telling, range(len(self.lines)))))
+        start = max(start, kind == "head")  # without any record, it is no log
         count = round(2 ** random.uniform(1, 9)) if "range" in kind else 1
         return Edit(kind, start, start + count, random.randrange(len(self.lines[start])))
 

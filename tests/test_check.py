@@ -96,6 +96,8 @@ def test_results_do_not_depend_on_batches():
 )
 def test_removing_a_necessary_edge_is_always_found(decode, name):
     log = data_sets.log_of(name)
+    # The task graphs would vouch for the edge. Segments must keep their size.
+    log = re.sub(rb"#stitch:\[\S*[0-9]\]", lambda found: b" " * len(found[0]), log)
     trace, ends = decode(log), ("task", "src_func", "src_op", "dst_func", "dst_op")
     before, lines, tried = pairs_of(tc.check(trace)), log.splitlines(True), 0
     edges = sorted(set(rows(trace.edges.take(trace.edges["slot"] >= 0), *ends)))

@@ -5,13 +5,12 @@ import re
 import data_sets
 import numpy as np
 import pytest
-from helpers import notes_of, operands_of, rows
+from helpers import needs_cases, notes_of, operands_of, rows
 from synthetic import NW, RD, Run, device_records, host_record, small_launches
 
 import tilecodec as tc
 
-CASES = data_sets.SHARED / "cases" / "revisions"
-needs_cases = pytest.mark.skipif(not data_sets.HAS_SHARED, reason="the cases are in ../shared")
+CASES = data_sets.CASES / "revisions"
 
 
 def log_of(name, kind="*"):
@@ -297,7 +296,9 @@ def test_an_edge_without_its_function_gives_no_false_pair(decode):
     run.end()
     log = as_mid("".join(run.records).encode())
     assert tc.check(decode(log)).status == 0
-    cut = decode(re.sub(rb"(?s)func 0 \[0\].*?\n\]\n", b"-\n", log))
+    graph = re.search(rb"(?s)\[DEBUG[^\n]*func 0 \[0\].*?\n\]\n", log)[0]
+    many_ops = "".join(f"[{op:x}] #predCnt:0 #succList: []\n" for op in range(40))
+    cut = decode(log.replace(graph, host_record(f"func 0 {many_ops}").encode()))
     assert reasons(tc.check(cut)) == [(0, 0, "cut_stitches")] and tc.check(cut).status == 3
 
 

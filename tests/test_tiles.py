@@ -131,7 +131,7 @@ def check_pack(layout, batch):
     dtype, nibbles = layout.dtype.numpy_dtype(), layout.nbytes < layout.size
     raw = np.random.default_rng(0).integers(
         0,
-        16 if nibbles else 2 ** (8 * dtype.itemsize),
+        16 if layout.dtype.bits == 4 else 2 ** (8 * dtype.itemsize),
         (*batch, *layout.shape),
         f"u{dtype.itemsize}",
     )

@@ -21,7 +21,7 @@ tc_status tc_tile_coords(const tc_tile *tile, const int64_t *offsets, size_t n, 
 tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from, uint8_t *to,
                        size_t n_tiles);
 
-tc_status tc_nibbles_pack(const uint8_t *values, size_t n_bytes, uint8_t *bytes, tc_error *error);
+void tc_nibbles_pack(const uint8_t *values, size_t n_bytes, uint8_t *bytes);
 void tc_nibbles_unpack(const uint8_t *bytes, size_t n_bytes, uint8_t *values);
 
 /* sums[i] += terms[i] * factor, modulo 2^64. */

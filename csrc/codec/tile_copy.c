@@ -155,17 +155,9 @@ tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from
     return TC_OK;
 }
 
-tc_status tc_nibbles_pack(const uint8_t *values, size_t n_bytes, uint8_t *bytes, tc_error *error) {
-    uint8_t any = 0;
-    for (size_t i = 0; i < n_bytes; i++) {
-        any |= values[2 * i] | values[2 * i + 1];
+void tc_nibbles_pack(const uint8_t *values, size_t n_bytes, uint8_t *bytes) {
+    for (size_t i = 0; i < n_bytes; i++)
         bytes[i] = (uint8_t)(values[2 * i] | values[2 * i + 1] << 4);
-    }
-    for (size_t i = 0; any > 15 && i < 2 * n_bytes; i++)
-        if (values[i] > 15)
-            return tc_fail(error, TC_OUT_OF_RANGE,
-                           (tc_error){.position = i, .actual = values[i], .limit = 15});
-    return TC_OK;
 }
 
 void tc_nibbles_unpack(const uint8_t *bytes, size_t n_bytes, uint8_t *values) {

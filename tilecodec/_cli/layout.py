@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 import tilecodec as tc
+from tilecodec._arrays import as_int
 from tilecodec._cli.options import add_flag, add_force, add_json, number
 from tilecodec._cli.output import say, say_json, say_table, warn
 from tilecodec._errors import naming
-from tilecodec._io.npy import load_npy
+from tilecodec._io.npy import is_npy, load_npy
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import source_of
 from tilecodec._tiles.hardware import ARCHITECTURES
@@ -35,14 +36,23 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("cols", type=int, metavar="COLS")
     parser.add_argument("--fractal", type=int, default=512, help="32, 512 (default) or 1024")
     parser.add_argument("--tile-type", default="Vec", help="default: Vec")
+    add_flag(parser, "--padded", "any matrix, stored in whole boxes as in FRACTAL_NZ")
+    add_flag(parser, "--packed", "two INT4 values a byte, as on a device")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--at", type=shape, metavar="R,C", help="print the offset of this element")
     action.add_argument(
         "--offset", type=number, metavar="N", help="print the element at this offset"
     )
-    action.add_argument("--unpack", metavar="DUMP", help="convert tile storage to a .npy matrix")
+    action.add_argument("--unpack", metavar="DUMP", help="convert raw or .npy storage to a matrix")
     action.add_argument("--pack", metavar="NPY", help="convert a .npy matrix to tile storage")
     add_flag(action, "--full", "draw every offset, however large the tile")
+    parser.add_argument(
+        "--skip",
+        type=number,
+        default=0,
+        metavar="BYTES",
+        help="the size of a header before the input",
+    )
     parser.add_argument("-o", "--out", metavar="FILE", help="where --unpack and --pack write")
     add_force(parser)
     add_json(parser)
@@ -59,6 +69,7 @@ def _facts(tile: tc.TileLayout) -> dict[str, Any]:
         "tile_type": tile.tile_type.name,
         "buffer": tile.tile_type.buffer,
         "box": list(tile.box),
+        "stored_shape": list(tile.stored_shape),
         "bytes": tile.nbytes,
         "is_permutation": tile.is_permutation,
         "fits": [name for name in ARCHITECTURES if has_buffer and tile.fits(name)],
@@ -119,7 +130,11 @@ def _describe(tile: tc.TileLayout, full: bool) -> None:
     ]
     if not tile.is_permutation:
         rows.append(("ragged", "its offsets are not a permutation, so it cannot be packed"))
-    if tile.nbytes < tile.size:
+    if tile.padded:
+        rows.append(("padded", "to {} x {}".format(*tile.stored_shape)))
+    if tile.packed:
+        rows.append(("packed", "two values a byte, the first in the low nibble"))
+    elif tile.nbytes < tile.size:
         rows.append(("FP4", "this is the order of pto-isa's CPU reference, not of the chip"))
     say_table((), rows, "  ")
     _draw(tile, full)
@@ -131,7 +146,11 @@ def _convert(tile: tc.TileLayout, options: Namespace) -> None:
     source = source_of(options.pack or options.unpack)
     with naming(source.name):
         data = source.read_bytes()
-        result = tile.pack(load_npy(data)) if options.pack else tile.unpack(data)
+        data = data[as_int(options.skip, "--skip", max(len(data) - 1, 0)) :]
+        if options.pack:
+            result = tile.pack(load_npy(data))
+        else:
+            result = tile.unpack(load_npy(data) if is_npy(data) else data)
     with atomic_file(options.out, options.force) as file:
         if options.unpack:  # `np.save` would seek, which a pipe cannot
             header = np.lib.format.header_data_from_array_1_0(result)
@@ -141,10 +160,12 @@ def _convert(tile: tc.TileLayout, options: Namespace) -> None:
 
 
 def run(options: Namespace) -> int:
-    size = options.rows, options.cols
-    tile = tc.TileLayout(options.layout, options.dtype, *size, options.fractal, options.tile_type)
+    facts = options.layout, options.dtype, options.rows, options.cols, options.fractal
+    tile = tc.TileLayout(*facts, options.tile_type, padded=options.padded, packed=options.packed)
     if options.pack or options.unpack:
         _convert(tile, options)
+    elif options.skip:
+        raise tc.Error("--skip applies to the file of --unpack or --pack")
     elif options.at or options.offset is not None:
         row, col = options.at or tile.coords(options.offset)
         offset = tile.offsets(row, col)

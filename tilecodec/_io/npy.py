@@ -19,7 +19,9 @@ def is_npy(data: bytes | Array) -> bool:
 
 def load_npy(data: bytes | Array) -> Array:
     """A view of the data, which may be mapped."""
-    header, forms = io.BytesIO(bytes(data[:_LONGEST_HEADER])), np.lib.format
+    # NumPy saves float8_e5m2 under a name that it cannot load.
+    head = bytes(data[:_LONGEST_HEADER]).replace(b"'descr': '<f1'", b"'descr': '|V1'", 1)
+    header, forms = io.BytesIO(head), np.lib.format
     try:
         is_short = forms.read_magic(header) == (1, 0)
         read_header = forms.read_array_header_1_0 if is_short else forms.read_array_header_2_0

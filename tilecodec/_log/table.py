@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -115,13 +116,13 @@ class TraceTable(Mapping[str, Array]):
         return pl.DataFrame(columns)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        """The rows, as records. pandas would otherwise take a mapping for a list of its keys."""
+        """The rows, as named tuples. In any other form, `pd.DataFrame(table)` would take a
+        mapping for one column. `to_pandas` is much faster, and keeps the dtypes."""
         if copy is False:
             raise ValueError("the columns of a table are separate arrays, so its rows need a copy")
-        rows = np.empty(self.n_rows, [(key, column.dtype) for key, column in self.items()])
-        for key, column in self.items():
-            rows[key] = column
-        return rows if dtype is None else rows.astype(dtype)
+        row: Any = namedtuple("Row", self)  # type: ignore[misc]
+        rows = map(row, *(column.tolist() for column in self.values()))
+        return np.fromiter(rows, dtype or object, self.n_rows)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)

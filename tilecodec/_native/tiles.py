@@ -58,10 +58,9 @@ def copy(tile: Boxes, source: Array, target: Array, to_storage: bool) -> None:
     call(lib.tc_tile_copy, ffi.new("tc_tile *", tile), to_storage, *arrays, n_tiles)
 
 
-def pack_nibbles(codes: Array, out: Array, explain: Callable[[], str]) -> None:
-    """`explain` words that a code is above 15."""
-    target = _bytes_of(out, writable=True)
-    call(lib.tc_nibbles_pack, pointer(codes), out.size, target, explain=lambda *_: explain())
+def pack_nibbles(codes: Array, out: Array) -> None:
+    """No code is above 15."""
+    lib.tc_nibbles_pack(pointer(codes), out.nbytes, _bytes_of(out, writable=True))
 
 
 def unpack_nibbles(packed: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,7 +15,7 @@ from tilecodec._arrays import Array
 from tilecodec._data_types import DataType, member_of
 from tilecodec._errors import Error
 from tilecodec._native import tiles
-from tilecodec._tiles import hardware, packing, rules
+from tilecodec._tiles import forms, hardware, packing, rules
 from tilecodec._tiles.hardware import BLayout, SLayout, TileType, layout_name, parse_layout_name
 
 _INT64 = np.dtype(np.int64)
@@ -52,7 +53,8 @@ class TileLayout:
     """A legal tile. `layout` is a name, or a pair of a BLayout and an SLayout.
 
     Offsets count elements. Those of the FP4 types describe pto-isa's CPU reference, and not the
-    arrangement on the chip.
+    arrangement on the chip. A `padded` tile is any matrix, stored in whole boxes as FRACTAL_NZ is.
+    A `packed` one has two INT4 values in a byte, as on a device.
     """
 
     layout: str
@@ -61,6 +63,8 @@ class TileLayout:
     cols: int
     fractal: int
     tile_type: TileType
+    padded: bool = False
+    packed: bool = False
 
     def __init__(
         self,
@@ -70,15 +74,21 @@ class TileLayout:
         cols: int,
         fractal: int = 512,
         tile_type: TileType | str | int = "Vec",
+        *,
+        padded: bool = False,
+        packed: bool = False,
     ) -> None:
-        values = _normalised(layout, dtype, rows, cols, fractal, tile_type)
+        form = bool(padded), bool(packed)
+        values = (*_normalised(layout, dtype, rows, cols, fractal, tile_type), *form)
         vars(self).update(zip(self.__dataclass_fields__, values, strict=True))
         if broken := rules.broken_rules(*values):
             causes = "; ".join(f"'{rule}': {cause}" for rule, cause in broken.items())
+            if broken.keys() <= {"rows", "cols"} and self.s_layout is not SLayout.NoneBox:
+                causes += f". {forms.IF_PADDED}"
             raise Error(
                 f"illegal {self.layout} tile of {self.dtype.name}: it breaks the rule {causes}"
             )
-        if max(self.rows, self.cols) > _MAX_EXTENT or self.size >= 2**56:
+        if max(self.stored_shape) > _MAX_EXTENT or self.size >= 2**56:
             raise Error(f"a tile of {self.rows} x {self.cols} is too large to address")
 
     @staticmethod
@@ -89,14 +99,19 @@ class TileLayout:
         cols: int,
         fractal: int = 512,
         tile_type: TileType | str | int = "Vec",
+        *,
+        padded: bool = False,
+        packed: bool = False,
     ) -> dict[str, str]:
         """Each rule that such a tile would break, with the cause. Empty for a legal tile."""
-        return rules.broken_rules(*_normalised(layout, dtype, rows, cols, fractal, tile_type))
+        values = _normalised(layout, dtype, rows, cols, fractal, tile_type)
+        return rules.broken_rules(*values, padded, packed)
 
     def __repr__(self) -> str:
+        form = ", padded=True" * self.padded + ", packed=True" * self.packed
         return (
             f"TileLayout({self.layout!r}, {self.dtype.name!r}, {self.rows}, {self.cols}, "
-            f"fractal={self.fractal}, tile_type={self.tile_type.name!r})"
+            f"fractal={self.fractal}, tile_type={self.tile_type.name!r}{form})"
         )
 
     @property
@@ -113,31 +128,44 @@ class TileLayout:
 
     @property
     def box(self) -> tuple[int, int]:
-        return rules.box_shape(self.layout, self.dtype, self.fractal)
+        return rules.box_shape(self.layout, self.dtype, self.fractal, self.packed)
+
+    @property
+    def _in_whole_boxes(self) -> tuple[int, int]:
+        height, width = (1, 1) if self.s_layout is SLayout.NoneBox else self.box
+        return -(-self.rows // height) * height, -(-self.cols // width) * width
+
+    @cached_property
+    def stored_shape(self) -> tuple[int, int]:
+        """Its shape with the padding."""
+        return self._in_whole_boxes if self.padded else self.shape
 
     @property
     def size(self) -> int:
-        return self.rows * self.cols
+        """The elements in its storage."""
+        return math.prod(self.stored_shape)
 
     @property
     def nbytes(self) -> int:
-        return self.size // 2 if self.dtype in _TWO_PER_BYTE else self.size * self.dtype.bytes
+        is_halved = self.packed or self.dtype in _TWO_PER_BYTE
+        return self.size // 2 if is_halved else self.size * self.dtype.bytes
 
     @property
     def is_ragged(self) -> bool:
         """Whether its last row of boxes is incomplete."""
-        return self.s_layout is not SLayout.NoneBox and self.rows % self.box[0] != 0
+        return self.stored_shape != self._in_whole_boxes
 
     @property
     def is_permutation(self) -> bool:
-        """Whether its offsets are exactly 0 to `size - 1`, as `pack` and `unpack` need."""
+        """Whether its offsets are exactly 0 to `size - 1`, padding included, as `pack` needs."""
         is_one_column = self.layout == "Zz" and self.cols == self.box[1]
         return not self.is_ragged or self.layout == "Nz" or is_one_column
 
     def fits(self, architecture: str | int, address: int = 0) -> bool:
         """Whether a device build accepts the tile at this byte address of its buffer."""
-        end = _arrays.as_int(address, "address", _arrays.MAX_WORD) + self.size * self.dtype.bytes
-        is_aligned = address % hardware.TILE_ALIGNMENT == 0
+        start = _arrays.as_int(address, "address", _arrays.MAX_WORD)
+        end = start + (self.nbytes if self.packed else self.size * self.dtype.bytes)
+        is_aligned = start % hardware.TILE_ALIGNMENT == 0
         return is_aligned and end <= self.tile_type.capacity(architecture)
 
     def _describe(self, rows: int) -> tiles.Boxes:
@@ -146,15 +174,18 @@ class TileLayout:
         elements_by_column = self.s_layout is SLayout.ColMajor if boxed else by_column
         box_log2 = height.bit_length() - 1, width.bit_length() - 1
         orders = by_column, elements_by_column
-        return tiles.Boxes(rows, self.cols, *box_log2, *orders, self.dtype.bytes)
+        return tiles.Boxes(rows, self.stored_shape[1], *box_log2, *orders, self.dtype.bytes)
 
     @cached_property
     def _boxes(self) -> tiles.Boxes:
-        return self._describe(self.rows)
+        return self._describe(self.stored_shape[0])
 
     def offsets(self, r: Any, c: Any, *, out: Array | None = None) -> Any:
         """The offsets of elements, as int64. `r` and `c` broadcast; integers give an integer."""
         rows, cols = _signed(r, "row", self.rows - 1), _signed(c, "column", self.cols - 1)
+        if self.padded:  # the C core would accept a place in the padding
+            _arrays.check_range(rows, "row", self.rows - 1)
+            _arrays.check_range(cols, "column", self.cols - 1)
         shape = _arrays.broadcast_shape({"row": rows, "column": cols})
         result = _arrays.output_for(out, "out", _INT64, shape)
         tiles.offsets(self._boxes, rows, cols, result)
@@ -167,7 +198,7 @@ class TileLayout:
         if self.layout == "Nn":
             raise Error("the device's offset function does not define the layout Nn")
         offsets = self.offsets(r, c)
-        if self.layout != "Nz":
+        if self.layout != "Nz" or self.padded:
             return offsets
         height, width = self.box
         shifted = offsets - np.asarray(c, _INT64) // width * (self.rows % height * width)
@@ -175,8 +206,7 @@ class TileLayout:
 
     def coords(self, offsets: Any, *, out: tuple[Array, Array] | None = None) -> tuple[Any, Any]:
         """The rows and the columns of the elements at these offsets."""
-        height, width = self.box
-        if self.layout == "Nn" and self.is_ragged and self.cols > width:
+        if self.layout == "Nn" and self.is_ragged and self.cols > self.box[1]:
             raise Error(
                 f"{self!r} is ragged, so its columns of boxes overlap and an offset can stand for "
                 "two elements"
@@ -186,10 +216,11 @@ class TileLayout:
             _arrays.output_for(target, "out", _INT64, array.shape) for target in out or (None, None)
         )
         # One column of boxes is stored the same way with its last box filled up.
-        n_rows = -(-self.rows // height) * height if self.layout == "Nn" else self.rows
+        is_filled_up = self.padded or (self.layout == "Nn" and self.is_ragged)
+        n_rows = self._in_whole_boxes[0] if is_filled_up else self.rows
         tiles.coords(self._describe(n_rows), array, rows, cols, partial(self._no_element, array))
-        if self.layout == "Nn" and self.is_ragged and (rows >= self.rows).any():
-            raise Error(self._no_element(array, int(np.argmax(rows >= self.rows))))
+        if is_filled_up and (is_outside := (rows >= self.rows) | (cols >= self.cols)).any():
+            raise Error(self._no_element(array, int(np.argmax(is_outside))))
         if out is None:
             return (int(rows), int(cols)) if _arrays.is_scalar(offsets) else (rows, cols)
         return _arrays.deliver(rows, out[0]), _arrays.deliver(cols, out[1])
@@ -200,24 +231,29 @@ class TileLayout:
             f"{offsets.flat[index]}{_arrays.at_index(index, offsets.shape)}"
         )
 
-    def _storage(self) -> packing.Storage:
+    @cached_property
+    def _storage(self) -> forms.Storage:
         if not self.is_permutation:
             raise Error(
                 f"{self!r} is ragged, so its offsets are not a permutation and it cannot be "
-                "packed or unpacked"
+                f"packed or unpacked. {forms.IF_PADDED}"
             )
-        return packing.Storage(self._boxes, self.dtype, self.shape, self.size, self.nbytes)
+        padded_bytes = self.nbytes * math.prod(self._in_whole_boxes) // self.size
+        sizes = self.size, self.nbytes, padded_bytes
+        return forms.Storage(self._boxes, self.dtype, self.shape, self.stored_shape, *sizes)
 
     def pack(self, matrix: Any, *, out: Array | None = None) -> Array:
         """Tile storage of shape (..., size) for a matrix, or a batch, of shape (..., rows, cols).
 
         An FP4 matrix has one code from 0 to 15 per byte, and its storage is (..., nbytes) bytes.
+        So is that of packed INT4. Padding is zero.
         """
-        return packing.pack(self._storage(), matrix, out)
+        return packing.pack(self._storage, matrix, out)
 
     def unpack(self, buffer: Any, *, out: Array | None = None, ml_dtypes: bool = False) -> Array:
         """The matrix in tile storage, given as bytes or as elements. Several tiles give a batch.
 
         A type that NumPy lacks comes as unsigned integers, or with `ml_dtypes` as its type.
+        Packed INT4 comes as int8.
         """
-        return packing.unpack(self._storage(), buffer, out, ml_dtypes)
+        return packing.unpack(self._storage, buffer, out, ml_dtypes)

@@ -8,8 +8,8 @@ from tilecodec._tiles.hardware import TILE_ALIGNMENT, TileType
 _FRACTALS = (32, 512, 1024)
 
 
-def box_shape(layout: str, dtype: DataType, fractal: int) -> tuple[int, int]:
-    by_row, per_line = layout in ("Zz", "Nz"), TILE_ALIGNMENT // dtype.bytes
+def box_shape(layout: str, dtype: DataType, fractal: int, packed: bool) -> tuple[int, int]:
+    by_row, per_line = layout in ("Zz", "Nz"), TILE_ALIGNMENT // dtype.bytes * (2 if packed else 1)
     if fractal == 1024:
         return 16, 16
     if fractal == 32:
@@ -20,11 +20,19 @@ def box_shape(layout: str, dtype: DataType, fractal: int) -> tuple[int, int]:
 
 
 def broken_rules(
-    layout: str, dtype: DataType, rows: int, cols: int, fractal: int, tile_type: TileType
+    layout: str,
+    dtype: DataType,
+    rows: int,
+    cols: int,
+    fractal: int,
+    tile_type: TileType,
+    padded: bool,
+    packed: bool,
 ) -> dict[str, str]:
-    height, width = box_shape(layout, dtype, fractal)
-    rows_waived = tile_type is TileType.Vec or fractal == 32 or rows == 1
+    height, width = box_shape(layout, dtype, fractal, packed)
+    rows_waived = padded or tile_type is TileType.Vec or fractal == 32 or rows == 1
     line = {"ND": cols, "DN": rows}.get(layout, 0) * dtype.bytes
+    line_bytes = -(-line // 2) if packed else line
     rules = (
         ("extent", rows > 0 and cols > 0, f"{rows} x {cols} is not a positive shape"),
         ("fractal", fractal in _FRACTALS, f"the fractal is {fractal}, not 32, 512 or 1024"),
@@ -33,11 +41,17 @@ def broken_rules(
             rows_waived or rows % height == 0,
             f"{rows} rows are not a multiple of the box's {height}",
         ),
-        ("cols", cols % width == 0, f"{cols} columns are not a multiple of the box's {width}"),
+        (
+            "cols",
+            padded or cols % width == 0,
+            f"{cols} columns are not a multiple of the box's {width}",
+        ),
         (
             "align",
-            line % TILE_ALIGNMENT == 0,
-            f"a line of {line} bytes is not a multiple of {TILE_ALIGNMENT}",
+            line % (TILE_ALIGNMENT * (2 if packed else 1)) == 0,
+            f"a line of {line_bytes} bytes is not a multiple of {TILE_ALIGNMENT}",
         ),
+        ("padded", not padded or layout not in ("ND", "DN"), f"{layout} has no boxes to fill up"),
+        ("packed", not packed or dtype is DataType.INT4, "only INT4 has a packed form"),
     )
     return {rule: cause for rule, holds, cause in rules if not holds}
