@@ -68,7 +68,7 @@ def with_duckdb(path):
         "auto_detect=false)"
     )
     query = f"SELECT sum(len(regexp_extract_all(line, '{META}'))) FROM {lines}"
-    return pytest.importorskip("duckdb").execute(query, [str(path)]).fetchone()[0]
+    return pytest.importorskip("duckdb").execute(query, [str(path)]).fetchall()[0][0]
 
 
 PEERS = {

@@ -82,3 +82,11 @@ def test_errors_come_back_from_workers(cli, cluster, tmp_path):
     )
     assert status == 2 and "cut.log: line" in err
     assert "pipe" in cli("check", "-", "--scheduler", cluster.scheduler_address).err
+
+
+def test_a_scheduler_without_workers_is_given_up(cli, cluster, monkeypatch):
+    monkeypatch.setattr("tilecodec._log.cluster.WORKER_SECONDS", 1)
+    cluster.scale(0)
+    cluster.sync(cluster._correct_state)
+    outcome = cli("check", RUNS[0], "--scheduler", cluster.scheduler_address)
+    assert outcome.status == 2 and "no worker" in outcome.err

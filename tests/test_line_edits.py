@@ -6,7 +6,7 @@ import re
 
 import data_sets
 import pytest
-from line_edits import EditableRun
+from line_edits import Edit, EditableRun
 
 import tilecodec as tc
 
@@ -68,3 +68,20 @@ def test_edits_that_gave_a_wrong_status(name, edit, allowed, tmp_path):
     for result in map(tc.check, (copy.folder, copy.log)):
         assert result.status in allowed and not result.faults
         assert {(pair.first.op, pair.second.op) for pair in result.unordered} <= true_pairs
+
+
+FOUND_BY_SEARCH = [
+    ("9.1-overflow", "log", Edit("delete range", 3631, 3634, 0), 3),
+    ("lanes-overlap", "folder", Edit("tail", 761, 762, 0), 3),
+    ("mlp-hang-stock", "log", Edit("head", 145, 146, 88), 3),
+    ("stencil-fenced", "folder", Edit("repeat range", 105, 303, 0), 3),
+]
+
+
+@pytest.mark.parametrize(("name", "given", "edit", "status"), FOUND_BY_SEARCH)
+def test_rare_edits(name, given, edit, status, tmp_path):
+    if name not in (runs := {run.parent.name: run for run in RUNS}):
+        pytest.skip("the run is in ../shared")
+    copy = EditableRun(runs[name], tmp_path / "run")
+    copy.apply(edit)
+    assert tc.check(getattr(copy, given)).status == status

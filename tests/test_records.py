@@ -226,7 +226,8 @@ def test_a_stock_launch_that_is_partly_cached(decode):
     ]
     assert set(trace.operands["task"]) == {2, 3} and not trace.loss
     result = tc.check(trace)
-    assert reasons(result) == [(0, -1, "cached")] and result.coverage.tasks_by_address == 2
+    assert reasons(result) == [(0, -1, "cached"), (0, -1, "schedulers_unfinished")]
+    assert result.coverage.tasks_by_address == 2
 
 
 def test_a_stock_log_that_starts_late_guesses_no_task(decode):

@@ -73,7 +73,7 @@ class _StretchCheck:
         is_full_cover = tasks.rows["flat_snapshots"]["full_cover"]
         result.coverage.full_cover_snapshots += int(is_full_cover.sum())
         cells = search_cells(tasks, graph, result)
-        has_graph = evidence.can_be_judged_by_address(tasks) & ~cells.has_cycle
+        has_graph = evidence.can_be_judged_by_address(tasks) & ~cells.has_bad_graph
         by_address = np.zeros(tasks.task.size, bool)
         for touches in self._operands.of(tasks):
             judge = TaskJudge(touches, origins, graph, has_graph)

@@ -64,6 +64,10 @@ _UNKNOWNS = {
     ),
     "release_0.2": ("release 0.2 logs no look-ups, fills or edges", _NEWER_RELEASE),
     "no_accesses": ("this revision of PyPTO logs no look-ups, fills or edges", _NEWER_RELEASE),
+    "unconfirmed_edge": (
+        "a look-up got no edge, or the log lost it, and the logger cut the graph that would tell",
+        "the run's dyn_topo.txt",
+    ),
     "cut_stitches": (
         "this revision does not log where some edges come from, and the logger cut a task graph",
         "the run's dyn_topo.txt",

@@ -148,7 +148,8 @@ def _contradictions(tasks: Tasks, tables: ReplayedTables) -> TraceTable:
         return found
     places = keys.joined(tasks.launch, tasks.task + 1)
     owners = np.searchsorted(places, keys.joined(found["launch"], found["task"] + 1))
-    is_doubtful = found["may_be_loss"] | (_has_repeats(tasks) | evidence.has_gaps(tasks))[owners]
+    is_damaged = _has_repeats(tasks) | evidence.has_gaps(tasks) | ~tasks.having(tasks.rows["tasks"])
+    is_doubtful = found["may_be_loss"] | is_damaged[owners]
     for row in np.flatnonzero(is_doubtful)[keys.first_rows(owners[is_doubtful])].tolist():
         words = f"{_contradiction_words(keys.row_of(found, row))}; at {location_of(found, row)}"
         tasks.hidden_gaps.setdefault(int(owners[row]), HiddenGap(words, is_local=True))

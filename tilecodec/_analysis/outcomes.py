@@ -113,7 +113,7 @@ class _Tally:
     def awaits_schedulers(self, outline: Outline) -> bool:
         """Only on the host can a launch have none, when it just builds the cache."""
         counts = self.counts
-        must_run = counts["control_returns"] > 0 and (outline.pid >= 0 or outline.cached_tasks > 0)
+        must_run = outline.pid >= 0 or (counts["control_returns"] > 0 and outline.cached_tasks > 0)
         expected = max(outline.schedulers, must_run, counts["finished"] > 0)
         has_work_left = counts["finished"] < counts["operations"]
         return outline.ends_stream and has_work_left and counts["scheduler_returns"] < expected

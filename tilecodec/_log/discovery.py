@@ -10,7 +10,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from tilecodec._errors import Error, naming
-from tilecodec._io.blocks import Peeked
+from tilecodec._io.blocks import BLOCK_BYTES, Peeked, read_fully
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._io.text import COLOURS, decode_text, text_blocks
 from tilecodec._log.inputs import (
@@ -114,15 +114,27 @@ def _holds_records(source: Source) -> bool:
     return False
 
 
-def _has_other_logs(archive: Archive, logs: list[Source]) -> bool:
-    """A copy has the same name, but for its compression."""
+def _is_copy(first: Source, second: Source) -> bool:
+    """Whether they have the same bytes, once unpacked."""
+    try:
+        with naming(first.name), first.open() as one, second.open() as other:
+            while block := read_fully(one, BLOCK_BYTES):
+                if block != read_fully(other, BLOCK_BYTES):
+                    return False
+            return not read_fully(other, 1)
+    except Error:
+        return False
 
+
+def _has_other_logs(archive: Archive, logs: list[Source]) -> bool:
     def bare_name(source: Source) -> str:
         return re.sub(f"{_PACKED}$", "", os.path.basename(source.name), count=1)
 
-    inside = _Finder()
+    inside, beside = _Finder(), {bare_name(log): log for log in logs}
     inside._add_archive("", archive)
-    return bool(inside.unread or set(map(bare_name, inside.logs)) - set(map(bare_name, logs)))
+    return bool(inside.unread) or not all(
+        bare_name(log) in beside and _is_copy(log, beside[bare_name(log)]) for log in inside.logs
+    )
 
 
 class _Finder:

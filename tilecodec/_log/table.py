@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import make_dataclass
 from typing import Any
 
 import numpy as np
@@ -116,12 +116,11 @@ class TraceTable(Mapping[str, Array]):
         return pl.DataFrame(columns)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        """The rows, as named tuples. In any other form, `pd.DataFrame(table)` would take a
+        """The rows, as dataclasses. In any other form, `pd.DataFrame(table)` would take a
         mapping for one column. `to_pandas` is much faster, and keeps the dtypes."""
         if copy is False:
             raise ValueError("the columns of a table are separate arrays, so its rows need a copy")
-        row: Any = namedtuple("Row", self)  # type: ignore[misc]
-        rows = map(row, *(column.tolist() for column in self.values()))
+        rows = map(make_dataclass("Row", self), *(column.tolist() for column in self.values()))
         return np.fromiter(rows, dtype or object, self.n_rows)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:

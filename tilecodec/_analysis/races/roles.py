@@ -69,7 +69,7 @@ class Roles:
         if (ops := tasks.topo.ops)["op"].size:
             is_hub = np.isin(ops["core_type"], HUB_CORE_TYPES)
             self._add(keys.look_up(keys.instance_keys(ops) + ops["op"], is_hub, nodes), UNSURE)
-        if any(launch.files.program for launch in tasks.launches):
+        if nodes.size and any(launch.files.program for launch in tasks.launches):
             self._learn_from_program()
         if tasks.accesses.n_rows:
             self._learn_from_cells()
