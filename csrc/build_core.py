@@ -11,19 +11,21 @@ HEADERS = [
     CSRC / "api" / f"{name}.h"
     for name in ("core", "words", "table", "rows", "trace", "formats", "tiles", "analysis")
 ]
-READ_LOOP = Path("tilecodec/_native/read_loop.h")
+BINDING = [Path("tilecodec/_native", name) for name in ("read_loop.h", "exact_arrays.h")]
 
 builder = FFI()
 for header in HEADERS:
     builder.cdef(re.sub(r"(?m)^#.*", "", header.read_text(encoding="utf-8")))
 builder.cdef(
     "int64_t tc_feed_file(tc_scanner *, int, int64_t, int64_t, char *, size_t, tc_chunk *, bool *);"
+    "bool tc_convert_exact(const tc_word_layout *, uintptr_t, bool, size_t);"
 )
 builder.set_source(
     "tilecodec._core",
-    "".join(f'#include "api/{header.name}"\n' for header in HEADERS) + READ_LOOP.read_text("utf-8"),
+    "".join(f'#include "api/{header.name}"\n' for header in HEADERS)
+    + "".join(file.read_text("utf-8") for file in BINDING),
     sources=sorted(map(str, CSRC.rglob("*.c"))),
-    depends=sorted(map(str, [*CSRC.rglob("*.h"), READ_LOOP])),
+    depends=sorted(map(str, [*CSRC.rglob("*.h"), *BINDING])),
     include_dirs=[str(CSRC)],
     extra_compile_args=["-std=c11", "-O3", "-Wall", "-Wextra", "-fvisibility=hidden"],
 )

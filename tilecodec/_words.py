@@ -91,9 +91,11 @@ def _op_id_layout(dialect: str) -> WordLayout:
     return _OP_ID_LAYOUTS[dialect]
 
 
-def unpack_meta(words: Any, out: Sequence[Array] | None = None) -> MetaFields:
+def unpack_meta(
+    words: Any, out: Sequence[Array] | None = None, *, threads: int | None = None
+) -> MetaFields:
     """Splits meta words into five uint8 arrays and a uint32 `tag`. An integer gives integers."""
-    return MetaFields._make(_META.unpack(words, out))
+    return MetaFields._make(_META.unpack(words, out, threads))
 
 
 def pack_meta(
@@ -105,16 +107,21 @@ def pack_meta(
     tag: Any = 0,
     *,
     out: Array | None = None,
+    threads: int | None = None,
 ) -> Any:
     """Joins fields, which broadcast, into uint64 words. After an error `out` is unspecified."""
-    return _META.pack((cur_type, prev_type, cur_count, prev_count, reserved, tag), out)
+    return _META.pack((cur_type, prev_type, cur_count, prev_count, reserved, tag), out, threads)
 
 
 def unpack_op_ids(
-    words: Any, dialect: str = "9.1", out: Sequence[Array] | None = None
+    words: Any,
+    dialect: str = "9.1",
+    out: Sequence[Array] | None = None,
+    *,
+    threads: int | None = None,
 ) -> OpIdFields:
     """Splits op-id words. Each field gets the smallest unsigned dtype that holds it."""
-    return OpIdFields._make(_op_id_layout(dialect).unpack(words, out))
+    return OpIdFields._make(_op_id_layout(dialect).unpack(words, out, threads))
 
 
 def pack_op_ids(
@@ -127,9 +134,10 @@ def pack_op_ids(
     *,
     dialect: str = "9.1",
     out: Array | None = None,
+    threads: int | None = None,
 ) -> Any:
     """The inverse of `unpack_op_ids`. For release 0.2, `parallel` and `dcci` must be 0."""
-    return _op_id_layout(dialect).pack((op, func, parallel, dcci, spare, tag), out)
+    return _op_id_layout(dialect).pack((op, func, parallel, dcci, spare, tag), out, threads)
 
 
 def unpack_tags(tags: Any, out: Sequence[Array] | None = None) -> TagFields:

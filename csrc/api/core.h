@@ -28,6 +28,11 @@ typedef struct {
     uint32_t field;
 } tc_error;
 
+/* One of `count` equal shares of a job, so that as many threads can do it. */
+typedef struct {
+    uint32_t index, count;
+} tc_share;
+
 /* Bytes that grow, for results whose size only the input can tell. Start it zeroed.
  * After a failed allocation `failed` stays set, so a writer checks once, at its end. */
 typedef struct {

@@ -19,7 +19,7 @@ tc_status tc_tile_coords(const tc_tile *tile, const int64_t *offsets, size_t n, 
                          int64_t *cols, tc_error *error);
 /* The tile's offsets must be a permutation. */
 tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from, uint8_t *to,
-                       size_t n_tiles);
+                       size_t n_tiles, tc_share share);
 
 void tc_nibbles_pack(const uint8_t *values, size_t n_bytes, uint8_t *bytes);
 void tc_nibbles_unpack(const uint8_t *bytes, size_t n_bytes, uint8_t *values);

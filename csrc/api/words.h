@@ -15,9 +15,9 @@ typedef struct {
 } tc_word_layout;
 
 tc_status tc_unpack_words(const tc_word_layout *layout, const uint64_t *words, size_t n,
-                          void **columns);
+                          void **columns, tc_share share);
 
 /* A column whose bit is set in `constant` holds one element, which every word gets.
  * After an error the contents of `words` are unspecified. `error` may be NULL. */
 tc_status tc_pack_words(const tc_word_layout *layout, void **columns, uint32_t constant, size_t n,
-                        uint64_t *words, tc_error *error);
+                        uint64_t *words, tc_share share, tc_error *error);

@@ -64,3 +64,11 @@ void tc_map_put(tc_map *map, uint64_t key, uint64_t value);
 void tc_map_clear(tc_map *map);
 /* Empties the map, which can then be used again. */
 void tc_map_free(tc_map *map);
+
+TC_INLINE size_t tc_share_start(tc_share share, size_t n) {
+    return n / share.count * share.index + TC_MIN(n % share.count, (size_t)share.index);
+}
+
+TC_INLINE size_t tc_share_end(tc_share share, size_t n) {
+    return tc_share_start((tc_share){share.index + 1, share.count}, n);
+}

@@ -78,6 +78,14 @@ static runs joined(runs r) {
     return r.rows.stride == r.bytes ? (runs){r.rows, 1, r.count * r.bytes} : r;
 }
 
+static void stream(const tc_kernel *kernel, uint8_t *to, const uint8_t *from, size_t size) {
+    size_t head = TC_MIN(-(uintptr_t)to % TC_CACHE_LINE, size);
+    size_t tail = (size - head) % TC_CACHE_LINE;
+    if (head) memcpy(to, from, head);
+    kernel->stream_lines(to + head, from + head, (size - head) / TC_CACHE_LINE);
+    if (tail) memcpy(to + size - tail, from + size - tail, tail);
+}
+
 /* Streams `staged` to `to`, and fetches as much of `next` with each step. */
 static void stream_panel(const tc_kernel *kernel, runs to, const uint8_t *staged, runs next) {
     size_t next_run = 0, next_byte = 0;
@@ -90,7 +98,7 @@ static void stream_panel(const tc_kernel *kernel, runs to, const uint8_t *staged
                 __builtin_prefetch(tc_rows_at(next.rows, next_run, next_byte).at, 0, 2);
                 if ((next_byte += TC_CACHE_LINE) >= next.bytes) next_run++, next_byte = 0;
             }
-            kernel->stream(at, staged, step);
+            stream(kernel, at, staged, step);
         }
 }
 
@@ -113,14 +121,18 @@ static void locate(const plan *p, const tc_tile *tile, uint8_t *from, uint8_t *t
 }
 
 static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *from, uint8_t *to,
-                       size_t n_tiles, uint8_t *staging) {
-    panel next = {0};
-    locate(p, tile, from, to, &next);
-    while (next.tile < n_tiles) {
+                       size_t n_tiles, tc_share share, uint8_t *staging) {
+    /* Threads share the rows of panels, so that one large matrix is split too. */
+    const size_t per_tile = (tile->rows + p->panel_rows - 1) / p->panel_rows;
+    size_t band = tc_share_start(share, n_tiles * per_tile);
+    const size_t end = tc_share_end(share, n_tiles * per_tile);
+    panel next = {.tile = band / per_tile, .r = band % per_tile * p->panel_rows};
+    if (band < end) locate(p, tile, from, to, &next);
+    while (band < end) {
         panel now = next;
-        if ((next.c += next.cols) == tile->cols) next.c = 0, next.r += next.rows;
+        if ((next.c += next.cols) == tile->cols) next.c = 0, next.r += next.rows, band++;
         if (next.r == tile->rows) next.r = 0, next.tile++;
-        if (next.tile < n_tiles) locate(p, tile, from, to, &next);
+        if (band < end) locate(p, tile, from, to, &next);
         tc_rows target = staging ? (tc_rows){staging, now.to.bytes} : now.to.rows;
         move_panel(p, p->to_storage ? now.from.rows : target,
                    p->to_storage ? target : now.from.rows, now.rows, now.cols);
@@ -129,7 +141,7 @@ static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *from, uint8_
 }
 
 tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from, uint8_t *to,
-                       size_t n_tiles) {
+                       size_t n_tiles, tc_share share) {
     size_t tile_bytes = tile->rows * tile->cols * tile->width, size = n_tiles * tile_bytes;
     if (tc_overlap(from, size, to, size)) return TC_OVERLAP;
     plan p = {.kernel = tc_active_kernel(),
@@ -141,15 +153,17 @@ tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from
               .to_storage = to_storage};
     p.boxed = p.h * p.w > 1;
     if (!p.elements_by_column && (!p.boxed || p.w == tile->cols)) {
-        if (size) memcpy(to, from, size);
+        size_t start = tc_share_start(share, size);
+        if (size) memcpy(to + start, from + start, tc_share_end(share, size) - start);
         return TC_OK;
     }
     p.panel_cols = TC_MIN(tile->cols, PANEL_BYTES / PANEL_ROWS / p.width);
     p.panel_rows = PANEL_BYTES / (p.panel_cols * p.width) / PANEL_ROWS * PANEL_ROWS;
     /* Tiny tiles are read and written in order as they are. */
-    bool streaming = p.kernel->stream && size >= TC_STREAM_BYTES && tile_bytes > 4 * STREAM_STEP;
+    bool streaming =
+        p.kernel->stream_lines && size >= TC_STREAM_BYTES && tile_bytes > 4 * STREAM_STEP;
     uint8_t *staging = streaming ? aligned_alloc(TC_CACHE_LINE, PANEL_BYTES) : NULL;
-    if (size) copy_tiles(&p, tile, (uint8_t *)from, to, n_tiles, staging);
+    copy_tiles(&p, tile, (uint8_t *)from, to, n_tiles, share, staging);
     if (staging) p.kernel->end_stream();
     free(staging);
     return TC_OK;

@@ -1,7 +1,7 @@
 /* Checks the arguments of the word kernels, and feeds them in blocks. */
 #include "kernels/kernels.h"
 
-/* Words per step. Small steps let the reads of one overlap the writes of the one before. */
+/* Words per step, where a constant stands for a column. */
 enum { BLOCK = 512 };
 
 static bool are_aligned(const tc_word_layout *layout, const uint64_t *words, void *const *columns) {
@@ -20,41 +20,30 @@ static bool columns_overlap(const tc_word_layout *layout, void *const *columns, 
     return false;
 }
 
-/* Unpacks into L1 and streams whole cache lines from there. Each column reaches a line boundary
- * after its own number of words, so a step unpacks one line more than it writes. */
-static size_t unpack_streaming(const tc_kernel *kernel, const tc_word_layout *layout,
-                               const uint64_t *words, size_t n, void *const *columns) {
-    _Alignas(TC_CACHE_LINE) uint32_t staging[TC_FIELDS][BLOCK + TC_CACHE_LINE];
-    void *staged[TC_FIELDS];
-    for (int f = 0; f < TC_FIELDS; f++) staged[f] = staging[f];
-    kernel->unpack(layout, words, TC_CACHE_LINE, columns);
-    size_t done = 0;
-    for (; done + BLOCK + TC_CACHE_LINE <= n; done += BLOCK) {
-        kernel->unpack(layout, words + done, BLOCK + TC_CACHE_LINE, staged);
-        for (int f = 0; f < TC_FIELDS; f++) {
-            size_t width = tc_column_width(layout, f);
-            size_t skew = -(uintptr_t)columns[f] % TC_CACHE_LINE;
-            kernel->stream((char *)columns[f] + done * width + skew, (char *)staged[f] + skew,
-                           BLOCK * width);
-        }
-    }
-    kernel->end_stream();
-    return done;
+static bool is_streamed(const tc_kernel *kernel, size_t n) {
+    return kernel->stream_lines && 8 * n >= TC_STREAM_BYTES;
+}
+
+/* An access that straddles two cache lines counts twice, so kernels begin at the start of one. */
+static size_t words_before_line(const uint64_t *words) {
+    return -(uintptr_t)words % TC_CACHE_LINE / 8;
 }
 
 tc_status tc_unpack_words(const tc_word_layout *layout, const uint64_t *words, size_t n,
-                          void **columns) {
+                          void **columns, tc_share share) {
     if (n && !are_aligned(layout, words, columns)) return TC_UNALIGNED;
     for (int f = 0; f < TC_FIELDS; f++)
         if (tc_overlap(words, 8 * n, columns[f], n * tc_column_width(layout, f))) return TC_OVERLAP;
     if (columns_overlap(layout, columns, n)) return TC_OVERLAP;
     const tc_kernel *kernel = tc_active_kernel();
-    size_t done = 0;
-    if (kernel->stream && 8 * n >= TC_STREAM_BYTES)
-        done = unpack_streaming(kernel, layout, words, n, columns);
-    void *rest[TC_FIELDS];
-    tc_skip_columns(layout, columns, done, rest);
-    kernel->unpack(layout, words + done, n - done, rest);
+    const size_t start = tc_share_start(share, n), count = tc_share_end(share, n) - start;
+    void *own[TC_FIELDS];
+    tc_skip_columns(layout, columns, start, own);
+    size_t head = TC_MIN(words_before_line(words + start), count);
+    tc_unpack_rest(layout, words + start, 0, head, own);
+    tc_skip_columns(layout, own, head, own);
+    kernel->unpack(layout, words + start + head, count - head, own, is_streamed(kernel, n));
+    if (is_streamed(kernel, n)) kernel->end_stream();
     return TC_OK;
 }
 
@@ -75,10 +64,9 @@ static tc_status first_excess(const tc_word_layout *layout, void *const *columns
 }
 
 tc_status tc_pack_words(const tc_word_layout *layout, void **columns, uint32_t constant, size_t n,
-                        uint64_t *words, tc_error *error) {
+                        uint64_t *words, tc_share share, tc_error *error) {
     if (n && !are_aligned(layout, words, columns)) return TC_UNALIGNED;
     _Alignas(TC_CACHE_LINE) uint32_t repeated[TC_FIELDS][BLOCK];
-    _Alignas(TC_CACHE_LINE) uint64_t staging[BLOCK];
     for (int f = 0; f < TC_FIELDS; f++) {
         size_t width = tc_column_width(layout, f);
         if (constant >> f & 1)
@@ -88,22 +76,19 @@ tc_status tc_pack_words(const tc_word_layout *layout, void **columns, uint32_t c
             return TC_OVERLAP;
     }
     const tc_kernel *kernel = tc_active_kernel();
-    bool streaming = kernel->stream && 8 * n >= TC_STREAM_BYTES;
+    const bool streaming = is_streamed(kernel, n);
+    const size_t end = tc_share_end(share, n);
     tc_status status = TC_OK;
-    for (size_t done = 0, step; done < n && status == TC_OK; done += step) {
-        /* The first step ends at a cache line, so that the others write whole lines. */
-        size_t past_line = (uintptr_t)(words + done) % TC_CACHE_LINE / 8;
-        step = TC_MIN(n - done, past_line               ? TC_CACHE_LINE / 8 - past_line
-                                : constant || streaming ? BLOCK
-                                                        : n);
+    for (size_t done = tc_share_start(share, n), step; done < end && status == TC_OK;
+         done += step) {
+        size_t head = words_before_line(words + done);
+        step = TC_MIN(end - done, head ? head : constant ? BLOCK : n);
         void *block[TC_FIELDS];
         for (int f = 0; f < TC_FIELDS; f++)
             block[f] = constant >> f & 1 ? (char *)repeated[f]
                                          : (char *)columns[f] + done * tc_column_width(layout, f);
-        if (!kernel->pack(layout, block, step, streaming ? staging : words + done))
+        if (!kernel->pack(layout, block, step, words + done, streaming && !head))
             status = error ? first_excess(layout, block, done, step, error) : TC_OUT_OF_RANGE;
-        else if (streaming)
-            kernel->stream(words + done, staging, 8 * step);
     }
     if (streaming) kernel->end_stream();
     return status;

@@ -1,9 +1,7 @@
 /* The x86-64 kernel. Only these functions are compiled for AVX2, so the build runs anywhere. */
-#include "kernels/kernels.h"
+#include "kernels/x86.h"
 
 #if defined(__x86_64__)
-#include <immintrin.h>
-
 #define AVX2 __attribute__((target("avx2,bmi,popcnt")))
 #define AVX2_INLINE TC_INLINE AVX2
 
@@ -15,8 +13,11 @@ AVX2_INLINE void store(void *at, __m256i value) {
     _mm256_storeu_si256(at, value);
 }
 
-AVX2_INLINE void fetch_ahead(const void *at, uintptr_t bytes) {
-    __builtin_prefetch((const void *)((uintptr_t)at + bytes));
+AVX2_INLINE void store_words(uint64_t *at, __m256i value, bool streaming) {
+    if (streaming)
+        _mm256_stream_si256((void *)at, value);
+    else
+        store(at, value);
 }
 
 AVX2_INLINE void store_field(tc_field field, const __m256i low[4], char *column, size_t i) {
@@ -75,7 +76,7 @@ AVX2_INLINE void load_field(size_t width, const char *column, size_t i, __m256i 
 }
 
 AVX2_INLINE bool pack_any(const tc_word_layout *layout, void *const *columns, size_t n,
-                          uint64_t *words) {
+                          uint64_t *words, bool streaming) {
     const tc_word_layout fields = *layout;
     const char *in[TC_FIELDS];
     memcpy(in, columns, sizeof in);
@@ -96,8 +97,8 @@ AVX2_INLINE bool pack_any(const tc_word_layout *layout, void *const *columns, si
         for (size_t k = 0; k < 4; k++) {
             __m256i a = _mm256_unpacklo_epi32(low[k], v[k]),
                     b = _mm256_unpackhi_epi32(low[k], v[k]);
-            store(words + i + 8 * k, _mm256_permute2x128_si256(a, b, 0x20));
-            store(words + i + 8 * k + 4, _mm256_permute2x128_si256(a, b, 0x31));
+            store_words(words + i + 8 * k, _mm256_permute2x128_si256(a, b, 0x20), streaming);
+            store_words(words + i + 8 * k + 4, _mm256_permute2x128_si256(a, b, 0x31), streaming);
         }
     }
     return tc_pack_rest(layout, columns, i, n, words) && _mm256_testz_si256(excess, excess);
@@ -105,7 +106,7 @@ AVX2_INLINE bool pack_any(const tc_word_layout *layout, void *const *columns, si
 
 /* For layouts in which no field crosses bit 16: each half of the low word takes 16-bit lanes. */
 AVX2_INLINE bool pack_halves(const tc_word_layout *layout, void *const *columns, size_t n,
-                             uint64_t *words) {
+                             uint64_t *words, bool streaming) {
     const char *in[TC_FIELDS];
     memcpy(in, columns, sizeof in);
     __m256i seen[TC_LOW_FIELDS] = {{0}};
@@ -121,10 +122,6 @@ AVX2_INLINE bool pack_halves(const tc_word_layout *layout, void *const *columns,
             if (field.mask != (1u << 8 * field.width) - 1) seen[f] |= v;
             halves[field.shift / 16] |= _mm256_slli_epi16(v, field.shift % 16);
         }
-        /* The two widest streams outrun the hardware's prefetcher once they outgrow L2. */
-        fetch_ahead(words + i, 1024);
-        fetch_ahead(words + i + 8, 1024);
-        fetch_ahead(in[TC_LOW_FIELDS] + 4 * i, 512);
         __m256i packed[4];
         /* Unpacking works within lanes, so `low` has words 0-3 and 8-11, or 4-7 and 12-15. */
         for (size_t k = 0; k < 2; k++) {
@@ -136,7 +133,7 @@ AVX2_INLINE bool pack_halves(const tc_word_layout *layout, void *const *columns,
             packed[k] = _mm256_permute2x128_si256(a, b, 0x20);
             packed[k + 2] = _mm256_permute2x128_si256(a, b, 0x31);
         }
-        for (size_t k = 0; k < 4; k++) store(words + i + 4 * k, packed[k]);
+        for (size_t k = 0; k < 4; k++) store_words(words + i + 4 * k, packed[k], streaming);
     }
     bool fits = i == n || tc_pack_rest(layout, columns, i, n, words);
 #pragma GCC unroll 5
@@ -145,46 +142,54 @@ AVX2_INLINE bool pack_halves(const tc_word_layout *layout, void *const *columns,
     return fits;
 }
 
-/* Any layout works. These two, of meta words and of 9.x op ids, get code with their constants. */
-static const tc_word_layout common[] = {
-    {{{0, 15, 1}, {4, 15, 1}, {8, 255, 1}, {16, 255, 1}, {24, 255, 1}}},
-    {{{0, 65535, 2}, {16, 1023, 2}, {26, 7, 1}, {29, 1, 1}, {30, 3, 1}}},
-};
-
-TC_INLINE bool is_common(const tc_word_layout *layout, int which) {
-    return memcmp(layout, &common[which], sizeof *layout) == 0;
-}
-
-static AVX2 void unpack(const tc_word_layout *layout, const uint64_t *words, size_t n,
-                        void *const *columns) {
-    if (is_common(layout, 0))
-        unpack_as(&common[0], words, n, columns);
-    else if (is_common(layout, 1))
-        unpack_as(&common[1], words, n, columns);
+static AVX2 void unpack_cached(const tc_word_layout *layout, const uint64_t *words, size_t n,
+                               void *const *columns) {
+    if (tc_is_common(layout, 0))
+        unpack_as(&tc_common_layouts[0], words, n, columns);
+    else if (tc_is_common(layout, 1))
+        unpack_as(&tc_common_layouts[1], words, n, columns);
     else
         unpack_as(layout, words, n, columns);
 }
 
-static AVX2 bool pack(const tc_word_layout *layout, void *const *columns, size_t n,
-                      uint64_t *words) {
-    if (is_common(layout, 0)) return pack_halves(&common[0], columns, n, words);
-    if (is_common(layout, 1)) return pack_halves(&common[1], columns, n, words);
-    return pack_any(layout, columns, n, words);
+static AVX2 void stream_lines(void *to, const void *from, size_t lines) {
+    for (size_t i = 0; i < 2 * lines; i++)
+        _mm256_stream_si256((__m256i *)to + i, load((const char *)from + 32 * i));
 }
 
-static AVX2 void stream(void *to, const void *from, size_t size) {
-    char *out = to;
-    const char *in = from;
-    size_t i = TC_MIN(-(uintptr_t)to % TC_CACHE_LINE, size);
-    if (i) memcpy(out, in, i);
-    for (; i + TC_CACHE_LINE <= size; i += TC_CACHE_LINE) {
-        _mm256_stream_si256((void *)(out + i), load(in + i));
-        _mm256_stream_si256((void *)(out + i + 32), load(in + i + 32));
+/* Streaming takes whole cache lines, so it goes through L1. Each column reaches a line boundary
+ * after its own number of words, so a step unpacks one line more than it writes. */
+static AVX2 void unpack(const tc_word_layout *layout, const uint64_t *words, size_t n,
+                        void *const *columns, bool streaming) {
+    enum { STEP = 512 }; /* small, so that the reads of one overlap the writes of the one before */
+    _Alignas(TC_CACHE_LINE) uint32_t staging[TC_FIELDS][STEP + TC_CACHE_LINE];
+    void *staged[TC_FIELDS], *rest[TC_FIELDS];
+    for (int f = 0; f < TC_FIELDS; f++) staged[f] = staging[f];
+    size_t done = 0;
+    for (; streaming && done + STEP + TC_CACHE_LINE <= n; done += STEP) {
+        if (!done) unpack_cached(layout, words, TC_CACHE_LINE, columns);
+        unpack_cached(layout, words + done, STEP + TC_CACHE_LINE, staged);
+        for (int f = 0; f < TC_FIELDS; f++) {
+            size_t width = tc_column_width(layout, f);
+            size_t skew = -(uintptr_t)columns[f] % TC_CACHE_LINE;
+            stream_lines((char *)columns[f] + done * width + skew, (char *)staged[f] + skew,
+                         STEP * width / TC_CACHE_LINE);
+        }
     }
-    if (i < size) memcpy(out + i, in + i, size - i);
+    tc_skip_columns(layout, columns, done, rest);
+    unpack_cached(layout, words + done, n - done, rest);
 }
 
-static void end_stream(void) {
+static AVX2 bool pack(const tc_word_layout *layout, void *const *columns, size_t n, uint64_t *words,
+                      bool streaming) {
+    if (tc_is_common(layout, 0))
+        return pack_halves(&tc_common_layouts[0], columns, n, words, streaming);
+    if (tc_is_common(layout, 1))
+        return pack_halves(&tc_common_layouts[1], columns, n, words, streaming);
+    return pack_any(layout, columns, n, words, streaming);
+}
+
+void tc_x86_end_stream(void) {
     _mm_sfence();
 }
 
@@ -209,8 +214,8 @@ static AVX2 size_t index_lines(const char *text, size_t size, uint32_t *newlines
     return n + tc_index_rest(text, i, size, newlines + n, dirty);
 }
 
-static AVX2 void mark_lines(const char *text, size_t size, const uint32_t *newlines, size_t n,
-                            uint8_t *marks) {
+AVX2 void tc_avx2_mark_lines(const char *text, size_t size, const uint32_t *newlines, size_t n,
+                             uint8_t *marks) {
     const __m256i bracket = _mm256_set1_epi8(']');
     for (size_t i = 0; i < n; i++) {
         size_t from = newlines[i] + 1 + TC_MARK_FROM;
@@ -272,7 +277,7 @@ AVX2_INLINE void transpose_as(tc_rows to, tc_rows from, size_t rows, size_t cols
         tc_transpose_rest(to, from, r, whole_cols, rows, cols, width);
 }
 
-static AVX2 void transpose(tc_rows to, tc_rows from, size_t rows, size_t cols, size_t width) {
+AVX2 void tc_avx2_transpose(tc_rows to, tc_rows from, size_t rows, size_t cols, size_t width) {
     switch (width) {
     case 1: transpose_as(to, from, rows, cols, 1); break;
     case 2: transpose_as(to, from, rows, cols, 2); break;
@@ -285,10 +290,10 @@ const tc_kernel tc_avx2_kernel = {
     .name = "avx2",
     .unpack = unpack,
     .pack = pack,
-    .stream = stream,
-    .end_stream = end_stream,
+    .stream_lines = stream_lines,
+    .end_stream = tc_x86_end_stream,
     .index_lines = index_lines,
-    .mark_lines = mark_lines,
-    .transpose = transpose,
+    .mark_lines = tc_avx2_mark_lines,
+    .transpose = tc_avx2_transpose,
 };
 #endif

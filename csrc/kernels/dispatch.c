@@ -5,13 +5,15 @@
 static _Atomic(const tc_kernel *) selected;
 
 static const tc_kernel *available(size_t index) {
-    const tc_kernel *kernels[2];
+    const tc_kernel *kernels[3];
     size_t n = 0;
 #if defined(__x86_64__)
     /* The builtin also checks that the operating system saves the wide registers. */
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-        __builtin_cpu_supports("popcnt"))
-        kernels[n++] = &tc_avx2_kernel;
+    bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+                    __builtin_cpu_supports("popcnt");
+    if (has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi"))
+        kernels[n++] = &tc_avx512_kernel;
+    if (has_avx2) kernels[n++] = &tc_avx2_kernel;
 #elif defined(__aarch64__)
     kernels[n++] = &tc_neon_kernel;
 #endif

@@ -21,12 +21,16 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    /* With `streaming`, which a kernel may ignore, the output bypasses the cache. */
     void (*unpack)(const tc_word_layout *layout, const uint64_t *words, size_t n,
-                   void *const *columns);
-    /* Returns false if a value is too large for its field. */
-    bool (*pack)(const tc_word_layout *layout, void *const *columns, size_t n, uint64_t *words);
-    /* A copy that bypasses the cache, and the fence that ends a series of them. NULL if absent. */
-    void (*stream)(void *to, const void *from, size_t size);
+                   void *const *columns, bool streaming);
+    /* Returns false if a value is too large for its field. With `streaming`, `words` begins a cache
+     * line. */
+    bool (*pack)(const tc_word_layout *layout, void *const *columns, size_t n, uint64_t *words,
+                 bool streaming);
+    /* A copy to whole cache lines that bypasses the cache, and the fence that ends a series of
+     * them. NULL if absent. */
+    void (*stream_lines)(void *to, const void *from, size_t lines);
     void (*end_stream)(void);
     /* Lists the offsets of newlines and returns their number. `*dirty` tells whether there is
      * any other byte below 0x20. */
@@ -39,7 +43,7 @@ typedef struct {
     void (*transpose)(tc_rows to, tc_rows from, size_t rows, size_t cols, size_t width);
 } tc_kernel;
 
-extern const tc_kernel tc_scalar_kernel, tc_avx2_kernel, tc_neon_kernel;
+extern const tc_kernel tc_scalar_kernel, tc_avx2_kernel, tc_avx512_kernel, tc_neon_kernel;
 
 const tc_kernel *tc_active_kernel(void);
 

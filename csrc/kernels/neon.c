@@ -22,7 +22,8 @@ TC_INLINE void store_field(tc_field field, const uint32x4_t low[4], void *column
 }
 
 static void unpack(const tc_word_layout *layout, const uint64_t *words, size_t n,
-                   void *const *columns) {
+                   void *const *columns, bool streaming) {
+    (void)streaming;
     const tc_word_layout fields = *layout;
     size_t i = 0;
     for (; i + 16 <= n; i += 16) {
@@ -53,7 +54,9 @@ TC_INLINE void load_field(size_t width, const void *column, size_t i, uint32x4_t
     }
 }
 
-static bool pack(const tc_word_layout *layout, void *const *columns, size_t n, uint64_t *words) {
+static bool pack(const tc_word_layout *layout, void *const *columns, size_t n, uint64_t *words,
+                 bool streaming) {
+    (void)streaming;
     const tc_word_layout fields = *layout;
     uint32x4_t excess = vdupq_n_u32(0);
     size_t i = 0;

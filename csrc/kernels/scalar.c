@@ -83,11 +83,14 @@ void tc_transpose_rest(tc_rows to, tc_rows from, size_t done_rows, size_t done_c
 }
 
 static void unpack(const tc_word_layout *layout, const uint64_t *words, size_t n,
-                   void *const *columns) {
+                   void *const *columns, bool streaming) {
+    (void)streaming;
     tc_unpack_rest(layout, words, 0, n, columns);
 }
 
-static bool pack(const tc_word_layout *layout, void *const *columns, size_t n, uint64_t *words) {
+static bool pack(const tc_word_layout *layout, void *const *columns, size_t n, uint64_t *words,
+                 bool streaming) {
+    (void)streaming;
     return tc_pack_rest(layout, columns, 0, n, words);
 }
 

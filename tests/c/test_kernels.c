@@ -4,6 +4,7 @@
 #include "kernels/kernels.h"
 
 static const tc_kernel *vector;
+static const tc_share all = {0, 1};
 
 static uint64_t next_random(void) {
     static uint64_t state = 1;
@@ -26,19 +27,21 @@ static void test_words(const tc_word_layout *layout, size_t n) {
         wanted[f] = random_bytes(n * tc_column_width(layout, f));
         found[f] = random_bytes(n * tc_column_width(layout, f));
     }
-    tc_scalar_kernel.unpack(layout, words, n, wanted);
-    CHECK(tc_unpack_words(layout, words, n, found) == TC_OK);
+    tc_scalar_kernel.unpack(layout, words, n, wanted, false);
+    for (tc_share share = {0, 1 + n % 3}; share.index < share.count; share.index++)
+        CHECK(tc_unpack_words(layout, words, n, found, share) == TC_OK);
     for (int f = 0; f < TC_FIELDS; f++)
         CHECK(memcmp(wanted[f], found[f], n * tc_column_width(layout, f)) == 0);
     tc_error error;
-    CHECK(tc_pack_words(layout, found, 0, n, again, &error) == TC_OK &&
-          memcmp(words, again, 8 * n) == 0);
+    for (tc_share share = {0, 1 + n % 3}; share.index < share.count; share.index++)
+        CHECK(tc_pack_words(layout, found, 0, n, again, share, &error) == TC_OK);
+    CHECK(memcmp(words, again, 8 * n) == 0);
     for (uint32_t f = 0; n && f < TC_LOW_FIELDS; f++) {
         tc_field field = layout->low[f];
         uint64_t excess = (uint64_t)field.mask + 1, at = next_random() % n;
         if (excess >> 8 * field.width) continue;
         memcpy((char *)found[f] + at * field.width, &excess, field.width);
-        CHECK(tc_pack_words(layout, found, 0, n, again, &error) == TC_OUT_OF_RANGE);
+        CHECK(tc_pack_words(layout, found, 0, n, again, all, &error) == TC_OUT_OF_RANGE);
         CHECK(error.position == at && error.field == f && error.actual == excess);
         memcpy(found[f], wanted[f], n * field.width);
     }
@@ -83,25 +86,24 @@ static void test_tile(tc_tile tile, size_t n_tiles) {
     size_t size = n_tiles * tile.rows * tile.cols * tile.width;
     uint8_t *matrix = random_bytes(size), *wanted = random_bytes(size), *found = random_bytes(size);
     CHECK(tc_kernel_select("scalar") &&
-          tc_tile_copy(&tile, true, matrix, wanted, n_tiles) == TC_OK);
+          tc_tile_copy(&tile, true, matrix, wanted, n_tiles, all) == TC_OK);
     CHECK(tc_kernel_select(vector->name) &&
-          tc_tile_copy(&tile, true, matrix, found, n_tiles) == TC_OK);
+          tc_tile_copy(&tile, true, matrix, found, n_tiles, all) == TC_OK);
     CHECK(memcmp(wanted, found, size) == 0);
-    CHECK(tc_tile_copy(&tile, false, wanted, found, n_tiles) == TC_OK &&
-          memcmp(matrix, found, size) == 0);
+    for (tc_share share = {0, 7}; share.index < share.count; share.index++)
+        CHECK(tc_tile_copy(&tile, false, wanted, found, n_tiles, share) == TC_OK);
+    CHECK(memcmp(matrix, found, size) == 0);
     free(matrix), free(wanted), free(found);
 }
 
-int main(int argc, char **argv) {
-    vector = tc_active_kernel();
-    CHECK(argc < 2 || strcmp(vector->name, argv[1]) == 0);
+static void test_kernel(void) {
     const tc_word_layout layouts[] = {
         {{{0, 15, 1}, {4, 15, 1}, {8, 255, 1}, {16, 255, 1}, {24, 255, 1}}},
         {{{0, 65535, 2}, {16, 1023, 2}, {26, 7, 1}, {29, 1, 1}, {30, 3, 1}}},
         {{{0, 0xfffff, 4}, {20, 2047, 2}, {31, 0, 1}, {31, 0, 1}, {31, 1, 1}}},
     };
     for (int k = 0; k < 3; k++) {
-        for (size_t n = 0; n < 200; n++) test_words(&layouts[k], n);
+        for (size_t n = 0; n < 300; n++) test_words(&layouts[k], n);
         test_words(&layouts[k], TC_STREAM_BYTES / 8 + 77);
     }
     for (size_t size = 0; size < 700; size++)
@@ -118,5 +120,15 @@ int main(int argc, char **argv) {
         test_tile((tc_tile){160, 601, 0, 0, true, true, 1u << log2}, log2 == 1 ? 90 : 2);
     }
     printf("%s equals scalar for words, lines, transposes and tiles\n", vector->name);
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc < 2 || strcmp(tc_kernel_name(), argv[1]) == 0);
+    /* The last one is the scalar kernel. */
+    for (size_t i = 0; tc_kernel_available(i + 1); i++) {
+        CHECK(tc_kernel_select(tc_kernel_available(i)));
+        vector = tc_active_kernel();
+        test_kernel();
+    }
     return 0;
 }

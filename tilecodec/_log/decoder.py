@@ -15,12 +15,13 @@ from tilecodec._log.batch import Batch
 from tilecodec._log.collector import Collector
 from tilecodec._log.inputs import HOW_TO_GET_TABLES, Inputs, Stream
 from tilecodec._log.loss import LOSS_MEANINGS, ROUTINE_LOSS
-from tilecodec._log.prefetch import in_one_process, thread_count
+from tilecodec._log.prefetch import in_one_process
 from tilecodec._log.rotation import first_time, is_file_missing
 from tilecodec._log.rows import Selection
 from tilecodec._log.scanning import CHUNK_BYTES, Piece, Scanning
 from tilecodec._log.wrappings import mixed_ranks
 from tilecodec._native.log import REASONS, Merger
+from tilecodec._native.threads import thread_count
 
 #: Gets the stored bytes that were read so far, and their total (0 for a pipe).
 Progress = Callable[[int, int], None]

@@ -8,24 +8,11 @@ from collections.abc import Generator, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
-import numpy as np
-
 from tilecodec._errors import Error
 
 T = TypeVar("T")
 
 _RESULTS_PER_STEP = 4
-_MAX_THREADS = 1024
-_MOST_BY_DEFAULT = 16  # because each thread holds a few chunks
-
-
-def thread_count(threads: int | None) -> int:
-    if threads is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, _MOST_BY_DEFAULT)
-    if not isinstance(threads, (int, np.integer)) or not 1 <= threads <= _MAX_THREADS:
-        raise Error(f"threads: {threads!r} is not a number from 1 to {_MAX_THREADS}")
-    return int(threads)
 
 
 def in_one_process(items: Iterator[T]) -> Iterator[T]:

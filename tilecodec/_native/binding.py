@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -37,9 +36,6 @@ _DTYPES = {
 _ARRAY_TYPES = {dtype: ffi.typeof(f"{name}[]") for name, dtype in _DTYPES.items()}
 
 
-_kind_of, _shape_of = attrgetter("__class__", "dtype"), attrgetter("shape")
-
-
 def pointer(array: Array, *, writable: bool = False) -> CData:
     """A C array of the same element type, which keeps `array` alive.
 
@@ -49,23 +45,6 @@ def pointer(array: Array, *, writable: bool = False) -> CData:
     if not array.flags.aligned:
         raise TypeError("an unaligned array reached the C core")
     return ffi.from_buffer(_ARRAY_TYPES[array.dtype], array, writable)
-
-
-class ExactArrays:
-    """Gives pointers to contiguous arrays of one shape and of just these dtypes, and None for any
-    others. For calls so short that every check counts; it leaves alignment to the C function."""
-
-    def __init__(self, dtypes: Sequence[np.dtype[Any]], writable: Sequence[bool]) -> None:
-        self._kinds = [(np.ndarray, dtype) for dtype in dtypes]
-        self._ctypes, self._writable = [_ARRAY_TYPES[dtype] for dtype in dtypes], writable
-
-    def pointers(self, arrays: Sequence[Any]) -> list[CData] | None:
-        try:
-            if list(map(_kind_of, arrays)) == self._kinds and len({*map(_shape_of, arrays)}) == 1:
-                return list(map(ffi.from_buffer, self._ctypes, arrays, self._writable))
-        except (AttributeError, ValueError):
-            pass
-        return None
 
 
 def chars(buffer: bytes | bytearray | Array, *, writable: bool = False) -> CData:
@@ -141,7 +120,7 @@ def call(
 
 
 def kernel() -> str:
-    """The name of the kernel in use: "avx2", "neon" or "scalar"."""
+    """The name of the kernel in use: "avx512", "avx2", "neon" or "scalar"."""
     return str(ffi.string(lib.tc_kernel_name()).decode())
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tilecodec._arrays import Array, at_index, c_array, out_of_range
 from tilecodec._native.binding import CData, call, ffi, lib, pointer
+from tilecodec._native.threads import call_in_shares
 
 
 class Boxes(NamedTuple):
@@ -52,10 +53,11 @@ def coords(
     call(lib.tc_tile_coords, *source, *out, explain=lambda _, bad: explain(bad.position))
 
 
-def copy(tile: Boxes, source: Array, target: Array, to_storage: bool) -> None:
+def copy(tile: Boxes, source: Array, target: Array, to_storage: bool, threads: int | None) -> None:
     n_tiles = (source if to_storage else target).size // (tile.rows * tile.cols)
     arrays = _bytes_of(source), _bytes_of(target, writable=True)
-    call(lib.tc_tile_copy, ffi.new("tc_tile *", tile), to_storage, *arrays, n_tiles)
+    arguments = ffi.new("tc_tile *", tile), to_storage, *arrays, n_tiles
+    call_in_shares(lib.tc_tile_copy, *arguments, nbytes=target.nbytes, threads=threads)
 
 
 def pack_nibbles(codes: Array, out: Array) -> None:

@@ -10,15 +10,18 @@ import numpy as np
 from tilecodec import _arrays
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
-from tilecodec._native.binding import ExactArrays, call, ffi, lib, pointer
+from tilecodec._native.binding import ffi, lib, pointer
+from tilecodec._native.threads import SHARE_BYTES, call_in_shares, thread_count
 
-_OK: int = lib.TC_OK
+_convert_exact = lib.tc_convert_exact
+_INTERFACE = "__array_struct__"
+_MOST_UNSHARED = 2 * SHARE_BYTES // 8 - 1
 
 
 class WordLayout:
     """Five fields that fill a word's low half from bit 0 up, and the tag in its high half.
 
-    Arrays that fit exactly go straight to C. All others, and any failure, take the checked way.
+    Small arrays that fit exactly go straight to C. All others, and any failure, take the checked way.
     """
 
     def __init__(self, names: Sequence[str], bits: Sequence[int]) -> None:
@@ -31,15 +34,13 @@ class WordLayout:
             for index in range(len(bits))
         ]
         self.native = ffi.new("tc_word_layout *", [fields])
-        self._fields_out, self._words_out = (
-            ExactArrays([*self.dtypes, _arrays.WORD], [*[to_fields] * len(names), not to_fields])
-            for to_fields in (True, False)
-        )
 
-    def unpack(self, values: Any, out: Sequence[Array] | None) -> Sequence[Any]:
-        if isinstance(out, (tuple, list)) and (ready := self._fields_out.pointers((*out, values))):
-            source = ready.pop()
-            if lib.tc_unpack_words(self.native, source, values.size, ready) == _OK:
+    def unpack(
+        self, values: Any, out: Sequence[Array] | None, threads: int | None
+    ) -> Sequence[Any]:
+        if isinstance(out, (tuple, list)) and (threads is None or thread_count(threads)):
+            given = np.ndarray, _INTERFACE, *out, values
+            if _convert_exact(self.native, id(given), False, _MOST_UNSHARED):
                 return out
         words = _arrays.as_words(values)
         if out is not None and (not isinstance(out, (tuple, list)) or len(out) != len(self.names)):
@@ -51,15 +52,16 @@ class WordLayout:
             for target, name, dtype in zip(targets, self.out_names, self.dtypes, strict=True)
         ]
         pointers = [pointer(column, writable=True) for column in columns]
-        call(lib.tc_unpack_words, self.native, pointer(words), words.size, pointers)
+        arguments = self.native, pointer(words), words.size, pointers
+        call_in_shares(lib.tc_unpack_words, *arguments, nbytes=words.nbytes, threads=threads)
         if out is None:
             return [int(column) for column in columns] if _arrays.is_scalar(values) else columns
         return list(map(_arrays.deliver, columns, out))
 
-    def pack(self, values: Sequence[Any], out: Array | None) -> Any:
-        if out is not None and (ready := self._words_out.pointers((*values, out))):
-            target = ready.pop()
-            if lib.tc_pack_words(self.native, ready, 0, out.size, target, ffi.NULL) == _OK:
+    def pack(self, values: tuple[Any, ...], out: Array | None, threads: int | None) -> Any:
+        if out is not None and (threads is None or thread_count(threads)):
+            given = np.ndarray, _INTERFACE, *values, out
+            if _convert_exact(self.native, id(given), True, _MOST_UNSHARED):
                 return out
         # The kernel checks a column that has its field's dtype; others are checked before the cast.
         columns = [
@@ -81,13 +83,15 @@ class WordLayout:
                 column = np.broadcast_to(column, shape)
             pointers.append(pointer(_arrays.c_array(column, column.dtype)))
         words = _arrays.output_for(out, "out", _arrays.WORD, shape)
-        call(
+        call_in_shares(
             lib.tc_pack_words,
             self.native,
             pointers,
             constant,
             words.size,
             pointer(words, writable=True),
+            nbytes=words.nbytes,
+            threads=threads,
             explain=lambda _, bad: _arrays.out_of_range(
                 self.names[bad.field], bad.actual, _arrays.at_index(bad.position, shape), bad.limit
             ),

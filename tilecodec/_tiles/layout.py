@@ -242,18 +242,25 @@ class TileLayout:
         sizes = self.size, self.nbytes, padded_bytes
         return forms.Storage(self._boxes, self.dtype, self.shape, self.stored_shape, *sizes)
 
-    def pack(self, matrix: Any, *, out: Array | None = None) -> Array:
+    def pack(self, matrix: Any, *, out: Array | None = None, threads: int | None = None) -> Array:
         """Tile storage of shape (..., size) for a matrix, or a batch, of shape (..., rows, cols).
 
         An FP4 matrix has one code from 0 to 15 per byte, and its storage is (..., nbytes) bytes.
         So is that of packed INT4. Padding is zero.
         """
-        return packing.pack(self._storage, matrix, out)
+        return packing.pack(self._storage, matrix, out, threads)
 
-    def unpack(self, buffer: Any, *, out: Array | None = None, ml_dtypes: bool = False) -> Array:
+    def unpack(
+        self,
+        buffer: Any,
+        *,
+        out: Array | None = None,
+        ml_dtypes: bool = False,
+        threads: int | None = None,
+    ) -> Array:
         """The matrix in tile storage, given as bytes or as elements. Several tiles give a batch.
 
         A type that NumPy lacks comes as unsigned integers, or with `ml_dtypes` as its type.
         Packed INT4 comes as int8.
         """
-        return packing.unpack(self._storage, buffer, out, ml_dtypes)
+        return packing.unpack(self._storage, buffer, out, ml_dtypes, threads)

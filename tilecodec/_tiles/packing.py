@@ -29,7 +29,7 @@ def _without_padding(tile: Storage, stored: Array) -> Array:
     return stored[..., : tile.shape[0], : tile.shape[1]]
 
 
-def pack(tile: Storage, matrix: Any, out: Array | None) -> Array:
+def pack(tile: Storage, matrix: Any, out: Array | None, threads: int | None) -> Array:
     source = (nibble_codes if tile.has_nibbles else elements_of)(tile.dtype, matrix, "matrix")
     if source.shape[-2:] != tile.shape:
         raise Error(f"matrix: its shape is {source.shape}, which does not end in {tile.shape}")
@@ -44,7 +44,7 @@ def pack(tile: Storage, matrix: Any, out: Array | None) -> Array:
         shape = (*batch, tile.nbytes // source.itemsize)
         storage = _arrays.output_for(out, "out", source.dtype, shape)
     ordered = np.empty(source.size, _BYTE) if tile.has_nibbles else storage
-    tiles.copy(tile.boxes, source, ordered, to_storage=True)
+    tiles.copy(tile.boxes, source, ordered, to_storage=True, threads=threads)
     if tile.has_nibbles:
         tiles.pack_nibbles(ordered, storage)
     return _arrays.deliver(storage, out)
@@ -62,7 +62,9 @@ def _stored(tile: Storage, buffer: Any) -> Array:
     return elements_of(tile.dtype, buffer, "buffer")
 
 
-def unpack(tile: Storage, buffer: Any, out: Array | None, ml_dtypes: bool) -> Array:
+def unpack(
+    tile: Storage, buffer: Any, out: Array | None, ml_dtypes: bool, threads: int | None
+) -> Array:
     source = _stored(tile, buffer)
     is_batch = source.ndim > 1 and source.shape[-1] * source.itemsize == tile.nbytes
     n_tiles = count_tiles(tile, source, is_batch)
@@ -80,7 +82,7 @@ def unpack(tile: Storage, buffer: Any, out: Array | None, ml_dtypes: bool) -> Ar
             source = (source.view(np.int8) ^ 8) - 8
     is_padded = tile.stored_shape != tile.shape
     stored = np.empty((*batch, *tile.stored_shape), matrix.dtype) if is_padded else matrix
-    tiles.copy(tile.boxes, source, stored, to_storage=False)
+    tiles.copy(tile.boxes, source, stored, to_storage=False, threads=threads)
     if is_padded:
         matrix[...] = _without_padding(tile, stored)
     return _arrays.deliver(matrix, out)
