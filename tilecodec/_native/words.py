@@ -21,7 +21,7 @@ _MOST_UNSHARED = 2 * SHARE_BYTES // 8 - 1
 class WordLayout:
     """Five fields that fill a word's low half from bit 0 up, and the tag in its high half.
 
-    Small arrays that fit exactly go straight to C. All others, and any failure, take the checked way.
+    Small arrays that fit exactly go straight to C. Others, and any failure, take the checked way.
     """
 
     def __init__(self, names: Sequence[str], bits: Sequence[int]) -> None:
