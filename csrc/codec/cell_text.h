@@ -145,38 +145,50 @@ TC_INLINE uint32_t tc_small_value(uint64_t digits, unsigned count) {
     return two_pairs * TC_JOIN_PAIRS >> 16 | leading_zero << 31;
 }
 
-static __attribute__((noinline, unused)) const char *tc_long_id_end(tc_cursor c, uint32_t *id) {
-    uint32_t func, op;
-    if (!tc_take_plain_decimal(&c, TC_MAX_FUNC, &func) || !TC_TAKE(&c, "!") ||
-        !tc_take_plain_decimal(&c, TC_MAX_OP, &op))
-        return NULL;
+/* The same for 1 to 8 digits. */
+TC_INLINE uint32_t tc_large_value(uint64_t digits, unsigned count) {
+    uint32_t leading_zero = ((digits & 0xff) == 0) & (count > 1);
+    uint64_t pairs = (digits << 8 * (8 - count)) * TC_JOIN_DIGITS >> 8 & 0x00ff00ff00ff00ff;
+    uint64_t fours = pairs * TC_JOIN_PAIRS >> 16 & 0x0000ffff0000ffff;
+    return (uint32_t)(fours * (UINT64_C(10000) << 32 | 1) >> 32) | leading_zero << 31;
+}
+
+/* Sets bit 7 of each byte that is 10 or more. Bytes after such a one may be set wrongly. */
+TC_INLINE uint64_t tc_above_nine(uint64_t digits) {
+    return ((digits + TC_EACH_BYTE(0x80 - 10)) | digits) & TC_EACH_BYTE(0x80);
+}
+
+TC_INLINE bool tc_take_long_id(tc_cursor *c, uint32_t *id) {
+    const uint64_t never_zero = UINT64_C(1) << 63;
+    uint64_t digits = tc_peek8(c, 0) ^ TC_EACH_BYTE('0'), others = tc_above_nine(digits);
+    unsigned mark = (unsigned)__builtin_ctzll(others | never_zero) / 8;
+    if (mark - 1 >= TC_SMALL_DIGITS || (uint8_t)(digits >> 8 * mark) != ('!' ^ '0')) return false;
+    uint64_t after = tc_peek8(c, mark + 1) ^ TC_EACH_BYTE('0');
+    unsigned op_digits = (unsigned)__builtin_ctzll(tc_above_nine(after) | never_zero) / 8;
+    if (op_digits == 0) return false;
+    uint32_t func = tc_small_value(digits, mark), op = tc_large_value(after, op_digits);
+    if (func > TC_MAX_FUNC || op > TC_MAX_OP) return false;
     *id = func << TC_OP_BITS | op;
-    return c.at;
+    c->at += mark + 1 + op_digits;
+    return true;
 }
 
 /* Reads "func!op". Nearly every id fits in one word together with the byte after it. */
 TC_INLINE bool tc_take_id(tc_cursor *c, uint32_t *id) {
-    uint64_t digits = tc_peek8(c, 0) ^ TC_EACH_BYTE('0');
-    /* Adding 0x80 - 10 sets bit 7 of each byte that is 10 or more. */
-    uint64_t others = ((digits + TC_EACH_BYTE(0x80 - 10)) | digits) & TC_EACH_BYTE(0x80);
+    uint64_t digits = tc_peek8(c, 0) ^ TC_EACH_BYTE('0'), others = tc_above_nine(digits);
     uint64_t later = others & (others - 1);
-    if (TC_LIKELY(later)) {
-        unsigned mark = (unsigned)__builtin_ctzll(others) / 8;
-        unsigned end = (unsigned)__builtin_ctzll(later) / 8;
-        unsigned op_digits = end - mark - 1;
-        if (TC_LIKELY(((mark - 1) | (op_digits - 1)) < TC_SMALL_DIGITS)) {
-            uint32_t func = tc_small_value(digits, mark);
-            uint32_t op = tc_small_value(digits >> 8 * (mark + 1), op_digits);
-            bool fine = (c->at[mark] == '!') & (func <= TC_MAX_FUNC) & (op <= TC_MAX_OP);
-            *id = func << TC_OP_BITS | op;
-            if (!fine) return false;
-            c->at += end;
-            return true;
-        }
-    }
-    const char *end = tc_long_id_end(*c, id);
-    if (end) c->at = end;
-    return end != NULL;
+    if (TC_UNLIKELY(!later)) return tc_take_long_id(c, id);
+    unsigned mark = (unsigned)__builtin_ctzll(others) / 8;
+    unsigned end = (unsigned)__builtin_ctzll(later) / 8;
+    unsigned op_digits = end - mark - 1;
+    if (TC_UNLIKELY(((mark - 1) | (op_digits - 1)) >= TC_SMALL_DIGITS))
+        return tc_take_long_id(c, id);
+    uint32_t func = tc_small_value(digits, mark);
+    uint32_t op = tc_small_value(digits >> 8 * (mark + 1), op_digits);
+    if (!((c->at[mark] == '!') & (func <= TC_MAX_FUNC) & (op <= TC_MAX_OP))) return false;
+    *id = func << TC_OP_BITS | op;
+    c->at += end;
+    return true;
 }
 
 /* Reads "func!op,...]". Unset entries are not printed, so there may be fewer than `count`. */

@@ -164,15 +164,15 @@ static AVX512 void stream_lines(void *to, const void *from, size_t lines) {
 }
 
 static AVX512 size_t index_lines(const char *text, size_t size, uint32_t *newlines, bool *dirty) {
-    uint64_t controls = 0;
+    __m512i lowest = each(-1, 1);
     size_t i = 0, n = 0;
     for (; i + 64 <= size; i += 64) {
         __m512i bytes = load(text + i);
         uint64_t bits = _mm512_cmpeq_epi8_mask(bytes, each('\n', 1));
-        controls |= _mm512_cmplt_epu8_mask(bytes, each(0x20, 1)) ^ bits;
+        lowest = _mm512_min_epu8(lowest, _mm512_mask_blend_epi8(bits, bytes, each(-1, 1)));
         n += tc_list_bits(bits, (size_t)__builtin_popcountll(bits), i, newlines + n);
     }
-    *dirty = controls != 0;
+    *dirty = _mm512_cmplt_epu8_mask(lowest, each(0x20, 1)) != 0;
     return n + tc_index_rest(text, i, size, newlines + n, dirty);
 }
 

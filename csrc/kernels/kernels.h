@@ -79,9 +79,10 @@ void tc_transpose_rest(tc_rows to, tc_rows from, size_t done_rows, size_t done_c
 /* Lists the set bits of a 64-byte block. Most blocks have no more than two, which take no branch.
  */
 TC_INLINE size_t tc_list_bits(uint64_t bits, size_t count, size_t base, uint32_t *out) {
-    out[0] = (uint32_t)base + (bits ? (uint32_t)__builtin_ctzll(bits) : 64);
+    const uint64_t never_zero = UINT64_C(1) << 63; /* a test for zero would become a branch */
+    out[0] = (uint32_t)base + (uint32_t)__builtin_ctzll(bits | never_zero);
     bits &= bits - 1;
-    out[1] = (uint32_t)base + (bits ? (uint32_t)__builtin_ctzll(bits) : 64);
+    out[1] = (uint32_t)base + (uint32_t)__builtin_ctzll(bits | never_zero);
     if (TC_UNLIKELY(count > 2))
         for (size_t i = 2; (bits &= bits - 1); i++)
             out[i] = (uint32_t)base + (uint32_t)__builtin_ctzll(bits);

@@ -58,7 +58,7 @@ TC_INLINE bool parse_operand(tc_chunk *chunk, tc_cursor *c, int32_t op, bool wri
 
 /* "other attr" is nearly half of the bytes, and has no "#". What comes next has one near its start.
  */
-static bool skip_other_attributes(tc_cursor *c) {
+TC_INLINE bool skip_other_attributes(tc_cursor *c) {
     const char *start = c->at;
     if (!TC_FIND(c, "#")) return false;
     if (TC_SEES(c, "#rawT")) return true;
@@ -66,7 +66,7 @@ static bool skip_other_attributes(tc_cursor *c) {
     return true;
 }
 
-static bool parse_operation(tc_chunk *chunk, tc_cursor *c, int32_t op) {
+TC_INLINE bool parse_operation(tc_chunk *chunk, tc_cursor *c, int32_t op) {
     tc_operations_row row = {.op = op};
     int32_t listed;
     int64_t id, opmagic;
@@ -132,7 +132,9 @@ bool tc_parse_operands(tc_chunk *chunk, tc_graph_event *graph, tc_cursor *c) {
         return true;
     }
     int32_t op = 0;
-    while (op < graph->row.ops_seen && parse_operation(chunk, c, op)) op++;
+    tc_cursor rest = *c; /* a copy can stay in registers */
+    while (op < graph->row.ops_seen && parse_operation(chunk, &rest, op)) op++;
+    *c = rest;
     graph->has_all_operands = op == graph->row.ops_seen && TC_TAKE(c, "#rawTensorAddrs:") &&
                               parse_addresses(chunk, c, graph->first_operand);
     graph->n_operations =
