@@ -67,4 +67,15 @@ def write_blocks(file: Writable, blocks: Iterable[bytes | memoryview]) -> int:
 
 
 def join_blocks(blocks: Iterable[bytes | memoryview]) -> str:
-    return "".join([str(block, "ascii") for block in blocks])
+    """Gathers the text in an array, because NumPy asks for huge pages. Joining strings spends most
+    of its time in page faults."""
+    text, size = np.empty(0, np.uint8), 0
+    for block in blocks:
+        end = size + len(block)
+        if end > len(text):
+            earlier, text = text, np.empty(4 * end, np.uint8)  # pages not written cost nothing
+            text[:size] = earlier[:size]
+            del earlier
+        text.data[size:end] = block
+        size = end
+    return str(text.data[:size], "ascii")
