@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections import Counter
 from typing import NamedTuple
 
 import data_sets
@@ -23,8 +24,14 @@ RUNS = (
     if data_sets.HAS_SHARED
     else {"graphs": "mlp-hang-stock", "scheduler": "chain"}
 )
+KERNELS = (
+    sorted(run.name for run in data_sets.RUNS.glob("model-*") if not run.name.endswith("-stock"))
+    if data_sets.HAS_SHARED
+    else ["chain", "refill"]
+)
 SOURCES = ", ".join((*CAPTURES.values(), *RUNS.values()))
-SIZES = {"dense": 480e6, "noisy": 500e6, "random": 480e6, "graphs": 490e6, "scheduler": 490e6}
+SIZES = {"dense": 480e6, "noisy": 500e6, "random": 480e6}
+SIZES |= dict.fromkeys(("graphs", "scheduler", "kernels"), 490e6)
 
 
 def random_table(n_cells, rng, n_tags=4, n_funcs=128, n_ops=16):
@@ -49,10 +56,13 @@ def _source(kind):
     """A real log, and the counts that it must give."""
     if kind in CAPTURES:
         return data_sets.log_of(CAPTURES[kind]), data_sets.expected(CAPTURES[kind])["counts"]
-    run = data_sets.RUNS / RUNS[kind]
-    truth = json.loads((run / "truth" / "expected.json").read_bytes())
     extra = "operands" if kind == "graphs" else "executions"
-    return data_sets.read(next(run.rglob("*.log.xz"))), {**truth["counts"], extra: truth[extra]}
+    text, counts = b"", Counter()
+    for name in KERNELS if kind == "kernels" else [RUNS[kind]]:
+        truth = json.loads((data_sets.RUNS / name / "truth" / "expected.json").read_bytes())
+        counts.update({**truth["counts"], extra: truth[extra]})
+        text += data_sets.read(next((data_sets.RUNS / name).rglob("*.log.xz")))
+    return text, counts
 
 
 class Logs:
@@ -168,6 +178,13 @@ def stencil_with_operands(folder, n_functions, n_ops=300):
     operand_model.save(folder, [Task(functions)])
     (folder / "output" / "program.json").unlink()
     return folder
+
+
+def many_overlaps(folder, n_tasks, n_ops=500):
+    """In each task, two functions write the same rows with no order between them."""
+    tensor = Tensor(1 << 30, (n_ops, 64))
+    writer = Function([Op(writes=(tensor[row : row + 1],)) for row in range(n_ops)])
+    return operand_model.save(folder, [Task([writer, writer])] * n_tasks)
 
 
 def large_program_json(folder, size):

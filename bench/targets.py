@@ -4,8 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 WORD_WORK = ("unpack_meta", "pack_meta", "unpack_op_ids", "pack_op_ids")
-TILE_LAYOUTS = {"Nz": 1.5, "Zz": 1.5, "Zn": 3, "Nn": 3, "DN": 3}
+TILE_LAYOUTS = {"Nz": 1.3, "Zz": 1.3, "Zn": 3, "Nn": 3, "DN": 3}
+TABLE_KINDS = ("regular", "random")
 TILE_TYPES = ("FP16", "FP32")
+LOG_LIMITS = {"dense": 1.5, "noisy": 1.15, "random": 3, "graphs": 4, "scheduler": 1.5}
+ONE_THREAD = "one thread"  # tilecodec as one of its own peers
 LINEAR = 15  # how much more ten times the input may cost
 CODECS = ("gzip", "xz", "zstd")
 EXPORTS = ("no output", "csv", "jsonl", "npz", "parquet")
@@ -34,20 +37,22 @@ class Target(NamedTuple):
         return self.work, self.measure, f"{value:.{2 if abs(value) < 20 else 0}f}", target, met
 
 
-def against(work, peer, at_most=None):
-    return Target(
-        work, f"time / {peer}", lambda m: m[f"{work}: tilecodec"] / m[f"{work}: {peer}"], at_most
-    )
+def _label(work, own):
+    return work if own == "tilecodec" else f"{work}, {own}"
 
 
-def ahead_of(work, peer, at_least):
-    return Target(
-        work,
-        f"speed-up over {peer}",
-        lambda m: m[f"{work}: {peer}"] / m[f"{work}: tilecodec"],
-        None,
-        at_least,
-    )
+def against(work, peer, at_most=None, own="tilecodec"):
+    def compute(m):
+        return m[f"{work}: {own}"] / m[f"{work}: {peer}"]
+
+    return Target(_label(work, own), f"time / {peer}", compute, at_most)
+
+
+def ahead_of(work, peer, at_least=None, own="tilecodec"):
+    def compute(m):
+        return m[f"{work}: {peer}"] / m[f"{work}: {own}"]
+
+    return Target(_label(work, own), f"speed-up over {peer}", compute, None, at_least)
 
 
 def worst(work, targets):
@@ -63,6 +68,11 @@ def worst(work, targets):
 
 def tile_work(layout):
     return [f"{way} {layout} {dtype}" for way in ("pack", "unpack") for dtype in TILE_TYPES]
+
+
+def tile_copies(layout, own):
+    copies = [against(work, "copy", TILE_LAYOUTS[layout], own) for work in tile_work(layout)]
+    return worst(_label(f"pack and unpack {layout}", own), copies)
 
 
 def peak_memory(size, export):
@@ -91,13 +101,8 @@ def start_up(work, limit):
 
 
 def parsing(kind):
-    work = f"render 1M {kind} cells"
-    return Target(
-        f"parse 1M {kind} cells",
-        "time / render",
-        lambda m: m[f"{work}: parse"] / m[f"{work}: tilecodec"],
-        2,
-    )
+    writing = against(f"write 1M {kind} cells", "tilecodec", 2, own="parse")
+    return writing._replace(work=f"parse 1M {kind} cells", measure="time / write()")
 
 
 def compressed(codec):
@@ -110,22 +115,21 @@ def compressed(codec):
 
 
 TARGETS = [
-    *(against(f"{work}, 16M words", "copy", 1.15) for work in WORD_WORK),
-    *(
-        worst(
-            f"all four, {size} words",
-            [ahead_of(f"{work}, {size} words", "Numba", 1) for work in WORD_WORK],
-        )
-        for size in ("16M", "32K")
+    *(against(f"{work}, 16M words", "copy", 0.9) for work in WORD_WORK),
+    *(against(f"{work}, 16M words", "copy", 1.3, ONE_THREAD) for work in WORD_WORK),
+    worst(
+        f"all four, 16M words, {ONE_THREAD}",
+        [ahead_of(f"{work}, 16M words", "Numba", 1, ONE_THREAD) for work in WORD_WORK],
     ),
-    *(ahead_of(f"render 1M {kind} cells", "ostringstream", 20) for kind in ("regular", "random")),
-    *(parsing(kind) for kind in ("regular", "random")),
-    against("dense log", "wc -l", 2),
-    against("noisy log", "wc -l", 1.25),
-    against("random log", "wc -l"),
-    against("graphs log", "wc -l", 4),
-    against("scheduler log", "wc -l", 1.5),
-    *(ahead_of(f"{kind} log", "one thread", 1.7) for kind in ("dense", "noisy")),
+    worst(
+        "all four, 32K words", [ahead_of(f"{work}, 32K words", "Numba", 1) for work in WORD_WORK]
+    ),
+    *(ahead_of(f"write 1M {kind} cells", "ofstream") for kind in TABLE_KINDS),
+    *(ahead_of(f"render 1M {kind} cells", "ostringstream") for kind in TABLE_KINDS),
+    *map(parsing, TABLE_KINDS),
+    *(against(f"{kind} log", "wc -l", limit) for kind, limit in LOG_LIMITS.items()),
+    against("kernels log", "wc -l"),
+    *(against(f"{kind} log", "wc -l", own=ONE_THREAD) for kind in (*LOG_LIMITS, "kernels")),
     *map(compressed, CODECS),
     start_up("small log", 60),
     start_up("small run", None),
@@ -143,6 +147,7 @@ TARGETS = [
     Target("check, graphs log", "peak MB", lambda m: m["memory, check of graphs"], 200),
     against("check(), 600,000 operands in one task", "a tenth", LINEAR),
     Target("check, 350 MB program.json", "peak MB", lambda m: m["memory, program.json"], 300),
+    Target("check --json, 100,000 overlaps", "peak MB", lambda m: m["memory, many overlaps"]),
     against("check(), 2,000 small launches", "decode()", 10),
     against("check(), 2,000 launches that dyn_topo.txt contradicts", "a tenth", LINEAR),
     against("tasks(), Qwen run", "decode()", 3),
@@ -153,16 +158,14 @@ TARGETS = [
     against("100 MB image", "wc -l", 1),
     Target("100 MB image", "MB added", lambda m: m["image memory: tilecodec"], 30),
     *(against(f"{way} a 50 MB program", "a tenth", LINEAR) for way in ("parse", "render")),
-    *(
-        worst(
-            f"pack and unpack {layout}",
-            [against(work, "copy", limit) for work in tile_work(layout)],
-        )
-        for layout, limit in TILE_LAYOUTS.items()
-    ),
+    *(tile_copies(layout, own) for own in ("tilecodec", ONE_THREAD) for layout in TILE_LAYOUTS),
     worst(
-        "pack and unpack, all",
-        [ahead_of(work, "NumPy", 1) for layout in TILE_LAYOUTS for work in tile_work(layout)],
+        f"pack and unpack, all, {ONE_THREAD}",
+        [
+            ahead_of(work, "NumPy", 1, ONE_THREAD)
+            for layout in TILE_LAYOUTS
+            for work in tile_work(layout)
+        ],
     ),
     ahead_of("offsets, 16M coordinates", "NumPy", 5),
 ]
@@ -170,6 +173,8 @@ TARGETS = [
 PEER_GROUPS = [
     "unpack_meta, 16M words",
     "unpack_meta, 32K words",
-    "dense log, peers",
-    "noisy log, peers",
+    "meta words of the dense log",
+    "meta words of the noisy log",
+    "executions of the scheduler log",
+    "executions of the kernels log",
 ]

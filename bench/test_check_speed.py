@@ -118,6 +118,13 @@ def test_large_program_json(measured, tmp_path):
     shutil.rmtree(tmp_path)
 
 
+def test_memory_with_many_overlaps(measured, tmp_path):
+    run = inputs.many_overlaps(tmp_path, 200)
+    measured["memory, many overlaps"], output = peak_megabytes(*COMMAND, "check", run, "--json")
+    assert len(json.loads(output)["overlaps"]) == 100_000
+    shutil.rmtree(tmp_path)
+
+
 def test_small_launches(race, tmp_path):
     log = synthetic.small_launches(2000).save(tmp_path / "small.log")
     results = race(

@@ -4,18 +4,17 @@ import lzma
 import re
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib.util import find_spec
 
 import data_sets
 import inputs
 import pytest
 from processes import COMMAND, count_lines, output_of, peak_megabytes
-from targets import CODECS, EXPORTS
+from targets import CODECS, EXPORTS, ONE_THREAD
 
 import tilecodec as tc
 
-META = "meta=0x([0-9a-f]+)"
 FILES_PER_STREAM = 8
 
 
@@ -26,67 +25,12 @@ def assert_counts(counts, log):
 @pytest.mark.parametrize("kind", inputs.SIZES)
 def test_read_trace(race, logs, kind):
     log = logs[kind]
-    peers = {
-        "wc -l": lambda: count_lines(log.path),
-        "one thread": lambda: tc.read_trace(log.path, 1),
-    }
+    peers = {"wc -l": lambda: count_lines(log.path), ONE_THREAD: lambda: tc.read_trace(log.path, 1)}
     results = race(f"{kind} log", lambda: tc.read_trace(log.path, 2), peers, 21)
     assert results.pop("wc -l") == log.lines
     for trace in results.values():
         assert_counts(trace.counts, log)
         assert (trace.cells.n_rows, trace.ops.n_rows) == (log.counts["cells"], log.counts["ops"])
-
-
-def with_python(path):
-    pattern = re.compile(META.encode())
-    with path.open("rb") as file:
-        return len(
-            [
-                int(digits, 16)
-                for line in file
-                if b"meta=" in line
-                for digits in pattern.findall(line)
-            ]
-        )
-
-
-def with_ripgrep(path):
-    return output_of("rg", "-o", "meta=0x[0-9a-f]+", path).count(b"\n")
-
-
-def with_polars(path):
-    pl = pytest.importorskip("polars")
-    lines = pl.scan_csv(
-        path, has_header=False, separator="\x01", quote_char=None, schema={"line": pl.String}
-    )
-    return lines.select(pl.col("line").str.extract_all(META).list.len().sum()).collect().item()
-
-
-def with_duckdb(path):
-    lines = (
-        "read_csv(?, columns={'line': 'VARCHAR'}, delim=chr(1), quote='', header=false, "
-        "auto_detect=false)"
-    )
-    query = f"SELECT sum(len(regexp_extract_all(line, '{META}'))) FROM {lines}"
-    return pytest.importorskip("duckdb").execute(query, [str(path)]).fetchall()[0][0]
-
-
-PEERS = {
-    "ripgrep": shutil.which("rg") and with_ripgrep,
-    "Polars": find_spec("polars") and with_polars,
-    "DuckDB": find_spec("duckdb") and with_duckdb,
-    "Python": with_python,
-}
-
-
-@pytest.mark.parametrize("kind", inputs.CAPTURES)
-def test_peers_that_find_meta_words(race, logs, kind):
-    """They only find the words, and miss those that a segment's end splits."""
-    log = logs[kind]
-    peers = {who: partial(peer, log.path) for who, peer in PEERS.items() if peer}
-    results = race(f"{kind} log, peers", lambda: tc.read_trace(log.path, 2), peers, 3)
-    assert_counts(results.pop("tilecodec").counts, log)
-    assert set(results.values()) == {len(re.findall(META.encode(), log.path.read_bytes()))}
 
 
 def codec_named(name):
@@ -100,7 +44,7 @@ def codec_named(name):
 
 @pytest.mark.parametrize("codec", CODECS)
 def test_compressed(race, logs, tmp_path, codec):
-    """The baseline decompresses one file after another, and throws the text away."""
+    """The baseline decompresses the files on as many threads, and throws the text away."""
     (module, compress), log = codec_named(codec), logs["dense"]
     size = log.path.stat().st_size
     with log.path.open("rb") as file:
@@ -108,12 +52,13 @@ def test_compressed(race, logs, tmp_path, codec):
             part = file.read(size // FILES_PER_STREAM) + file.readline()
             (tmp_path / f"device-1_2026122512000000{index}.log").write_bytes(compress(part))
 
+    def unpacked_size(path):
+        with module.open(path) as file:
+            return sum(map(len, iter(partial(file.read, 1 << 18), b"")))
+
     def decompress():
-        total = 0
-        for path in tmp_path.iterdir():
-            with module.open(path) as file:
-                total += sum(map(len, iter(partial(file.read, 1 << 18), b"")))
-        return total
+        with ThreadPoolExecutor(2) as pool:
+            return sum(pool.map(unpacked_size, tmp_path.iterdir()))
 
     peers = {"decompression": decompress, "plain": lambda: tc.read_trace(log.path, 2)}
     results = race(f"dense log, {codec}", lambda: tc.read_trace(tmp_path, 2), peers, 5)

@@ -1,13 +1,18 @@
 import ctypes
+import os
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import inputs
 import numpy as np
 import pytest
+from targets import TABLE_KINDS
 
 import tilecodec as tc
+
+pytestmark = pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
 
 
 def regular_table(n_cells):
@@ -18,31 +23,50 @@ def regular_table(n_cells):
     return tc.Table(words, desc)
 
 
-def ostringstream_renderer(table, folder):
-    source, built = Path(__file__).with_name("ostringstream_renderer.cpp"), folder / "renderer.so"
-    subprocess.run(["c++", "-O2", "-shared", "-fPIC", source, "-o", built], check=True)
-    render, address, size = ctypes.CDLL(built).render, ctypes.c_void_p, ctypes.c_size_t
-    render.argtypes, render.restype = [address, size, size, address], address
-    offsets = np.array(table.desc.list_offsets, np.uint64)
-    return lambda: render(
-        table.words.ctypes.data, len(table), table.desc.cell_words, offsets.ctypes.data
-    )
+@pytest.fixture(scope="module", params=TABLE_KINDS)
+def named_table(request):
+    if request.param == "regular":
+        return "1M regular cells", regular_table(10**6)
+    return "1M random cells", inputs.random_table(10**6, np.random.default_rng(0))
 
 
-@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
-@pytest.mark.parametrize("kind", ["regular", "random"])
-def test_render_and_parse(race, tmp_path, kind):
-    table = (
-        regular_table(10**6)
-        if kind == "regular"
-        else inputs.random_table(10**6, np.random.default_rng(0))
+@pytest.fixture(scope="module")
+def baseline(tmp_path_factory):
+    source = Path(__file__).with_name("stream_renderer.cpp")
+    built = tmp_path_factory.mktemp("baseline") / "renderer.so"
+    subprocess.run(
+        ["c++", "-std=c++20", "-O2", "-shared", "-fPIC", source, "-o", built], check=True
     )
+    library = ctypes.CDLL(built)
+    library.render.restype, library.write_file.restype = ctypes.c_void_p, ctypes.c_bool
+    return library
+
+
+def arguments_for(table):
+    sizes = map(ctypes.c_size_t, (len(table), table.desc.cell_words))
+    offsets = (ctypes.c_uint64 * 3)(*table.desc.list_offsets)
+    return table.words.ctypes.data_as(ctypes.c_void_p), *sizes, offsets
+
+
+def test_render(race, baseline, named_table):
+    """Both build the whole text in memory."""
+    name, table = named_table
+    peers = {"ostringstream": partial(baseline.render, *arguments_for(table))}
+    results = race(f"render {name}", table.render, peers)
+    assert ctypes.string_at(results["ostringstream"]).decode() == results["tilecodec"]
+
+
+def test_write_and_parse(race, baseline, named_table, tmp_path):
+    """Both write to /dev/null through a small buffer."""
+    name, table = named_table
     text = table.render().encode()
+    write_file = partial(baseline.write_file, *arguments_for(table))
     peers = {
-        "ostringstream": ostringstream_renderer(table, tmp_path),
+        "ofstream": partial(write_file, os.fsencode(os.devnull)),
         "parse": lambda: tc.Table.parse(text, table.desc),
     }
-    with open("/dev/null", "wb", buffering=0) as sink:
-        results = race(f"render 1M {kind} cells", lambda: table.write(sink), peers)
-    assert results["tilecodec"] == len(text)
-    assert ctypes.string_at(results["ostringstream"]) == text == results["parse"].render().encode()
+    with open(os.devnull, "wb", buffering=0) as sink:
+        results = race(f"write {name}", lambda: table.write(sink), peers)
+    assert results["tilecodec"] == len(text) and results["parse"].render().encode() == text
+    assert results["ofstream"] and write_file(os.fsencode(tmp_path / "table.txt"))
+    assert (tmp_path / "table.txt").read_bytes() == text

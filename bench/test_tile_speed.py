@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from targets import TILE_LAYOUTS, TILE_TYPES
+from targets import ONE_THREAD, TILE_LAYOUTS, TILE_TYPES
 
 import tilecodec as tc
 
@@ -29,15 +29,20 @@ def test_copy(race, name, dtype, way):
 
     storage = np.ascontiguousarray(in_storage_order(matrices))
     source, wanted = (matrices, storage.reshape(-1, layout.size))[:: 1 if way == "pack" else -1]
-    own, copied, by_numpy = (np.zeros_like(wanted) for _ in range(3))
+    own, alone, copied, by_numpy = (np.zeros_like(wanted) for _ in range(4))
     ends = (
         (by_numpy.reshape(storage.shape), in_storage_order(matrices))
         if way == "pack"
         else (in_storage_order(by_numpy), storage)
     )
-    peers = {"copy": lambda: np.copyto(copied, wanted), "NumPy": lambda: np.copyto(*ends)}
-    race(f"{way} {name} {dtype}", lambda: getattr(layout, way)(source, out=own), peers)
-    assert own.tobytes() == copied.tobytes() == by_numpy.tobytes()
+    convert = getattr(layout, way)
+    peers = {
+        "copy": lambda: np.copyto(copied, wanted),
+        "NumPy": lambda: np.copyto(*ends),
+        ONE_THREAD: lambda: convert(source, out=alone, threads=1),
+    }
+    race(f"{way} {name} {dtype}", lambda: convert(source, out=own), peers)
+    assert own.tobytes() == alone.tobytes() == copied.tobytes() == by_numpy.tobytes()
 
 
 def test_offsets(race):

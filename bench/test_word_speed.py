@@ -3,7 +3,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from targets import WORD_WORK
+from targets import ONE_THREAD, WORD_WORK
 
 import tilecodec as tc
 
@@ -70,6 +70,8 @@ def with_bitstruct(words, out):
 def ways_to_unpack(kind, size):
     own = getattr(tc, f"unpack_{kind}")
     ways = {"tilecodec": lambda words, out: own(words, out=out)}
+    if size == "16M":
+        ways[ONE_THREAD] = lambda words, out: own(words, out=out, threads=1)
     if find_spec("numba"):
         kernel = numba_kernels(kind)["unpack"]
         ways["Numba"] = lambda words, out: kernel(words, *out)
@@ -80,9 +82,11 @@ def ways_to_unpack(kind, size):
     return ways
 
 
-def ways_to_pack(kind):
+def ways_to_pack(kind, size):
     own = getattr(tc, f"pack_{kind}")
     ways = {"tilecodec": lambda fields, out: own(*fields, out=out)}
+    if size == "16M":
+        ways[ONE_THREAD] = lambda fields, out: own(*fields, out=out, threads=1)
     if find_spec("numba"):
         kernel = numba_kernels(kind)["pack"]
         ways["Numba"] = lambda fields, out: kernel(out, *fields)
@@ -95,14 +99,11 @@ def test_words(race, work, size):
     way, kind = work.split("_", 1)
     words, fields = words_and_fields(kind, size)
     if way == "pack":
-        ways, source, wanted, out = ways_to_pack(kind), fields, [words], np.zeros_like(words)
+        ways, source, wanted = ways_to_pack(kind, size), fields, [words]
+        out = np.zeros_like(words)
     else:
-        ways, source, wanted, out = (
-            ways_to_unpack(kind, size),
-            words,
-            fields,
-            tuple(map(np.zeros_like, fields)),
-        )
+        ways, source, wanted = ways_to_unpack(kind, size), words, fields
+        out = tuple(map(np.zeros_like, fields))
     # All write to the same arrays, because where those lie in memory changes the speed.
     runs = {who: partial(function, source, out) for who, function in ways.items()}
     copied, written = np.zeros_like(words), [out] if way == "pack" else out

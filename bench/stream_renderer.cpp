@@ -1,7 +1,9 @@
 // The baseline for rendering: the plain way to write a table's text in C++.
 #include <cstdint>
+#include <fstream>
 #include <sstream>
 #include <string>
+#include <utility>
 
 namespace {
 
@@ -9,7 +11,7 @@ const char *type_name(unsigned type) {
     return type == 0 ? "NW" : type == 1 ? "AW" : type == 2 ? "RD" : type == 15 ? "NONE" : "?";
 }
 
-void put_list(std::ostringstream &out, const char *label, const uint64_t *ids, unsigned count) {
+void put_list(std::ostream &out, const char *label, const uint64_t *ids, unsigned count) {
     const char *separator = "";
     out << label;
     for (unsigned i = 0; i < count; i++) {
@@ -20,13 +22,8 @@ void put_list(std::ostringstream &out, const char *label, const uint64_t *ids, u
     out << ']';
 }
 
-std::string text;
-
-} // namespace
-
-extern "C" const char *render(const uint64_t *words, size_t n_cells, size_t cell_words,
-                              const uint64_t *list_offsets) {
-    std::ostringstream out;
+void put_cells(std::ostream &out, const uint64_t *words, size_t n_cells, size_t cell_words,
+               const uint64_t *list_offsets) {
     for (size_t cell = 0; cell < n_cells; cell++, words += cell_words) {
         uint64_t meta = words[0];
         unsigned cur_type = meta & 15, prev_type = meta >> 4 & 15;
@@ -43,6 +40,26 @@ extern "C" const char *render(const uint64_t *words, size_t n_cells, size_t cell
             put_list(out, " cur=[", words + list_offsets[cur_type], cur_count);
         out << '\n';
     }
-    text = out.str();
+}
+
+std::string text;
+
+} // namespace
+
+extern "C" const char *render(const uint64_t *words, size_t n_cells, size_t cell_words,
+                              const uint64_t *list_offsets) {
+    std::ostringstream out;
+    put_cells(out, words, n_cells, cell_words, list_offsets);
+    text = std::move(out).str();
     return text.c_str();
+}
+
+extern "C" bool write_file(const uint64_t *words, size_t n_cells, size_t cell_words,
+                           const uint64_t *list_offsets, const char *path) {
+    static char buffer[256 << 10]; // as large as tilecodec's
+    std::ofstream out;
+    out.rdbuf()->pubsetbuf(buffer, sizeof buffer);
+    out.open(path);
+    put_cells(out, words, n_cells, cell_words, list_offsets);
+    return out.flush().good();
 }
