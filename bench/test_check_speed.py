@@ -120,8 +120,9 @@ def test_large_program_json(measured, tmp_path):
 
 def test_memory_with_many_overlaps(measured, tmp_path):
     run = inputs.many_overlaps(tmp_path, 200)
-    measured["memory, many overlaps"], output = peak_megabytes(*COMMAND, "check", run, "--json")
-    assert len(json.loads(output)["overlaps"]) == 100_000
+    measured["memory, many overlaps: text"], text = peak_megabytes(*COMMAND, "check", run)
+    measured["memory, many overlaps: JSON"], out = peak_megabytes(*COMMAND, "check", run, "--json")
+    assert len(json.loads(out)["overlaps"]) == 100_000 and b"100,000 overlaps" in text
     shutil.rmtree(tmp_path)
 
 
