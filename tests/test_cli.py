@@ -58,7 +58,8 @@ def test_no_tables_says_how_to_get_them(cli, tmp_path, text, status):
         ("decode", data_sets.run_of("9.2-rows"), "--threads", 0),
     ],
 )
-def test_bad_usage_and_input(cli, arguments):
+def test_bad_usage_and_input(cli, monkeypatch, tmp_path, arguments):
+    monkeypatch.chdir(tmp_path)
     status, out, err = cli(*arguments)
     assert (status, out) == (2, "") and "error: " in err
 
