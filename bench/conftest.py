@@ -70,6 +70,7 @@ def _cpu():
     return found[1] if found else platform.machine()
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
     say = terminalreporter.write_line
     terminalreporter.section("ratios")

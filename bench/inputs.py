@@ -122,7 +122,7 @@ def one_launch(path, size):
     with path.open("wb") as file:
         for copy in range(copies):
             part = re.sub(
-                rb"(?<=[DR]Uid\{)\d+",
+                rb"(?<=[DRL]Uid\{)\d+|(?<=taskId=)\d+(?=, devTask=)|(?<=seqNo=)\d+",
                 lambda task, first=copy * n_tasks: b"%d" % (first + int(task[0])),
                 text,
             )
