@@ -1,7 +1,8 @@
 /* Copies between a row-major matrix and tile storage, a panel of whole boxes at a time.
  *
  * In both, a panel is a few long runs of bytes. Large copies assemble each panel in cache and then
- * stream its runs while fetching the next panel, so that memory sees what it sees of a plain copy.
+ * stream its runs, so that memory sees what it sees of a plain copy. The next panel is fetched
+ * during both steps, half in each, or memory would idle while boxes are assembled.
  */
 #include "api/tiles.h"
 #include "kernels/kernels.h"
@@ -15,6 +16,30 @@ typedef struct {
     size_t panel_rows, panel_cols;
     bool boxed, boxes_by_column, elements_by_column, to_storage;
 } plan;
+
+/* `count` runs of `bytes` each. */
+typedef struct {
+    tc_rows rows;
+    size_t count, bytes;
+} runs;
+
+/* What is left to fetch of the next panel. */
+typedef struct {
+    runs rest;
+    size_t byte; /* in the first run */
+} fetcher;
+
+TC_INLINE void fetch(fetcher *next, size_t bytes) {
+    for (size_t done = 0; done < bytes && next->rest.count; done += TC_CACHE_LINE) {
+        __builtin_prefetch(next->rest.rows.at + next->byte, 0, 2);
+        next->byte += TC_CACHE_LINE;
+        if (next->byte >= next->rest.bytes) {
+            next->rest.rows = tc_rows_at(next->rest.rows, 1, 0);
+            next->rest.count--;
+            next->byte = 0;
+        }
+    }
+}
 
 TC_INLINE void copy_rows_as(tc_rows to, tc_rows from, size_t rows, size_t bytes) {
     for (size_t r = 0; r < rows; r++)
@@ -44,7 +69,8 @@ TC_INLINE void move(const plan *p, tc_rows matrix, tc_rows stored, size_t rows, 
 }
 
 /* A "row" of `strips` is a row or a column of boxes, whichever storage keeps together. */
-static void move_panel(const plan *p, tc_rows matrix, tc_rows strips, size_t rows, size_t cols) {
+static void move_panel(const plan *p, tc_rows matrix, tc_rows strips, size_t rows, size_t cols,
+                       fetcher *next) {
     const size_t h = p->h, w = p->w, width = p->width;
     if (!p->boxed) {
         move(p, matrix, strips, rows, cols);
@@ -59,14 +85,9 @@ static void move_panel(const plan *p, tc_rows matrix, tc_rows strips, size_t row
                                              : tc_rows_at(strips, box_row, c * h * width);
             move(p, tc_rows_at(matrix, r, c * width), (tc_rows){box.at, line}, TC_MIN(h, rows - r),
                  step);
+            fetch(next, h * step * width / 2);
         }
 }
-
-/* `count` runs of `bytes` each. */
-typedef struct {
-    tc_rows rows;
-    size_t count, bytes;
-} runs;
 
 typedef struct {
     size_t tile, r, c; /* where it starts */
@@ -86,19 +107,14 @@ static void stream(const tc_kernel *kernel, uint8_t *to, const uint8_t *from, si
     if (tail) memcpy(to + size - tail, from + size - tail, tail);
 }
 
-/* Streams `staged` to `to`, and fetches as much of `next` with each step. */
-static void stream_panel(const tc_kernel *kernel, runs to, const uint8_t *staged, runs next) {
-    size_t next_run = 0, next_byte = 0;
+/* Streams `staged` to `to`, and fetches what move_panel has left of `next`. */
+static void stream_panel(const plan *p, runs to, const uint8_t *staged, fetcher next) {
     for (size_t run = 0; run < to.count; run++)
         for (size_t done = 0, step; done < to.bytes; done += step, staged += step) {
             uint8_t *at = tc_rows_at(to.rows, run, done).at;
             step = TC_MIN(to.bytes - done, STREAM_STEP - (uintptr_t)at % TC_CACHE_LINE);
-            for (size_t fetched = 0; fetched < step && next_run < next.count;
-                 fetched += TC_CACHE_LINE) {
-                __builtin_prefetch(tc_rows_at(next.rows, next_run, next_byte).at, 0, 2);
-                if ((next_byte += TC_CACHE_LINE) >= next.bytes) next_run++, next_byte = 0;
-            }
-            stream(kernel, at, staged, step);
+            fetch(&next, p->boxed ? step / 2 : step);
+            stream(p->kernel, at, staged, step);
         }
 }
 
@@ -134,9 +150,10 @@ static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *from, uint8_
         if (next.r == tile->rows) next.r = 0, next.tile++;
         if (band < end) locate(p, tile, from, to, &next);
         tc_rows target = staging ? (tc_rows){staging, now.to.bytes} : now.to.rows;
+        fetcher ahead = {staging ? joined(next.from) : (runs){0}, 0};
         move_panel(p, p->to_storage ? now.from.rows : target,
-                   p->to_storage ? target : now.from.rows, now.rows, now.cols);
-        if (staging) stream_panel(p->kernel, joined(now.to), staging, joined(next.from));
+                   p->to_storage ? target : now.from.rows, now.rows, now.cols, &ahead);
+        if (staging) stream_panel(p, joined(now.to), staging, ahead);
     }
 }
 
