@@ -150,7 +150,7 @@ static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *from, uint8_
         if (next.r == tile->rows) next.r = 0, next.tile++;
         if (band < end) locate(p, tile, from, to, &next);
         tc_rows target = staging ? (tc_rows){staging, now.to.bytes} : now.to.rows;
-        fetcher ahead = {staging ? joined(next.from) : (runs){0}, 0};
+        fetcher ahead = {staging ? joined(next.from) : (runs){.count = 0}, 0};
         move_panel(p, p->to_storage ? now.from.rows : target,
                    p->to_storage ? target : now.from.rows, now.rows, now.cols, &ahead);
         if (staging) stream_panel(p, joined(now.to), staging, ahead);

@@ -42,8 +42,9 @@ tc_status tc_unpack_words(const tc_word_layout *layout, const uint64_t *words, s
     size_t head = TC_MIN(words_before_line(words + start), count);
     tc_unpack_rest(layout, words + start, 0, head, own);
     tc_skip_columns(layout, own, head, own);
-    kernel->unpack(layout, words + start + head, count - head, own, is_streamed(kernel, n));
-    if (is_streamed(kernel, n)) kernel->end_stream();
+    bool streaming = is_streamed(kernel, n) && tc_streaming_columns_pays();
+    kernel->unpack(layout, words + start + head, count - head, own, streaming);
+    if (streaming) kernel->end_stream();
     return TC_OK;
 }
 

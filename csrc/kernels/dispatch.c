@@ -26,6 +26,16 @@ const tc_kernel *tc_active_kernel(void) {
     return kernel ? kernel : available(0);
 }
 
+/* On the Xeons from Skylake to Cooper Lake, which alone have AVX-512 without its byte permutes,
+ * streaming six columns takes a third longer than ordinary stores. */
+bool tc_streaming_columns_pays(void) {
+#if defined(__x86_64__)
+    return !__builtin_cpu_supports("avx512bw") || __builtin_cpu_supports("avx512vbmi");
+#else
+    return true;
+#endif
+}
+
 const char *tc_kernel_available(size_t index) {
     const tc_kernel *kernel = available(index);
     return kernel ? kernel->name : NULL;

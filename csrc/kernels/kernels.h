@@ -46,6 +46,7 @@ typedef struct {
 extern const tc_kernel tc_scalar_kernel, tc_avx2_kernel, tc_avx512_kernel, tc_neon_kernel;
 
 const tc_kernel *tc_active_kernel(void);
+bool tc_streaming_columns_pays(void);
 
 TC_INLINE size_t tc_column_width(const tc_word_layout *layout, int field) {
     return field < TC_LOW_FIELDS ? layout->low[field].width : 4;

@@ -28,6 +28,13 @@ static void test_words(const tc_word_layout *layout, size_t n) {
         found[f] = random_bytes(n * tc_column_width(layout, f));
     }
     tc_scalar_kernel.unpack(layout, words, n, wanted, false);
+    /* Called directly, because tc_unpack_words does not stream on every processor. */
+    vector->unpack(layout, words, n, found, true);
+    if (vector->end_stream) vector->end_stream();
+    for (int f = 0; f < TC_FIELDS; f++) {
+        CHECK(memcmp(wanted[f], found[f], n * tc_column_width(layout, f)) == 0);
+        memset(found[f], 0xa5, n * tc_column_width(layout, f));
+    }
     for (tc_share share = {0, 1 + n % 3}; share.index < share.count; share.index++)
         CHECK(tc_unpack_words(layout, words, n, found, share) == TC_OK);
     for (int f = 0; f < TC_FIELDS; f++)
