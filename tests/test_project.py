@@ -42,7 +42,8 @@ def test_the_full_sets_are_there():
 
 
 def test_the_bundled_data_is_small():
-    assert sum(path.stat().st_size for path in data_sets.BUNDLED.rglob("*")) < 2_000_000
+    files = filter(Path.is_file, data_sets.BUNDLED.rglob("*"))
+    assert sum(file.stat().st_size for file in files) < 2_000_000
 
 
 @pytest.fixture
