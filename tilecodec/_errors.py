@@ -13,7 +13,7 @@ class Error(ValueError):
 
 
 class InputWarning(UserWarning):
-    """Input that can be used as asked, but is probably in another form."""
+    """Something of the user's is left out, such as a baseline's reason for a race that is gone."""
 
 
 class FillError(Error):

@@ -1,16 +1,21 @@
 #include "analysis/boxes.h"
 #include "base/support.h"
 
-enum { WIDEST_ELEMENT = 16 };
+enum { WIDEST_ELEMENT = 16, BITS_PER_POSITION = 4, PADDED_TO_BYTES = 512 };
 /* Far beyond any real address or tensor, and small enough that no position overflows. */
 static const int64_t MAX_BYTES = INT64_C(1) << 60, MAX_ELEMENTS = INT64_C(1) << 56;
 static const int64_t NOWHERE = INT64_MAX;
 
-/* A size includes padding, so this is the widest element that fits. */
-static int64_t element_width(int64_t size, int64_t elements) {
+/* 0 if it is unknown. A size includes padding, so it gives the widest element that fits. */
+static int64_t element_width(const tc_operands *operands, size_t index, int64_t size,
+                             int64_t elements) {
+    const int64_t stated = TC_MIN(operands->bits[index] / BITS_PER_POSITION, WIDEST_ELEMENT);
+    if (!size || (stated && stated * elements <= 2 * size)) return stated;
     int64_t width = WIDEST_ELEMENT;
     while (width > 1 && width * elements > 2 * size) width /= 2;
-    return width;
+    const bool could_be_narrower = width > 1 && size % PADDED_TO_BYTES == 0 &&
+                                   width / 2 * elements > 2 * (size - PADDED_TO_BYTES);
+    return operands->doubts_padding && could_be_narrower ? 0 : width;
 }
 
 /* Returns false if an extent is empty. Leaves `elements` at 0 if there are too many. */
@@ -19,8 +24,9 @@ static bool read_axes(const tc_operands *operands, size_t index, tc_view *view, 
     view->rank = TC_MIN(operands->rank[index], TC_BOX_AXES);
     for (int axis = 0; axis < view->rank; axis++) {
         const int64_t at = operands->first_axis[index] + axis;
-        const int64_t offset = operands->offset[at], valid = operands->valid[at];
         const int64_t raw = operands->raw[at];
+        const int64_t offset = operands->anywhere[index] ? 0 : operands->offset[at];
+        const int64_t valid = operands->anywhere[index] ? raw : operands->valid[at];
         if (valid <= 0 || raw <= 0) return false;
         int64_t end;
         if (__builtin_add_overflow(offset, valid, &end)) end = raw;
@@ -43,20 +49,22 @@ static void cover_whole(const tc_view *view, tc_box *box) {
 }
 
 bool tc_locate(const tc_operands *operands, size_t index, tc_view *view, tc_box *box) {
-    const int64_t base = operands->base[index], size = operands->size[index];
-    const bool has_size = size > 0 && size < MAX_BYTES;
+    const int64_t base = operands->base[index], given = operands->size[index];
+    const int64_t size = given > 0 && given < MAX_BYTES ? given : 0;
     *view = (tc_view){0};
     cover_whole(view, box);
     if (!read_axes(operands, index, view, box)) return false;
     if (view->elements) {
-        view->width = has_size ? element_width(size, view->elements) : 0;
+        view->width = element_width(operands, index, size, view->elements);
+        view->length = (view->width ? view->width : WIDEST_ELEMENT) * view->elements;
+        if (size && !view->width) view->length = TC_MIN(view->length, 2 * size);
     } else {
-        *view = (tc_view){.rank = 1, .raw = {has_size ? 2 * size : 1}};
-        view->width = has_size;
-        view->elements = has_size ? 2 * size : 0;
+        *view = (tc_view){.width = size > 0, .elements = 2 * size, .rank = 1};
+        view->raw[0] = TC_MAX(view->elements, 1);
+        view->length = 2 * (size ? size : MAX_BYTES);
         cover_whole(view, box);
     }
-    const bool has_address = has_size && base >= 0 && base < MAX_BYTES;
+    const bool has_address = base >= 0 && base < MAX_BYTES;
     view->space = has_address ? TC_ADDRESS_SPACE : base;
     view->start = has_address ? 2 * base : 0;
     return true;
@@ -67,12 +75,13 @@ static int64_t width_of(const tc_view *view) {
 }
 
 int64_t tc_view_end(const tc_view *view) {
-    return view->start + width_of(view) * TC_MAX(view->elements, 1);
+    return view->start + view->length;
 }
 
 bool tc_comparable(const tc_view *a, const tc_view *b) {
     if (a->width && b->width) return true;
-    return a->width == b->width && a->elements && a->elements == b->elements;
+    return a->width == b->width && a->start == b->start && a->elements &&
+           a->elements == b->elements;
 }
 
 static void list_strides(const tc_view *view, int64_t *strides) {
@@ -108,7 +117,7 @@ bool tc_project(const tc_view *from, const tc_box *box, const tc_view *to, tc_bo
     list_strides(to, periods);
     const int64_t first = position_of(from, strides, box->low) - to->start;
     const int64_t last = first + reach_within(from, strides, box, NOWHERE);
-    const int64_t length = tc_view_end(to) - to->start;
+    const int64_t length = width_of(to) * to->elements;
     if (last < 0 || first >= length) return false;
     around->low[0] = TC_MAX(first, 0) / periods[0];
     around->end[0] = TC_MIN(last, length - 1) / periods[0] + 1;
@@ -144,8 +153,29 @@ static int64_t next_position(const tc_view *view, const int64_t *strides, const 
     return position_of(view, strides, element);
 }
 
+typedef struct {
+    int64_t low, end;
+} span;
+
+/* From where a box begins with the narrowest elements, to where it ends with the widest. */
+static span widest_span(const tc_view *view, const tc_box *box) {
+    if (!view->elements) return (span){view->start, tc_view_end(view)};
+    int64_t first = 0, last = 0;
+    for (int axis = 0; axis < view->rank; axis++) {
+        first = first * view->raw[axis] + box->low[axis];
+        last = last * view->raw[axis] + box->end[axis] - 1;
+    }
+    const int64_t widest = view->width ? view->width : WIDEST_ELEMENT;
+    return (span){view->start + first * width_of(view),
+                  view->start + TC_MIN((last + 1) * widest, view->length)};
+}
+
 /* Each box in turn skips to its next row that is not before the other's. */
 bool tc_share_memory(const tc_view *a, const tc_box *in_a, const tc_view *b, const tc_box *in_b) {
+    if (!tc_comparable(a, b)) {
+        const span one = widest_span(a, in_a), other = widest_span(b, in_b);
+        return one.low < other.end && other.low < one.end;
+    }
     int64_t strides_a[TC_BOX_AXES] = {0}, strides_b[TC_BOX_AXES] = {0};
     list_strides(a, strides_a);
     list_strides(b, strides_b);
@@ -169,8 +199,8 @@ static bool share_box(const tc_operands *operands, tc_pair pair, int64_t *bounds
         *bounds++ = TC_MAX(own.low[axis], around.low[axis]);
         *bounds++ = TC_MIN(own.end[axis], around.end[axis]);
     }
-    return tc_comparable(&first, &second) ? tc_share_memory(&first, &own, &second, &other)
-                                          : operands->assume_overlap;
+    return (operands->assume_overlap || tc_comparable(&first, &second)) &&
+           tc_share_memory(&first, &own, &second, &other);
 }
 
 void tc_shared_boxes(const tc_operands *operands, const tc_pair *pairs, size_t n_pairs,

@@ -8,6 +8,7 @@ typedef struct {
     int64_t start;    /* within that space */
     int64_t width;    /* of an element; 0 if it is unknown */
     int64_t elements; /* 0 if it is unknown */
+    int64_t length;   /* the most that it can be */
     int64_t rank;
     int64_t raw[TC_BOX_AXES];
 } tc_view;
@@ -26,7 +27,7 @@ int64_t tc_view_end(const tc_view *view);
 bool tc_comparable(const tc_view *a, const tc_view *b);
 /* Finds a box of `to` around all that `box` covers of it, or returns false if that is nothing. */
 bool tc_project(const tc_view *from, const tc_box *box, const tc_view *to, tc_box *around);
-/* Exact, for views that are comparable. */
+/* Exact for views that are comparable. For others, whether they would with some widths. */
 bool tc_share_memory(const tc_view *a, const tc_box *in_a, const tc_view *b, const tc_box *in_b);
 
 static inline bool tc_boxes_meet(const tc_box *a, const tc_box *b) {

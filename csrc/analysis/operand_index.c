@@ -20,12 +20,12 @@ static uint32_t number_view(tc_operand_index *index, const tc_view *view, int64_
 }
 
 static uint32_t number_spot(tc_operand_index *index, tc_spot spot, const tc_box *box) {
-    uint64_t hash = mix(spot.view, (int64_t)spot.access << 32), found;
+    uint64_t hash = mix(mix(spot.view, (int64_t)spot.access << 32), spot.kind), found;
     for (int axis = 0; axis < TC_BOX_AXES; axis++)
         hash = mix(mix(hash, box->low[axis]), box->end[axis]);
     for (; (found = tc_map_get(&index->by_hash, hash)); hash++) {
         const tc_spot *known = TC_ITEMS(index->spots, tc_spot) + found - 1;
-        if (known->view == spot.view && known->access == spot.access &&
+        if (known->view == spot.view && known->access == spot.access && known->kind == spot.kind &&
             !memcmp(&TC_ITEMS(index->nodes, tc_tree_node)[found - 1].box, box, sizeof *box))
             return (uint32_t)found - 1;
     }
@@ -102,7 +102,7 @@ static bool build_trees(tc_operand_index *index) {
 }
 
 bool tc_index_operands(tc_operand_index *index, const tc_operands *operands, const int64_t *steps,
-                       size_t first, size_t end) {
+                       const uint32_t *kinds, size_t first, size_t end) {
     index->views.size = index->links.size = index->spots.size = index->nodes.size = 0;
     if (!tc_vec_reserve(&index->spot_of, (end - first) * sizeof(uint32_t))) return false;
     uint32_t *numbers = TC_ITEMS(index->spot_of, uint32_t); /* of views at first */
@@ -123,7 +123,7 @@ bool tc_index_operands(tc_operand_index *index, const tc_operands *operands, con
 
     tc_map_clear(&index->by_hash);
     for (size_t i = first; i < end; i++) {
-        const tc_spot spot = {numbers[i - first], operands->access[i]};
+        const tc_spot spot = {numbers[i - first], kinds ? kinds[i] : 0, operands->access[i]};
         numbers[i - first] = TC_NO_NODE;
         if (spot.view != TC_NO_NODE &&
             TC_ITEMS(index->views, tc_indexed_view)[spot.view].neighbours != TC_NO_NODE &&

@@ -1,7 +1,7 @@
 /* An index of the operands of one group that could conflict with one of another step.
  *
- * Operands with one view, box and access share a spot. Each view has a tree of its spots, and a
- * list of the views whose memory it shares. Most views are one function's alone, or are never
+ * Operands with one view, box, access and kind share a spot. Each view has a tree of its spots, and
+ * a list of the views whose memory it shares. Most views are one function's alone, or are never
  * written, and are left out. */
 #pragma once
 #include "analysis/box_tree.h"
@@ -20,7 +20,7 @@ typedef struct {
 } tc_view_link;
 
 typedef struct {
-    uint32_t view;
+    uint32_t view, kind;
     uint8_t access;
 } tc_spot;
 
@@ -32,7 +32,8 @@ typedef struct {
     tc_map by_hash;
 } tc_operand_index;
 
-/* Replaces the index with one of the operands from `first` up to `end`. False without memory. */
+/* Replaces the index with one of the operands from `first` up to `end`. False without memory.
+ * `kinds` may be NULL. */
 bool tc_index_operands(tc_operand_index *index, const tc_operands *operands, const int64_t *steps,
-                       size_t first, size_t end);
+                       const uint32_t *kinds, size_t first, size_t end);
 void tc_index_free(tc_operand_index *index);

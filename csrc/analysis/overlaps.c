@@ -3,7 +3,7 @@
  * Each spot has a queue of the earlier operands that a later one must still be paired with. An
  * operand leaves it once another can stand for it, that is, follows it and conflicts with all that
  * it does. That is a plain write around its box, or one more operand of its spot after something
- * between the two conflicted with them. */
+ * between the two conflicted with them. In a search for examples, nothing leaves a queue. */
 #include "analysis/operand_index.h"
 #include "analysis/reach.h"
 #include <stdlib.h>
@@ -18,9 +18,15 @@ typedef struct {
     const tc_operands *operands;
     const int64_t *steps;
     const uint32_t *nodes;
-    tc_reach *reach; /* NULL if nothing is ordered, so that no operand stands for another */
+    tc_reach *reach; /* NULL if nothing is ordered */
+    bool prunes;     /* whether an operand can stand for another */
     tc_vec *pairs;
     size_t room; /* for the group's pairs, without `reach` */
+    /* Only for examples. The map has one more than the index of each two kinds' example. */
+    const uint32_t *kinds;
+    const bool *can_be_first;
+    tc_vec *examples;
+    tc_map example_numbers;
     tc_operand_index index;
     size_t group_start;
     uint32_t *next_in_queue;
@@ -43,7 +49,32 @@ static uint32_t spot_of(const search *s, size_t operand) {
     return TC_ITEMS(s->index.spot_of, uint32_t)[operand - s->group_start];
 }
 
+static uint64_t kinds_of(const search *s, tc_pair pair) {
+    return (uint64_t)s->kinds[pair.first] << 32 | s->kinds[pair.second];
+}
+
+static uint64_t rank_of(tc_pair pair) {
+    return (uint64_t)pair.second << 32 | pair.first;
+}
+
+/* Answers come late and in any order. Keeping the earliest makes the result independent of that. */
+static void keep_examples(search *s) {
+    for (size_t i = 0; i < TC_COUNT(*s->pairs, tc_pair) && !s->examples->failed; i++) {
+        const tc_pair pair = TC_ITEMS(*s->pairs, tc_pair)[i];
+        const uint64_t number = tc_map_get(&s->example_numbers, kinds_of(s, pair));
+        if (!number) {
+            tc_vec_append(s->examples, &pair, sizeof pair);
+            tc_map_put(&s->example_numbers, kinds_of(s, pair), TC_COUNT(*s->examples, tc_pair));
+        } else if (rank_of(pair) < rank_of(TC_ITEMS(*s->examples, tc_pair)[number - 1])) {
+            TC_ITEMS(*s->examples, tc_pair)[number - 1] = pair;
+        }
+    }
+    s->pairs->size = 0;
+}
+
 static void pair_with_queue(search *s, queue *waiting, uint32_t second) {
+    if (s->kinds && tc_map_get(&s->example_numbers, kinds_of(s, (tc_pair){waiting->first, second})))
+        return;
     if (waiting->met != s->steps[second]) {
         waiting->met_before = waiting->met;
         waiting->met = s->steps[second];
@@ -73,11 +104,9 @@ static void pair_within_view(search *s, uint32_t second, uint32_t view) {
     tc_tree_find(nodes, views[view].root, &around, wanted, &s->found);
     for (size_t i = 0; i < TC_COUNT(s->found, uint32_t); i++) {
         const uint32_t earlier = TC_ITEMS(s->found, uint32_t)[i];
-        if (own != other && tc_comparable(own, other) &&
-            !tc_share_memory(own, box, other, &nodes[earlier].box))
-            continue;
+        if (own != other && !tc_share_memory(own, box, other, &nodes[earlier].box)) continue;
         pair_with_queue(s, TC_ITEMS(s->queues, queue) + earlier, second);
-        if (s->reach && own == other && spot.access == TC_WRITES &&
+        if (s->prunes && own == other && spot.access == TC_WRITES &&
             tc_box_holds(box, &nodes[earlier].box))
             TC_PUSH(&s->overwritten, uint32_t, earlier);
     }
@@ -95,7 +124,7 @@ static void enqueue(search *s, uint32_t operand) {
     const uint32_t spot = spot_of(s, operand);
     queue *waiting = TC_ITEMS(s->queues, queue) + spot;
     const int64_t between = waiting->met == s->steps[operand] ? waiting->met_before : waiting->met;
-    while (s->reach && waiting->first != TC_NO_NODE && s->steps[waiting->first] < between)
+    while (s->prunes && waiting->first != TC_NO_NODE && s->steps[waiting->first] < between)
         waiting->first = s->next_in_queue[waiting->first];
     *(waiting->first == TC_NO_NODE ? &waiting->first : &s->next_in_queue[waiting->last]) = operand;
     waiting->last = operand;
@@ -115,7 +144,8 @@ static void search_step(search *s, uint32_t first, uint32_t end) {
         tc_tree_set_flags(TC_ITEMS(s->index.nodes, tc_tree_node), spot, 0);
     }
     for (uint32_t i = first; i < end; i++)
-        if (spot_of(s, i) != TC_NO_NODE) enqueue(s, i);
+        if (spot_of(s, i) != TC_NO_NODE && (!s->kinds || s->can_be_first[i])) enqueue(s, i);
+    if (s->kinds) keep_examples(s);
 }
 
 static uint32_t end_of_run(const int64_t *values, uint32_t first, size_t limit) {
@@ -125,7 +155,7 @@ static uint32_t end_of_run(const int64_t *values, uint32_t first, size_t limit) 
 }
 
 static bool search_group(search *s, uint32_t first, uint32_t end) {
-    if (!tc_index_operands(&s->index, s->operands, s->steps, first, end)) return false;
+    if (!tc_index_operands(&s->index, s->operands, s->steps, s->kinds, first, end)) return false;
     s->group_start = first;
     s->queues.size = 0;
     for (size_t i = 0; i < TC_COUNT(s->index.spots, tc_spot); i++)
@@ -159,11 +189,33 @@ tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, c
                            const tc_graph *graph, const uint32_t *nodes, tc_vec *pairs,
                            tc_vec *cycles) {
     tc_reach reach;
-    search s = {
-        .operands = operands, .steps = steps, .nodes = nodes, .reach = &reach, .pairs = pairs};
+    search s = {operands, steps, nodes, &reach, .prunes = true, .pairs = pairs};
     tc_status status = tc_reach_begin(&reach, graph, pairs, cycles);
     if (status == TC_OK) status = search_groups(&s, groups, SIZE_MAX);
     return tc_reach_end(&reach, status);
+}
+
+tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
+                           const tc_graph *graph, const uint32_t *nodes, const uint32_t *kinds,
+                           const bool *can_be_first, tc_vec *pairs, tc_vec *cycles) {
+    tc_reach reach;
+    tc_vec unordered = {0};
+    search s = {operands,
+                steps,
+                nodes,
+                &reach,
+                .pairs = &unordered,
+                .kinds = kinds,
+                .can_be_first = can_be_first,
+                .examples = pairs};
+    tc_status status = tc_reach_begin(&reach, graph, &unordered, cycles);
+    if (status == TC_OK) status = search_groups(&s, groups, SIZE_MAX);
+    status = tc_reach_end(&reach, status);
+    keep_examples(&s);
+    if (pairs->failed || s.example_numbers.failed) status = TC_NO_MEMORY;
+    tc_vec_free(&unordered);
+    tc_map_free(&s.example_numbers);
+    return status;
 }
 
 tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,

@@ -91,14 +91,19 @@ enum { TC_BOX_AXES = 6 };
 enum { TC_WRITES = 1, TC_ATOMIC = 2, TC_IGNORED = 4 };
 
 /* Columns. An operand has `rank` axes from `first_axis` on, and with none it may be anywhere in its
- * tensor. Without a `size` above 0, or with a `base` below 0, only equal bases are one memory. */
+ * tensor. A `base` below 0 names a buffer that shares memory with no other. A `size` of 0 or less
+ * is not known. */
 typedef struct {
     size_t count;
     const int64_t *base, *size, *first_axis;
     const uint8_t *rank, *access;
+    const uint8_t *bits;  /* of an element; with 0, they follow from the size */
+    const bool *anywhere; /* whether the whole tensor counts, whatever the box is */
     const int64_t *offset, *valid, *raw;
-    /* Whether two views of one base overlap, if they have no size and differ in their elements. */
+    /* Whether operands overlap that would with some widths of element, where those are unknown. */
     bool assume_overlap;
+    /* Whether a width is unknown if a narrower one with padding would give the same size. */
+    bool doubts_padding;
 } tc_operands;
 
 /* Appends pairs of operands of one group and different steps that conflict, share a byte, and have
@@ -107,7 +112,13 @@ typedef struct {
 tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
                            const tc_graph *graph, const uint32_t *nodes, tc_vec *pairs,
                            tc_vec *cycles);
-/* The same where nothing orders the steps. No pair is left out until a group has `limit`. */
+/* The same, but it appends the earliest pair for each two `kinds` that have one, whether or not it
+ * follows from others. Only operands that `can_be_first` are the first of a pair. */
+tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
+                           const tc_graph *graph, const uint32_t *nodes, const uint32_t *kinds,
+                           const bool *can_be_first, tc_vec *pairs, tc_vec *cycles);
+/* As `tc_find_overlaps`, where nothing orders the steps. No pair is left out until a group has
+ * `limit`. */
 tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,
                              const int64_t *steps, size_t limit, tc_vec *pairs);
 /* Sets `shares[i]` if the operands of pair i share a byte. `bounds` then has, for each of the

@@ -198,12 +198,31 @@ static void note_prefix(tc_scan *s, tc_cursor prefix) {
     tc_emit(s->chunk, &event);
 }
 
+/* An error of CANN's runtime, or PyPTO's line on the console about a core. Neither has a thread of
+ * PyPTO's, so neither belongs to a launch. */
+static bool scan_foreign_error(tc_scan *s, tc_cursor line) {
+    if (TC_SEES(&line, "cell[")) return false; /* as most lines without a prefix do */
+    for (tc_cursor c = line; TC_FIND(&c, "[E"); c.at++) {
+        tc_cursor text = c, rest = c;
+        if (TC_TAKE(&text, "[ERROR] RUNTIME(")) {
+            rest = text;
+            if (TC_FIND(&rest, "]") && skip_word(&rest)) text = rest;
+        } else if (!TC_TAKE(&text, "[Error]: ") || !TC_FIND(&rest, ", device_id: ")) {
+            continue;
+        }
+        s->chunk->has_records = true;
+        tc_parse_error(s->chunk, (tc_message){.text = text, .line = s->line});
+        return true;
+    }
+    return false;
+}
+
 void tc_scan_line(tc_scan *s, tc_line line) {
     tc_cursor record = line.text;
     framing framed = find_record(&record);
     line.mark = TC_MARK_SPAN;
     if (framed == NO_RECORD || tc_left(&record) < TC_MARK_FROM) {
-        tc_continue_record(s, line);
+        if (!scan_foreign_error(s, line.text)) tc_continue_record(s, line);
         return;
     }
     if (record.at != line.text.at) note_prefix(s, (tc_cursor){line.text.at, record.at});

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._analysis import coverage, evidence, faults
-from tilecodec._analysis.baseline import accept, read_baseline
+from tilecodec._analysis.baseline import Entry, read_baseline
 from tilecodec._analysis.cached import CacheUse, cache_use, covered_replays
 from tilecodec._analysis.cell_search import search_cells
-from tilecodec._analysis.failures import add_outcomes
+from tilecodec._analysis.failures import add_launcher_errors, add_outcomes
 from tilecodec._analysis.graph import Graphs
 from tilecodec._analysis.outcomes import OUTCOME_TABLES
 from tilecodec._analysis.races.across_tasks import LaneJudge
@@ -28,7 +27,7 @@ from tilecodec._analysis.races.touches import (
 )
 from tilecodec._analysis.races.within_tasks import TaskJudge
 from tilecodec._analysis.results import CheckResult, Remark, Unknown
-from tilecodec._arrays import Array
+from tilecodec._analysis.tolerated import without_tolerated
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
 from tilecodec._log.decoder import Progress
@@ -49,19 +48,18 @@ class Checked(NamedTuple):
 
     result: CheckResult
     cache: CacheUse
-    has_inferred_lanes: bool
 
 
 def open_for_check(source: RunSource, question: str) -> Run:
-    optional = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, *OUTCOME_TABLES)
-    return Run(source, question, _CELL_TABLES, optional=optional)
+    tables = (*_CELL_TABLES, *ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, *OUTCOME_TABLES)
+    return Run(source, question, tables)
 
 
 class _StretchCheck:
-    def __init__(self, stretch: Stretch, by_address: bool) -> None:
+    def __init__(self, stretch: Stretch) -> None:
         self._stretch, self._result = stretch, CheckResult()
         self._graphs, self._tables = Graphs(stretch), ReplayedTables()
-        self._operands, self._lanes = OperandReader(stretch, by_address), Lanes(stretch)
+        self._operands, self._lanes = OperandReader(stretch), Lanes(stretch)
         self._lane_judge = LaneJudge(self._lanes, stretch.stream)
         self._file_notes: dict[tuple[int, str], None] = {}
 
@@ -74,24 +72,21 @@ class _StretchCheck:
         result.coverage.full_cover_snapshots += int(is_full_cover.sum())
         cells = search_cells(tasks, graph, result)
         has_graph = evidence.can_be_judged_by_address(tasks) & ~cells.has_bad_graph
-        by_address = np.zeros(tasks.task.size, bool)
+        by_address, has_operands = np.zeros((2, tasks.task.size), bool)
         for touches in self._operands.of(tasks):
             judge = TaskJudge(touches, origins, graph, has_graph)
             judge.judge([own for own in cells.pairs if touches.wanted[own[0]]], result)
             self._lane_judge.add(touches, origins)
             coverage.count_operands(result.coverage, touches, judge.judged)
             by_address |= judge.judged
-            self._doubt_workspace(touches, judge.judged)
-        result.unknown += evidence.task_unknowns(tasks, by_address)
+            has_operands |= touches.complete
+            for index in np.flatnonzero(judge.judged & ~touches.has_addresses).tolist():
+                result.unknown.append(evidence.unknown(tasks.place(index), "no_workspace"))
+        result.unknown += evidence.task_unknowns(
+            tasks, ~by_address & ~cells.has_bad_graph, has_operands
+        )
         coverage.count_tasks(result.coverage, tasks, cells.searched, by_address)
         self._file_notes |= dict.fromkeys(origins.notes)
-
-    def _doubt_workspace(self, touches: Touches, judged: Array) -> None:
-        """Whoever gives the operand file expects workspace to be compared."""
-        tasks, lacking = touches.tasks, judged & ~(touches.has_addresses & touches.has_sizes)
-        lacking &= np.isin(tasks.launch, self._operands.launches_with_file)
-        for index in np.flatnonzero(lacking).tolist():
-            self._result.unknown.append(evidence.unknown(tasks.place(index), "no_workspace"))
 
     def _operands_again(self) -> Iterator[tuple[Touches, Origins]]:
         for tasks in self._stretch.tasks((*LAUNCH_TABLES, *ADDRESS_TABLES, "fills", "lookups")):
@@ -113,16 +108,20 @@ class _StretchCheck:
             result.coverage.launches += launch.outline.announced or launch.outline.first_task >= 0
         for number, note in dict.fromkeys((*notes, *self._operands.notes, *self._file_notes)):
             result.notes.append(Remark(stretch.stream, number, -1, -1, -1, "side_files", note))
-        is_inferred = any(lane.inferred for lane in self._lanes.of.values())
-        return Checked(result, cache_use(stretch), is_inferred)
+        with_file = self._operands.launches_with_file
+        result.unknown = [
+            evidence.with_own_remedy(item, stretch.launches[item.launch], item.launch in with_file)
+            for item in result.unknown
+        ]
+        return Checked(result, cache_use(stretch))
 
 
-def check_stretch(stretch: Stretch, by_address: bool) -> Checked:
-    return _StretchCheck(stretch, by_address).run()
+def check_stretch(stretch: Stretch) -> Checked:
+    return _StretchCheck(stretch).run()
 
 
-def _check_stretches(by_address: bool, stretches: Iterator[Stretch]) -> list[Checked]:
-    return [check_stretch(stretch, by_address) for stretch in stretches]
+def _check_stretches(stretches: Iterator[Stretch]) -> list[Checked]:
+    return list(map(check_stretch, stretches))
 
 
 def _merged(remarks: list[Remark]) -> list[Remark]:
@@ -130,13 +129,19 @@ def _merged(remarks: list[Remark]) -> list[Remark]:
     merged: dict[object, Remark] = {}
     for remark in remarks:
         place = remark.stream, remark.launch, remark.task, remark.slot, remark.op
-        key = place, remark.kind, remark.code, None if remark.at else remark.message
+        key = (
+            place,
+            remark.kind,
+            remark.code,
+            remark._subject,
+            None if remark.at else remark.message,
+        )
         first = merged.get(key)
         merged[key] = replace(first, count=first.count + remark.count) if first else remark
     return list(merged.values())
 
 
-def _settle_unknowns(total: CheckResult, replays: set[tuple[int, int]], strict: bool) -> None:
+def _settle_unknowns(total: CheckResult, replays: set[tuple[int, int]]) -> None:
     covered = total.coverage
     # Rows whose task is not known can be in several parts of a launch.
     unknown: dict[object, Unknown] = {}
@@ -144,19 +149,15 @@ def _settle_unknowns(total: CheckResult, replays: set[tuple[int, int]], strict: 
         if item.reason != "cached" or (item.stream, item.launch) not in replays:
             unknown.setdefault((item.stream, item.launch, item.task, item.reason), item)
     total.unknown = list(unknown.values())
-    if strict:
-        explained = {(item.stream, item.launch, item.task) for item in total.unknown}
-        places = ((own.stream, own.launch, own.task) for own in covered.tasks_without_operands)
-        total.unknown += (
-            evidence.unknown(own, "no_operands") for own in places if own not in explained
-        )
     if not covered.launches:
         total.unknown.append(evidence.unknown((0, -1, -1), "no_launch"))
-    elif not (covered.accesses or covered.operands or total.unknown):
+    elif not (covered.operands or total.unknown):
         total.unknown.append(evidence.unknown((0, -1, -1), "nothing_judged"))
 
 
-def combine(parts: Iterable[Checked], run: Run, strict: bool = False) -> CheckResult:
+def combine(
+    parts: Iterable[Checked], run: Run, strict: bool = False, accepted: list[Entry] | None = None
+) -> CheckResult:
     total, parts = CheckResult(streams=list(run.streams), _arguments=run.arguments), list(parts)
     for part in parts:
         for name in _LISTS:
@@ -164,17 +165,17 @@ def combine(parts: Iterable[Checked], run: Run, strict: bool = False) -> CheckRe
         coverage.add_up(total.coverage, part.result.coverage)
     replays = set(covered_replays(part.cache for part in parts))
     total.coverage.replayed_launches = len(replays)
-    has_inferred_lanes = any(part.has_inferred_lanes for part in parts)
-    total.coverage.not_covered = tuple(coverage.left_unjudged(total.coverage, has_inferred_lanes))
+    total.coverage.not_covered = tuple(coverage.left_unjudged(total.coverage))
     # Whatever the batches were, one task's entries then come in one order.
     total.unknown.sort(key=lambda item: item.reason)
-    _settle_unknowns(total, replays, strict)
+    _settle_unknowns(total, replays)
+    add_launcher_errors(run, total)
     for name, why in run.unread.items():
         total.unknown.append(evidence.unknown((-1, -1, -1), "unread_file", f"{name}: {why}"))
     for name in _LISTS:
         getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
     total.faults, total.notes = _merged(total.faults), _merged(total.notes)
-    return total
+    return without_tolerated(total, accepted, strict)
 
 
 def check(
@@ -191,9 +192,9 @@ def check(
 ) -> CheckResult:
     """Finds races and faults. Paths are read a few tasks at a time.
 
-    `strict` makes a task unknown if only its cell tables could be judged. The races that the file
-    `baseline` lists become notes. `scheduler` is the address of a Dask scheduler. The other options
-    are those of `read_trace`.
+    `strict` makes a fault of the note on instances of one scatter, which race if their indices
+    repeat. The races that the file `baseline` lists become notes. `scheduler` is the address of a
+    Dask scheduler. The other options are those of `read_trace`.
     """
     accepted = None if baseline is None else read_baseline(baseline)
     if not isinstance(run, Trace):
@@ -203,6 +204,5 @@ def check(
         raise Error("with a Trace, give program, topo and slot_mapping to read_trace")
     else:
         opened = open_for_check(run, "check")
-    parts = opened.fold(partial(_check_stretches, opened.has_optional), scheduler)
-    result = combine((checked for part in parts for checked in part), opened, strict)
-    return result if accepted is None else accept(result, accepted)
+    parts = opened.fold(_check_stretches, scheduler)
+    return combine((checked for part in parts for checked in part), opened, strict, accepted)

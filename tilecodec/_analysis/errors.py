@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._analysis.results import Location, location_of
+from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._log.table import TraceTable
 
@@ -17,6 +19,13 @@ from tilecodec._log.table import TraceTable
 ROUTINE_CODES = (0x76006, 0x77003, 0x77004, 0x1637F)
 #: The last of those as release 0.2 has it, without a code.
 _FAILED_CHART = re.compile(r"cmd error: .*swim_lane\.py")
+#: As CANN's runtime words it, and as PyPTO does on the console.
+_CORE_FAILED = re.compile(
+    r"there is an exception of|there is an aicore error exception|, retcode: -?[0-9]+, kernelName: "
+)
+_CORE = re.compile(r"core id is ([0-9]{1,9})")
+_KERNEL = re.compile(r"kernelName: ([^\s,]+)")
+TIMEOUT_CODES = (0x72001, 0x72002, 0x72006, 0x7200A, 0x7200C, 0x72005)
 _RUNTIME_CODES = range(0x70000, 0x80000)
 
 
@@ -24,15 +33,28 @@ def code_name(code: int) -> str | None:
     return f"F{code:05X}" if code else None
 
 
+class Nature(IntEnum):
+    OTHER = 0
+    ROUTINE = 1
+    CORE_FAILED = 2
+
+
 class ErrorGroup(NamedTuple):
-    """The errors of one launch with one code, in the words and at the place of the first."""
+    """The errors of one launch with one code and nature, in the words and at the place of the
+    first. Those of cores that failed may name the `cores` and the `kernels`."""
 
     launch: int
     code: int
-    is_routine: bool
+    nature: Nature
     times: int
     message: str
     at: Location
+    cores: frozenset[int] = frozenset()
+    kernels: frozenset[str] = frozenset()
+
+    @property
+    def is_routine(self) -> bool:
+        return self.nature is Nature.ROUTINE
 
     @property
     def is_of_runtime(self) -> bool:
@@ -42,17 +64,34 @@ class ErrorGroup(NamedTuple):
     def name(self) -> str:
         return code_name(self.code) or "an error without a code"
 
+    def joined(self, later: ErrorGroup) -> ErrorGroup:
+        named = self.cores | later.cores, self.kernels | later.kernels
+        return self._replace(times=self.times + later.times, cores=named[0], kernels=named[1])
+
+
+def _natures(errors: TraceTable) -> Array:
+    messages, codes = errors.names["message"], errors["code"]
+    numbers = keys.distinct(errors["message"]).tolist()
+    charts = [number for number in numbers if _FAILED_CHART.match(messages[number])]
+    of_cores = [number for number in numbers if _CORE_FAILED.search(messages[number])]
+    is_routine = np.isin(codes, ROUTINE_CODES) | (np.isin(errors["message"], charts) & (codes == 0))
+    return np.where(np.isin(errors["message"], of_cores), Nature.CORE_FAILED, is_routine)
+
 
 def groups_in(errors: TraceTable) -> Iterator[ErrorGroup]:
     if not errors.n_rows:
         return
-    messages, codes = errors.names["message"], errors["code"]
-    uncoded = keys.distinct(errors["message"][codes == 0]).tolist()
-    charts = [number for number in uncoded if _FAILED_CHART.match(messages[number])]
-    is_routine = np.isin(codes, ROUTINE_CODES) | np.isin(errors["message"], charts)
-    groups = keys.joined(2 * errors["launch"].astype(np.int64) + is_routine, codes)
-    _, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
+    messages, natures = errors.names["message"], _natures(errors)
+    group_of = keys.numbered_rows(errors["launch"], natures, errors["code"])
+    _, firsts, counts = np.unique(group_of, return_index=True, return_counts=True)
     for first, count in sorted(zip(firsts.tolist(), counts.tolist(), strict=True)):
-        group = int(errors["launch"][first]), int(codes[first]), bool(is_routine[first])
-        message = messages[errors["message"][first]]
-        yield ErrorGroup(*group, count, message, location_of(errors, first))
+        kind = int(errors["launch"][first]), int(errors["code"][first]), Nature(natures[first])
+        group = ErrorGroup(
+            *kind, count, messages[errors["message"][first]], location_of(errors, first)
+        )
+        if group.nature is Nature.CORE_FAILED:
+            numbers = keys.distinct(errors["message"][group_of == group_of[first]]).tolist()
+            text = "\n".join(messages[number] for number in numbers)
+            cores, kernels = map(int, _CORE.findall(text)), _KERNEL.findall(text)
+            group = group._replace(cores=frozenset(cores), kernels=frozenset(kernels))
+        yield group

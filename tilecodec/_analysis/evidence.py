@@ -20,10 +20,26 @@ _HOST_LOG = (
     "the host's log (pypto-simulation-*.log) of the launch that was stitched, "
     "or a device build with ENABLE_COMPILE_VERBOSE_LOG 1"
 )
-_NEWER_RELEASE = "a run with PyPTO 9.1.0 or later"
 _NO_RECORDS = "no task is logged; most likely the control-flow cache served the launch"
 _WHOLE_LOG = "the whole log: all of its rotated files, after the process has ended"
-_OPERAND_FILE = "dep_verify_dump/mem_rawtensor_access.csv, from a run with runtime_debug_mode 3"
+_RECORDING = (
+    "the whole folder that `tilecodec record` leaves, of a kernel whose own debug_options do not "
+    "set runtime_debug_mode"
+)
+_WHOLE_OPERAND_FILE = "this run's own mem_rawtensor_access.csv, after the process has ended"
+_WHOLE_GRAPHS = (
+    "a run on an NPU under `tilecodec record --device-log`; or larger tiles or less unrolling, "
+    "because the host's logger cuts what it prints of a large loop body"
+)
+_PROGRAM_JSON = "this run's own program.json and dyn_topo.txt, from its output folder"
+_FENCE = "submit_before_loop=True on the later operation's loop, which orders the two"
+#: Only release 9.2 writes the operand file. On others, these take the place of a recording.
+_WITHOUT_OPERAND_FILE = {
+    "no_operands": _WHOLE_GRAPHS,
+    "no_workspace": _WHOLE_GRAPHS,
+    "no_numbers": _FENCE,
+    "no_addresses": "a run on an NPU under `tilecodec record --device-log`, or a serial loop",
+}
 
 # reason: (message, remedy)
 _UNKNOWNS = {
@@ -60,10 +76,12 @@ _UNKNOWNS = {
     "stock_build": ("a stock device build logs no look-ups, fills or edges", _HOST_LOG),
     "log_level": (
         "the launch has no debug records, so the log level was too high",
-        "a run with ASCEND_GLOBAL_LOG_LEVEL=0",
+        "a run under `tilecodec record`, or with ASCEND_GLOBAL_LOG_LEVEL=0",
     ),
-    "release_0.2": ("release 0.2 logs no look-ups, fills or edges", _NEWER_RELEASE),
-    "no_accesses": ("this revision of PyPTO logs no look-ups, fills or edges", _NEWER_RELEASE),
+    "no_accesses": (
+        "this revision of PyPTO logs no look-ups, fills or edges, and its operands are not known",
+        _RECORDING,
+    ),
     "unconfirmed_edge": (
         "a look-up got no edge, or the log lost it, and the logger cut the graph that would tell",
         "the run's dyn_topo.txt",
@@ -80,42 +98,59 @@ _UNKNOWNS = {
         "an operation may be a hub, which touches nothing",
         "program.json or dyn_topo.txt, from the run's output folder",
     ),
-    "may_be_atomic": (
-        "two writes may be atomic, and would then need no order",
-        "program.json, from the run's output folder",
-    ),
+    "may_be_atomic": ("two writes may be atomic, and would then need no order", _PROGRAM_JSON),
     "no_numbers": (
         "PyPTO logged an operand without its box, so it may be anywhere in its tensor",
-        _OPERAND_FILE,
+        _RECORDING,
+    ),
+    "no_box": (
+        "PyPTO gives a write no usable box, as for index_put_ or a convolution, so it may be "
+        "anywhere in its tensor",
+        f"{_PROGRAM_JSON}; with those, {_FENCE}",
     ),
     "no_sizes": (
-        "two tensors of different shapes have one address, and the log lacks their sizes",
-        _OPERAND_FILE,
+        "two operands may share memory, depending on how wide their elements are",
+        _PROGRAM_JSON,
+    ),
+    "no_addresses": (
+        "two parallel iterations may use one tensor, whose address is not logged",
+        _RECORDING,
+    ),
+    "only_cache_built": (
+        "two parallel iterations may use one tensor, and a launch that only builds the cache does "
+        "not show where each has its own",
+        "a run of the kernel in simulation, where the schedulers run the launch that is stitched",
     ),
     "may_be_parallel": (
         "two tasks may be iterations of one parallel loop, or of two in a row",
         "a log in which the schedulers ran the launch that was stitched",
     ),
     "no_lane": ("the task is in a parallel loop, but the log lacks its lane", _WHOLE_LOG),
-    "no_operands": (
-        "its operands are not all known, so only cell tables were judged",
-        _OPERAND_FILE,
-    ),
+    "no_operands": ("its operands are not all known, so races can be missed", _RECORDING),
     "no_workspace": (
-        "the operand file does not have the task whole, so reused workspace was not compared",
-        "this run's own mem_rawtensor_access.csv, after the process has ended",
+        "the addresses in its workspace are not known, so their reuse was not judged",
+        _RECORDING,
     ),
-    "nothing_judged": ("the log has no access to a cell, and no task's operands", _OPERAND_FILE),
-    "no_launch": (
-        "the input has no launch",
-        f"a run with ASCEND_GLOBAL_LOG_LEVEL=0, and {_HOST_LOG}",
-    ),
+    "nothing_judged": ("no task has an operand", "a run that launches a kernel which does work"),
+    "no_launch": ("the input has no launch", f"a run under `tilecodec record`, or {_HOST_LOG}"),
 }
 
 
 def unknown(place: tuple[int, int, int], reason: str, detail: str = "") -> Unknown:
     message, remedy = _UNKNOWNS[reason]
     return Unknown(*place, reason, f"{message} ({detail})" if detail else message, remedy)
+
+
+def with_own_remedy(item: Unknown, launch: Launch, has_operand_file: bool) -> Unknown:
+    """Nobody is told to record a run who has done so."""
+    program = launch.files.program
+    if item.reason not in _WITHOUT_OPERAND_FILE:
+        return item
+    if has_operand_file:
+        return replace(item, remedy=_WHOLE_OPERAND_FILE)
+    if program and program.dialect != "9.2" and launch.image:
+        return replace(item, remedy=_WITHOUT_OPERAND_FILE[item.reason])
+    return item
 
 
 def open_pairs(
@@ -171,34 +206,31 @@ def may_lack_stitches(tasks: Tasks) -> Array:
 
 
 def can_be_judged_by_address(tasks: Tasks) -> Array:
-    """For each task. The rule for overlaps was never confirmed on the runtime of release 0.2."""
-    is_old = np.array([launch.is_release_02 for launch in tasks.launches], bool)
-    judged: Array = can_be_searched(tasks) & ~may_lack_stitches(tasks) & ~is_old
+    """For each task."""
+    judged: Array = can_be_searched(tasks) & ~may_lack_stitches(tasks)
     return judged
 
 
-def _why_silent(launch: Launch) -> str:
+def _why_not_by_address(launch: Launch, has_operands: bool) -> str:
+    if has_operands:
+        return "cut_stitches"
     if launch.outline.kind == "stock":
         return "stock_build"
-    return "release_0.2" if launch.is_release_02 else "no_accesses"
+    return "no_accesses" if launch.is_silent and not launch.is_release_02 else "no_operands"
 
 
-def task_unknowns(tasks: Tasks, by_address: Array) -> Iterator[Unknown]:
-    """A stock build's task needs no accesses if it was judged `by_address`."""
+def task_unknowns(tasks: Tasks, is_left: Array, has_operands: Array) -> Iterator[Unknown]:
+    """`is_left` marks the tasks that were not judged by address, where nothing says why yet."""
     lost = lost_records(tasks)
     for index, detail in lost.items():
         yield unknown(tasks.place(index), "lost_records", detail)
     begun, submitted = tasks.having(tasks.rows["functions"]), tasks.having(tasks.rows["tasks"])
-    is_silent = tasks.is_silent
-    for index in np.flatnonzero((begun != submitted) | (begun & is_silent)).tolist():
-        if is_silent[index]:
-            reason = _why_silent(tasks.launches[index])
-            if reason != "stock_build" or not by_address[index]:
-                yield unknown(tasks.place(index), reason)
-        elif begun[index]:
+    for index in np.flatnonzero((begun != submitted) | (begun & is_left)).tolist():
+        if begun[index] and not submitted[index]:
             yield unknown(tasks.place(index), "not_submitted")
         elif index not in lost:
-            yield unknown(tasks.place(index), "cached")
+            why = _why_not_by_address(tasks.launches[index], has_operands[index])
+            yield unknown(tasks.place(index), why if begun[index] else "cached")
 
 
 def launch_unknowns(place: tuple[int, int, int], launch: Launch) -> Iterator[Unknown]:

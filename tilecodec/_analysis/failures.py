@@ -7,13 +7,15 @@ from dataclasses import replace
 from itertools import groupby, islice
 
 from tilecodec._analysis import evidence
-from tilecodec._analysis.errors import code_name
+from tilecodec._analysis.errors import ErrorGroup, Nature, code_name
+from tilecodec._analysis.launcher_logs import launcher_outcomes
 from tilecodec._analysis.operations import LeafCall
 from tilecodec._analysis.outcomes import Outcome, Running, outcomes_of
 from tilecodec._analysis.races.origins import Role
 from tilecodec._analysis.results import CheckResult, Remark, Unknown
 from tilecodec._analysis.task_view import TaskView, node_of
 from tilecodec._log import keys
+from tilecodec._run.run import Run
 from tilecodec._run.stretch import Stretch
 
 _NAMED = 6
@@ -98,12 +100,22 @@ def _still_running(left: list[Remark]) -> Unknown:
     return replace(unknown, count=len(left), running=tuple(own.op for own in left if own.op))
 
 
+def _failed_core(group: ErrorGroup) -> str:
+    cores, kernels = (
+        first_few(map(str, sorted(own)), len(own)) for own in (group.cores, group.kernels)
+    )
+    subject = f"core{'s' * (len(group.cores) > 1)} {cores}" if cores else "a core"
+    return f"{subject} failed in {kernels}" if kernels else f"{subject} failed"
+
+
 def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
     for group in outcome.errors.values():
         words = group.message[:_LONGEST_MESSAGE].removesuffix(".")
         message, kind, target = f"{group.name}: {words}", "error", result.notes
         if group.is_routine:
             message, kind = f"{group.name}, which healthy runs log too", "routine_error"
+        elif group.nature is Nature.CORE_FAILED:
+            message, target = f"{_failed_core(group)}: {words}", result.faults
         elif outcome.has_failed:
             pass  # it tells more of a fault that is listed already
         elif group.is_of_runtime:
@@ -112,7 +124,20 @@ def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
             detail = f"{message}; at {group.at}"
             result.unknown.append(evidence.unknown((*place, -1), "other_error", detail))
         remark = Remark(*place, -1, -1, -1, kind, message, group.times, group.at)
-        target.append(replace(remark, code=code_name(group.code)))
+        remark = replace(remark, code=code_name(group.code), core=min(group.cores, default=None))
+        target.append(
+            replace(remark, _subject=message if group.nature is Nature.CORE_FAILED else "")
+        )
+
+
+def add_launcher_errors(run: Run, result: CheckResult) -> None:
+    """They are of no launch, and of their process's stream if that is known."""
+    for stream, outcome, problem in launcher_outcomes(run.inputs, run.threads):
+        if outcome.has_failed:
+            result.faults.append(_launch_failed((stream, -1), outcome))
+        _add_errors((stream, -1), outcome, result)
+        if problem:
+            result.unknown.append(evidence.unknown((-1, -1, -1), "unread_file", problem))
 
 
 def add_outcomes(stretch: Stretch, result: CheckResult) -> None:

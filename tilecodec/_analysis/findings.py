@@ -59,8 +59,9 @@ def findings_of(result: CheckResult) -> list[Finding]:
     for overlap in result.overlaps:
         subject = subject_of(overlap)
         findings.setdefault(subject, Finding(subject)).overlaps.append(overlap)
-        for link in _links(overlap) if overlap.second_task == overlap.task else ():
-            linked.setdefault(link, subject)
+        if overlap.second_task == overlap.task and not overlap._is_implied:
+            for link in _links(overlap):
+                linked.setdefault(link, subject)
     for pair in result.unordered:
         subject = next(filter(None, map(linked.get, _links(pair))), subject_of(pair))
         findings.setdefault(subject, Finding(subject)).pairs.append(pair)

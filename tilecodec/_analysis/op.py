@@ -92,7 +92,7 @@ def _operands(own: Operands, op: OpId) -> Iterator[OperandUse]:
     for row in own.touches.span_of(node_of(op)):
         party, size = own.parties.of(row), int(own.touches.operands["size"][row])
         tensor = party.tensor.name or ("workspace" if party.tensor.is_private else None)
-        memory = told(party.tensor.base), told(size)
+        memory = party.tensor.address, told(size)
         side = party.side
         yield OperandUse(party.write, tensor, side.shape, side.box, *memory, party.origin.source)
 

@@ -124,7 +124,9 @@ class Operations:
             return
         calls, call_of = origins.calls(keys.columns_of(self.nodes[rows]))
         hashes = np.array([call.leaf_hash if call else 0 for call in calls], np.uint64)[call_of]
-        is_hub = np.array([bool(call and call.is_hub) for call in calls])[call_of]
+        is_hub = np.array([bool(call and call.leaf and call.leaf.is_hub) for call in calls])[
+            call_of
+        ]
         self.rows["core_type"][rows[is_hub]] = _HUB
         self.rows["leaf_hash"][rows[hashes != 0]] = hashes[hashes != 0]
         self.rows["has_hash"][rows[hashes != 0]] = True

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._analysis.errors import ErrorGroup, groups_in
+from tilecodec._analysis.errors import TIMEOUT_CODES, ErrorGroup, Nature, groups_in
 from tilecodec._analysis.results import Location, location_of
 from tilecodec._arrays import Array
 from tilecodec._log import keys
@@ -22,7 +22,7 @@ from tilecodec._words import OpId, unpack_op_ids
 OUTCOME_TABLES = ("device_tasks", "executions", "errors", "returns")
 #: More than the cores of any chip can hold. A log from which the finishes were filtered has more.
 MAX_RUNNING = 512
-_TIMEOUT, _PROGRESS, _DUMP = 0x72001, 0x72005, 0x72007
+_PROGRESS, _DUMP = 0x72005, 0x72007
 _NUMBER = "([0-9]{1,9})"
 _SENT = re.compile(f"finishedFunctionCnt={_NUMBER}, coreFunctionCnt={_NUMBER}, taskId={_NUMBER}")
 _LANE = re.compile(f"Devtask:parallelidx={_NUMBER}, taskid={_NUMBER}")
@@ -30,8 +30,8 @@ _CORE = re.compile(f"coreid={_NUMBER}")
 _HELD = re.compile(r"(pending|running) taskid=(?:0x)?([0-9a-f]{1,16})\b")
 _NO_OPERATION = 0xFFFFFFFF
 
-#: By code, and whether they are routine.
-ErrorGroups = dict[tuple[int, bool], ErrorGroup]
+#: By code and nature.
+ErrorGroups = dict[tuple[int, Nature], ErrorGroup]
 
 
 class Running(NamedTuple):
@@ -62,7 +62,8 @@ class Outcome:
 
     @property
     def timeout(self) -> ErrorGroup | None:
-        return self.errors.get((_TIMEOUT, False)) or self.errors.get((_PROGRESS, False))
+        logged = (self.errors.get((code, Nature.OTHER)) for code in TIMEOUT_CODES)
+        return next(filter(None, logged), None)
 
     @property
     def has_failed(self) -> bool:
@@ -71,6 +72,10 @@ class Outcome:
     @property
     def failed_at(self) -> Location | None:
         return self.timeout.at if self.timeout else self.ret_at
+
+    def add_errors(self, group: ErrorGroup) -> None:
+        first = self.errors.get((group.code, group.nature))
+        self.errors[group.code, group.nature] = first.joined(group) if first else group
 
     def add_running(self, running: Running) -> None:
         self.n_running += 1
@@ -128,9 +133,7 @@ def _count(tallies: dict[int, _Tally], key: str, table: TraceTable, amounts: Arr
 
 def _add_errors(tallies: dict[int, _Tally], errors: TraceTable) -> None:
     for group in groups_in(errors):
-        groups, key = tallies[group.launch].outcome.errors, (group.code, group.is_routine)
-        first = groups.get(key)
-        groups[key] = first._replace(times=first.times + group.times) if first else group
+        tallies[group.launch].outcome.add_errors(group)
     reports = errors.take(np.isin(errors["code"], (_PROGRESS, _DUMP)))
     for row in np.sort(keys.first_rows(keys.joined(reports["launch"], reports["message"]))):
         message = reports.names["message"][int(reports["message"][row])]

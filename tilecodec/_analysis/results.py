@@ -106,9 +106,10 @@ class Side(Result):
 class Overlap(Result):
     """Two operands that share memory, of operations that nothing orders; one of them writes.
 
-    `shared` is in the first's tensor. It is exact if both have one base and shape (`is_one_view`),
-    and else a box around what they share. `at_fault` is "kernel" or "runtime". `ran` is "in_order",
-    "together" or "reversed", if the log has both executions.
+    `shared` is in the first's tensor. It is exact if both have one base and shape, and neither
+    picks rows by index (`is_one_view`). Otherwise it is a box around what they can share.
+    `at_fault` is "kernel" or "runtime". `ran` is "in_order", "together" or "reversed", if the log
+    has both executions.
     """
 
     stream: int
@@ -128,6 +129,13 @@ class Overlap(Result):
     at_fault: str
     remedy: str
     ran: str | None = None
+    _is_one_scatter: bool = False
+    #: Whether it would be ordered if the task's other overlaps were.
+    _is_implied: bool = False
+
+    @property
+    def depends_on_indices(self) -> bool:
+        return self.first_side.lists_whole_tensor or self.second_side.lists_whole_tensor
 
 
 _NO_SIDE = Side(None, None, (), None, (), (), False)
@@ -165,6 +173,7 @@ class UnorderedPair(Result):
     second_side: Side = _NO_SIDE
     at_fault: str = ""
     remedy: str = ""
+    _is_one_scatter: bool = False
 
 
 def group_key(pair: UnorderedPair) -> object:
@@ -217,6 +226,8 @@ class Remark(Result):
     core: int | None = None
     leaf: int | None = None
     waiting: tuple[OpId, ...] = ()
+    #: Remarks of one kind and source line are summed up together only if this is equal too.
+    _subject: str = ""
 
 
 @dataclass(frozen=True)
@@ -229,7 +240,7 @@ class TaskId(Result):
 @dataclass
 class Coverage(Result):
     """`tasks` were judged by their `accesses` to cells, or by the addresses of their `operands`, or
-    both. `not_covered` says in words what was left unjudged, and how to get more."""
+    both. `not_covered` says in words what was left unjudged."""
 
     launches: int = 0
     tasks: int = 0
@@ -260,6 +271,8 @@ class CheckResult(Result, Printable):
     overlaps: list[Overlap] = field(default_factory=list)
     #: What names the run on a command line.
     _arguments: Sequence[str] = field(default=("PATH",), compare=False)
+    #: Races that are no longer listed as such, and that a new baseline must have all the same.
+    _set_aside: Sequence[tuple[str, str, str, str]] = field(default=(), compare=False)
 
     def __repr__(self) -> str:
         names = ("overlaps", "unordered", "unknown", "faults", "notes")

@@ -25,7 +25,7 @@ def add_options(parser: ArgumentParser) -> None:
     forms = parser.add_mutually_exclusive_group()
     add_json(forms)
     add_flag(forms, "--sarif", "print SARIF 2.1.0, for a code review")
-    add_flag(parser, "--strict", "make a task unknown if only its cell tables could be judged")
+    add_flag(parser, "--strict", "make it a fault if iterations of one scatter are unordered")
     baselines = parser.add_mutually_exclusive_group()
     baselines.add_argument("--baseline", metavar="FILE", help="accept the races that FILE lists")
     baselines.add_argument("--write-baseline", metavar="FILE", help="list this run's races in FILE")

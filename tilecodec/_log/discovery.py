@@ -39,6 +39,8 @@ _FOLDER_NAME = re.compile(
 )
 _SAVED_LOG = re.compile(r"(?i)log|std(out|err)|\.(out|zip|tar|tgz)\b")
 _RECORD = re.compile(rb"\] (?:PYPTO|AICPU)\([0-9]")
+#: These are read too, though they are not records of PyPTO's log.
+_FOREIGN_ERROR = re.compile(rb"\[ERROR\] RUNTIME\(|\[Error\]: [^\n]{0,200}, device_id: ")
 _TOPO_HEADER = re.compile(rb"(?i)seqNo")
 _CONTROL_CODES = re.compile(rb"[\0-\6\x0e-\x1a\x1c-\x1f]")
 _BINARY_SAMPLE = 4096
@@ -108,9 +110,10 @@ def _holds_records(source: Source) -> bool:
             return False
         tail = b""
         for block in text_blocks(content):
-            if _RECORD.search(COLOURS.sub(b"", tail + block)):
+            text = COLOURS.sub(b"", tail + block)
+            if _RECORD.search(text) or _FOREIGN_ERROR.search(text):
                 return True
-            tail = block[-100:]
+            tail = block[-300:]
     return False
 
 
@@ -133,13 +136,15 @@ def _has_other_logs(archive: Archive, logs: list[Source]) -> bool:
     inside, beside = _Finder(), {bare_name(log): log for log in logs}
     inside._add_archive("", archive)
     return bool(inside.unread) or not all(
-        bare_name(log) in beside and _is_copy(log, beside[bare_name(log)]) for log in inside.logs
+        bare_name(log) in beside and _is_copy(log, beside[bare_name(log)])
+        for log in (*inside.logs, *inside.launcher_logs)
     )
 
 
 class _Finder:
     def __init__(self) -> None:
         self.logs: list[Source] = []
+        self.launcher_logs: list[Source] = []
         self.folders: dict[str, RunFolder] = {}
         self.skipped: dict[str, str] = {}
         self.unread: list[str] = []
@@ -237,10 +242,11 @@ class _Finder:
         before, others = len(self.logs), []
         for source in sorted(sources, key=lambda source: source.name.split("/")):
             parent, base = os.path.split(source.name)
-            if os.path.basename(parent) == "plog":
-                self.skipped[source.name] = "the compiler's log"
-            elif base.startswith("._"):
+            if base.startswith("._"):
                 self.skipped[source.name] = "macOS metadata"
+            elif os.path.basename(os.path.abspath(parent)) == "plog" and ".log" in base:
+                self.skipped[source.name] = "the compiler's log; `check` reads its errors"
+                self.launcher_logs.append(source)
             elif _LOG_NAME.fullmatch(base) and os.access(source.path, os.R_OK):
                 self.logs.append(source)
             elif base != CONFIG and not self._add_side_file(source):
@@ -261,14 +267,14 @@ class _Finder:
         for name, archive in archives.items():
             if not beside:
                 self._add_archive(name, archive)
-            elif archive.is_cut or _has_other_logs(archive, beside):
+            elif archive.is_cut or _has_other_logs(archive, beside + self.launcher_logs):
                 self._leave_unread(name, "an archive beside other logs; name it to read it")
             else:
                 self.skipped[name] = "an archive without a log that is not also beside it"
 
-    def streams(self) -> list[Stream]:
+    def streams(self, logs: list[Source]) -> list[Stream]:
         files = sorted(
-            map(_log_file, self.logs),
+            map(_log_file, logs),
             key=lambda log: (log.stream_key, log.time, os.path.basename(log.source.name)),
         )
         streams: list[Stream] = []
@@ -316,4 +322,13 @@ def find_inputs(
         raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_TABLES}")
     named = zip(SIDE_FILES, (program, None, topo, slot_mapping, None), strict=True)
     overrides = {name: source_of(path) for name, path in named if path is not None}
-    return Inputs(finder.streams(), finder.run_folders(), finder.skipped, overrides, finder.unread)
+    streams, launcher_logs = finder.streams(finder.logs), finder.streams(finder.launcher_logs)
+    folders = finder.run_folders()
+    return Inputs(streams, folders, finder.skipped, overrides, finder.unread, launcher_logs)
+
+
+def launcher_logs_in(folder: PathLike) -> Inputs:
+    """Just those, whether or not there is another log."""
+    finder = _Finder()
+    finder.add_path(folder)
+    return Inputs([], [], {}, launcher_logs=finder.streams(finder.launcher_logs))

@@ -72,6 +72,8 @@ class Inputs:
     overrides: dict[str, Source] = field(default_factory=dict)
     #: Those of the skipped files that may hold a log.
     unread: list[str] = field(default_factory=list)
+    #: The files of plog/, which hold no launch, but can hold errors.
+    launcher_logs: list[Stream] = field(default_factory=list)
 
     @property
     def sources(self) -> list[Source]:
@@ -90,4 +92,4 @@ class Inputs:
         """Small enough to send to another machine, with every number unchanged."""
         streams = [Stream(stream.name, stream.pid) for stream in self.streams]
         streams[index] = self.streams[index]
-        return replace(self, streams=streams)
+        return replace(self, streams=streams, launcher_logs=[])

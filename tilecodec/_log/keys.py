@@ -81,6 +81,14 @@ def numbered(values: Array) -> Array:
     return np.unique(values, return_inverse=True)[1]
 
 
+def numbered_rows(*columns: Array) -> Array:
+    """Each row's place among the distinct ones."""
+    order = np.lexsort(columns[::-1])
+    numbers = np.empty(order.size, np.int64)
+    numbers[order] = np.cumsum(starts_of_runs(*(column[order] for column in columns))) - 1
+    return numbers
+
+
 def distinct_rows(table: Columns, *columns: str) -> list[tuple[int, ...]]:
     order = np.lexsort([table[key] for key in reversed(columns)])
     firsts = order[starts_of_runs(*(table[key][order] for key in columns))]

@@ -22,6 +22,11 @@ WRITES: int = lib.TC_WRITES
 ATOMIC: int = lib.TC_ATOMIC
 IGNORED: int = lib.TC_IGNORED
 AXIS_COLUMNS = ("offset", "valid", "raw")
+BOX_COLUMNS: dict[str, type] = {
+    **dict.fromkeys(("base", "size", "first_axis"), np.int64),
+    **dict.fromkeys(("rank", "bits"), np.uint8),
+    "anywhere": bool,
+}
 _BOX_AXES: int = lib.TC_BOX_AXES
 _PAIR = binding.dtype_of("tc_pair")
 
@@ -83,23 +88,30 @@ def _pairs_in(vec: CData) -> Array:
 
 
 class Boxes:
-    """Operands with a `base`, a `size`, and `rank` of the `axes` from their `first_axis` on.
+    """Operands with a `base`, a `size`, and `rank` of the `axes` from their `first_axis` on. Each
+    has the `bits` of its elements or 0, and may be `anywhere` in its tensor.
 
-    Without a size, two views of one base that differ in their number of elements cannot be
-    compared. With `assume_overlap` they overlap.
+    Without the width of its elements, an operand can be compared only with one that has the same
+    base and as many elements. With `assume_overlap`, others overlap if they would with some width.
+    `doubts_padding` takes no width from a size that padding could explain.
     """
 
-    def __init__(self, operands: Mapping[str, Array], axes: Mapping[str, Array]) -> None:
-        first_axes, self.count = operands["first_axis"], operands["rank"].size
+    def __init__(
+        self, operands: Mapping[str, Array], axes: Mapping[str, Array], doubts_padding: bool = False
+    ) -> None:
+        first_axes, count = operands["first_axis"], operands["rank"].size
         if (first_axes < 0).any() or (first_axes + operands["rank"] > axes["raw"].size).any():
             raise ValueError("an operand's axes are not in the table")
-        self._columns = {key: _int64s(operands[key]) for key in ("base", "size", "first_axis")}
-        self._columns |= {key: _int64s(axes[key]) for key in AXIS_COLUMNS}
-        self._columns["rank"] = pointer(np.ascontiguousarray(operands["rank"], np.uint8))
+        self._fields = {
+            key: pointer(np.ascontiguousarray(operands[key], dtype))
+            for key, dtype in BOX_COLUMNS.items()
+        }
+        self._fields |= {key: _int64s(axes[key]) for key in AXIS_COLUMNS}
+        self._fields |= {"count": count, "doubts_padding": doubts_padding}
 
     def native(self, access: CData, assume_overlap: bool) -> CData:
-        fields = {"count": self.count, "access": access, "assume_overlap": assume_overlap}
-        return ffi.new("tc_operands *", self._columns | fields)
+        fields = {"access": access, "assume_overlap": assume_overlap}
+        return ffi.new("tc_operands *", self._fields | fields)
 
     def shared(self, pairs: Array, *, assume_overlap: bool) -> tuple[Array, Array]:
         """Whether each pair shares a byte, and for each axis of its first operand the start and the
@@ -119,6 +131,13 @@ class Boxes:
         operands = self.native(kinds, assume_overlap), _int64s(groups), _int64s(steps)
         call(lib.tc_find_concurrent, *operands, limit, pairs)
         return _pairs_in(pairs)
+
+
+class Examples(NamedTuple):
+    """Asks for the earliest pair of each two kinds of operand. Both are for each operand."""
+
+    kinds: Array
+    can_be_first: Array
 
 
 class Measures(NamedTuple):
@@ -163,13 +182,18 @@ class NumberedGraph:
         nodes: Array,
         *,
         assume_overlap: bool,
+        examples: Examples | None = None,
     ) -> tuple[Array, Array]:
         """As `Boxes.concurrent`, for operands whose nodes no path orders; and a node of each cycle.
-        Pairs that follow from others are left out."""
-        pairs, cycles, kinds = new_vec(), new_vec(), pointer(access)
-        operands = boxes.native(kinds, assume_overlap), _int64s(groups), _int64s(steps)
+        Pairs that follow from others are left out, unless `examples` are asked for."""
+        pairs, cycles, accesses = new_vec(), new_vec(), pointer(access)
+        operands = boxes.native(accesses, assume_overlap), _int64s(groups), _int64s(steps)
         graph = self._native, pointer(places_in(self.nodes, nodes).astype(np.uint32))
-        call(lib.tc_find_overlaps, *operands, *graph, pairs, cycles)
+        if examples:
+            wanted = pointer(examples.kinds.astype(np.uint32)), pointer(examples.can_be_first)
+            call(lib.tc_find_examples, *operands, *graph, *wanted, pairs, cycles)
+        else:
+            call(lib.tc_find_overlaps, *operands, *graph, pairs, cycles)
         return _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
 
     def shortest_path(self, start: int, goal: int) -> Array:

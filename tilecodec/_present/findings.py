@@ -66,6 +66,8 @@ def _sides(race: Race) -> Iterator[Detail]:
 
 def _shared(overlap: Overlap) -> str:
     box, shape = box_text(overlap.shared), list(overlap.first_side.shape)
+    if overlap.depends_on_indices:
+        return "that depends on the indices, which the log does not have"
     if overlap.is_one_view:
         return f"{box} of {shape}"
     other_shape = list(overlap.second_side.shape)

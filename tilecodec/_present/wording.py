@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tilecodec._analysis.findings import findings_of
-from tilecodec._analysis.results import CheckResult, Remark, TaskId, Unknown
+from tilecodec._analysis.results import CheckResult, Remark, Unknown
 from tilecodec._analysis.task_view import PathEdge
 from tilecodec._present.text import plural, ranges
 from tilecodec._words import OpId
 
 #: Kinds of fault and reasons for an unknown whose messages must not stand for each other.
-_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running", "unread_file")
+_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running", "unread_file", "other_error")
 
 
 def operation(op: OpId, function: str | None, is_hub: bool = False) -> str:
@@ -25,7 +25,7 @@ def edge_origin(edge: PathEdge) -> str:
     return f"look-up of slot {edge.slot}, cell {cell}" if edge.kind == "lookup" else edge.kind
 
 
-def _place(items: list[Unknown] | list[Remark] | list[TaskId]) -> str:
+def _place(items: list[Unknown] | list[Remark]) -> str:
     numbers = {
         key: [value for item in items if (value := getattr(item, key, -1)) >= 0]
         for key in ("stream", "launch", "task", "slot")
@@ -37,7 +37,7 @@ def _unknown_lines(unknown: list[Unknown]) -> list[str]:
     groups: dict[object, list[Unknown]] = {}
     for item in unknown:
         own = item.message if item.reason in _EACH_ON_ITS_OWN else None
-        groups.setdefault((item.stream, item.reason, own), []).append(item)
+        groups.setdefault((item.stream, item.reason, item.remedy, own), []).append(item)
     lines = (
         (_place(items), f"{items[0].message}. To settle it: {items[0].remedy}.")
         for items in groups.values()
@@ -52,7 +52,9 @@ def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:
             groups[id(item)] = [item]
             continue
         subject = item.code or item.source or item.remedy or (None if item.at else item.message)
-        groups.setdefault((item.stream, item.slot, item.kind, subject), []).append(item)
+        groups.setdefault((item.stream, item.slot, item.kind, subject, item._subject), []).append(
+            item
+        )
     return list(groups.values())
 
 
@@ -76,15 +78,8 @@ def sections(result: CheckResult) -> dict[str, list[str]]:
 
 
 def _nothing_found(result: CheckResult) -> str:
-    covered = result.coverage
     race = "new race" if any(note.kind == "accepted" for note in result.notes) else "race"
-    if not covered.tasks_without_operands:
-        return f"No {race} and no fault was found in {plural(covered.operands, 'operand')}."
-    if covered.tasks_by_address:
-        tasks = f"{len(covered.tasks_without_operands):,} of {plural(covered.tasks, 'task')}"
-        return f"No {race} was found, but in {tasks} only the cell tables could be judged."
-    little = f"{plural(covered.accesses, 'access')}, which can be a small part of all"
-    return f"No {race} was found, but only the cell tables could be judged: {little}."
+    return f"No {race} and no fault was found in {plural(result.coverage.operands, 'operand')}."
 
 
 def verdict(result: CheckResult) -> str:
@@ -103,8 +98,6 @@ def coverage_lines(result: CheckResult) -> list[str]:
     from_file = covered.tasks_from_dyn_topo
     graphs = f"{from_file:,} from dyn_topo.txt, {covered.tasks - from_file:,} from the log"
     lines = [f"Covered: {judged} in {scope}. Graphs: {graphs}."]
-    if covered.tasks_with_sizes and covered.tasks_with_sizes == covered.tasks_by_address:
+    if covered.tasks and covered.tasks_with_workspace == covered.tasks:
         lines[0] += " Workspace was compared."
-    if covered.tasks_without_operands:
-        lines.append(f"Without all their operands: {_place(covered.tasks_without_operands)}.")
     return lines + [f"Not covered: {text}." for text in covered.not_covered]

@@ -17,7 +17,7 @@ from tilecodec._log.launch_kinds import launch_kind
 from tilecodec._log.loss import gaps_in
 from tilecodec._log.rows import Tables
 from tilecodec._log.table import TraceTable, positions
-from tilecodec._program.model import Function
+from tilecodec._program.model import Function, ImageInfo
 from tilecodec._program.program import Program
 from tilecodec._run.folders import FolderChoice
 from tilecodec._run.launch_files import FileCache, LaunchFiles, slot_desc
@@ -99,6 +99,13 @@ class Launch:
         # Only the text was compared with the log.
         function = image.functions[key]
         return function if function.operations == described.operations else None
+
+    @property
+    def image(self) -> ImageInfo | None:
+        """What only the header of its program's image tells."""
+        program = self.files.program
+        image = program if not program or program.image else self.files._read_image()
+        return image.image if isinstance(image, Program) else None
 
     @property
     def is_fresh(self) -> bool:

@@ -107,7 +107,8 @@ class Run:
         self._selection = Selection((*LAUNCH_TABLES, *tables, *optional), LAUNCH_TABLES, **wanted)
         self._optional, self.has_optional = optional, True
         self._cache = source._cache if isinstance(source, Trace) else FileCache(inputs.overrides)
-        self.streams = inputs.stream_names
+        self.inputs, self.streams = inputs, inputs.stream_names
+        self.threads = source.threads if isinstance(source, Logs) else None
         #: Files that may hold a log, each with why it was not read.
         self.unread = {name: inputs.skipped[name] for name in inputs.unread}
         self._source: Trace | Decoder | list[RunFolder]

@@ -12,16 +12,15 @@ from tilecodec._analysis.races import describing
 from tilecodec._analysis.races.lanes import Lane, Lanes
 from tilecodec._analysis.races.origins import Origins
 from tilecodec._analysis.races.parties import Parties, Party
-from tilecodec._analysis.races.roles import UNSURE, Roles
-from tilecodec._analysis.races.touches import WORKSPACE, Touches
+from tilecodec._analysis.races.roles import KIND_COLUMNS, Roles, reasons_for
+from tilecodec._analysis.races.touches import POOL_START, WORKSPACE, Touches, is_address
 from tilecodec._analysis.results import CheckResult, Remark
 from tilecodec._arrays import Array
 from tilecodec._log import keys
-from tilecodec._native.analysis import ATOMIC, AXIS_COLUMNS, Boxes
+from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, Examples, NumberedGraph
 
 #: For one loop. Every two iterations can overlap, so their number is quadratic.
 MAX_PAIRS = 20_000
-_KEPT = ("func", "op", "write", "base", "size", "rank")
 _NO_LANE = Lane(0, 0, 0)
 
 #: Goes through the same operands again, in the same groups.
@@ -33,85 +32,126 @@ class _Part(NamedTuple):
 
     operands: dict[str, Array]
     axes: dict[str, Array]
+    doubts: dict[str, Array]
 
 
-def _shared_rows(touches: Touches, lanes: list[Lane]) -> Array:
-    operands, tasks = touches.operands, touches.tasks
+def _shared_rows(touches: Touches, is_parallel: Array, is_inferred: Array) -> Array:
+    """The last two are for each task."""
+    operands = touches.operands
     owners = operands["task_index"]
-    is_parallel, is_inferred = np.array([(lane.loop != 0, lane.inferred) for lane in lanes]).T
-    # A buffer's number means nothing in another task.
-    is_shared = is_parallel[owners] & (operands["base"] >= 0)
     # A lane has its own workspace, and one write of each function shows it if that is not so.
     is_private = operands["location"] == WORKSPACE
-    writes = np.flatnonzero(is_private & operands["write"])
+    writes = np.flatnonzero(is_private & operands["write"] & ~is_inferred[owners])
     is_private[writes[keys.starts_of_runs(owners[writes], operands["func"][writes])]] = False
-    rows = np.flatnonzero(is_shared & ~is_private)
-    if is_inferred.any():
-        arguments = touches.arguments
-        addresses = np.append(arguments["address"].astype(np.int64), operands["base"][rows])
-        launches = np.append(arguments["launch"], tasks.launch[owners[rows]])
-        places = keys.joined(launches, keys.numbered(addresses))
-        is_argument = keys.contains(places[: arguments.n_rows], places[arguments.n_rows :])
-        rows = rows[is_argument | ~is_inferred[owners[rows]]]
-    return rows
+    has_place = touches.is_placed & (operands["base"] < POOL_START)
+    return np.flatnonzero(is_parallel[owners] & has_place & ~is_private)
 
 
-def _roles_of(
-    touches: Touches, rows: Array, origins: Origins, asks_compiler: bool
-) -> dict[str, Array]:
+def _are_arguments(touches: Touches, rows: Array) -> Array:
+    arguments, operands = touches.arguments, touches.operands
+    addresses = np.append(arguments["address"].astype(np.int64), operands["base"][rows])
+    launches = np.append(arguments["launch"], touches.tasks.launch[operands["task_index"][rows]])
+    places = keys.numbered_rows(launches, addresses)
+    return keys.contains(places[: arguments.n_rows], places[arguments.n_rows :])
+
+
+def _part_of(touches: Touches, origins: Origins, lanes: list[Lane], asks_compiler: bool) -> _Part:
+    """`lanes` has each task's."""
+    numbers = np.array([lane[:4] for lane in lanes], np.int64).reshape(-1, 4)
+    loops, iterations, workspaces, is_inferred = numbers.T
+    rows = _shared_rows(touches, loops != 0, is_inferred != 0)
     sharing, their_rows = touches.of_operations(touches.operands["node"][rows])
-    roles, rows = Roles(sharing, origins), np.searchsorted(their_rows, rows)
+    roles, own = Roles(sharing, origins), np.searchsorted(their_rows, rows)
     roles.learn()
     if asks_compiler:
-        roles.learn()
-    return {
-        "possible": roles.access(certain=False)[rows],
-        "certain": roles.access(certain=True)[rows],
-        "may_be_hub": roles.hubs[rows] == UNSURE,
-    }
+        roles.learn_all()
+    columns = {key: sharing.operands[key] for key in ("task_index", "func")}
+    columns |= roles.box_columns() | roles.kind_columns()
+    operands = {key: column[own] for key, column in columns.items()}
+    tasks = {"launch": touches.tasks.launch, "task": touches.tasks.task, "loop": loops}
+    tasks |= {"iteration": iterations, "workspace": workspaces, "is_complete": touches.complete}
+    owners = operands.pop("task_index")
+    operands |= {key: column[owners] for key, column in tasks.items()} | {"row": rows}
+
+    doubts = {reason: flags[own] for reason, flags in roles.doubts().items()}
+    doubts["no_addresses"] = ~is_address(operands["base"])
+    doubts["only_cache_built"] = (is_inferred[owners] != 0) & ~_are_arguments(touches, rows)
+    operands["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
+    axis_rows, _ = keys.spans(operands["first_axis"], operands["rank"].astype(np.int64))
+    return _Part(operands, {key: touches.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
 
 
-def _either(flags: Array, pairs: Array) -> Array:
-    found: Array = flags[pairs[:, 0]] | flags[pairs[:, 1]]
-    return found
+def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
+    first, *others = tables
+    return {key: np.concatenate([first[key], *(own[key] for own in others)]) for key in first}
 
 
 class _Pool:
     """The operands that lanes could share, sorted by loop and by workspace."""
 
-    def __init__(self, parts: list[_Part]) -> None:
-        operands, self._axes = (
-            {key: np.concatenate([own[key] for own in tables]) for key in tables[0]}
-            for tables in zip(*parts, strict=True)
+    def __init__(self, parts: list[_Part], is_final: bool) -> None:
+        operands, self._axes, doubts = map(_joined, zip(*parts, strict=True))
+        operands["part"] = np.repeat(
+            np.arange(len(parts)), [own.operands["row"].size for own in parts]
         )
         operands["first_axis"] = keys.starts_of_spans(operands["rank"])
         order = np.lexsort([operands[key] for key in ("workspace", "loop", "launch")])
         self.operands = operands = {key: column[order] for key, column in operands.items()}
+        self.doubts = {reason: flags[order] for reason, flags in doubts.items()}
         self.groups = np.cumsum(keys.starts_of_runs(operands["launch"], operands["loop"]))
-        operands["size"][np.isin(self.groups, self.groups[operands["size"] <= 0])] = -1
-        tasks = keys.numbered(keys.joined(operands["launch"], operands["task"]))
+        tasks = keys.numbered_rows(self.groups, operands["task"])
         operands["node"] = keys.node_keys(tasks, operands["func"], operands["op"])
-        self.boxes = Boxes(operands, self._axes)
+        self.boxes = Boxes(operands, self._axes, doubts_padding=not is_final)
+
+    def _access(self, certain: bool) -> Array:
+        return self.operands["certain" if certain else "possible"]
 
     def _search(self, limit: int, *, certain: bool) -> Array:
-        access = self.operands["certain" if certain else "possible"]
-        steps = self.operands["workspace"]
-        return self.boxes.concurrent(access, self.groups, steps, limit, assume_overlap=not certain)
+        places = self.groups, self.operands["workspace"]
+        return self.boxes.concurrent(
+            self._access(certain), *places, limit, assume_overlap=not certain
+        )
 
     def may_have_pairs(self) -> bool:
         return bool(self._search(1, certain=False).size)
+
+    def _of_two_iterations(self, pairs: Array) -> Array:
+        iterations = self.operands["iteration"][pairs]
+        return pairs.compress(iterations[:, 0] != iterations[:, 1], axis=0)
 
     def pairs(self, *, certain: bool) -> tuple[Array, Array]:
         """The lower task first, and a row of each loop that had more than MAX_PAIRS."""
         pairs = self._search(MAX_PAIRS + 1, certain=certain)
         groups = self.groups[pairs[:, 0]]
         is_extra = np.arange(groups.size) - np.searchsorted(groups, groups) == MAX_PAIRS
-        firsts, seconds = pairs.T
-        iterations, nodes = self.operands["iteration"], self.operands["node"]
-        kept = ~is_extra & (iterations[firsts] != iterations[seconds])
-        is_reversed = nodes[firsts] > nodes[seconds]
-        ends = np.where(is_reversed, [seconds, firsts], [firsts, seconds])
-        return ends.compress(kept, axis=1).T, firsts[is_extra]
+        kept = self._of_two_iterations(pairs[~is_extra])
+        nodes = self.operands["node"][kept]
+        is_reversed = nodes[:, :1] > nodes[:, 1:]
+        return np.where(is_reversed, kept[:, ::-1], kept), pairs[is_extra, 0]
+
+    def examples(self, loops: Array, kinds: Array, *, certain: bool) -> Array:
+        """A pair for each two kinds that have one in the loops of these rows, however many there
+        are. The tasks of one lane run in turn, which makes them a path."""
+        if not loops.size:
+            return np.zeros((0, 2), np.int64)
+        tasks, workspaces = keys.task_of(self.operands["node"]), self.operands["workspace"]
+        rows = np.flatnonzero(np.isin(self.groups, self.groups[loops]))
+        in_lanes = rows[np.lexsort((tasks[rows], workspaces[rows], self.groups[rows]))]
+        follows = ~keys.starts_of_runs(self.groups[in_lanes], workspaces[in_lanes])
+        follows &= keys.starts_of_runs(tasks[in_lanes])
+        sources, targets = tasks[in_lanes][:-1][follows[1:]], tasks[in_lanes][follows]
+        rows = rows[np.argsort(tasks[rows], kind="stable")]
+        boxes = Boxes({key: column[rows] for key, column in self.operands.items()}, self._axes)
+        pairs, _ = NumberedGraph(keys.distinct(tasks), sources, targets).overlaps(
+            boxes,
+            self._access(certain)[rows],
+            self.groups[rows],
+            tasks[rows],
+            tasks[rows],
+            assume_overlap=not certain,
+            examples=Examples(kinds[rows], np.ones(rows.size, bool)),
+        )
+        return self._of_two_iterations(rows[pairs[np.lexsort(pairs.T[::-1])]])
 
 
 class LaneJudge:
@@ -129,31 +169,17 @@ class LaneJudge:
         self._can_ask_compiler |= any(own.files._kernel.has_calls for own in tasks.launches)
         places = zip(tasks.launch.tolist(), tasks.task.tolist(), strict=True)
         lanes = [self._lanes.of.get(place, _NO_LANE) for place in places]
-        rows = _shared_rows(touches, lanes) if lanes else np.zeros(0, np.intp)
-        owners = touches.operands["task_index"][rows]
-        operands = {key: touches.operands[key][rows] for key in _KEPT}
-        operands |= {"launch": tasks.launch[owners], "task": tasks.task[owners], "row": rows}
-        operands["part"] = np.full(rows.size, len(self._parts))
-        numbers = np.array([lane[:3] for lane in lanes], np.int64).reshape(-1, 3)[owners]
-        operands |= dict(zip(Lane._fields, numbers.T, strict=False))
-        operands |= _roles_of(touches, rows, origins, asks_compiler)
-        operands["is_complete"] = touches.complete[owners]
-        first_axes = touches.operands["first_axis"][rows]
-        axis_rows, _ = keys.spans(first_axes, operands["rank"].astype(np.int64))
-        axes = {key: touches.axes[key][axis_rows] for key in AXIS_COLUMNS}
-        self._parts.append(_Part(operands, axes))
+        self._parts.append(_part_of(touches, origins, lanes, asks_compiler))
 
     def _suspect_pool(self, again: Again) -> _Pool | None:
         """With all that is known of its operations, unless less already shows it to be clean."""
-        pool = _Pool(self._parts)
-        if not pool.may_have_pairs():
+        if not _Pool(self._parts, is_final=False).may_have_pairs():
             return None
-        if not self._can_ask_compiler:
-            return pool
-        self._parts = []
-        for touches, origins in again():
-            self.add(touches, origins, asks_compiler=True)
-        pool = _Pool(self._parts)
+        if self._can_ask_compiler:
+            self._parts = []
+            for touches, origins in again():
+                self.add(touches, origins, asks_compiler=True)
+        pool = _Pool(self._parts, is_final=True)
         return pool if pool.may_have_pairs() else None
 
     def _lane(self, pool: _Pool, row: int) -> Lane:
@@ -171,22 +197,27 @@ class LaneJudge:
     def _place(self, pool: _Pool, row: int) -> tuple[int, int, int]:
         return self._stream, int(pool.operands["launch"][row]), int(pool.operands["task"][row])
 
-    def _add_doubts(self, pool: _Pool, result: CheckResult) -> None:
-        operands, (pairs, _) = pool.operands, pool.pairs(certain=False)
-        is_atomic = operands["certain"] & ATOMIC > 0
-        tests: dict[str, Callable[[Array], Array]] = {
-            "may_be_hub": lambda own: _either(operands["may_be_hub"], own),
-            "may_be_atomic": lambda own: ~_either(~is_atomic, own),
-            "no_numbers": lambda own: _either(operands["rank"] == 0, own),
-            "no_sizes": lambda own: ~pool.boxes.shared(own, assume_overlap=False)[0],
-            "may_be_parallel": lambda own: ~self._are_of_one_loop(pool, own),
-        }
-        pairs = pairs.compress(~_either(~operands["is_complete"], pairs), axis=0)
-        for reason, test in tests.items():
-            applies = test(pairs)
-            own, pairs = pairs.compress(applies, axis=0), pairs.compress(~applies, axis=0)
-            firsts = np.flatnonzero(keys.starts_of_runs(pool.groups[own[:, 0]]))
-            counts = np.diff(firsts, append=len(own))
+    def _kinds(self, pool: _Pool) -> Array:
+        """Whether two tasks are of one loop depends on the functions of their iterations."""
+        tasks, numbers = keys.task_of(pool.operands["node"]), dict[frozenset[int], int]()
+        lanes = (self._lane(pool, row) for row in keys.first_rows(tasks).tolist())
+        bodies = np.array([numbers.setdefault(lane.keys, len(numbers)) for lane in lanes])
+        own = (pool.operands[key] for key in KIND_COLUMNS)
+        return keys.numbered_rows(pool.groups, bodies[tasks], *own)
+
+    def _add_doubts(self, pool: _Pool, kinds: Array, result: CheckResult) -> None:
+        operands, (pairs, full_loops) = pool.operands, pool.pairs(certain=False)
+        more = pool.examples(full_loops, kinds, certain=False)
+        pairs = np.concatenate([pairs, describing.of_other_kinds(more, pairs, kinds)])
+        pairs = pairs.compress(operands["is_complete"][pairs].all(axis=1), axis=0)
+        reasons = reasons_for(pairs, pool.doubts, operands["certain"], pool.boxes)
+        is_open = (reasons == "") & ~self._are_of_one_loop(pool, pairs)
+        reasons = np.where(is_open, "may_be_parallel", reasons)
+        for reason in filter(None, np.unique(reasons).tolist()):
+            own = pairs[reasons == reason]
+            _, firsts, counts = np.unique(
+                pool.groups[own[:, 0]], return_index=True, return_counts=True
+            )
             for (first, second), count in zip(own[firsts].tolist(), counts.tolist(), strict=True):
                 ops = keys.op_of(operands["node"][first]), keys.op_of(operands["node"][second])
                 place, second_task = self._place(pool, first), self._place(pool, second)[2]
@@ -194,8 +225,8 @@ class LaneJudge:
 
     @staticmethod
     def _parties(pool: _Pool, rows: Array, again: Again) -> Iterator[tuple[int, Party]]:
-        for number, (touches, origins) in enumerate(again()):
-            parties = Parties(touches, origins)
+        for number, (touches, origins) in enumerate(again() if rows.size else ()):
+            parties = Parties(Roles(touches, origins))
             for row in rows[pool.operands["part"][rows] == number].tolist():
                 yield row, parties.of(int(pool.operands["row"][row]))
 
@@ -204,13 +235,22 @@ class LaneJudge:
             result.unknown.append(evidence.unknown((self._stream, launch, task), "no_lane"))
         if not self._parts or not (pool := self._suspect_pool(again)):
             return
-        self._add_doubts(pool, result)
-        pairs, extra = pool.pairs(certain=True)
-        pairs = describing.distinct_pairs(pool.operands, pairs[self._are_of_one_loop(pool, pairs)])
-        parties = dict(self._parties(pool, np.unique(pairs), again)) if pairs.size else {}
+        kinds = self._kinds(pool)
+        self._add_doubts(pool, kinds, result)
+        pairs, full_loops = pool.pairs(certain=True)
+        more = pool.examples(full_loops, kinds, certain=True)
+        pairs, more = (own[self._are_of_one_loop(pool, own)] for own in (pairs, more))
+        listed = describing.distinct_pairs(pool.operands, pairs)
+        more = describing.of_other_kinds(np.concatenate([pairs, more]), listed, kinds)
+        parties = dict(self._parties(pool, np.union1d(listed, more), again))
+        more = describing.of_other_findings(more, listed, pool.groups, parties.__getitem__)
+        pairs = np.concatenate([listed, more])
         _, bounds = pool.boxes.shared(pairs, assume_overlap=False)
         for (first, second), own_bounds in zip(pairs.tolist(), bounds, strict=True):
             result.overlaps.append(describing.overlap(parties[first], parties[second], own_bounds))
-        message = f"a parallel loop has more overlaps than the {MAX_PAIRS:,} that were looked at"
-        for row in extra.tolist():
+        message = (
+            f"a parallel loop has more than {MAX_PAIRS:,} overlaps. Each finding is listed, but "
+            "its count is too low"
+        )
+        for row in full_loops.tolist():
             result.notes.append(Remark(*self._place(pool, row), -1, -1, "more_overlaps", message))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,9 +34,38 @@ def distinct_pairs(operands: keys.Columns, pairs: Array) -> Array:
     return pairs[order[keys.starts_of_runs(*(column[order] for column in columns))]]
 
 
-def overlap(first: Party, second: Party, bounds: Array, cause: str | None = None) -> Overlap:
+def of_other_kinds(examples: Array, listed: Array, kinds: Array) -> Array:
+    """The first example of each two kinds of operand that no listed pair has."""
+    own, known = (keys.joined(*kinds[pairs].T) for pairs in (examples, listed))
+    firsts = np.sort(keys.first_rows(own))
+    found: Array = examples[firsts[~keys.contains(known, own[firsts])]]
+    return found
+
+
+def of_other_findings(
+    examples: Array, listed: Array, groups: Array, party_of: Callable[[int], Party]
+) -> Array:
+    """The examples that make a finding, or a hazard of one, that their group does not list yet."""
+    if not examples.size:
+        return examples
+    numbers: dict[Hashable, int] = {}
+    kinds = np.zeros(groups.size, np.int64)
+    for row in np.union1d(examples, listed).tolist():
+        kinds[row] = numbers.setdefault((groups[row], party_of(row).subject), len(numbers))
+    return of_other_kinds(examples, listed, kinds)
+
+
+def _is_one_scatter(first: Party, second: Party) -> bool:
+    is_same = first.scatter is not None and first.scatter == second.scatter
+    return is_same and not is_reused_memory(first, second)
+
+
+def overlap(
+    first: Party, second: Party, bounds: Array, cause: str | None = None, is_implied: bool = False
+) -> Overlap:
     advice = remedy(first, second, cause)
     is_one_view = first.tensor.base == second.tensor.base and first.side.shape == second.side.shape
+    is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
     return Overlap(
         *first.place,
         first=first.op,
@@ -45,13 +74,15 @@ def overlap(first: Party, second: Party, bounds: Array, cause: str | None = None
         hazard=hazard_of(first.write, second.write),
         tensor=tensor_text(first, second),
         shared=shared_box(first, bounds),
-        is_one_view=is_one_view,
+        is_one_view=is_one_view and not is_indirect,
         first_source=first.origin.source,
         second_source=second.origin.source,
         first_side=first.side,
         second_side=second.side,
         at_fault=advice.at_fault,
         remedy=advice.text,
+        _is_one_scatter=_is_one_scatter(first, second),
+        _is_implied=is_implied,
     )
 
 
@@ -59,7 +90,8 @@ def with_parties(pair: UnorderedPair, first: Party, second: Party) -> UnorderedP
     advice = remedy(first, second, pair.cause)
     pair = replace(pair, first_source=first.origin.source, second_source=second.origin.source)
     pair = replace(pair, first_side=first.side, second_side=second.side)
-    return replace(pair, at_fault=advice.at_fault, remedy=advice.text)
+    pair = replace(pair, at_fault=advice.at_fault, remedy=advice.text)
+    return replace(pair, _is_one_scatter=_is_one_scatter(first, second))
 
 
 def out_of_bounds(party: Party) -> Remark:
@@ -67,7 +99,7 @@ def out_of_bounds(party: Party) -> Remark:
     when = f" ({side.iteration})" if side.iteration else ""
     tensor = f"{party.tensor.name or 'a tensor'}, whose shape is {list(side.shape)}"
     message = f"{party.op}{when} {verb} {box_text(side.box)} of {tensor}"
-    fault = Remark(*party.place, -1, -1, "out_of_bounds", message)
+    fault = Remark(*party.place, -1, -1, "out_of_bounds", message, _subject=f"{verb} {tensor}")
     return replace(fault, op=party.op, source=party.origin.source, remedy=bounds_remedy(party).text)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from tilecodec._analysis.labels import Labels
 from tilecodec._arrays import Array
 from tilecodec._log import keys
-from tilecodec._run.compiled.calls import Call, Calls, Root, SourceLine, Step
+from tilecodec._run.compiled.calls import Call, Root, SourceLine, Step
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
 from tilecodec._run.launch import Launch
 from tilecodec._run.stretch import Tasks
@@ -30,12 +30,13 @@ class Loop(NamedTuple):
 
 class Origin(NamedTuple):
     """`lines` may each have made the access. `loops` go from the outermost in; unless
-    `has_all_loops`, there is at most the innermost."""
+    `has_all_loops`, there is at most the innermost. `scatters` are the lines of the scatters among
+    them."""
 
     function: str | None
     lines: tuple[SourceLine, ...]
     text: str | None
-    is_indexed: bool
+    scatters: tuple[SourceLine, ...]
     loops: tuple[Loop, ...]
     has_all_loops: bool
 
@@ -57,24 +58,26 @@ class Role(NamedTuple):
     is_in_place: bool = False
 
 
-def _opmagics(launch: Launch, key: int) -> Array:
-    function = launch.function_in_image(key)
-    return np.array([op.opmagic for op in function.operations] if function else [], np.int64)
+def _in_image(launch: Launch, key: int) -> Array:
+    """A row for each operation of a function: its opmagic, and its leaf's hash or 0."""
+    program, function = launch.files.program, launch.function_in_image(key)
+    if not program or not function:
+        return np.zeros((0, 2), np.int64)
+    hashes = [leaf.hash if leaf else 0 for leaf in program.leaves_of(function)]
+    opmagics = np.array([op.opmagic for op in function.operations], np.int64)
+    return np.stack([opmagics, np.array(hashes, np.uint64).view(np.int64)], axis=1)
 
 
 def _steps_for(call: Call, role: Role) -> list[Step]:
     """Those that may have made the access."""
     steps = [step for step in call.steps if step.accesses(role.write)]
-    tensors = call.own.outputs if role.write else call.own.inputs
-    if role.position is not None and role.position < len(tensors):
-        tensor = tensors[role.position]
-        exact = [step for step in steps if tensor in (step.outputs if role.write else step.inputs)]
-        if exact:
-            return exact
-    scatters = [step for step in steps if step.is_indexed and step.accesses(True)]
+    tensor = call.tensor(role.write, role.position)
+    if exact := [own for own in steps if tensor in (own.outputs if role.write else own.inputs)]:
+        return exact
+    scatters = [step for step in steps if step.is_scatter]
     if role.is_in_place:
         return scatters or steps
-    return [step for step in steps if step not in scatters] or steps
+    return [step for step in steps if not step.is_scatter] or steps
 
 
 def _lines_of(steps: list[Step]) -> list[SourceLine]:
@@ -89,7 +92,7 @@ class Origins:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         self._used: dict[int, CompiledKernel] = {}
-        self._refuted: dict[int, str | None] = {}
+        self._refuted: dict[int, str] = {}
         self._found: dict[tuple[int, Role], Origin] = {}
 
     @cached_property
@@ -100,28 +103,16 @@ class Origins:
     def notes(self) -> Iterator[tuple[int, str]]:
         for launch, kernel in self._used.items():
             yield from ((launch, problem) for problem in kernel.problems)
-        yield from ((launch, note) for launch, note in self._refuted.items() if note)
+        yield from self._refuted.items()
 
     def _kernel(self, launch: Launch) -> CompiledKernel:
         return self._used.setdefault(launch.outline.launch, launch.files._kernel)
 
-    def _calls_in(self, launch: Launch) -> Calls | None:
-        """Names survive a change to the kernel, so a leaf's hash must agree too."""
-        calls, number = self._kernel(launch).calls, launch.outline.launch
-        if calls and number not in self._refuted:
-            logged, ops = self._tasks.rows["operations"], self._tasks.topo.ops
-            hashes = set(ops["leaf_hash"][self._tasks.launch[ops["task_index"]] == number].tolist())
-            # Where leaves are numbered in twos, only the first has its own hash in the log.
-            is_plain = (logged["func_index"] == 1) | (logged["func_index"] % 2 == 0)
-            hashes.update(logged["func_hash"][is_plain & (logged["launch"] == number)].tolist())
-            differs = hashes - {0} and not hashes & calls.leaf_hashes
-            note = f"{calls.name} is of another kernel, and is not used"
-            self._refuted[number] = note if differs else None
-        return None if self._refuted.get(number) else calls
-
-    def _root(self, launch: Launch, key: int, root_hash: int) -> Root | None:
-        calls, name = self._calls_in(launch), launch.function_name(key) or ""
-        return calls.by_hash.get(str(root_hash), calls.by_name.get(name)) if calls else None
+    def _refute(self, launch: Launch) -> None:
+        calls = self._kernel(launch).calls
+        assert calls
+        note = f"{calls.name} is of another kernel, and is not used where their hashes differ"
+        self._refuted[launch.outline.launch] = note
 
     @cached_property
     def _root_hashes(self) -> dict[tuple[int, int], int]:
@@ -131,34 +122,63 @@ class Origins:
         return {(launch, key): root_hash for launch, key, root_hash in rows}
 
     def _root_of(self, launch: Launch, key: int) -> Root | None:
-        return self._root(launch, key, self._root_hashes.get((launch.outline.launch, key), -1))
+        """Names survive a change to the kernel, so they serve only where no hash is known."""
+        if not (calls := self._kernel(launch).calls):
+            return None
+        if not (root_hash := self._root_hashes.get((launch.outline.launch, key))):
+            return calls.by_name.get(launch.function_name(key) or "")
+        if root_hash not in calls.by_hash:
+            self._refute(launch)
+        return calls.by_hash.get(root_hash)
 
     @cached_property
-    def _logged_opmagics(self) -> tuple[Array, Array]:
-        """Sorted nodes, and the opmagic of each."""
-        tables = self._tasks.topo.ops, self._tasks.rows["operations"]
-        nodes = np.concatenate([keys.instance_keys(own) + own["op"] for own in tables])
-        opmagics = np.concatenate([own["opmagic"] for own in tables])
-        order = np.argsort(nodes[opmagics >= 0], kind="stable")
-        return nodes[opmagics >= 0][order], opmagics[opmagics >= 0][order]
+    def _logged(self) -> tuple[Array, Array]:
+        """Sorted nodes. For each a row of its opmagic, its leaf's hash, and whether that is sure to
+        be its own: where leaves are numbered in twos, a task graph has another's."""
+        ops, logged = self._tasks.topo.ops, self._tasks.rows["operations"]
+        nodes = np.concatenate([keys.instance_keys(own) + own["op"] for own in (ops, logged)])
+        opmagics = np.concatenate([ops["opmagic"], logged["opmagic"]])
+        hashes = np.concatenate([ops["leaf_hash"], logged["func_hash"]]).astype(np.uint64)
+        is_plain = (logged["func_index"] == 1) | (logged["func_index"] % 2 == 0)
+        is_sure = np.append(np.ones(ops["op"].size, bool), is_plain) & (hashes != 0)
+        order = np.flatnonzero(opmagics >= 0)
+        order = order[np.argsort(nodes[order], kind="stable")]
+        return nodes[order], np.stack([opmagics, hashes.view(np.int64), is_sure], axis=1)[order]
+
+    def _as_run(
+        self, operations: keys.Columns, kinds: list[tuple[Launch, int]], kind_of: Array
+    ) -> Array:
+        """A row of `_logged` for each operation, made up from the image where the log has none."""
+        nodes, rows = self._logged
+        wanted = keys.instance_keys(operations) + operations["op"]
+        at = keys.look_up_sorted(nodes, np.arange(nodes.size), wanted)
+        found: Array = np.append(rows, [[-1, 0, 0]], axis=0)[at]
+        if (is_open := found[:, 2] == 0).any():
+            listed, (starts, counts) = keys.pooled([_in_image(*kind) for kind in kinds], kind_of)
+            is_open &= operations["op"] < counts
+            found[is_open, :2] = listed[(starts + operations["op"])[is_open]]
+            found[is_open, 2] = found[is_open, 1] != 0
+        return found
 
     def calls(self, operations: keys.Columns) -> tuple[list[Call | None], Array]:
-        """The distinct calls of some operations, and the number of each one's."""
+        """The distinct calls of some operations, and the number of each one's. A call has its leaf
+        only if the operation is known to have run a leaf with that hash."""
         kinds, kind_of = self._tasks.kinds_of(operations)
         roots = [self._root_of(*kind) for kind in kinds]
         if not any(roots):
             return [None], np.zeros(kind_of.size, np.intp)
-        nodes = keys.instance_keys(operations) + operations["op"]
-        opmagics = keys.look_up_sorted(*self._logged_opmagics, nodes)
-        if (opmagics < 0).any():
-            listed, (starts, counts) = keys.pooled([_opmagics(*kind) for kind in kinds], kind_of)
-            rows = np.flatnonzero((opmagics < 0) & (operations["op"] < counts))
-            opmagics[rows] = listed[starts[rows] + operations["op"][rows]]
-        call_keys = keys.joined(kind_of, opmagics)
-        _, firsts, call_of = np.unique(call_keys, return_index=True, return_inverse=True)
+        as_run = self._as_run(operations, kinds, kind_of)
+        call_of = keys.numbered_rows(kind_of, *as_run.T)
         calls = []
-        for kind, opmagic in zip(kind_of[firsts].tolist(), opmagics[firsts].tolist(), strict=True):
-            calls.append(root.calls.get(opmagic) if (root := roots[kind]) else None)
+        for row in keys.first_rows(call_of).tolist():
+            (launch, _), root = kinds[kind_of[row]], roots[kind_of[row]]
+            opmagic, leaf_hash, is_sure = as_run[row].tolist()
+            call = root.calls.get(opmagic) if root else None
+            if call and (call.leaf_hash != leaf_hash % 2**64 or not leaf_hash):
+                call = None if is_sure else call._replace(leaf=None)
+                if is_sure:
+                    self._refute(launch)
+            calls.append(call)
         return calls, call_of
 
     @cached_property
@@ -211,6 +231,6 @@ class Origins:
             lines = _lines_of(steps) or _lines_of(call.steps if call else [])
             lines = lines or ([root.at] if root.at else [])
         text = self._text(launch, lines[0]) if lines else None
-        is_indexed = any(step.is_indexed for step in steps)
+        scatters = tuple(_lines_of([step for step in steps if step.is_scatter]))
         loops = self._loops(node, root.at if root else None)
-        return Origin(self.labels.function(node), tuple(lines), text, is_indexed, *loops)
+        return Origin(self.labels.function(node), tuple(lines), text, scatters, *loops)

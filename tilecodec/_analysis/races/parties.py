@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
-from tilecodec._analysis.races.origins import Origin, Origins, Role
-from tilecodec._analysis.races.touches import NOWHERE, WORKSPACE, Touches, cast_of
+from tilecodec._analysis.races.origins import Origin, Role
+from tilecodec._analysis.races.roles import Roles
+from tilecodec._analysis.races.touches import NOWHERE, WORKSPACE, cast_of, is_address
 from tilecodec._analysis.results import Box, Side
 from tilecodec._log import keys
 from tilecodec._native.analysis import AXIS_COLUMNS
+from tilecodec._run.compiled.leaves import Access
 from tilecodec._words import OpId
 
 
@@ -22,9 +25,14 @@ class Tensor(NamedTuple):
     argument_slot: int | None = None
     is_private: bool = False
 
+    @property
+    def address(self) -> int | None:
+        return self.base if is_address(self.base) else None
+
 
 class Party(NamedTuple):
-    """`slots` are those that its function reads, or else writes, as far as the log tells."""
+    """`slots` are those that its function reads, or else writes, as far as the log tells. `scatter`
+    is equal for the instances of one, and None for any other access."""
 
     place: tuple[int, int, int]
     op: OpId
@@ -33,18 +41,26 @@ class Party(NamedTuple):
     side: Side
     tensor: Tensor
     slots: frozenset[int]
+    scatter: Hashable = None
+
+    @property
+    def subject(self) -> Hashable:
+        """All of it that decides which finding its races belong to."""
+        code = self.origin.source or self.origin.function
+        return code, self.tensor, self.side.shape, self.write, self.scatter
 
 
-def _side(origin: Origin, shape: tuple[int, ...] = (), box: Box = ()) -> Side:
-    is_whole = all(span == (0, extent) for span, extent in zip(box, shape, strict=True))
-    lists_whole_tensor = origin.is_indexed and is_whole
+def _side(
+    origin: Origin, shape: tuple[int, ...] = (), box: Box = (), is_indirect: bool = False
+) -> Side:
     others, iteration = tuple(map(str, origin.lines[1:])), origin.iteration
-    return Side(origin.function, origin.text, others, iteration, shape, box, lists_whole_tensor)
+    return Side(origin.function, origin.text, others, iteration, shape, box, is_indirect)
 
 
 class Parties:
-    def __init__(self, touches: Touches, origins: Origins) -> None:
-        self._touches, self._origins, self._tasks = touches, origins, touches.tasks
+    def __init__(self, roles: Roles) -> None:
+        self._roles, self._origins = roles, roles.origins
+        self._touches, self._tasks = roles.touches, roles.touches.tasks
         self._found: dict[int, Party] = {}
 
     @cached_property
@@ -107,12 +123,19 @@ class Parties:
         operands, operand = self._touches.operands, keys.row_of(self._touches.operands, row)
         span, write = self._touches.span_of(operand["node"]), bool(operand["write"])
         writes, bases = operands["write"][span], operands["base"][span]
-        position = int((writes[: row - span.start] == write).sum())
         is_in_place = set(writes[bases == operand["base"]].tolist()) == {False, True}
-        role = Role(write, position, is_in_place)
+        role = Role(write, int(self._roles.positions[row]), is_in_place)
         origin = self._origins.of(operand["node"], role)
         axes = slice(operand["first_axis"], operand["first_axis"] + operand["rank"])
         starts, extents, shape = (self._touches.axes[key][axes].tolist() for key in AXIS_COLUMNS)
         box = tuple((start, start + extent) for start, extent in zip(starts, extents, strict=True))
-        side = _side(origin, tuple(shape), box)
-        return self._party(operand["node"], write, origin, side, self._tensor(operand, role))
+        access = self._roles.access_of(row)
+        if not operand["has_box"]:
+            box = ()
+        if access == Access.SCATTER and (operand["is_empty"] or not box):
+            box = tuple((0, extent) for extent in shape)
+        side = _side(origin, tuple(shape), box, access in (Access.GATHER, Access.SCATTER))
+        party = self._party(operand["node"], write, origin, side, self._tensor(operand, role))
+        if access != Access.SCATTER:
+            return party
+        return party._replace(scatter=origin.scatters or (origin.function, party.op.op))

@@ -13,6 +13,7 @@ from tilecodec._run.compiled.calls import SourceLine
 #: The causes of a cell pair in which the runtime did not do what it sets out to.
 _RUNTIME_CAUSES = ("edge_absent", "stale_tag", "write_not_recorded")
 _REPORT = "Report it to PyPTO's developers, with the log and the output folder."
+_MEET = "ever pick what the other operation touches"
 _FENCE = "submit_before_loop=True"
 
 
@@ -21,8 +22,11 @@ class Remedy(NamedTuple):
     text: str
 
 
-def _kernel(text: str) -> Remedy:
-    return Remedy("kernel", f"The kernel is at fault: {text}")
+def _kernel(text: str, *parties: Party) -> Remedy:
+    if not any(party.side.lists_whole_tensor for party in parties):
+        return Remedy("kernel", f"The kernel is at fault: {text}")
+    otherwise = "If they never do, nothing is wrong: accept this with --baseline."
+    return Remedy("kernel", f"The kernel is at fault if the indices {_MEET}: {text} {otherwise}")
 
 
 def _runtime(text: str) -> Remedy:
@@ -71,9 +75,7 @@ def _is_tracked(writer: Party, reader: Party) -> bool:
 def _make_disjoint(loop: str, first: Party, second: Party) -> Remedy:
     verb = "write" if first.write and second.write else "read and write"
     text = f"iterations of {loop} {verb} the same elements. Make their boxes disjoint."
-    if first.side.lists_whole_tensor or second.side.lists_whole_tensor:
-        text += " If their indices never meet, nothing is wrong: accept this with --baseline."
-    return _kernel(text)
+    return _kernel(text, first, second)
 
 
 def _outer_loop(first: Origin, second: Origin) -> Loop | None:
@@ -106,7 +108,7 @@ def _fence(first: Party, second: Party) -> Remedy:
             " Or, if no iteration needs what the one before left in the tensor, "
             f"create it inside {_loop_text(outer, later)}."
         )
-    return _kernel(text)
+    return _kernel(text, first, second)
 
 
 def remedy(first: Party, second: Party, cause: str | None = None) -> Remedy:

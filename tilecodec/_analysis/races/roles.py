@@ -1,4 +1,4 @@
-"""Which operations are hubs, and which write atomically. Each is YES, NO or UNSURE."""
+"""What operands really do: which are a hub's, atomic or indirect, and whose box says nothing."""
 
 from __future__ import annotations
 
@@ -10,12 +10,19 @@ from tilecodec._analysis.races.origins import Origins
 from tilecodec._analysis.races.touches import NOWHERE, Touches
 from tilecodec._arrays import Array
 from tilecodec._log import keys
-from tilecodec._native.analysis import ATOMIC, IGNORED, WRITES
+from tilecodec._native.analysis import ATOMIC, IGNORED, WRITES, Boxes
 from tilecodec._program.model import HUB_CORE_TYPES
+from tilecodec._run.compiled.calls import Call, Elements
+from tilecodec._run.compiled.leaves import Access, Use
 from tilecodec._run.launch import Launch
 from tilecodec._words import AccessType
 
 UNSURE, NO, YES = -1, 0, 1
+#: Operands of a launch that agree in these are of one kind: one operand of the program, in one
+#: tensor, and judged alike. They differ only in their box and their function's instance.
+KIND_COLUMNS = ("key", "position", "op", "write", "base", "certain", "possible")
+#: How far `Roles.learn` has got.
+_NOTHING, _RUN, _COMPILER = range(3)
 
 
 def _answer(value: bool | None) -> int:
@@ -23,7 +30,8 @@ def _answer(value: bool | None) -> int:
 
 
 def _in_program(launch: Launch, key: int) -> Array:
-    """A row for each operation of a function: whether it is a hub, and whether it is atomic."""
+    """A row for each operation of a function: whether it is a hub, and whether the image marks it
+    as atomic."""
     program, function = launch.files.program, launch.function(key)
     if not program or not function:
         return np.zeros((0, 2), np.int8)
@@ -35,78 +43,122 @@ def _in_program(launch: Launch, key: int) -> Array:
     return roles
 
 
+def _in_call(call: Call | None, write: bool, position: int) -> tuple[int, ...]:
+    """An operand's `Use` and its `Elements`."""
+    use = call.leaf.use(write, position) if call and call.leaf else Use()
+    tensor = call.tensor(write, position) if call else None
+    elements = call.elements.get(tensor, Elements()) if call and tensor is not None else Elements()
+    return use.access, _answer(use.is_atomic), *elements
+
+
 class Roles:
-    """Begins knowing nothing, which is enough where even plain writes would all be ordered."""
+    """Begins knowing nothing, which is enough where all would be ordered even in the worst case."""
 
     def __init__(self, touches: Touches, origins: Origins) -> None:
-        self._touches, self._origins = touches, origins
-        self._is_hub = self._is_atomic = np.zeros(0, np.int8)
-        #: How many of the `learn` steps are done.
-        self.steps = 0
+        self.touches, self.origins, self._operands = touches, origins, touches.operands
+        self._learnt, count = _NOTHING, touches.is_placed.size
+        #: For each operation.
+        self._is_hub = np.zeros(0, np.int8)
+        self._is_atomic = np.full(count, UNSURE, np.int8)
+        self._access = np.full(count, Access.UNTOLD, np.int8)
+        self._bits, self._sizes = np.zeros(count, np.uint8), self._operands["size"]
+        self.boxes = Boxes(self.box_columns(), touches.axes, doubts_padding=True)
 
     @cached_property
     def _operations(self) -> keys.Columns:
-        starts, operands = self._touches.operation_starts, self._touches.operands
-        return {key: operands[key][starts] for key in ("task_index", "func", "op", "node")}
+        starts = self.touches.operation_starts
+        return {key: self._operands[key][starts] for key in ("task_index", "func", "op", "node")}
 
     def learn(self) -> bool:
         """Takes in the next source, the cheapest first. False if there is none left."""
-        sources = (self._learn_from_run, self._learn_from_compiler)
-        if self.steps == len(sources):
+        if self._learnt == _COMPILER:
             return False
-        sources[self.steps]()
-        self.steps += 1
+        if self._learnt == _NOTHING:
+            self._learn_from_run()
+        else:
+            self._learn_from_compiler()
+            self.boxes = Boxes(self.box_columns(), self.touches.axes)
+        self._learnt += 1
         return True
 
-    def _add(self, is_hub: Array | int, is_atomic: Array | int) -> None:
-        """One YES is enough, because each source has its own kinds of hub and of atomic write."""
-        self._is_hub = np.maximum(self._is_hub, is_hub)
-        self._is_atomic = np.maximum(self._is_atomic, is_atomic)
+    def learn_all(self) -> None:
+        while self.learn():
+            pass
 
     def _learn_from_run(self) -> None:
-        tasks, nodes = self._touches.tasks, self._operations["node"]
-        self._is_hub = self._is_atomic = np.full(nodes.size, UNSURE)
+        """A mark as atomic means only "may be". The compiler also gives it to two plain writes that
+        it cannot prove disjoint."""
+        tasks, nodes = self.touches.tasks, self._operations["node"]
+        is_hub = is_marked = np.full(nodes.size, UNSURE)
         if (ops := tasks.topo.ops)["op"].size:
-            is_hub = np.isin(ops["core_type"], HUB_CORE_TYPES)
-            self._add(keys.look_up(keys.instance_keys(ops) + ops["op"], is_hub, nodes), UNSURE)
+            hubs = np.isin(ops["core_type"], HUB_CORE_TYPES)
+            is_hub = keys.look_up(keys.instance_keys(ops) + ops["op"], hubs, nodes)
         if nodes.size and any(launch.files.program for launch in tasks.launches):
-            self._learn_from_program()
+            hubs, is_marked = self._in_program()
+            is_hub = np.maximum(is_hub, hubs)
         if tasks.accesses.n_rows:
-            self._learn_from_cells()
+            is_marked = np.maximum(is_marked, self._marks_in_cells())
+        self._is_hub = is_hub
+        self._is_atomic = np.where(is_marked == NO, NO, UNSURE)[self.touches.operation_of]
 
-    def _learn_from_program(self) -> None:
+    def _in_program(self) -> Array:
         ops = self._operations["op"]
-        kinds, kind_of = self._touches.tasks.kinds_of(self._operations)
+        kinds, kind_of = self.touches.tasks.kinds_of(self._operations)
         described, (starts, counts) = keys.pooled([_in_program(*kind) for kind in kinds], kind_of)
         rows = np.where(ops < counts, starts + ops, -1)
-        self._add(*np.append(described, [[UNSURE, UNSURE]], axis=0)[rows].T)
+        return np.append(described, [[UNSURE, UNSURE]], axis=0)[rows].T
 
-    def _learn_from_cells(self) -> None:
-        accesses, nodes = self._touches.tasks.accesses, self._operations["node"]
+    def _marks_in_cells(self) -> Array:
+        accesses, nodes = self.touches.tasks.accesses, self._operations["node"]
         actors = keys.instance_keys(accesses) + accesses["op"]
-        is_atomic = keys.contains(actors[accesses["type"] == AccessType.AW], nodes)
+        is_marked = keys.contains(actors[accesses["type"] == AccessType.AW], nodes)
         is_plain = keys.contains(actors[accesses["type"] == AccessType.NW], nodes)
         # A cell tells of one tensor, and an operation can also write one that has no table.
-        is_plain &= self._has_one_base(self._touches.operands["write"])
-        self._add(UNSURE, np.where(is_atomic, YES, np.where(is_plain, NO, UNSURE)))
+        is_plain &= self._has_one_base(self._operands["write"])
+        return np.where(is_marked, YES, np.where(is_plain, NO, UNSURE))
 
     def _learn_from_compiler(self) -> None:
-        calls, call_of = self._origins.calls(self._operations)
-        roles = [
-            (_answer(call.is_hub), _answer(call.is_atomic)) if call else (UNSURE, UNSURE)
-            for call in calls
-        ]
-        self._add(*np.array(roles, np.int8).reshape(-1, 2)[call_of].T)
+        calls, call_of = self.origins.calls(self._operations)
+        if not any(calls):
+            return
+        hubs = [_answer(call.leaf.is_hub) if call and call.leaf else UNSURE for call in calls]
+        # One YES is enough, because each source has its own kind of hub.
+        self._is_hub = np.maximum(self._is_hub, np.array(hubs)[call_of])
+        columns = call_of[self.touches.operation_of], self._operands["write"], self.positions
+        kind_of = keys.numbered_rows(*columns)
+        kinds = zip(*(own[keys.first_rows(kind_of)].tolist() for own in columns), strict=True)
+        told = np.array([_in_call(calls[call], *operand) for call, *operand in kinds], np.int64)
+        access, is_atomic, self._bits, sizes = told[kind_of].T
+        has_leaf = (np.array(hubs) != UNSURE)[columns[0]]
+        self._is_atomic = np.where(has_leaf, is_atomic, self._is_atomic)
+        self._sizes = np.where(
+            (self._sizes <= 0) & (self._operands["rank"] == 0), sizes, self._sizes
+        )
+        self._access = self._fitted(access)
+
+    def _fitted(self, access: Array) -> Array:
+        """Settles which tensor a scatter is of. It lists that as read, and as written with the same
+        box or with none."""
+        if not np.isin(access, (Access.GATHER, Access.SCATTER, Access.MAYBE_SCATTER)).any():
+            return access
+        writes, is_whole = self._operands["write"], self.touches.covers_tensor()
+        is_unsure = access == Access.MAYBE_SCATTER
+        fits = self._on_tensor_with(~writes & is_whole) & (is_whole | self._operands["is_empty"])
+        is_scatter = (access == Access.SCATTER) | (writes & is_unsure & fits)
+        may_be_its_read = ~writes & (is_unsure | (is_whole & (access != Access.BOX)))
+        is_scatter |= may_be_its_read & self._on_tensor_with(is_scatter)
+        is_untold = is_unsure | ((access == Access.GATHER) & ~is_whole)
+        return np.where(is_scatter, Access.SCATTER, np.where(is_untold, Access.UNTOLD, access))
 
     def _any(self, flags: Array) -> Array:
         """For each operation, whether one of its operands has the flag."""
         found = np.zeros(self._operations["op"].size, bool)
-        found[self._touches.operation_of[flags]] = True
+        found[self.touches.operation_of[flags]] = True
         return found
 
     def _has_one_base(self, rows: Array) -> Array:
         """For each operation, whether these of its operands are all in one tensor."""
-        bases, owners = self._touches.operands["base"], self._touches.operation_of
+        bases, owners = self._operands["base"], self.touches.operation_of
         example = np.zeros(self._operations["op"].size, np.int64)
         example[owners[rows]] = bases[rows]
         return ~self._any(rows & (bases != example[owners]))
@@ -114,45 +166,109 @@ class Roles:
     @cached_property
     def _looks_like_hub(self) -> Array:
         """A reshape reads and writes one tensor, and touches no other."""
-        operands = self._touches.operands
+        operands = self._operands
         reads_and_writes = self._any(operands["write"]) & self._any(~operands["write"])
         looks: Array = reads_and_writes & self._has_one_base(operands["base"] != NOWHERE)
         return looks
 
     @cached_property
-    def _is_on_written_tensor(self) -> Array:
-        operands = self._touches.operands
-        tensors = keys.joined(self._touches.operation_of, keys.numbered(operands["base"]))
-        return keys.contains(tensors[operands["write"]], tensors)
+    def _tensors(self) -> Array:
+        """A number for each operation and base."""
+        return keys.numbered_rows(self.touches.operation_of, self._operands["base"])
+
+    def _on_tensor_with(self, flags: Array) -> Array:
+        """For each operand, whether its operation has one in the same tensor with the flag."""
+        found = np.zeros(flags.size, bool)
+        found[self._tensors[flags]] = True
+        return found[self._tensors]
+
+    @cached_property
+    def positions(self) -> Array:
+        """For each operand, which of its operation's inputs it is, or which of its outputs."""
+        return keys.ordinals(2 * self.touches.operation_of + self._operands["write"])
 
     @property
     def hubs(self) -> Array:
         """For each operand."""
         is_ruled_out = (self._is_hub == UNSURE) & ~self._looks_like_hub
-        return np.where(is_ruled_out, NO, self._is_hub)[self._touches.operation_of]
+        return np.where(is_ruled_out, NO, self._is_hub)[self.touches.operation_of]
 
     @property
     def atomics(self) -> Array:
-        """For each operand. An atomic operation's reads of what it writes are atomic too."""
-        return np.where(self._is_on_written_tensor, self._is_atomic[self._touches.operation_of], NO)
+        """For each operand. An operation's reads of what it writes atomically are atomic too."""
+        writes, answers = self._operands["write"], self._is_atomic
+        is_sure, is_unsure = (
+            self._on_tensor_with(writes & (answers == it)) for it in (YES, UNSURE)
+        )
+        return np.where(writes, answers, np.where(is_sure, YES, np.where(is_unsure, UNSURE, NO)))
+
+    @property
+    def has_unusable_box(self) -> Array:
+        """For each operand, whether it is a write that may be anywhere in its tensor."""
+        may_be_elsewhere = self._operands["is_empty"] & (self._access == Access.UNTOLD)
+        found: Array = self._operands["write"] & may_be_elsewhere | (
+            self._access == Access.ANYWHERE
+        )
+        return found
+
+    @property
+    def _is_scatter(self) -> Array:
+        found: Array = self._access == Access.SCATTER
+        return found
+
+    def access_of(self, row: int) -> Access:
+        self.learn_all()
+        return Access(self._access[row])
+
+    def box_columns(self) -> dict[str, Array]:
+        """What `Boxes` needs of each operand."""
+        columns = {key: self._operands[key] for key in ("base", "first_axis", "rank")}
+        anywhere = self.has_unusable_box | ~self._operands["has_box"]
+        anywhere |= self._operands["is_empty"] & self._operands["write"] & self._is_scatter
+        return {**columns, "size": self._sizes, "bits": self._bits, "anywhere": anywhere}
+
+    def kind_columns(self) -> dict[str, Array]:
+        """The KIND_COLUMNS of each operand."""
+        functions = self.touches.tasks.rows["functions"]
+        instances = keys.instance_keys(functions), keys.instance_of(self._operands["node"])
+        return {
+            "key": keys.look_up(instances[0], functions["key"], instances[1]),
+            "position": self.positions,
+            **{key: self._operands[key] for key in ("op", "write", "base")},
+            "certain": self.access(certain=True),
+            "possible": self.access(certain=False),
+        }
+
+    def doubts(self) -> dict[str, Array]:
+        """By the reason for an unknown, the operands that may conflict less than they seem to."""
+        return {
+            "may_be_hub": self.hubs == UNSURE,
+            "no_numbers": ~self._operands["has_box"] & ~self._is_scatter,
+            "no_box": self.has_unusable_box,
+        }
 
     def access(self, *, certain: bool) -> Array:
         """For each operand, such that a conflict is certain, or else such that none is missed."""
-        touches = self._touches
-        access = touches.operands["write"] * np.uint8(WRITES)
-        access[~touches.is_placed] |= IGNORED
-        if self.steps:
-            access[self.hubs != NO if certain else self.hubs == YES] |= IGNORED
+        access = self._operands["write"] * np.uint8(WRITES)
+        access[~self.touches.is_placed] |= IGNORED
+        if self._learnt:
+            access[self.hubs == YES] |= IGNORED
             access[self.atomics != NO if certain else self.atomics == YES] |= ATOMIC
         if certain:
-            access[touches.operands["rank"] == 0] |= IGNORED
+            access[np.logical_or.reduce(list(self.doubts().values()))] |= IGNORED
         return access
 
-    def doubts(self, pairs: Array) -> Array:
-        """For pairs of operands that conflict only if some doubt is settled one way, that doubt."""
-        reasons = {
-            "may_be_hub": (self.hubs[pairs] == UNSURE).any(axis=1),
-            "may_be_atomic": (self.atomics[pairs] != NO).all(axis=1),
-            "no_numbers": (self._touches.operands["rank"][pairs] == 0).any(axis=1),
-        }
-        return np.select(list(reasons.values()), list(reasons), "")
+
+def conflict(first: Array, second: Array) -> Array:
+    """For the accesses of pairs of operands that share memory."""
+    either, both = first | second, first & second
+    found: Array = (either & WRITES > 0) & (either & IGNORED == 0) & (both & ATOMIC == 0)
+    return found
+
+
+def reasons_for(pairs: Array, doubts: keys.Columns, access: Array, boxes: Boxes) -> Array:
+    """Why each pair conflicts only in the worst case, or "". `access` is the certain one."""
+    reasons = {reason: flags[pairs].any(axis=1) for reason, flags in doubts.items()}
+    reasons["may_be_atomic"] = (access[pairs] & ATOMIC > 0).all(axis=1)
+    reasons["no_sizes"] = ~boxes.shared(pairs, assume_overlap=False)[0]
+    return np.select(list(reasons.values()), list(reasons), "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +13,17 @@ from tilecodec._arrays import Array
 from tilecodec._log import keys
 from tilecodec._log.rows import concatenate
 from tilecodec._log.schema import OPERAND_TABLES
-from tilecodec._native.analysis import Boxes
 from tilecodec._native.log import NAMES
 from tilecodec._program.model import Function, RawTensor
+from tilecodec._run.launch import Launch
 from tilecodec._run.operands.choice import Chosen, OperandChoice
 from tilecodec._run.operands.listing import Listing
 from tilecodec._run.stretch import Stretch, Tasks
 
 #: The base of an operand whose memory nothing tells.
 NOWHERE = -1
+#: Where workspace is taken to begin if only the program tells of it. No real address is so high.
+POOL_START = 2**59
 WORKSPACE = NAMES["location"].index("workspace")
 #: What judging by address needs of each task, and of its launch.
 ADDRESS_TABLES = (*OPERAND_TABLES, "operations", "expression_tables", "expression_values", "casts")
@@ -35,10 +38,48 @@ def cast_of(function: Function, raw: RawTensor) -> tuple[bool, int] | None:
     return None if kind == "off" else (is_outcast, number - is_outcast * len(function.incasts))
 
 
-def _cast_numbers(function: Function | None) -> Array:
-    """For each raw tensor, twice its incast's index, one more for an outcast, or -1."""
-    casts = [cast_of(function, raw) for raw in function.raw_tensors] if function else []
-    return np.array([2 * cast[1] + cast[0] if cast else -1 for cast in casts], np.int64)
+def is_address(bases: Any) -> Any:
+    """Any other base means something only within its task."""
+    return (bases >= 0) & (bases < POOL_START)
+
+
+def _raw_places(function: Function | None) -> Array:
+    """A row for each raw tensor. An incast has twice its index, an outcast one more, and any other
+    -1. Then comes the offset in the function's workspace, or -1."""
+    rows = []
+    for raw in function.raw_tensors if function else ():
+        assert function
+        cast = cast_of(function, raw)
+        rows.append((2 * cast[1] + cast[0], -1) if cast else (-1, min(raw.offset, POOL_START)))
+    return np.array(rows, np.int64).reshape(-1, 2)
+
+
+def _workspace_need(launch: Launch, key: int) -> tuple[int, int] | None:
+    """A function's bytes, and those of its pool. A text has only the low bits of a size."""
+    function, image = launch.function_in_image(key), launch.image
+    if function and image and function.mem <= image.inner < POOL_START:
+        return function.mem, image.inner
+    return None
+
+
+def _workspace_starts(tasks: Tasks) -> Array:
+    """For each row of `functions`, or -1. A task begins with an empty pool. Each function takes its
+    bytes next, or from the pool's start if they no longer fit."""
+    functions = tasks.rows["functions"]
+    kinds, kind_of = tasks.kinds_of(functions)
+    needs = [_workspace_need(*kind) for kind in kinds]
+    starts, used, expected = [], -1, (-1, -1)
+    columns = functions["task_index"].tolist(), functions["func"].tolist(), kind_of.tolist()
+    for task, func, kind in zip(*columns, strict=True):
+        used = 0 if func == 0 else used if (task, func) == expected else -1
+        expected, need = (task, func + 1), needs[kind]
+        if not need or used < 0:
+            starts.append(used := -1)
+            continue
+        size, pool = need
+        starts.append(used if used + size <= pool else 0)
+        used = starts[-1] + size
+    return np.array(starts, np.int64)
 
 
 class Arguments:
@@ -66,28 +107,53 @@ class Arguments:
         return keys.look_up(self._buffers, self.table["address"], keys.joined(launches, buffers))
 
 
-def _buffer_bases(tasks: Tasks, operands: keys.Columns, arguments: Arguments) -> Array:
-    """For operands without an address, from the number that the runtime gave their buffer. One that
-    is no kernel argument gets a base of its own below NOWHERE."""
+def _bases_from_program(tasks: Tasks, operands: keys.Columns, arguments: Arguments) -> Array:
+    """For operands without an address. A kernel argument gets its own, and workspace one in a pool
+    at POOL_START. Any other buffer gets a base below NOWHERE, from the runtime's number for it."""
     kinds, kind_of = tasks.kinds_of(operands)
-    of_kinds = [_cast_numbers(launch.function(key)) for launch, key in kinds]
-    numbers, (starts, counts) = keys.pooled(of_kinds, kind_of)
+    of_kinds = [_raw_places(own.function_in_image(key) or own.function(key)) for own, key in kinds]
+    places, (starts, counts) = keys.pooled(of_kinds, kind_of)
     is_described = (operands["raw_tensor"] >= 0) & (operands["raw_tensor"] < counts)
-    own = np.append(numbers, -1)[np.where(is_described, starts + operands["raw_tensor"], -1)]
-    casts = tasks.rows["casts"]
+    rows = np.where(is_described, starts + operands["raw_tensor"], -1)
+    cast_numbers, offsets = np.append(places, [[-1, -1]], axis=0)[rows].T
+    casts, instances = tasks.rows["casts"], keys.instance_keys(operands)
     logged = keys.instance_keys(casts) + 2 * casts["index"] + casts["outcast"]
-    wanted = np.where(own < 0, -1, keys.instance_keys(operands) + own)
+    wanted = np.where(cast_numbers < 0, -1, instances + cast_numbers)
     buffers = keys.look_up(logged, casts["buffer"], wanted)
     addresses = arguments.addresses_of(tasks.launch[operands["task_index"]], buffers)
-    return np.where(buffers < 0, NOWHERE, np.where(addresses > 0, addresses, NOWHERE - 1 - buffers))
+    bases = np.where(addresses > 0, addresses, NOWHERE - 1 - buffers)
+    bases[buffers < 0] = NOWHERE
+    if (offsets >= 0).any():
+        functions = keys.instance_keys(tasks.rows["functions"])
+        workspaces = keys.look_up(functions, _workspace_starts(tasks), instances)
+        in_pool = (offsets >= 0) & (workspaces >= 0)
+        bases[in_pool] = POOL_START + (workspaces + offsets)[in_pool]
+    return bases
+
+
+def _with_axis(operands: keys.Columns, axes: Array) -> Array:
+    """For each operand, whether one of its axes has the flag."""
+    found = np.zeros(operands["rank"].size, bool)
+    found[np.searchsorted(operands["first_axis"], np.flatnonzero(axes), "right") - 1] = True
+    return found
+
+
+def _borrow_shapes(operands: dict[str, Array]) -> None:
+    """An operand without numbers gets the axes of another that its function has in that tensor."""
+    tensors = keys.numbered_rows(keys.instance_of(operands["node"]), operands["raw_tensor"])
+    lenders = np.flatnonzero(operands["has_box"] & (operands["raw_tensor"] >= 0))
+    rows = keys.look_up(tensors[lenders], lenders, tensors)
+    rows = np.where(operands["has_box"] | (rows < 0), np.arange(rows.size), rows)
+    operands |= {key: operands[key][rows] for key in ("rank", "first_axis", "size")}
 
 
 class Touches:
-    """`operands` has a listing's columns, with `node` and `first_axis`. These are for each task:
+    """`operands` has a listing's columns, with `node` and `first_axis`, and whether each `has_box`,
+    `is_empty` and `is_outside` its tensor. These are for each task:
 
     `wanted`, whether it is one of those here; `is_listed`, whether it has all its operands;
-    `complete`, whether the memory is known of all that another function could share;
-    `has_addresses`, whether its workspace's is too; and `has_sizes`.
+    `complete`, whether the memory is known of all but its workspace; `has_addresses`, whether that
+    is too; and `has_sizes`.
     """
 
     def __init__(self, tasks: Tasks, chosen: Chosen, arguments: Arguments) -> None:
@@ -99,38 +165,39 @@ class Touches:
             return tasks.having({"task_index": owners[rows]})
 
         unplaced = np.flatnonzero(operands["base"] == NOWHERE)
-        self.has_addresses = ~tasks_with(unplaced)
         # Two kinds of base in one task could not be compared with each other.
         unplaced = unplaced[~tasks_with(operands["base"] != NOWHERE)[owners[unplaced]]]
         if unplaced.size:
             some = {key: column[unplaced] for key, column in operands.items()}
             operands["base"] = operands["base"].astype(np.int64)
-            operands["base"][unplaced] = _buffer_bases(tasks, some, arguments)
+            operands["base"][unplaced] = _bases_from_program(tasks, some, arguments)
         is_placed = operands["base"] != NOWHERE
         is_lost = ~is_placed & (operands["location"] != WORKSPACE)
         self.is_listed = chosen.wanted & chosen.complete
         self.complete = self.is_listed & ~tasks_with(is_lost)
+        self.has_addresses = ~tasks_with(~is_placed)
         self.has_sizes = ~tasks_with(is_placed & (operands["size"] <= 0))
-        if not self.has_sizes.all():
-            operands["size"] = np.where(self.has_sizes[owners], operands["size"], -1)
         operands["node"] = keys.node_keys(owners, operands["func"], operands["op"])
         operands["first_axis"] = keys.starts_of_spans(operands["rank"])
         operands["write"] = operands["write"].astype(bool, copy=False)
+        offset, valid, raw = self.axes["offset"], self.axes["valid"], self.axes["raw"]
+        operands["has_box"] = operands["rank"] > 0
+        operands["is_empty"] = _with_axis(operands, valid <= 0)
+        leaves_axis = (offset < 0) | (offset > raw) | (valid > raw - offset)
+        operands["is_outside"] = _with_axis(operands, leaves_axis) & ~operands["is_empty"]
+        if not operands["has_box"].all():
+            _borrow_shapes(operands)
         self.operands, self.is_placed = operands, is_placed
 
     def of_operations(self, nodes: Array) -> tuple[Touches, Array]:
         """Just the operands of these operations, and the row here of each."""
         rows, _ = keys.spans(*self.rows_of(keys.distinct(nodes)))
         some = copy(self)
-        for name in ("boxes", "operation_starts", "operation_of"):
+        for name in ("operation_starts", "operation_of"):
             vars(some).pop(name, None)
         some.operands = {key: column[rows] for key, column in self.operands.items()}
         some.is_placed = self.is_placed[rows]
         return some, rows
-
-    @cached_property
-    def boxes(self) -> Boxes:
-        return Boxes(self.operands, self.axes)
 
     @cached_property
     def operation_starts(self) -> Array:
@@ -152,39 +219,26 @@ class Touches:
         starts, counts = self.rows_of(np.array([node]))
         return range(starts[0], starts[0] + counts[0])
 
-    def out_of_bounds(self) -> Array:
-        """The rows whose box is not empty and leaves its tensor."""
-        offset, valid, raw = self.axes["offset"], self.axes["valid"], self.axes["raw"]
-        axes = np.flatnonzero((offset < 0) | (offset > raw) | (valid > raw - offset))
-        if not axes.size:
-            return axes
-        first_axes = self.operands["first_axis"]
-        leaving = np.searchsorted(first_axes, axes, "right") - 1
-        empty = np.searchsorted(first_axes, np.flatnonzero(valid <= 0), "right") - 1
-        return np.setdiff1d(leaving, empty)
-
-    def shared(self, firsts: Array, seconds: Array) -> tuple[Array, Array, Array]:
-        """For pairs of operations: the pairs of their rows that may share memory, which pair of
-        operations each is of, and the bounds of what they share."""
-        first_rows, owners = keys.spans(*self.rows_of(firsts))
-        second_starts, second_counts = self.rows_of(seconds)
-        second_rows, of_first = keys.spans(second_starts[owners], second_counts[owners])
-        pairs, owners = np.stack([first_rows[of_first], second_rows], axis=1), owners[of_first]
-        shares, bounds = self.boxes.shared(pairs, assume_overlap=True)
-        shares &= self.is_placed[pairs].all(axis=1)
-        return pairs[shares], owners[shares], bounds[shares]
+    def covers_tensor(self) -> Array:
+        """For each operand, whether its box is the whole tensor, or is not known."""
+        ranks = self.operands["rank"].astype(np.int64)
+        axes, owners = keys.spans(self.operands["first_axis"], ranks)
+        offset, valid, raw = (self.axes[key][axes] for key in ("offset", "valid", "raw"))
+        covers = np.ones(ranks.size, bool)
+        covers[owners[(offset != 0) | (valid != raw)]] = False
+        return covers | ~self.operands["has_box"]
 
 
 class OperandReader:
     """For the tasks of one stretch. Unless `has_tables`, it gives no operands, because without the
     log's tables those of a file could not be judged in full."""
 
-    def __init__(self, stretch: Stretch, has_tables: bool) -> None:
+    def __init__(self, stretch: Stretch, has_tables: bool = True) -> None:
         self._choice = OperandChoice(stretch) if has_tables else None
         self._arguments = Arguments(stretch)
         #: Each with its launch.
         self.notes = self._choice.notes if self._choice else []
-        self.launches_with_file = list(self._choice.launches_with_file if self._choice else ())
+        self.launches_with_file = self._choice.launches_with_file if self._choice else set()
 
     def of(self, tasks: Tasks) -> Iterator[Touches]:
         """In groups of a bounded size, which have each task once."""

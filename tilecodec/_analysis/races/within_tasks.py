@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -12,12 +12,12 @@ from tilecodec._analysis.graph import Graph
 from tilecodec._analysis.races import describing
 from tilecodec._analysis.races.origins import Origins
 from tilecodec._analysis.races.parties import Parties
-from tilecodec._analysis.races.roles import NO, UNSURE, YES, Roles
+from tilecodec._analysis.races.roles import NO, UNSURE, YES, Roles, conflict, reasons_for
 from tilecodec._analysis.races.touches import Touches
 from tilecodec._analysis.results import CheckResult, Remark, UnorderedPair, hazard_of
 from tilecodec._arrays import Array
 from tilecodec._log import keys
-from tilecodec._native.analysis import IGNORED
+from tilecodec._native.analysis import IGNORED, Examples
 
 _NO_PAIRS = np.zeros((0, 2), np.int64)
 
@@ -28,45 +28,71 @@ class TaskJudge:
     def __init__(self, touches: Touches, origins: Origins, graph: Graph, searched: Array) -> None:
         self._touches, self._tasks, self._operands = touches, touches.tasks, touches.operands
         self._graph, self._searched = graph.of_tasks(touches.wanted), searched
-        self._roles, self._parties = Roles(touches, origins), Parties(touches, origins)
+        self._roles = Roles(touches, origins)
+        self._parties = Parties(self._roles)
         #: The tasks in which any race would be found.
         self.judged: Array = searched & touches.complete
 
-    def _search(self, graph: Graph, tasks: Array, *, certain: bool) -> Array:
+    def _search(
+        self, graph: Graph, tasks: Array, *, certain: bool, examples: Examples | None = None
+    ) -> Array:
         nodes, owners = self._operands["node"], self._operands["task_index"]
         access = self._roles.access(certain=certain)
         access[~tasks[owners]] |= IGNORED
         if certain:
             nodes, graph = graph.merged(nodes), graph.assuming_edges()
-        steps = keys.instance_of(nodes)
+        places = owners, keys.instance_of(nodes), nodes
         pairs, cycles = graph.numbered(nodes).overlaps(
-            self._touches.boxes, access, owners, steps, nodes, assume_overlap=not certain
+            self._roles.boxes, access, *places, assume_overlap=not certain, examples=examples
         )
         return pairs[~keys.contains(keys.task_of(cycles), owners[pairs[:, 0]])]
 
     def _tasks_with(self, pairs: Array) -> Array:
         return self._tasks.having({"task_index": self._operands["task_index"][pairs[:, 0]]})
 
-    def _pairs(self) -> tuple[Array, Array]:
-        """Those that are certain, and those that are left in doubt once these are ordered."""
-        suspects = self._searched
-        while True:
-            suspects = self._tasks_with(self._search(self._graph, suspects, certain=False))
-            if not suspects.any():
-                return _NO_PAIRS, _NO_PAIRS
-            if not self._roles.learn():
-                break
-        certain = self._search(self._graph, suspects, certain=True)
-        graph = self._graph.with_edges(*self._operands["node"][certain].T)
+    def _possible_pairs(self) -> Array:
+        """With all that can be known, unless less already shows that there is none."""
+        pairs = self._search(self._graph, self._searched, certain=False)
+        while pairs.size and self._roles.learn():
+            pairs = self._search(self._graph, self._tasks_with(pairs), certain=False)
+        return pairs
+
+    def _examples(self, tasks: Array, found: Array, kinds: Array, *, certain: bool) -> Array:
+        """A pair that follows from found ones begins in a tensor of theirs."""
+        tensors = keys.numbered_rows(self._operands["task_index"], self._operands["base"])
+        wanted = Examples(kinds, keys.contains(tensors[found.ravel()], tensors))
+        pairs = self._search(self._graph, tasks, certain=certain, examples=wanted)
+        return pairs[np.lexsort(pairs.T[::-1])]
+
+    def _pairs(self) -> tuple[Array, Array, Array]:
+        """Those that are certain; one for each other finding that follows from them, because they
+        may yet be tolerated; and those in doubt."""
+        possible = self._possible_pairs()
+        if not possible.size:
+            return _NO_PAIRS, _NO_PAIRS, _NO_PAIRS
+        operands, suspects = self._operands, self._tasks_with(possible)
+        owners, certain = operands["task_index"], self._search(self._graph, suspects, certain=True)
         # In a task that is not judged, what is missing is in doubt anyway.
-        doubtful = self._search(graph, suspects & self.judged, certain=False)
-        distinct = partial(describing.distinct_pairs, self._operands)
-        return distinct(certain), distinct(doubtful)
+        suspects &= self.judged
+        if not certain.size:
+            doubtful = possible[suspects[owners[possible[:, 0]]]]
+            return _NO_PAIRS, _NO_PAIRS, describing.distinct_pairs(operands, doubtful)
+
+        graph = self._graph.with_edges(*operands["node"][certain].T)
+        doubtful = describing.distinct_pairs(operands, self._search(graph, suspects, certain=False))
+        racy, listed = self._tasks_with(certain), describing.distinct_pairs(operands, certain)
+        kinds = keys.numbered_rows(owners, *self._roles.kind_columns().values())
+        examples = self._examples(racy, certain, kinds, certain=True)
+        implied = describing.of_other_kinds(examples, listed, kinds)
+        implied = describing.of_other_findings(implied, listed, owners, self._parties.of)
+        more_doubts = self._examples(racy & suspects, possible, kinds, certain=False)
+        known = np.concatenate([examples, doubtful])
+        more_doubts = describing.of_other_kinds(more_doubts, known, kinds)
+        return listed, implied, np.concatenate([doubtful, more_doubts])
 
     def _add_doubts(self, pairs: Array, result: CheckResult) -> None:
-        reasons = self._roles.doubts(pairs)
-        is_comparable, _ = self._touches.boxes.shared(pairs, assume_overlap=False)
-        reasons = np.where(reasons != "", reasons, np.where(is_comparable, "cut_graph", "no_sizes"))
+        roles = self._roles
+        reasons = reasons_for(pairs, roles.doubts(), roles.access(certain=True), roles.boxes)
         owners = self._operands["task_index"][pairs[:, 0]]
         for reason in np.unique(reasons).tolist():
             own = reasons == reason
@@ -75,69 +101,101 @@ class TaskJudge:
             for (first, second), count in zip(examples, counts.tolist(), strict=True):
                 place = self._tasks.place(keys.task_of(first))
                 ops = keys.op_of(first), keys.op_of(second)
-                result.unknown.append(evidence.open_pairs(place, reason, *ops, count))
+                result.unknown.append(
+                    evidence.open_pairs(place, reason or "cut_graph", *ops, count)
+                )
 
     def _add_out_of_bounds(self, result: CheckResult) -> None:
-        rows = self._touches.out_of_bounds()
+        """Once for each operation, tensor and direction."""
+        operands, rows = self._operands, np.flatnonzero(self._operands["is_outside"])
         if not rows.size:
             return
         while self._roles.learn():
             if (self._roles.hubs[rows] == YES).all():
                 return
-        hubs, nodes = self._roles.hubs[rows], self._operands["node"][rows]
-        for row in rows[hubs == NO][keys.first_rows(nodes[hubs == NO])].tolist():
+        rows = rows[~self._roles.has_unusable_box[rows]]
+        hubs, nodes = self._roles.hubs[rows], operands["node"][rows]
+        rows = rows[hubs == NO]
+        accesses = keys.numbered_rows(*(operands[key][rows] for key in ("node", "write", "base")))
+        for row in np.sort(rows[keys.first_rows(accesses)]).tolist():
             result.faults.append(describing.out_of_bounds(self._parties.of(row)))
         for node in keys.distinct(nodes[hubs == UNSURE]).tolist():
             place = self._tasks.place(keys.task_of(node))
             detail = f"{keys.op_of(node)} is out of bounds if it is not"
             result.unknown.append(evidence.unknown(place, "may_be_hub", detail))
 
+    def _conflicts_of(self, ends: Array) -> tuple[dict[int, list[list[int]]], set[int]]:
+        """For pairs of operations, by their number: the rows of operands that bear out a conflict
+        in a cell, and those pairs whose operands may conflict at all."""
+        touches, boxes = self._touches, self._roles.boxes
+        first_rows, owners = keys.spans(*touches.rows_of(ends[:, 0]))
+        second_starts, second_counts = touches.rows_of(ends[:, 1])
+        second_rows, of_first = keys.spans(second_starts[owners], second_counts[owners])
+        pairs, owners = np.stack([first_rows[of_first], second_rows], axis=1), owners[of_first]
+        may_conflict = conflict(*self._roles.access(certain=False)[pairs].T)
+        may_conflict &= boxes.shared(pairs, assume_overlap=True)[0]
+        bases = self._operands["base"][pairs]
+        is_shared = (bases[:, 0] == bases[:, 1]) | boxes.shared(pairs, assume_overlap=False)[0]
+        bears_out = may_conflict & is_shared & ~self._roles.has_unusable_box[pairs].any(axis=1)
+        rows = defaultdict(list)
+        for owner, both in zip(owners[bears_out].tolist(), pairs[bears_out].tolist(), strict=True):
+            rows[owner].append(both)
+        return rows, set(owners[may_conflict].tolist())
+
     def _add_cell_pairs(
-        self, found: Sequence[tuple[int, UnorderedPair]], is_racy: Array, result: CheckResult
+        self,
+        found: Sequence[tuple[int, UnorderedPair]],
+        racy: set[int],
+        is_suspect: Array,
+        result: CheckResult,
     ) -> None:
-        """Each with its source lines and remedy, or as a note if its boxes do not meet."""
+        """Each with its source lines and remedy, or as a note if its boxes do not meet. One whose
+        operands are in doubt is left to that unknown."""
         ends = np.array([_nodes_of(index, pair) for index, pair in found])
-        rows, owners, _ = self._touches.shared(*ends.T)
-        shared: dict[int, list[list[int]]] = {}
-        for owner, both in zip(owners.tolist(), rows.tolist(), strict=True):
-            shared.setdefault(owner, []).append(both)
-        _, operand_counts = self._touches.rows_of(ends)
+        shared, suspects = self._conflicts_of(ends)
+        has_operands = self._touches.rows_of(ends)[1].min(axis=1) > 0
         for number, ((index, pair), nodes) in enumerate(zip(found, ends.tolist(), strict=True)):
-            writes = [pair.hazard != "WAR", pair.hazard != "RAW"]
-            kinds = [self._operands["write"][both].tolist() for both in shared.get(number, [])]
             if pair.first_is_hub or pair.second_is_hub:  # which look up for others
-                is_harmless = not is_racy[index]
+                is_race, is_open = index in racy, is_suspect[index]
             else:
-                is_harmless = operand_counts[number].all() and not any(map(any, kinds))
-            if is_harmless and self.judged[index]:
-                result.notes.append(_disjoint(pair))
+                is_race, is_open = number in shared or not has_operands[number], number in suspects
+            if self.judged[index] and not is_race:
+                result.notes += [] if is_open else [_disjoint(pair)]
                 continue
-            if writes in kinds:
-                first, second = map(self._parties.of, shared[number][kinds.index(writes)])
+            writes, rows = [pair.hazard != "WAR", pair.hazard != "RAW"], shared.get(number, [])
+            fitting = [both for both in rows if self._operands["write"][both].tolist() == writes]
+            if fitting:
+                first, second = map(self._parties.of, fitting[0])
             else:
                 first, second = map(self._parties.of_operation, nodes, writes)
             result.unordered.append(describing.with_parties(pair, first, second))
 
     def judge(self, cell_pairs: Sequence[tuple[int, UnorderedPair]], result: CheckResult) -> None:
         """Adds to the result. Each cell pair comes with the index of its task."""
-        certain, doubtful = self._pairs()
+        listed, implied, doubtful = self._pairs()
+        certain = np.concatenate([listed, implied])
         causes = {
             (index, pair.first.func, pair.second.func, pair.hazard): pair.cause
             for index, pair in cell_pairs
         }
-        _, bounds = self._touches.boxes.shared(certain, assume_overlap=False)
-        for rows, own_bounds in zip(certain.tolist(), bounds, strict=True):
+        racy = set()
+        _, bounds = self._roles.boxes.shared(certain, assume_overlap=False)
+        for number, rows in enumerate(certain.tolist()):
             first, second = map(self._parties.of, rows)
             hazard = hazard_of(first.write, second.write)
-            index = self._operands["task_index"][rows[0]]
+            index = int(self._operands["task_index"][rows[0]])
             cause = causes.get((index, first.op.func, second.op.func, hazard))
-            result.overlaps.append(describing.overlap(first, second, own_bounds, cause))
+            is_implied = number >= len(listed)
+            overlap = describing.overlap(first, second, bounds[number], cause, is_implied)
+            result.overlaps.append(overlap)
+            if not overlap._is_one_scatter:
+                racy.add(index)
         if doubtful.size:
             self._add_doubts(doubtful, result)
         self._add_out_of_bounds(result)
         if cell_pairs:
-            is_racy = self._tasks_with(certain) | self._tasks_with(doubtful)
-            self._add_cell_pairs(cell_pairs, is_racy, result)
+            is_suspect = self._tasks_with(certain) | self._tasks_with(doubtful)
+            self._add_cell_pairs(cell_pairs, racy, is_suspect, result)
 
 
 def _nodes_of(index: int, pair: UnorderedPair) -> tuple[int, int]:

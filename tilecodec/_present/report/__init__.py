@@ -12,6 +12,7 @@ from tilecodec._analysis.check import check_stretch, combine, open_for_check
 from tilecodec._analysis.findings import Finding, Race, Subject, findings_of
 from tilecodec._analysis.results import CheckResult, UnorderedPair
 from tilecodec._analysis.schedule import TaskSummary, summarise_tasks
+from tilecodec._analysis.tolerated import without_tolerated
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import PathLike
 from tilecodec._log.loss import LOSS_MEANINGS
@@ -102,10 +103,10 @@ def write_report(run: RunSource, path: PathLike, *, force: bool = False) -> Chec
         drawn: set[Subject] = set()
         tasks: list[TaskSummary] = []
         for stretch in opened.stretches():
-            results.append(check_stretch(stretch, opened.has_optional))
+            results.append(check_stretch(stretch))
             tasks += summarise_tasks(stretch)
             slots.add(stretch, results[-1].result.unordered)
-            for finding in findings_of(results[-1].result):
+            for finding in findings_of(without_tolerated(results[-1].result, None, strict=False)):
                 if len(drawn) < _MAX_ITEMS and finding.subject not in drawn:
                     drawn.add(finding.subject)
                     figures[finding.example] = draw_neighbourhood(stretch, finding.example)

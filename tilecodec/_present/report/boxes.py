@@ -47,10 +47,11 @@ def _panel(shape: tuple[int, ...], boxes: dict[str, Box]) -> str:
 def draw_boxes(overlap: Overlap) -> str:
     first, second = overlap.first_side, overlap.second_side
     boxes = {"first": first.box, "second": second.box, "shared": overlap.shared}
+    if overlap.depends_on_indices:
+        del boxes["shared"]
     legend = "".join(f'<span class="swatch {kind}"></span>{kind}' for kind in boxes)
-    other_view = (
-        "" if overlap.is_one_view else _panel(second.shape, {"second": boxes.pop("second")})
-    )
+    is_alike = overlap.is_one_view or (overlap.depends_on_indices and first.shape == second.shape)
+    other_view = "" if is_alike else _panel(second.shape, {"second": boxes.pop("second")})
     panels = _panel(first.shape, boxes) + other_view
-    views = "" if overlap.is_one_view else "Two views of the same memory."
+    views = "" if is_alike else "Two views of the same memory."
     return f"<figure>{panels}<figcaption>{views}{legend}</figcaption></figure>"
