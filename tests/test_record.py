@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -60,7 +61,9 @@ def is_gone(pid):
 
 
 def test_a_recording_has_all_settings_and_is_checked(installed, monkeypatch):
-    monkeypatch.setenv("ASCEND_SLOG_PRINT_TO_STDOUT", "1")
+    unset = {"ASCEND_SLOG_PRINT_TO_STDOUT", "ASCEND_LOG_PRINT_TO_STDOUT", "ASCEND_GLOBAL_LOG_LEVEL"}
+    for name in unset:
+        monkeypatch.setenv(name, "0")
     monkeypatch.setenv("ASCEND_MODULE_LOG_LEVEL", "MACHINE=3")
     shell_words = "print('$HOME *; x'); print('warned', file=sys.stderr)"
     done = run_command("record", "-o", "a b", "--", *program("refill", shell_words), text=True)
@@ -70,18 +73,38 @@ def test_a_recording_has_all_settings_and_is_checked(installed, monkeypatch):
     folder, seen = Path("a b").resolve(), json.loads(Path("a b/seen.json").read_text())
     changed = {name: value for name, value in seen.items() if os.environ.get(name) != value}
     assert changed == {
-        "ASCEND_GLOBAL_LOG_LEVEL": "0",
+        "ASCEND_MODULE_LOG_LEVEL": "MACHINE=0",
         "ASCEND_HOST_LOG_FILE_NUM": "1000",
         "ASCEND_PROCESS_LOG_PATH": str(folder / "log"),
         "TILE_FWK_OUTPUT_DIR": str(folder / "output"),
         "TILEFWK_CONFIG_PATH": str(folder / "tile_fwk_config.json"),
     } | {name: seen[name] for name in changed.keys() & {"LINES", "COLUMNS"}}  # of readline
-    assert not {"ASCEND_SLOG_PRINT_TO_STDOUT", "ASCEND_MODULE_LOG_LEVEL"} & seen.keys()
+    assert not unset & seen.keys()
     assert json.loads(Path(seen["TILEFWK_CONFIG_PATH"]).read_text()) == {
         "debug": {"runtime_debug_mode": 3, "other": 1},
         "global": {"pass": {"kept": "é", "default_pass_configs": {"print_program": True}}},
     }
     assert json.loads(installed.read_text()) == CONFIG
+
+
+def test_an_option_adds_the_devices_log(cli):
+    assert cli("record", "--device-log", "-o", "out", "--", *program("refill-fenced")).status == 0
+    seen = json.loads(Path("out/seen.json").read_text())
+    assert seen["ASCEND_GLOBAL_LOG_LEVEL"] == "0"
+    assert int(seen["ASCEND_LOG_DEVICE_FLUSH_TIMEOUT"]) > 2000
+
+
+@pytest.mark.parametrize(
+    ("version", "options", "mode"),
+    [("0.2.0", {}, 1), ("9.2.0", {}, 3), (None, {"stitch_function_num_initial": 128}, 1)],
+)
+def test_the_debug_mode_is_that_of_the_release(installed, version, options, mode):
+    installed.write_text(json.dumps({"runtime": options}))
+    if version:
+        Path(f"site/pypto-{version}.dist-info").mkdir()
+        Path(f"site/pypto-{version}.dist-info/METADATA").write_text(f"Version: {version}\n")
+    copy = Path(tc.record(program("refill-fenced")).folder, "tile_fwk_config.json")
+    assert json.loads(copy.read_text())["debug"]["runtime_debug_mode"] == mode
 
 
 def test_json_stays_apart_from_the_programs_output():
@@ -137,11 +160,69 @@ def test_a_program_that_fails_is_checked_and_never_clean(cli, name, step, status
     assert outcome.status == status and words in outcome.out + outcome.err
 
 
+def test_a_failed_compilation_is_quoted(cli):
+    record = "[ERROR] PYPTO(9):2026-12-29 23:26:01.886 [schedule_base.h:347][PASS]:{}\\n"
+    step = (
+        "plog = recording / 'log/debug/plog/pypto-log-9_20261229232601877.log'; "
+        "plog.parent.mkdir(parents=True); "
+        f"plog.write_text('{record.format('tile exceeds UB')}{record.format('pass failed')}')"
+    )
+    outcome = cli("record", "--", *program("none", step, "sys.exit(1)"))
+    assert outcome.status == 2 and outcome.err.endswith("877.log:1: tile exceeds UB\n")
+    assert "where PyPTO logs" not in cli("record", "--", *program("none", "sys.exit(1)")).err
+
+
+def daemon(command, then=""):
+    """A launcher that leaves a worker behind by a double fork, and writes its pid."""
+    code = (
+        "import os, sys, time\n"
+        "if os.fork() == 0:\n"
+        "    os.setsid()\n"
+        "    if os.fork() == 0:\n"
+        "        open('worker', 'w').write(str(os.getpid()))\n"
+        "        while not os.path.exists('go'): time.sleep(0.01)\n"
+        "        os.execv(sys.argv[1], sys.argv[1:])\n"
+        "    os._exit(0)\n"
+    )
+    return [sys.executable, "-c", code + then, *command]
+
+
+@pytest.mark.parametrize(
+    ("worker", "status"), [(("refill",), 1), (("refill-fenced", "sys.exit(4)"), 3)]
+)
+def test_a_worker_that_outlives_its_launcher_is_waited_for(worker, status):
+    told = []
+
+    def tell(message):
+        told.append(message)
+        if "waiting for" in message:
+            Path("go").touch()
+
+    assert tc.record(daemon(program(*worker)), tell=tell).status == status
+    assert f"(pid {Path('worker').read_text()})" in told[-1]
+
+
+@pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGKILL])
+@pytest.mark.parametrize("then", ["", "time.sleep(600)"])
+def test_nothing_outlives_the_recorder(number, then):
+    def listen():
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    Path("go").touch()
+    command = [*COMMAND, "record", "-o", "out", "--", *daemon(program("refill", SLEEP), then)]
+    with subprocess.Popen(command, preexec_fn=listen) as recorder:
+        wait_for(Path("out/ready").exists)
+        recorder.send_signal(number)
+    assert recorder.returncode == (1 if number == signal.SIGQUIT else -number)
+    wait_for(lambda: is_gone(Path("worker").read_text()))
+
+
 def test_a_timeout_stops_all_that_the_program_started(monkeypatch):
     worker = (
         "import subprocess, signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); "
-        "worker = subprocess.Popen(['sleep', '600'], start_new_session=True); "
-        "(recording / 'worker').write_text(str(worker.pid))"
+        "subprocess.run('sleep 600 & echo $! >worker', shell=True, cwd=recording, "
+        "start_new_session=True)"
     )
     # The clock jumps once the program is ready, however slow the machine is.
     ticks = iter(range(0, 10**9, 100))
@@ -151,7 +232,7 @@ def test_a_timeout_stops_all_that_the_program_started(monkeypatch):
     recording = tc.record(program("refill-fenced", worker, SLEEP), "out", timeout=1)
     assert (recording.stopped, recording.returncode) == ("timeout", -signal.SIGKILL)
     assert (recording.check.status, recording.status) == (0, 3) and "timeout" in str(recording)
-    wait_for(lambda: is_gone(Path("out/worker").read_text()))
+    assert is_gone(Path("out/worker").read_text().strip())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -190,19 +271,11 @@ def test_the_program_is_stopped_before_the_disk_fills(monkeypatch):
 def test_overridden_options_get_a_warning(cli):
     outcome = cli("record", "--", *program("refill-misfenced-default"))
     assert "overrode runtime_debug_mode" in outcome.err and "overrode print_program" in outcome.err
-    logged = (
-        "plog = recording / 'log/debug/plog/a.log'; plog.parent.mkdir(); "
-        "plog.write_text('Set option successfully: debug.runtime_debug_mode: 1 ')"
-    )
-    [note] = tc.record(program("refill", logged)).notes
-    assert "overrode runtime_debug_mode 3 with 1" in note
 
 
-def test_the_check_is_strict():
+def test_a_log_without_its_files_is_not_clean():
     lose_operands = "for path in recording.glob('output/*'): shutil.rmtree(path)"
-    fanout = data_sets.run_of("9.1-fanout")
-    command = [sys.executable, STAND_IN, fanout, lose_operands]
-    assert (tc.record(command).status, tc.check(fanout / "log").status) == (3, 0)
+    assert tc.record(program("chain", lose_operands)).status == 3
 
 
 @pytest.mark.parametrize(

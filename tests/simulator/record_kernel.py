@@ -12,20 +12,20 @@ import tilecodec as tc
 KERNEL = Path(__file__).with_name("kernel.py")
 
 
-def record(folder, *arguments):
-    command = os.path.abspath(os.environ["PYPTO_PYTHON"]), KERNEL, *arguments
+def record(folder, name):
+    command = os.path.abspath(os.environ["PYPTO_PYTHON"]), KERNEL, name
     done = run_command("record", "--json", "--", *command, cwd=folder, text=True)
     found = json.loads(done.stdout)
-    assert found["returncode"] == 0 and "launched" in done.stderr, done.stderr
-    assert done.returncode == found["status"] != 2
+    assert done.returncode == found["status"] and not found["notes"], done.stderr
     return found
 
 
-def test_the_recording_is_complete(tmp_path):
-    found = record(tmp_path)
+def test_a_clean_kernel(tmp_path):
+    found = record(tmp_path, "double_twice")
     [folder] = tmp_path.iterdir()
-    assert folder.name == found["folder"] and not found["notes"]
-    assert json.loads(Path(found["config"]).read_text())["debug"]["runtime_debug_mode"] == 0
+    assert found["status"] == 0 and folder.name == found["folder"], found
+    for config, mode in ((Path(found["config"]), 0), (folder / "tile_fwk_config.json", 1)):
+        assert json.loads(config.read_text())["debug"]["runtime_debug_mode"] == mode
     trace = tc.read_trace(folder, strict=True)
     assert trace.launch_ends.n_rows == trace.counts["launches"] == 1 and trace.program().image
     [task] = tc.tasks(trace).tasks
@@ -35,6 +35,20 @@ def test_the_recording_is_complete(tmp_path):
     assert source.startswith(str(KERNEL)) and "pypto.view(half" in text
 
 
-def test_a_kernels_own_option_gets_a_warning(tmp_path):
-    [note] = record(tmp_path, "--own-debug-mode")["notes"]
-    assert "overrode runtime_debug_mode 3 with 0" in note
+def test_a_racy_kernel(tmp_path):
+    found = record(tmp_path, "overlapping_rows")
+    [overlap] = found["check"]["overlaps"]
+    assert (found["status"], overlap["hazard"], overlap["shared"]) == (1, "WAW", [[8, 16], [0, 64]])
+    assert "the loop `j` at kernel.py:19" in overlap["remedy"]
+
+
+def test_only_the_table_of_a_gather_is_indirect(tmp_path):
+    found = record(tmp_path, "gather_then_overwrite")
+    [overlap] = found["check"]["overlaps"]
+    sides = [overlap[side]["lists_whole_tensor"] for side in ("first_side", "second_side")]
+    assert (found["status"], overlap["hazard"], sides) == (1, "WAR", [True, False])
+
+
+def test_the_compilers_error_is_quoted(tmp_path):
+    found = record(tmp_path, "tile_too_large")
+    assert found["status"] == 2 and "exceeds MEM_UB size" in found["error"]

@@ -21,6 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
     free = "stop it when the disk has less left (default: 1 GiB, or a quarter of what is free)"
     add_int(parser, "--min-free", "MB", free)
     add("--baseline", metavar="FILE", help="accept the races that FILE lists")
+    add_flag(parser, "--device-log", "add the NPU's own debug log, which can make it time out")
     add_flag(parser, "--json", "print JSON; the program's output then goes to standard error")
 
 
@@ -33,6 +34,7 @@ def run(options: Namespace) -> int:
         timeout=options.timeout,
         min_free_mb=options.min_free,
         baseline=options.baseline,
+        device_log=options.device_log,
         stdout=sys.stderr if options.json else None,
         tell=warn,
     )

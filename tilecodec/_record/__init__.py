@@ -14,14 +14,16 @@ from typing import IO, Any
 
 from tilecodec._analysis.baseline import read_baseline
 from tilecodec._analysis.check import check
+from tilecodec._analysis.launcher_logs import launcher_outcomes
 from tilecodec._analysis.results import CheckResult, Result
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error
 from tilecodec._io.output import writing_errors
 from tilecodec._io.source import PathLike
+from tilecodec._log.discovery import launcher_logs_in
 from tilecodec._log.inputs import CONFIG
 from tilecodec._printing import Printable
-from tilecodec._record.installed import installed_config
+from tilecodec._record.installed import installed_pypto
 from tilecodec._record.overrides import override_notes
 from tilecodec._record.process import Limits, run_program
 from tilecodec._record.settings import CONFIG_VARIABLE, edited_config, environment
@@ -32,13 +34,14 @@ _NO_CONFIG = (
     "the operand file and the program. --config names it"
 )
 _NO_LOG = "the program left no PyPTO log, so it launched no kernel, or changed where PyPTO logs"
+_FAILED_EARLY = "the program ended before it launched a kernel, and PyPTO logged no error"
 
 
 @dataclass(repr=False)
 class Recording(Result, Printable):
-    """`config` is the file that was copied. `returncode` is the program's, negative for a signal,
-    and `stopped` is "timeout", "disk_full" or "interrupted" if it did not end by itself. Without a
-    `check`, `error` says why."""
+    """`config` is the file that was copied. `returncode` is the program's, or that of a worker
+    which outlived it and failed; negative for a signal. `stopped` is "timeout", "disk_full" or
+    "interrupted" if it did not end by itself. Without a `check`, `error` says why."""
 
     _wording = "record"
 
@@ -110,6 +113,16 @@ def _words(command: Sequence[str | PathLike]) -> list[str]:
     return list(map(os.fsdecode, command))
 
 
+def _why_no_log(folder: Path, succeeded: bool) -> str:
+    """The compiler's first error is the cause, and those after it are its consequences."""
+    outcomes = (own.outcome for own in launcher_outcomes(launcher_logs_in(folder)))
+    for error in (group for outcome in outcomes for group in outcome.errors.values()):
+        if not error.is_routine:
+            quoted = f"{error.name}: {error.message}" if error.code else error.message
+            return f"the program launched no kernel. PyPTO logged at {error.at}: {quoted}"
+    return f"{folder}: {_NO_LOG if succeeded else _FAILED_EARLY}"
+
+
 def record(
     command: Sequence[str | PathLike],
     out: PathLike | None = None,
@@ -118,15 +131,18 @@ def record(
     timeout: float | None = None,
     min_free_mb: int | None = None,
     baseline: PathLike | None = None,
+    device_log: bool = False,
     stdout: IO[Any] | int | None = None,
     tell: Callable[[str], None] = lambda message: None,
 ) -> Recording:
     """Runs the command with its log, its output folder and its configuration in the new folder
-    `out`, and then checks that strictly, also if the program failed or was stopped.
+    `out`. It waits for all that the command starts, and then checks the folder, also if the
+    program failed or was stopped.
 
     `config` is PyPTO's configuration, by default TILEFWK_CONFIG_PATH or else the installed one.
     The program is stopped after `timeout` seconds, or when its disk has less than `min_free_mb`
-    left. `stdout` is as for `subprocess`. `tell` gets each message as soon as it is known.
+    left. `device_log` adds an NPU's own debug log, which can make it time out. `stdout` is as for
+    `subprocess`. `tell` gets each message as soon as it is known.
     """
     words = _words(command)
     if timeout is not None and not 0 < timeout < math.inf:
@@ -134,8 +150,10 @@ def record(
     least_free = None if min_free_mb is None else as_int(min_free_mb, "min_free_mb", 2**40)
     if baseline is not None:
         read_baseline(baseline)  # so that a mistake in it shows before a long run
-    config = config or os.environ.get(CONFIG_VARIABLE) or installed_config(words)
-    edited, notes = edited_config(config) if config else None, [] if config else [_NO_CONFIG]
+    installed = installed_pypto(words)
+    config = config or os.environ.get(CONFIG_VARIABLE) or installed.config
+    edited = edited_config(config, installed.version) if config else None
+    notes = [] if config else [_NO_CONFIG]
 
     is_new, folder = out is None or not os.path.lexists(out), _new_folder(out)
     copy = folder / CONFIG
@@ -147,8 +165,8 @@ def record(
         tell(f"recording in {folder}" + (f", with a copy of {config}" if config else ""))
         for note in notes:
             tell(f"warning: {note}")
-        variables = environment(folder, copy if edited else None)
-        returncode, stopped = run_program(words, variables, stdout, limits)
+        variables = environment(folder, copy if edited else None, device_log)
+        returncode, stopped = run_program(words, variables, stdout, limits, tell)
     except Error:  # nothing has run
         copy.unlink(missing_ok=True)
         if is_new:
@@ -158,11 +176,13 @@ def record(
     used = os.fsdecode(config) if config else None
     recording = Recording(str(folder), words, used, returncode, stopped, notes=notes)
     try:
-        recording.check = check(folder, strict=True, baseline=baseline)
+        recording.check = check(folder, baseline=baseline)
     except Error as error:
         has_log = any(path.parent.name != "plog" for path in folder.rglob("*.log*"))
-        recording.error = str(error) if has_log else f"{folder}: {_NO_LOG}"
-    for note in override_notes(folder, recording.succeeded) if edited and recording.check else ():
+        recording.error = str(error) if has_log else _why_no_log(folder, recording.succeeded)
+    for note in (
+        override_notes(folder) if edited and recording.check and recording.succeeded else ()
+    ):
         notes.append(note)
         tell(f"warning: {note}")
     return recording

@@ -1,4 +1,4 @@
-"""Finds the configuration of the PyPTO that a command will use, without importing PyPTO."""
+"""Finds the PyPTO that a command will use, without importing it."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from importlib import metadata
+from typing import NamedTuple
 
 from tilecodec._log.inputs import CONFIG
 
@@ -22,6 +24,13 @@ sys.path[:1] = sys.argv[1:] if sys.path[0] == "" else sys.path[:1]
 spec = importlib.util.find_spec("pypto")
 print("\\n" + json.dumps(list(spec and spec.submodule_search_locations or ())))
 """
+
+
+class Installed(NamedTuple):
+    """`config` is the path of its configuration."""
+
+    config: str | None = None
+    version: str | None = None
 
 
 def _python_among(words: Sequence[str]) -> str | None:
@@ -54,12 +63,13 @@ def _packages(python: str, script_folder: str) -> list[str]:
         return []
 
 
-def installed_config(command: Sequence[str]) -> str | None:
+def installed_pypto(command: Sequence[str]) -> Installed:
     own = _python_among(command[:1]) or _python_of_script(command[0]) or _python_among(command)
     pythons = [own] if own else [_python_among(["python3", "python"]), sys.executable]
     script = next((word for word in command if word.endswith(".py")), "")
     for python in dict.fromkeys(filter(None, pythons)):
         for package in _packages(python, os.path.dirname(script) or "."):
             if os.path.isfile(path := os.path.join(package, "lib", "configs", CONFIG)):
-                return os.path.normpath(path)
-    return None
+                beside = metadata.distributions(name="pypto", path=[os.path.dirname(package)])
+                return Installed(os.path.normpath(path), next((it.version for it in beside), None))
+    return Installed()

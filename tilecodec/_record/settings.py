@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,12 @@ from tilecodec._io.source import PathLike, source_of
 from tilecodec._io.text import read_json
 
 CONFIG_VARIABLE = "TILEFWK_CONFIG_PATH"
-DEBUG_MODE = 3
-_OPTIONS = {
-    "debug.runtime_debug_mode": DEBUG_MODE,
-    "global.pass.default_pass_configs.print_program": True,
-}
-#: The first would win over the global level, and the second leaves no file.
-_UNSET = ("ASCEND_MODULE_LOG_LEVEL", "ASCEND_SLOG_PRINT_TO_STDOUT")
+#: The first would make the device log too, and the others leave no file.
+_UNSET = ("ASCEND_GLOBAL_LOG_LEVEL", "ASCEND_SLOG_PRINT_TO_STDOUT", "ASCEND_LOG_PRINT_TO_STDOUT")
+#: By default CANN waits 2 seconds for the device's log at exit, and leaves the rest on the card.
+_DEVICE_LOG = {"ASCEND_GLOBAL_LOG_LEVEL": "0", "ASCEND_LOG_DEVICE_FLUSH_TIMEOUT": "60000"}
+_VERSION_0_2 = re.compile(r"0\.(1\.|2\.0)")
+_OPTION_OF_0_2 = "stitch_function_num_initial"
 
 
 def _set(config: Any, option: str, value: object) -> None:
@@ -30,22 +30,32 @@ def _set(config: Any, option: str, value: object) -> None:
     config[key] = value
 
 
-def edited_config(path: PathLike) -> bytes:
+def _debug_mode(config: dict[str, Any], version: str | None) -> int:
+    """The one in which the host emulates a launch on an NPU. Without the installed version, the
+    configuration's own options tell the release."""
+    runtime = config.get("runtime")
+    has_old_option = isinstance(runtime, dict) and _OPTION_OF_0_2 in runtime
+    is_old = _VERSION_0_2.match(version) if version else has_old_option
+    return 1 if is_old else 3
+
+
+def edited_config(path: PathLike, version: str | None) -> bytes:
     """That configuration, with the options that a recording needs."""
     source = source_of(path)
     with naming(source.name):
         config = read_json(source)
         if not isinstance(config, dict):
             raise Error("it is not PyPTO's configuration, which is a JSON object")
-        for option, value in _OPTIONS.items():
-            _set(config, option, value)
+        _set(config, "debug.runtime_debug_mode", _debug_mode(config, version))
+        _set(config, "global.pass.default_pass_configs.print_program", True)
     return json.dumps(config, indent=4).encode() + b"\n"
 
 
-def environment(folder: Path, config: Path | None) -> dict[str, str]:
+def environment(folder: Path, config: Path | None, device_log: bool) -> dict[str, str]:
     """Paths are absolute, because the program may change its folder."""
     variables = {name: value for name, value in os.environ.items() if name not in _UNSET}
-    variables["ASCEND_GLOBAL_LOG_LEVEL"] = "0"
+    variables |= _DEVICE_LOG if device_log else {}
+    variables["ASCEND_MODULE_LOG_LEVEL"] = "MACHINE=0"
     variables["ASCEND_HOST_LOG_FILE_NUM"] = "1000"
     variables["ASCEND_PROCESS_LOG_PATH"] = os.path.abspath(folder / "log")
     variables["TILE_FWK_OUTPUT_DIR"] = os.path.abspath(folder / "output")
