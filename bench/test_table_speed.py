@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ com
 def regular_table(n_cells):
     """As a loop leaves one: each cell was written once and read twice, by operations in turn."""
     desc, cells = tc.TableDesc((16,), (n_cells,), (1, 0, 2)), np.arange(n_cells)[:, None]
-    words = tc.pack_op_ids(cells % 8, (cells // 8 + np.arange(4)) % 16, tag=1 << 22)
+    words = tc.pack_op_ids(op=cells % 8, func=(cells // 8 + np.arange(4)) % 16, tag=1 << 22)
     words[:, 0] = tc.pack_meta(tc.AccessType.RD, tc.AccessType.NW, 2, 1, tag=1 << 22)
     return tc.Table(words, desc)
 

@@ -80,10 +80,16 @@ def test_table_takes_its_descriptor_from_a_program(cli, tmp_path):
     assert "go together" in cli(*command, "--slot", 0).err
 
 
-def test_explain_says_how_it_read_digits(cli):
-    assert "393217 was read as hexadecimal" in cli("explain", "393217").err
-    assert cli("explain", "393217", "--json").json["read_as"] == "hexadecimal"
-    assert not cli("explain", "393217", "--decimal").err and not cli("explain", "0x393217").err
+@pytest.mark.parametrize("digits", ["393217", "010", "1_0"])
+def test_explain_refuses_digits_that_have_two_readings(cli, digits):
+    outcome = cli("explain", digits)
+    assert outcome.status == 2 and "0x" in outcome.err and "--decimal" in outcome.err
+
+
+def test_explain_takes_a_word_with_one_reading(cli):
+    words = [("0x10",), ("10", "--decimal"), ("9",), ("1f",), ("meta=10",)]
+    found = [cli("explain", *word, "--json").json["word"] for word in words]
+    assert found == ["0x10", "0xa", "0x9", "0x1f", "0x10"]
 
 
 def true_names(trace, table, column):

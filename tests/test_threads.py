@@ -44,7 +44,7 @@ def test_the_first_bad_index(kernel, threads):
     op, func = np.zeros((2, N), np.uint16)
     func[[N // 2 - 1, N // 2 + 1, N - 1]] = 1024, 1025, 1026
     with pytest.raises(tc.Error, match=f"func: 1024 at index {N // 2 - 1} "):
-        tc.pack_op_ids(op, func, threads=threads)
+        tc.pack_op_ids(op=op, func=func, threads=threads)
 
 
 def test_an_overlap_between_two_shares_is_refused():

@@ -86,18 +86,64 @@ def saved(array):
 
 
 @pytest.mark.parametrize(
-    ("tile", "data", "n_tiles", "advice"),
+    ("tile", "size", "option", "shapes"),
     [
-        (("Nz", "FP16", 4, 32), bytes(1024), 4, "padded=True"),
-        (("ND", "FP16", 4, 16), saved(np.zeros(64, np.float16)), 2, "np.load"),
-        (("Nz", "INT4", 16, 32), b"\x21" * 1024, 2, "packed=True"),
+        (("Nz", "FP16", 4, 32), 1024, "padded", [(4, 32), (4, 4, 32)]),
+        (("Nz", "INT4", 16, 64), 1024, "packed", [(2, 16, 64), (16, 64)]),
+        (("ND", "INT4", 2, 64), 128, "packed", [(2, 2, 64), (2, 64)]),
+        (("Zn", "FP4_E1M2", 64, 32), 1024, "packed", [(64, 32), (64, 32)]),
     ],
-    ids=["padded", "npy", "packed"],
 )
-def test_released_calls_keep_their_result_and_warn(tile, data, n_tiles, advice):
-    with pytest.warns(tc.InputWarning, match=advice) as caught:
-        assert tc.TileLayout(*tile).unpack(data).shape == (n_tiles, *tile[2:])
-    assert caught[0].filename == __file__
+def test_a_dump_with_two_readings_needs_a_choice(tile, size, option, shapes):
+    with pytest.raises(tc.Error, match=f"--{option} or {option}=True.*--no-{option}"):
+        tc.TileLayout(*tile).unpack(bytes(size))
+    chosen = (tc.TileLayout(*tile, **{option: flag}) for flag in (True, False))
+    assert [layout.unpack(bytes(size)).shape for layout in chosen] == shapes
+
+
+def test_a_dump_with_one_reading_needs_none():
+    ragged, matrix = tc.TileLayout("Nz", "FP16", 4, 32), np.ones((4, 4, 32), np.float16)
+    assert ragged.unpack(bytes(256)).shape == (4, 32)
+    assert np.array_equal(ragged.unpack(ragged.pack(matrix)), matrix)
+    assert tc.TileLayout("ND", "FP4_E2M1", 2, 64).unpack(bytes(64)).shape == (2, 64)
+
+
+def test_packing_needs_a_choice_where_the_size_would_not_show_it():
+    with pytest.raises(tc.Error, match="two forms of one size"):
+        tc.TileLayout("Nz", "FP4_E2M1", 32, 128).pack(np.zeros((32, 128), np.uint8))
+
+
+def test_a_npy_file_is_not_taken_for_tiles():
+    with pytest.raises(tc.Error, match=r"np\.load"):
+        tc.TileLayout("ND", "FP16", 4, 16).unpack(saved(np.zeros(64, np.float16)))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "tile_type", "box"),
+    [
+        ("Nz", "FP32", "Acc", (16, 16)),
+        ("Nz", "FP32", "Vec", (16, 8)),
+        ("Zz", "FP8E8M0", "Vec", (16, 2)),
+        ("Nn", "UINT8", "ScaleRight", (2, 16)),
+    ],
+)
+def test_the_fractal_follows_from_the_dtype_and_the_tile_type(name, dtype, tile_type, box):
+    layout = tc.TileLayout(name, dtype, 32, 32, tile_type=tile_type)
+    matrix = (
+        np.random.default_rng(0).integers(0, 99, (1, 32, 32)).astype(layout.dtype.numpy_dtype())
+    )
+    assert np.array_equal(layout.unpack(in_boxes(matrix, name, *box).tobytes()), matrix[0])
+    assert tc.TileLayout(name, dtype, 32, 32, 512, tile_type).fractal == 512
+
+
+def test_fractal_nz_is_the_devices_form():
+    wanted = tc.TileLayout("Nz", "FP16", 5, 20, padded=True)
+    for dtype in (np.float16, np.dtype("f2"), "float16"):
+        assert tc.TileLayout("FRACTAL_NZ", dtype, 5, 20) == wanted
+    assert tc.TileLayout("FRACTAL_NZ", "INT4", 5, 20).stored_shape == (16, 64)
+    for dtype in (np.dtype(">f2"), np.complex64):
+        with pytest.raises(tc.Error, match="is not a DataType"):
+            tc.TileLayout("Nz", dtype, 16, 16)
 
 
 def test_a_size_that_does_not_fit_names_the_likely_form():
@@ -171,10 +217,16 @@ def test_the_cases(convert):
     padded, wanted = CASES / "padded-4x32.bin", CASES / "want-4x32.npy"
     assert convert("Nz FP16 4 32 --padded --unpack", padded)[0] == wanted.read_bytes()
     assert convert("Nz FP16 4 32 --padded --pack", wanted)[0] == padded.read_bytes()
-    assert "warning" in convert("Nz FP16 4 32 --unpack", padded)[1]
-    data, said = convert("ND FP16 4 16 --unpack", CASES / "storage-4x16.npy")
-    assert data == saved(np.arange(64, dtype=np.float16).reshape(4, 16)) and "warning" not in said
+    assert convert("FRACTAL_NZ float16 4 32 --unpack", padded)[0] == wanted.read_bytes()
+    data, _ = convert("ND FP16 4 16 --unpack", CASES / "storage-4x16.npy")
+    assert data == saved(np.arange(64, dtype=np.float16).reshape(4, 16))
+    for arguments, name in (
+        ("Nz FP4_E2M1 32 128 --packed --unpack", "fp4-32x128"),
+        ("Zz FP8E8M0 32 32 --unpack", "scales-32x32"),
+    ):
+        data, _ = convert(arguments, CASES / f"{name}.bin")
+        assert np.array_equal(np.load(io.BytesIO(data)), np.load(CASES / f"want-{name}.npy"))
     nibbles = CASES / "int4-two-16x128.bin"
     assert "[2, 16, 128]" in convert("Nz INT4 16 128 --packed --unpack", nibbles)[1]
-    assert "--packed" in convert("Nz INT4 16 128 --unpack", nibbles)[1]
+    assert "[16, 128]" in convert("Nz INT4 16 128 --no-packed --unpack", nibbles)[1]
     assert len(convert("Nz BF16 16 16 --pack", CASES / "bf16-16x16.npy")[0]) == 512

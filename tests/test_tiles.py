@@ -83,7 +83,7 @@ def test_validity_vectors():
 
 def test_fp4_vectors(kernel):
     for case in VECTORS["fp4_packing"]:
-        layout = tc.TileLayout(*arguments(case))
+        layout = tc.TileLayout(*arguments(case), padded=False, packed=False)
         matrix = np.array([int(digit, 16) for digit in case["values"]], np.uint8).reshape(
             layout.shape
         )
@@ -109,7 +109,7 @@ def tiles(draw):
         draw(st.sampled_from([32, 512, 1024])),
     )
     assume(not tc.TileLayout.broken_rules(*values))
-    return tc.TileLayout(*values)
+    return tc.TileLayout(*values, padded=False, packed=False)
 
 
 @given(tiles())

@@ -121,10 +121,14 @@ def test_a_value_too_large_names_field_and_first_index(kernel, dtype, out):
 @pytest.mark.parametrize(
     ("pack", "message"),
     [
-        (lambda: tc.pack_op_ids(0, 1024), "func: 1024"),
-        (lambda: tc.pack_op_ids(0, 0, parallel=1, dialect="0.2"), "parallel: 1"),
-        (lambda: tc.pack_op_ids([[0, 0], [0, -1]], 0), r"op: -1 at index \(1, 1\)"),
-        (lambda: tc.pack_op_ids(0, 0, dialect="8"), "dialect"),
+        (lambda: tc.pack_op_ids(*tc.OpId(3, 1)), "give the fields by name"),
+        (lambda: tc.pack_op_ids(*tc.OpId(3, 1), tag=5), "give the fields by name"),
+        (lambda: tc.pack_op_ids(*tc.unpack_op_ids(1), tag=5), "give the fields by name"),
+        (lambda: tc.pack_op_ids(op=1), "give the fields by name"),
+        (lambda: tc.pack_op_ids(op=0, func=1024), "func: 1024"),
+        (lambda: tc.pack_op_ids(op=0, func=0, parallel=1, dialect="0.2"), "parallel: 1"),
+        (lambda: tc.pack_op_ids(op=[[0, 0], [0, -1]], func=0), r"op: -1 at index \(1, 1\)"),
+        (lambda: tc.pack_op_ids(op=0, func=0, dialect="8"), "dialect"),
         (lambda: tc.pack_meta(0, 0, 1.5, 0), "cur_count"),
         (lambda: tc.pack_meta([0, 1], [0, 1, 2], 0, 0), "broadcast"),
         (lambda: tc.pack_tags(1024, 0), "alloc_iter"),
@@ -137,7 +141,7 @@ def test_bad_fields(pack, message):
 
 
 def test_fields_broadcast(kernel):
-    words = tc.pack_op_ids(np.arange(700), np.arange(3)[:, None], tag=5)
+    words = tc.pack_op_ids(op=np.arange(700), func=np.arange(3)[:, None], tag=5)
     assert words.tolist() == [[5 << 32 | func << 16 | op for op in range(700)] for func in range(3)]
 
 

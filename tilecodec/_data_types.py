@@ -49,10 +49,17 @@ class DataType(IntEnum):
     FP4_E1M2 = 23
 
     @classmethod
-    def parse(cls, value: DataType | str | int) -> DataType:
-        """Takes a member, a value, or a name with or without `DT_`."""
-        name = value.upper().removeprefix("DT_") if isinstance(value, str) else value
-        return member_of(cls, name)
+    def parse(cls, value: DataTypeLike) -> DataType:
+        """Takes a member, a value, a name with or without `DT_`, or a NumPy dtype or its name."""
+        given: Any = value
+        if isinstance(value, np.dtype) or (
+            isinstance(value, type) and issubclass(value, np.generic)
+        ):
+            dtype = np.dtype(value)
+            given = dtype.name if dtype.isnative else dtype.str
+        if isinstance(given, str):
+            given = _BY_NUMPY_NAME.get(given, given.upper().removeprefix("DT_"))
+        return member_of(cls, given)
 
     @property
     def full_name(self) -> str:
@@ -86,6 +93,9 @@ class DataType(IntEnum):
         package = import_extra("ml_dtypes", "ml-dtypes", f"a NumPy type for {self.name}")
         dtype: np.dtype[Any] = np.dtype(getattr(package, facts.ml_dtypes))
         return dtype
+
+
+DataTypeLike = DataType | str | int | np.dtype[Any] | type[np.generic]
 
 
 def ml_dtypes_name(dtype: DataType) -> str | None:
@@ -128,4 +138,7 @@ _FACTS = {
     "FP4_E1M2X2": _Facts(8, True, 41),
     "FP4_E2M1": _Facts(4, True, 40, ml_dtypes="float4_e2m1fn"),
     "FP4_E1M2": _Facts(4, True, 41),
+}
+_BY_NUMPY_NAME = {
+    own: name for name, facts in _FACTS.items() if (own := facts.numpy or facts.ml_dtypes)
 }

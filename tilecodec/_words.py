@@ -125,19 +125,28 @@ def unpack_op_ids(
 
 
 def pack_op_ids(
-    op: Any,
-    func: Any,
-    parallel: Any = 0,
-    dcci: Any = 0,
-    spare: Any = 0,
-    tag: Any = 0,
-    *,
+    *fields: Any,
+    op: Any = None,
+    func: Any = None,
+    parallel: Any = None,
+    dcci: Any = None,
+    spare: Any = None,
+    tag: Any = None,
     dialect: str = "9.1",
     out: Array | None = None,
     threads: int | None = None,
 ) -> Any:
-    """The inverse of `unpack_op_ids`. For release 0.2, `parallel` and `dcci` must be 0."""
-    return _op_id_layout(dialect).pack((op, func, parallel, dcci, spare, tag), out, threads)
+    """The inverse of `unpack_op_ids`. Give all six `fields` that it returned, or give them by name,
+    where all but `op` and `func` default to 0. For release 0.2, `parallel` and `dcci` must be 0.
+
+    Fewer are not taken by position, because an `OpId` has `func` first and a word has `op` first.
+    """
+    named = op, func, parallel, dcci, spare, tag
+    if not fields and op is not None and func is not None:
+        fields = tuple(0 if value is None else value for value in named)
+    elif len(fields) != len(named) or any(value is not None for value in named):
+        raise Error("give the fields by name, as in pack_op_ids(func=3, op=1), or all six in order")
+    return _op_id_layout(dialect).pack(fields, out, threads)
 
 
 def unpack_tags(tags: Any, out: Sequence[Array] | None = None) -> TagFields:

@@ -146,7 +146,7 @@ def _describe(run: Run, stretch: Stretch, place: Place, name: OpName) -> OpInfo:
         launch,
         task,
         op=op,
-        id=pack_op_ids(op.op, op.func, dialect=dialect),
+        id=pack_op_ids(op=op.op, func=op.func, dialect=dialect),
         function=view.labels.function(node),
         key=told(view.labels.key(node)),
         sources=view.origins.sources(node),

@@ -8,7 +8,7 @@ from typing import Any
 
 import tilecodec as tc
 from tilecodec._cli.options import add_flag, add_json
-from tilecodec._cli.output import say, say_json, say_table, warn
+from tilecodec._cli.output import say, say_json, say_table
 from tilecodec._errors import excerpt
 from tilecodec._words import DIALECTS, INVALID_COUNT, UNSET, type_name
 
@@ -17,7 +17,7 @@ _TITLES = {"meta": "As a meta word:", "op_id": "As an op id:", "tag": "As a tag:
 
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("word", metavar="WORD", help="hexadecimal, with or without 0x")
+    add("word", metavar="WORD", help="hexadecimal; digits alone need 0x or --decimal")
     both = "default: both as meta word and as op id"
     add("--as", dest="kind", choices=("meta", "op-id", "tag"), help=both)
     add("--dialect", choices=DIALECTS, default="9.1", help="the release of an op id (default: 9.1)")
@@ -31,6 +31,9 @@ def _word(text: str, decimal: bool) -> int:
     if not match:
         base = "decimal" if decimal else "hexadecimal"
         raise tc.Error(f"{excerpt(text)} is not a {base} word of 64 bits")
+    if not decimal and match[0].isdecimal() and int(match[1]) > 9 and "meta=" not in text.lower():
+        choice = f"write 0x{match[0]}, or add --decimal for an id as in dyn_topo.txt"
+        raise tc.Error(f"{excerpt(text)} can be hexadecimal or decimal; {choice}")
     return int(match[1], 10 if decimal else 16)
 
 
@@ -58,10 +61,6 @@ def run(options: Namespace) -> int:
         if not (name == "op_id" and options.dialect == "0.2"):  # whose tag is a plain task number
             fields |= tc.unpack_tags(fields["tag"])._asdict()
     base = "decimal" if options.decimal else "hexadecimal"
-    if not options.decimal and word > 9 and (digits := options.word.strip()).isdecimal():
-        warn(
-            f"{digits} was read as hexadecimal. For a decimal id, as in dyn_topo.txt, add --decimal"
-        )
     if options.json:
         say_json({"word": f"{word:#x}", "read_as": base, "unset": word == UNSET, **readings})
         return 0

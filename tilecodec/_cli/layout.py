@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from itertools import groupby
 from typing import Any
 
@@ -21,6 +21,10 @@ from tilecodec._io.source import source_of
 from tilecodec._tiles.hardware import ARCHITECTURES
 
 _MAX_ROWS = 40
+_FORMS = {
+    "--padded": "whether it is any matrix, stored in whole boxes as in FRACTAL_NZ",
+    "--packed": "whether 4-bit values are as on a device: two to a byte, and 64 to a line",
+}
 _ORDERS = {"Z": "by row", "N": "by column"}
 
 
@@ -30,14 +34,15 @@ def shape(text: str) -> tuple[int, int]:
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("layout", metavar="LAYOUT", help="ND, DN, Zz, Nz, Zn or Nn")
+    parser.add_argument("layout", metavar="LAYOUT", help="ND, DN, Zz, Nz, Zn, Nn or FRACTAL_NZ")
     parser.add_argument("dtype", metavar="DTYPE", help="such as FP16")
     parser.add_argument("rows", type=int, metavar="ROWS")
     parser.add_argument("cols", type=int, metavar="COLS")
-    parser.add_argument("--fractal", type=int, default=512, help="32, 512 (default) or 1024")
+    fractals = "by default 1024 for Acc, 32 for FP8E8M0 and the scale tiles, and else 512"
+    parser.add_argument("--fractal", type=int, help=fractals)
     parser.add_argument("--tile-type", default="Vec", help="default: Vec")
-    add_flag(parser, "--padded", "any matrix, stored in whole boxes as in FRACTAL_NZ")
-    add_flag(parser, "--packed", "two INT4 values a byte, as on a device")
+    for option, meaning in _FORMS.items():
+        parser.add_argument(option, action=BooleanOptionalAction, help=meaning)
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--at", type=shape, metavar="R,C", help="print the offset of this element")
     action.add_argument(
@@ -135,7 +140,9 @@ def _describe(tile: tc.TileLayout, full: bool) -> None:
     if tile.packed:
         rows.append(("packed", "two values a byte, the first in the low nibble"))
     elif tile.nbytes < tile.size:
-        rows.append(("FP4", "this is the order of pto-isa's CPU reference, not of the chip"))
+        rows.append(
+            ("FP4", "this is the order of pto-isa's CPU reference; --packed gives the chip's")
+        )
     say_table((), rows, "  ")
     _draw(tile, full)
 

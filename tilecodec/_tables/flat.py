@@ -52,7 +52,7 @@ class FlatTable:
         table = cls.empty(size, full_cover=not tagged.any())
         tags = np.maximum(entries["tag"], 0)
         ids = pack_op_ids(
-            entries["op"], entries["func"], tag=tags, dialect=_dialect(table.full_cover)
+            op=entries["op"], func=entries["func"], tag=tags, dialect=_dialect(table.full_cover)
         )
         table._ids[entries["cell"]] = ids
         return table

@@ -9,6 +9,8 @@ from tilecodec._data_types import member_of
 from tilecodec._errors import Error
 
 TILE_ALIGNMENT = 32
+#: CANN's name for Nz as a device stores it: padded to whole boxes, with 4-bit values packed.
+DEVICE_FORMAT = "FRACTAL_NZ"
 
 # architecture: (arch numbers, KiB for each tile type in order). 0 means no such buffer.
 _ARCHITECTURES = {
@@ -116,7 +118,7 @@ class SLayout(IntEnum):
 
 
 _NAMES = {(0, 0): "ND", (1, 0): "DN", (0, 1): "Zz", (1, 1): "Nz", (0, 2): "Zn", (1, 2): "Nn"}
-_CUSTOMARY = {"NZ": "Nz", "ZN": "Zn", "ZZ": "Zz"}
+_CUSTOMARY = {"NZ": "Nz", "ZN": "Zn", "ZZ": "Zz", DEVICE_FORMAT: "Nz"}
 
 
 def layout_name(b_layout: int, s_layout: int) -> str:
@@ -125,7 +127,7 @@ def layout_name(b_layout: int, s_layout: int) -> str:
 
 
 def parse_layout_name(name: str) -> tuple[BLayout, SLayout]:
-    """Takes PyPTO's names, and the customary NZ, ZN and ZZ."""
+    """Takes PyPTO's names, and the customary NZ, FRACTAL_NZ, ZN and ZZ."""
     if name in ("zN", "nZ"):
         raise Error(
             f"the layout {name} is ambiguous: some Ascend material writes the inner order first "

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilecodec import _arrays
 from tilecodec._arrays import Array
-from tilecodec._data_types import DataType, member_of
+from tilecodec._data_types import DataType, DataTypeLike, member_of
 from tilecodec._errors import Error
 from tilecodec._native import tiles
 from tilecodec._tiles import forms, hardware, packing, rules
@@ -20,26 +22,49 @@ from tilecodec._tiles.hardware import BLayout, SLayout, TileType, layout_name, p
 
 _INT64 = np.dtype(np.int64)
 _MAX_EXTENT = 2**31 - 1
-_TWO_PER_BYTE = (DataType.FP4_E2M1, DataType.FP4_E1M2)
 
 
-def _normalised(
+class _Facts(NamedTuple):
+    """The fields of a `TileLayout`."""
+
+    layout: str
+    dtype: DataType
+    rows: int
+    cols: int
+    fractal: int
+    tile_type: TileType
+    padded: bool | None
+    packed: bool | None
+
+    def broken_rules(self) -> dict[str, str]:
+        return rules.broken_rules(*self[:6], bool(self.padded), bool(self.packed))
+
+
+def _facts_of(
     layout: str | tuple[int, int],
-    dtype: DataType | str | int,
+    dtype: DataTypeLike,
     rows: int,
     cols: int,
-    fractal: int,
+    fractal: int | None,
     tile_type: TileType | str | int,
-) -> tuple[str, DataType, int, int, int, TileType]:
+    padded: bool | None,
+    packed: bool | None,
+) -> _Facts:
     given = layout if isinstance(layout, str) else layout_name(*layout)
     name = layout_name(*parse_layout_name(given))
+    kind, role = DataType.parse(dtype), member_of(TileType, tile_type)
+    fractal = rules.usual_fractal(name, kind, role) if fractal is None else fractal
     try:
         numbers = operator.index(rows), operator.index(cols), operator.index(fractal)
     except TypeError:
         raise Error(
             f"rows, cols and fractal must be integers, not {rows!r}, {cols!r} and {fractal!r}"
         ) from None
-    return name, DataType.parse(dtype), *numbers, member_of(TileType, tile_type)
+    if given == hardware.DEVICE_FORMAT:
+        padded = True if padded is None else padded
+        packed = True if packed is None and kind in rules.PACKABLE else packed
+    form = (None if flag is None else bool(flag) for flag in (padded, packed))
+    return _Facts(name, kind, *numbers, role, *form)
 
 
 def _signed(values: Any, name: str, limit: int) -> Array:
@@ -52,9 +77,11 @@ def _signed(values: Any, name: str, limit: int) -> Array:
 class TileLayout:
     """A legal tile. `layout` is a name, or a pair of a BLayout and an SLayout.
 
-    Offsets count elements. Those of the FP4 types describe pto-isa's CPU reference, and not the
-    arrangement on the chip. A `padded` tile is any matrix, stored in whole boxes as FRACTAL_NZ is.
-    A `packed` one has two INT4 values in a byte, as on a device.
+    Offsets count elements. The `fractal` is by default the chip's for the dtype and the tile type.
+
+    A `padded` tile is any matrix, stored in whole boxes as FRACTAL_NZ is. A `packed` one has 4-bit
+    values as on a device: two to a byte, and 64 to a line of a box. False chooses pto-isa's CPU
+    reference. So does None, but data that also fits the other form is then refused.
     """
 
     layout: str
@@ -63,25 +90,24 @@ class TileLayout:
     cols: int
     fractal: int
     tile_type: TileType
-    padded: bool = False
-    packed: bool = False
+    padded: bool | None = None
+    packed: bool | None = None
 
     def __init__(
         self,
         layout: str | tuple[int, int],
-        dtype: DataType | str | int,
+        dtype: DataTypeLike,
         rows: int,
         cols: int,
-        fractal: int = 512,
+        fractal: int | None = None,
         tile_type: TileType | str | int = "Vec",
         *,
-        padded: bool = False,
-        packed: bool = False,
+        padded: bool | None = None,
+        packed: bool | None = None,
     ) -> None:
-        form = bool(padded), bool(packed)
-        values = (*_normalised(layout, dtype, rows, cols, fractal, tile_type), *form)
-        vars(self).update(zip(self.__dataclass_fields__, values, strict=True))
-        if broken := rules.broken_rules(*values):
+        facts = _facts_of(layout, dtype, rows, cols, fractal, tile_type, padded, packed)
+        vars(self).update(facts._asdict())
+        if broken := facts.broken_rules():
             causes = "; ".join(f"'{rule}': {cause}" for rule, cause in broken.items())
             if broken.keys() <= {"rows", "cols"} and self.s_layout is not SLayout.NoneBox:
                 causes += f". {forms.IF_PADDED}"
@@ -94,21 +120,22 @@ class TileLayout:
     @staticmethod
     def broken_rules(
         layout: str | tuple[int, int],
-        dtype: DataType | str | int,
+        dtype: DataTypeLike,
         rows: int,
         cols: int,
-        fractal: int = 512,
+        fractal: int | None = None,
         tile_type: TileType | str | int = "Vec",
         *,
-        padded: bool = False,
-        packed: bool = False,
+        padded: bool | None = None,
+        packed: bool | None = None,
     ) -> dict[str, str]:
         """Each rule that such a tile would break, with the cause. Empty for a legal tile."""
-        values = _normalised(layout, dtype, rows, cols, fractal, tile_type)
-        return rules.broken_rules(*values, padded, packed)
+        facts = _facts_of(layout, dtype, rows, cols, fractal, tile_type, padded, packed)
+        return facts.broken_rules()
 
     def __repr__(self) -> str:
-        form = ", padded=True" * self.padded + ", packed=True" * self.packed
+        flags = {"padded": self.padded, "packed": self.packed}
+        form = "".join(f", {name}={flag}" for name, flag in flags.items() if flag is not None)
         return (
             f"TileLayout({self.layout!r}, {self.dtype.name!r}, {self.rows}, {self.cols}, "
             f"fractal={self.fractal}, tile_type={self.tile_type.name!r}{form})"
@@ -128,7 +155,7 @@ class TileLayout:
 
     @property
     def box(self) -> tuple[int, int]:
-        return rules.box_shape(self.layout, self.dtype, self.fractal, self.packed)
+        return rules.box_shape(self.layout, self.dtype, self.fractal, bool(self.packed))
 
     @property
     def _in_whole_boxes(self) -> tuple[int, int]:
@@ -147,7 +174,7 @@ class TileLayout:
 
     @property
     def nbytes(self) -> int:
-        is_halved = self.packed or self.dtype in _TWO_PER_BYTE
+        is_halved = self.packed or self.dtype in rules.FP4_TYPES
         return self.size // 2 if is_halved else self.size * self.dtype.bytes
 
     @property
@@ -231,6 +258,24 @@ class TileLayout:
             f"{offsets.flat[index]}{_arrays.at_index(index, offsets.shape)}"
         )
 
+    def _other_forms(self) -> Iterator[forms.OtherForm]:
+        """The legal ones that nothing rules out, and that store the matrix differently."""
+        own = _Facts(*(getattr(self, name) for name in _Facts._fields))
+        choices = ([False, True] if flag is None else [flag] for flag in (self.padded, self.packed))
+        seen = {self._arrangement}
+        for padded, packed in product(*choices):
+            if own._replace(padded=padded, packed=packed).broken_rules():
+                continue
+            other = TileLayout(*own[:6], padded=padded, packed=packed)
+            if other.is_permutation and other._arrangement not in seen:
+                seen.add(other._arrangement)
+                added = padded and not self.padded, packed and not self.packed
+                yield forms.OtherForm(other.nbytes, *added)
+
+    @property
+    def _arrangement(self) -> tuple[object, ...]:
+        return self.stored_shape, self.nbytes, self.box
+
     @cached_property
     def _storage(self) -> forms.Storage:
         if not self.is_permutation:
@@ -238,9 +283,8 @@ class TileLayout:
                 f"{self!r} is ragged, so its offsets are not a permutation and it cannot be "
                 f"packed or unpacked. {forms.IF_PADDED}"
             )
-        padded_bytes = self.nbytes * math.prod(self._in_whole_boxes) // self.size
-        sizes = self.size, self.nbytes, padded_bytes
-        return forms.Storage(self._boxes, self.dtype, self.shape, self.stored_shape, *sizes)
+        sizes = self.shape, self.stored_shape, self.size, self.nbytes
+        return forms.Storage(self._boxes, self.dtype, *sizes, tuple(self._other_forms()))
 
     def pack(self, matrix: Any, *, out: Array | None = None, threads: int | None = None) -> Array:
         """Tile storage of shape (..., size) for a matrix, or a batch, of shape (..., rows, cols).

@@ -12,7 +12,7 @@ from tilecodec._data_types import DataType
 from tilecodec._errors import Error
 from tilecodec._native import tiles
 from tilecodec._tiles.elements import as_array, elements_of, holds_elements, nibble_codes
-from tilecodec._tiles.forms import Storage, count_tiles
+from tilecodec._tiles.forms import Storage, count_tiles, require_one_form
 
 _BYTE = np.dtype(np.uint8)
 
@@ -33,6 +33,7 @@ def pack(tile: Storage, matrix: Any, out: Array | None, threads: int | None) -> 
     source = (nibble_codes if tile.has_nibbles else elements_of)(tile.dtype, matrix, "matrix")
     if source.shape[-2:] != tile.shape:
         raise Error(f"matrix: its shape is {source.shape}, which does not end in {tile.shape}")
+    require_one_form(tile)
     batch = source.shape[:-2]
     if tile.stored_shape != tile.shape:
         given, source = source, np.zeros((*batch, *tile.stored_shape), source.dtype)

@@ -7,6 +7,19 @@ from tilecodec._tiles.hardware import TILE_ALIGNMENT, TileType
 
 _FRACTALS = (32, 512, 1024)
 
+#: Types that a device stores two to a byte. pto-isa's reference does so only for FP4.
+FP4_TYPES = (DataType.FP4_E2M1, DataType.FP4_E1M2)
+PACKABLE = (DataType.INT4, *FP4_TYPES)
+
+
+def usual_fractal(layout: str, dtype: DataType, tile_type: TileType) -> int:
+    """The chip's. A layout without boxes has no use for another."""
+    if layout in ("ND", "DN"):
+        return 512
+    if dtype is DataType.FP8E8M0 or tile_type in (TileType.ScaleLeft, TileType.ScaleRight):
+        return 32
+    return 1024 if tile_type is TileType.Acc else 512
+
 
 def box_shape(layout: str, dtype: DataType, fractal: int, packed: bool) -> tuple[int, int]:
     by_row, per_line = layout in ("Zz", "Nz"), TILE_ALIGNMENT // dtype.bytes * (2 if packed else 1)
@@ -52,6 +65,6 @@ def broken_rules(
             f"a line of {line_bytes} bytes is not a multiple of {TILE_ALIGNMENT}",
         ),
         ("padded", not padded or layout not in ("ND", "DN"), f"{layout} has no boxes to fill up"),
-        ("packed", not packed or dtype is DataType.INT4, "only INT4 has a packed form"),
+        ("packed", not packed or dtype in PACKABLE, "only INT4 and FP4 have a packed form"),
     )
     return {rule: cause for rule, holds, cause in rules if not holds}

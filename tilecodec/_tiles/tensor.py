@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._data_types import DataType, member_of
+from tilecodec._data_types import DataType, DataTypeLike, member_of
 from tilecodec._errors import Error
 from tilecodec._native.tiles import add_scaled
 from tilecodec._tiles.hardware import Hardware
@@ -18,7 +18,6 @@ from tilecodec._tiles.hardware import Hardware
 _AXES, _MAX_RANK = 5, 6
 _KINDS = ("local", "static", "dynamic", "gm")
 
-DataTypeLike = DataType | str | int
 HardwareLike = Hardware | str | int
 
 
