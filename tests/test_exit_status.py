@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import time
@@ -45,6 +46,20 @@ def test_an_output_that_is_full_or_closed(arguments):
         assert status_of(*arguments, stdout=full) == (2, [said])
     said = "tilecodec: error: standard output: it is closed"
     assert status_of(*arguments, preexec_fn=lambda: os.close(1)) == (2, [said])
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize(
+    "arguments", [("program", CLEAN, "--text"), ("program", CLEAN, "--json"), ("check", "--help")]
+)
+def test_an_output_that_takes_only_a_part(tmp_path, arguments, unbuffered):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512))
+
+    env = {**os.environ, "PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"}
+    with (tmp_path / "out").open("w") as out:
+        found = status_of(*arguments, stdout=out, env=env, preexec_fn=limit_files)
+    assert found == (2, ["tilecodec: error: standard output: File too large"])
 
 
 def test_a_full_standard_error_keeps_the_status(tmp_path):

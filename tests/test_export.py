@@ -3,7 +3,9 @@ import json
 import os
 import signal
 import subprocess
+import threading
 import time
+from pathlib import Path
 
 import data_sets
 import numpy as np
@@ -205,3 +207,25 @@ def test_duckdb(cells):
     assert pytest.importorskip("duckdb").sql(
         "SELECT max(meta), count(*) FROM cells"
     ).fetchall() == [(ALL_ONES, 4)]
+
+
+def test_two_exports_into_one_folder_take_turns(tmp_path, monkeypatch):
+    """The second gets to its end, if it can, while the first has moved one of its tables."""
+    out, move = tmp_path / "out", Path.replace
+    second = threading.Thread(target=lambda: tc.decode(RUNS[1], out, force=True))
+
+    def move_and_let_the_other_run(source, target):
+        move(source, target)
+        if second.ident is None:
+            second.start()
+            second.join(2)
+
+    monkeypatch.setattr(Path, "replace", move_and_let_the_other_run)
+    tc.decode(RUNS[0], out, force=True)
+    second.join()
+    tc.decode(RUNS[1], tmp_path / "alone")
+    found, wanted = (
+        {path.name: path.read_bytes() for path in folder.iterdir()}
+        for folder in (out, tmp_path / "alone")
+    )
+    assert found == wanted

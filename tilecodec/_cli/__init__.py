@@ -51,13 +51,16 @@ class _Parser(argparse.ArgumentParser):
         # An abbreviation that works today would break when an option is added.
         super().__init__(allow_abbrev=False, **options)
 
+    def print_help(self, file: Any = None) -> None:
+        print(self.format_help(), end="", file=file, flush=True)  # argparse would hide a failure
+
     def error(self, message: str) -> NoReturn:
         super().error(visible(message))
 
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        print(f"tilecodec {tc.__version__} ({tc.kernel()} kernel)")
+        print(f"tilecodec {tc.__version__} ({tc.kernel()} kernel)", flush=True)
         parser.exit()
 
 
@@ -84,6 +87,10 @@ def _terminate(number: int, _frame: object) -> None:
 
 def _prepare_process(command: str | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
+        if isinstance(sys.stdout.buffer, io.FileIO):
+            # With PYTHONUNBUFFERED, what a write does not take at once would be dropped.
+            whole = open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
+            sys.stdout = io.TextIOWrapper(whole, sys.stdout.encoding, line_buffering=True)
         sys.stdout.reconfigure(errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGTERM, signal.SIGHUP):

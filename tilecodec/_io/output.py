@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -46,6 +47,7 @@ def atomic_file(target: str | os.PathLike[str], force: bool) -> Iterator[BinaryI
         try:
             with partial.open("xb") as file:
                 yield file
+            refuse_existing([path], force)
             partial.replace(path)
         finally:
             with suppress(OSError):
@@ -61,27 +63,59 @@ def _refuse_folders(targets: list[Path], earlier: Collection[Path]) -> None:
 
 
 @contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock is a file, because NFS cannot lock a folder. Its holder removes it, so one that was
+    waited for counts only if it is still in its place."""
+    path = folder / ".tilecodec.lock"
+    while True:
+        with path.open("ab") as lock:
+            with suppress(OSError):  # a file system without locks must still take exports
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not _is_at(lock, path):
+                continue
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+            return
+
+
+def _is_at(file: BinaryIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+@contextmanager
 def staged(
-    folder: Path, names: list[str], force: bool, earlier: Collection[Path] = ()
+    folder: Path, names: list[str], force: bool, earlier: Callable[[], Collection[Path]]
 ) -> Iterator[Path]:
     """Gives a hidden folder in which to make `names`. The last name is moved out last, and an old
     file of that name is removed first, so it vouches for the others. The `earlier` files and
-    folders, which it vouched for, go with it."""
+    folders, which it vouched for, go with it. Two writers take turns to move their files."""
     targets = [folder / name for name in names]
-    refuse_existing(targets, force)
-    _refuse_folders(targets, earlier)
+
+    def to_replace() -> list[Path]:
+        refuse_existing(targets, force)
+        vouched = earlier()
+        _refuse_folders(targets, vouched)
+        return list(dict.fromkeys((*vouched, *targets)))
+
     stage, is_new = partial_name(folder / "tables"), not folder.exists()
     try:
         with writing_errors(folder):
             stage.mkdir(parents=True)
+            with _locked(folder):
+                to_replace()  # so that a refusal comes before the work
             yield stage
-            refuse_existing(targets, force)
-            _refuse_folders(targets, earlier)
-            targets[-1].unlink(missing_ok=True)
-            for old in filter(os.path.lexists, dict.fromkeys((*earlier, *targets))):
-                old.rename(partial_name(stage / old.name))
-            for target in targets:
-                (stage / target.name).replace(target)
+            with _locked(folder):
+                replaced = to_replace()
+                targets[-1].unlink(missing_ok=True)
+                for old in filter(os.path.lexists, replaced):
+                    old.rename(partial_name(stage / old.name))
+                for target in targets:
+                    (stage / target.name).replace(target)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
         if is_new:

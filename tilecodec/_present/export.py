@@ -132,7 +132,7 @@ def export(
         parquet_module()
     manifest = f"manifest-{format}.json"
     names = [*(f"{name}.{format}" for name in tables), manifest]
-    earlier = _earlier_export(Path(out, manifest), format) if force else []
+    earlier = partial(_earlier_export, Path(out, manifest), format)
     with staged(Path(out), names, force, earlier) as stage:
         if scheduler:
             parts = _export_on_cluster(decoder, stage, tables, scheduler)
