@@ -68,7 +68,7 @@ def test_stencil(race, measured, tmp_path):
         "check, stencil task", partial(tc.check, full), {"a tenth": partial(tc.check, tenth)}, 5
     ).values():
         assert cells_of(result.to_dict()["unordered"]) == {(0, 0, 0)}
-        assert not result.unknown and not result.faults
+        assert not result.faults and {item.reason for item in result.unknown} == {"no_operands"}
     idle, _ = peak_megabytes(sys.executable, "-c", "from tilecodec import check")
     for who, path in (("tilecodec", full), ("a tenth", tenth)):
         measured[f"check, stencil task, memory: {who}"] = (
@@ -133,7 +133,7 @@ def test_small_launches(race, tmp_path):
         partial(tc.check, log),
         {"decode()": partial(tc.decode, log)},
     )
-    assert results["tilecodec"].status == 0
+    assert {item.reason for item in results["tilecodec"].unknown} == {"no_operands"}
     assert results["tilecodec"].coverage.launches == results["decode()"].counts["launches"] == 2000
 
 

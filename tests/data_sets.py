@@ -9,6 +9,7 @@ SHARED = Path(__file__).parents[2] / "shared"
 HAS_SHARED = (SHARED / "captures").is_dir()
 CAPTURES = (SHARED if HAS_SHARED else BUNDLED) / "captures"
 RUNS = CAPTURES.parent / "runs"
+RECORDINGS = CAPTURES.parent / "recordings"
 CASES = SHARED / "cases"
 
 

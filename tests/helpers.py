@@ -33,6 +33,16 @@ def notes_of(result):
     return [note for note in result.notes if note.kind != "routine_error"]
 
 
+def unknown_in_log(result):
+    """Without those that any log has which is given without its output folder."""
+    wanting = ("no_operands", "no_sizes", "may_be_atomic")
+    return [item for item in result.unknown if item.reason not in wanting]
+
+
+def has_clean_tables(result):
+    return result.status != 1 and result.coverage.accesses and not unknown_in_log(result)
+
+
 def rows(table, *columns):
     return list(zip(*(table[column].tolist() for column in columns), strict=True))
 

@@ -19,7 +19,16 @@ OPERAND_HEADER = (
     "seqNo,funcIdx,opIdx,taskId,rootIndex,accessType,base,end,offset,shape,rawShape,location,"
     "allConcrete,rawMagic"
 )
-LEAF_HASHES = {"plain": 101, "atomic": 102, "hub": 103}
+LEAF_OPERATIONS = {
+    "plain": {"opcode": "COPY_OUT"},
+    "atomic": {"opcode": "COPY_OUT", "op_attr": {"op_attr_atomic_add": 1}},
+    "hub": {"opcode": "RESHAPE"},
+    "put": {"opcode": "INDEX_PUT", "op_attr": {"accumulate": False}},
+    "put_add": {"opcode": "INDEX_PUT", "op_attr": {"accumulate": True}},
+    "conv": {"opcode": "L0C_COPY_OUT_CONV"},
+    "remote": {"opcode": "SHMEM_PUT"},
+}
+LEAF_HASHES = {kind: number for number, kind in enumerate(LEAF_OPERATIONS, 101)}
 
 
 class Tensor(NamedTuple):
@@ -156,7 +165,7 @@ def _compiled(key, function, source):
     for index, op in enumerate(function.ops):
         call = {"opcode": "CALL", "opmagic": 10000 + index, "subgraphid": index}
         calls.append({**call, "calleehash": str(LEAF_HASHES[op.kind])})
-        for opcode in ("COPY_IN", "COPY_OUT"):
+        for opcode in ("COPY_IN", "INDEX_PUT" if "put" in op.kind else "COPY_OUT"):
             steps.append({"opcode": opcode, "subgraphid": index, "file": source, "line": op.line})
     root = {"graphtype": 2, "hash": str(1000 + key), "funcmagic": key, "operations": calls}
     graph = {"graphtype": 1, "root_func_magic": key, "file": source, "line": function.line}
@@ -164,14 +173,9 @@ def _compiled(key, function, source):
 
 
 def leaves():
-    operations = {
-        "plain": {"opcode": "COPY_OUT"},
-        "atomic": {"opcode": "COPY_OUT", "op_attr": {"op_attr_atomic_add": 1}},
-        "hub": {"opcode": "RESHAPE"},
-    }
     return [
         {"graphtype": 3, "hash": str(LEAF_HASHES[kind]), "operations": [operation]}
-        for kind, operation in operations.items()
+        for kind, operation in LEAF_OPERATIONS.items()
     ]
 
 

@@ -3,7 +3,7 @@ import re
 
 import data_sets
 import pytest
-from helpers import rows, small_batches
+from helpers import has_clean_tables, rows, small_batches, unknown_in_log
 from hypothesis import given, strategies as st
 from synthetic import ALL_ONES, AW, NW, RD, Run
 
@@ -21,7 +21,7 @@ def assert_covers(found, wanted):
 
 
 def reasons(result):
-    return [(item.task, item.reason) for item in result.unknown]
+    return [(item.task, item.reason) for item in unknown_in_log(result)]
 
 
 @pytest.fixture
@@ -43,11 +43,12 @@ def test_captures(cli, name, folder):
             for pairs in (found["unordered"], wanted)
         )
     )
-    unknown = [item["reason"] for item in found["unknown"]]
-    if name.endswith("carry") and folder:  # its tables are full-cover, and its graphs are cut
-        assert (outcome.status, found["faults"], unknown) == (3, [], ["nothing_judged"])
-    else:
-        assert (outcome.status, found["faults"], unknown) == (int(bool(wanted)), [], [])
+    unknown = {item["reason"] for item in found["unknown"]}
+    if folder or name == "9.2-rows-dropped-edge":  # which has no image
+        assert unknown <= {"no_operands", "no_sizes", "may_be_atomic"}
+    else:  # only program.json, which no capture has, proves a write atomic
+        assert unknown == ({"may_be_atomic"} if re.search("atomic|overflow", name) else set())
+    assert (outcome.status, found["faults"]) == (1 if wanted else 3 if unknown else 0, [])
     assert {note["kind"] for note in found["notes"]} <= {
         "list_full_then_submitted",
         "routine_error",
@@ -138,7 +139,7 @@ def test_random_tasks_against_brute_force(check, data):
     run.end()
     result = check(run)
     assert_covers(pairs_of(result), run.unordered)
-    assert not result.faults and not result.unknown
+    assert not result.faults and not unknown_in_log(result)
 
 
 def test_an_access_is_paired_only_with_those_not_yet_replaced(check):
@@ -178,10 +179,9 @@ def through_static_edge(static, padding=0):
 @pytest.mark.parametrize("static", [True, False])
 def test_a_pair_ordered_only_through_a_static_edge(check, static):
     result = check(through_static_edge(static))
-    assert (
-        pairs_of(result) == (set() if static else {(0, 0, 0, 0, "WAR", (1, 0), (2, 0))})
-        and not result.unknown
-    )
+    assert pairs_of(result) == (
+        set() if static else {(0, 0, 0, 0, "WAR", (1, 0), (2, 0))}
+    ) and not unknown_in_log(result)
 
 
 @pytest.mark.parametrize("static", [True, False])
@@ -195,7 +195,8 @@ def test_a_cut_graph_is_unknown_until_the_program_tells(check, tmp_path, static)
     ]
     functions[1].operations[60].successors = [61] * static
     tc.Program(functions=functions).write(tmp_path / "program")
-    assert check(run, program=tmp_path / "program").status == int(not static)
+    result = check(run, program=tmp_path / "program")
+    assert bool(result.unordered) != static and not unknown_in_log(result)
 
 
 @pytest.mark.parametrize("make_edges", [True, False])
@@ -242,7 +243,7 @@ def test_a_relaunch_from_all_ones_with_atomic_writes_is_clean(check):
             run.access(0, 1, kind)
         finished(run)
     result = check(run)
-    assert result.status == 0 and result.coverage.launches == 2
+    assert has_clean_tables(result) and result.coverage.launches == 2
 
 
 def one_write(**options):
@@ -257,17 +258,13 @@ def test_cached_launches_are_not_clean(check):
     run = finished(one_write(first_task=2))
     run.launch({})
     run.end()
-    result = check(run)
-    assert [(item.launch, item.reason) for item in result.unknown] == [(0, "cached"), (1, "cached")]
-    assert (
-        "tasks 0 to 1" in result.unknown[0].message
-        and "pypto-simulation" in result.unknown[1].remedy
-    )
+    partly, wholly = unknown = unknown_in_log(check(run))
+    assert [(item.launch, item.reason) for item in unknown] == [(0, "cached"), (1, "cached")]
+    assert "tasks 0 to 1" in partly.message and "pypto-simulation" in wholly.remedy
 
 
 def test_missing_evidence(check, decode):
     assert reasons(check(one_write())) == [(0, "not_submitted")]
-    assert reasons(tc.check(data_sets.run_of("0.2-wide"))) == [(0, "release_0.2")]
     assert reasons(tc.check(decode(b""))) == [(-1, "no_launch")]
     log = re.sub(
         rb"(?m)^.*UpdateSlots\w+ \[Segment 2/.*\n",

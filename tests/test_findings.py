@@ -127,12 +127,11 @@ def test_a_cell_pair_counts_only_if_its_boxes_meet(cli, save, rows, status):
     assert alone.at_fault == "kernel" and "submit_before_loop=True" in alone.remedy
 
 
-def test_only_cell_tables_pass_unless_strict(cli, tmp_path):
-    log = small_launches(1).save(tmp_path / "made.log")
-    plain, strict = cli("check", log), cli("check", log, "--strict", "--json")
-    assert plain.status == 0 and "only the cell tables could be judged: 4 accesses" in plain.out
-    assert "Without all their operands: stream 0; launch 0; task 0." in plain.out
-    assert strict.status == 3 and strict.json["unknown"][0]["reason"] == "no_operands"
+def test_cell_tables_alone_are_not_clean(cli, tmp_path):
+    outcome = cli("check", small_launches(1).save(tmp_path / "made.log"), "--json")
+    [unknown] = outcome.json["unknown"]
+    assert outcome.status == 3 and outcome.json["coverage"]["accesses"] == 4
+    assert unknown["reason"] == "no_operands" and "tilecodec record" in unknown["remedy"]
 
 
 def test_a_run_with_nothing_to_judge_is_unknown(tmp_path):
@@ -141,8 +140,7 @@ def test_a_run_with_nothing_to_judge_is_unknown(tmp_path):
     run.function()
     run.submit()
     run.end()
-    [doubt] = tc.check(run.save(tmp_path / "made.log")).unknown
-    assert doubt.reason == "nothing_judged"
+    assert tc.check(run.save(tmp_path / "made.log")).status == 3
 
 
 def test_program_json_is_read_only_when_it_is_needed(save):

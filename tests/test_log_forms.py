@@ -12,7 +12,7 @@ from itertools import chain, zip_longest
 
 import data_sets
 import pytest
-from helpers import contents, rows, run_command
+from helpers import contents, rows, run_command, unknown_in_log
 
 import tilecodec as tc
 
@@ -189,7 +189,7 @@ def test_two_processes_on_one_output(decode, names):
     columns = "task", "slot", "cell", "type", "func", "op"
     found = [rows(mixed.fills.take(mixed.fills["launch"] == launch), *columns) for launch in (0, 1)]
     assert sorted(found) == sorted(rows(decode(log).fills, *columns) for log in logs)
-    assert not mixed.loss and not tc.check(mixed).unknown
+    assert not mixed.loss and not unknown_in_log(tc.check(mixed))
 
 
 @pytest.mark.parametrize(

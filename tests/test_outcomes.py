@@ -1,5 +1,6 @@
 """Hangs, failures, logs that just end, and errors."""
 
+import gzip
 import re
 
 import data_sets
@@ -184,3 +185,74 @@ def test_more_unfinished_operations_than_are_listed(edited):
         edited(data_sets.RUNS / "model-flash-attention" / "run", without_finishes)
     ).faults
     assert f"576 never finished, and {len(listed)} are listed" in failed.message
+
+
+@pytest.mark.parametrize("code", ["F72001", "F72002", "F72006", "F7200A", "F7200C"])
+def test_each_timeout_is_called_one(edited, code):
+    [fault] = tc.check(edited(HEALTHY, lambda lines: [*lines, error(code)])).faults
+    assert (fault.kind, fault.code) == ("launch_failed", code) and "timed out" in fault.message
+
+
+def cann_error(message):
+    prefix = "[ERROR] RUNTIME(7,python3):2026-12-25-18:00:06.000.100 [proc.cc:645]790 PrintInfo:"
+    return f"{prefix}{message}\n"
+
+
+def core_exception(core):
+    return cann_error(f"there is an exception of aivector error, core id is {core}, error code = 1")
+
+
+CONSOLE = (
+    "[Error]: aicore exception, device_id: 0, stream_id: 2, task_id: 2, retcode: 507015, "
+    "kernelName: PyPTO_k_0_mix_aic\n"
+)
+PLOG = "plog/plog-7_20261225180000000.log"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "status", "words"),
+    [
+        ("plog/pypto-log-7_20261225180000000.log", error("F7100B"), 1, "F7100B: it broke"),
+        (PLOG, error("F7200A"), 1, "timed out with F7200A"),
+        (PLOG, error("F21004"), 3, "F21004: it broke"),
+        (PLOG, error("F76006"), 0, "healthy runs"),
+        (PLOG, core_exception(12) + core_exception(3), 1, "cores 3, 12 failed"),
+        (PLOG, cann_error("there is an aicore error exception, core id is 5"), 1, "core 5 failed"),
+        (PLOG, cann_error("stream sync failed"), 3, "stream sync failed"),
+        (PLOG, core_exception(1).replace("ERROR", "INFO"), 0, "No race"),
+        (PLOG, "", 0, "No race"),
+        ("console.txt", f"step 1\n{CONSOLE}", 1, "a core failed in PyPTO_k_0_mix_aic"),
+        ("console.txt", f"[rank0]: {CONSOLE}{core_exception(2)}", 1, "core 2 failed in PyPTO_k_0"),
+        ("console.txt", "[Error]: the user's own print\n", 0, "No race"),
+        ("device-7_20261225180000000.log", dump("x").replace("F72007", "F76006"), 0, "No race"),
+        ("device-7_20261225180000000.log", dump("x").replace("F72007", "F72002"), 1, "timed out"),
+    ],
+)
+def test_errors_that_are_logged_elsewhere(tmp_path, name, text, status, words):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(text)
+    result = tc.check([HEALTHY, tmp_path])
+    assert result.status == status and words in " ".join(str(result).split())
+    assert tc.check(tc.read_trace([HEALTHY, tmp_path])).to_dict() == result.to_dict()
+
+
+def test_a_console_line_among_the_records_spoils_none(edited):
+    def interrupt_a_graph(lines):
+        at = next(at for at, line in enumerate(lines) if "#funcKey" in line)
+        return [*lines[:at], CONSOLE, *lines[at:]]
+
+    result = tc.check(edited(HEALTHY, interrupt_a_graph))
+    assert [fault.kind for fault in result.faults] == ["error"] and not result.unknown
+
+
+def test_a_launchers_log_that_is_cut_is_unknown(tmp_path):
+    (tmp_path / "plog").mkdir()
+    (tmp_path / f"{PLOG}.gz").write_bytes(gzip.compress(error("F76006").encode() * 99)[:-20])
+    assert [item.reason for item in tc.check([HEALTHY, tmp_path]).unknown] == ["unread_file"]
+
+
+@pytest.mark.parametrize("left_out", ["casts", "errors", "lanes"])
+def test_a_trace_without_a_table_cannot_be_checked(left_out):
+    tables = tc.read_trace(STOCK_HANG).tables.keys() - {left_out}
+    with pytest.raises(tc.Error, match=f"check needs the tables {left_out}"):
+        tc.check(tc.read_trace(STOCK_HANG, tables=tables))

@@ -102,6 +102,7 @@ def test_without_program_json_a_pair_is_true_or_unknown(tmp_path, seed):
     (operand_model.save(tmp_path, tasks) / "output" / "program.json").unlink()
     result, wanted = tc.check(tmp_path), true_overlaps(tasks)
     found = {(own.task, own.first, own.task, own.second, own.hazard) for own in result.overlaps}
-    assert found <= wanted and {item.reason for item in result.unknown} <= {"may_be_atomic"}
+    assert found <= wanted
+    assert {item.reason for item in result.unknown} <= {"may_be_atomic", "no_box"}
     flagged = {item.task for item in (*result.overlaps, *result.unknown)}
     assert wanted and {pair[0] for pair in wanted} <= flagged

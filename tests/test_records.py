@@ -5,7 +5,7 @@ import re
 import data_sets
 import numpy as np
 import pytest
-from helpers import needs_cases, notes_of, operands_of, rows
+from helpers import has_clean_tables, needs_cases, notes_of, operands_of, rows, unknown_in_log
 from synthetic import NW, RD, Run, device_records, host_record, small_launches
 
 import tilecodec as tc
@@ -28,7 +28,7 @@ def named(table, *columns):
 
 
 def reasons(result):
-    return [(item.launch, item.task, item.reason) for item in result.unknown]
+    return [(item.launch, item.task, item.reason) for item in unknown_in_log(result)]
 
 
 def test_keys_above_nine_are_hexadecimal(decode):
@@ -189,9 +189,9 @@ def test_each_kind_of_launch_gets_its_own_advice(cli, tmp_path):
         outcome, result = cli("decode", tmp_path / "log", "--json"), tc.check(tmp_path / "log")
         assert {launch["kind"] for launch in outcome.json["launches"]} == {kind}
         assert advice in outcome.err and outcome.err.count("\n") == 1
-        assert {item.reason for item in result.unknown} == ({reason} if reason else set())
+        assert {item.reason for item in unknown_in_log(result)} == ({reason} if reason else set())
         assert result.status == (3 if reason else 1)  # the stock launch hung
-        assert all(advice in item.remedy for item in result.unknown)
+        assert all(advice in item.remedy for item in unknown_in_log(result))
 
 
 def test_cached_tasks(decode):
@@ -296,7 +296,7 @@ def test_an_edge_without_its_function_gives_no_false_pair(decode):
     run.submit()
     run.end()
     log = as_mid("".join(run.records).encode())
-    assert tc.check(decode(log)).status == 0
+    assert has_clean_tables(tc.check(decode(log)))
     graph = re.search(rb"(?s)\[DEBUG[^\n]*func 0 \[0\].*?\n\]\n", log)[0]
     many_ops = "".join(f"[{op:x}] #predCnt:0 #succList: []\n" for op in range(40))
     cut = decode(log.replace(graph, host_record(f"func 0 {many_ops}").encode()))
@@ -344,16 +344,16 @@ def test_a_reworded_detail_is_counted_but_leaves_the_verdict(decode):
         trace.loss["damaged_details"] == 6
         and "iteration=" in trace.examples["damaged_details"].text
     )
-    assert tc.check(trace).status == 0
+    assert has_clean_tables(tc.check(trace))
     with pytest.raises(
         tc.Error, match=rf"line {trace.examples['damaged_details'].line}: damaged_details"
     ):
         decode(log, strict=True)
 
 
-def test_a_log_is_called_0_2_only_if_a_file_shows_it():
+def test_a_log_of_0_2_needs_its_output_folder():
     run = data_sets.run_of("0.2-wide")
-    assert reasons(tc.check(run)) == [(0, 0, "release_0.2")]
+    assert tc.check(run).status == 0
     [unknown] = tc.check(run / "log").unknown
     assert unknown.reason == "no_accesses" and "0.2" not in unknown.message
 

@@ -6,7 +6,7 @@ from unittest import mock
 
 import data_sets
 import pytest
-from helpers import small_batches
+from helpers import has_clean_tables, small_batches
 from synthetic import NW, RD, Run, small_launches
 
 import tilecodec as tc
@@ -72,7 +72,7 @@ def test_small_launches_travel_together(tmp_path):
     folder = small_launches(300).save_with_topo(tmp_path)
     with mock.patch.object(stretch, "Tasks", wraps=stretch.Tasks) as groups:
         result = tc.check(folder)
-    assert result.status == 0 and result.coverage.tasks_from_dyn_topo == 300
+    assert has_clean_tables(result) and result.coverage.tasks_from_dyn_topo == 300
     assert groups.call_count < 5
 
 
@@ -165,4 +165,4 @@ def test_a_record_of_another_thread_joins_its_process_and_begins_no_launch(tmp_p
     run.end()
     trace = tc.read_trace(run.save(tmp_path / "pypto-simulation-5_20261225120000000.log"))
     assert trace.slot_listings["launch"].tolist() == [0] and not trace.loss
-    assert tc.check(trace).status == 0
+    assert has_clean_tables(tc.check(trace))

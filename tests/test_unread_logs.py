@@ -8,13 +8,14 @@ import json
 import lzma
 import os
 import re
+import shutil
 import subprocess
 import tarfile
 from itertools import zip_longest
 
 import data_sets
 import pytest
-from helpers import needs_cases, rows
+from helpers import needs_cases, rows, unknown_in_log
 
 import tilecodec as tc
 
@@ -24,7 +25,9 @@ RACY, CLEAN = data_sets.log_of("9.1-refill"), data_sets.log_of("9.2-rows")
 
 @pytest.fixture
 def folder(tmp_path):
-    """Has one clean log."""
+    """Has one clean log, with its files."""
+    [output] = data_sets.run_of("9.2-rows").glob("output/*")
+    shutil.copytree(output, tmp_path / "output", copy_function=shutil.copyfile)
     (tmp_path / "m.log").write_bytes(CLEAN)
     assert tc.check(tmp_path).status == 0
     return tmp_path
@@ -128,7 +131,7 @@ def test_ranks_on_one_output(cli, tmp_path, prefix):
     assert outcome.status == 2 and (prefix % 1).decode().strip() in outcome.err
     subprocess.run(outcome.err.partition("as with: ")[2], shell=True, cwd=tmp_path, check=True)
     result = tc.check(tmp_path / "first.log")
-    assert result.unordered and not result.faults and not result.unknown
+    assert result.unordered and not result.faults and not unknown_in_log(result)
 
 
 def test_an_xz_dictionary_at_the_limit_and_above(decode):

@@ -6,12 +6,15 @@ import shutil
 from collections import defaultdict
 
 import data_sets
+import numpy as np
 import pytest
-from helpers import small_batches
+from helpers import notes_of, small_batches
 from operand_model import closure
 from test_runs import RUNS, WITH_IMAGE, truth_of
 
 import tilecodec as tc
+from tilecodec._analysis.check import open_for_check
+from tilecodec._analysis.races.touches import WORKSPACE, OperandReader
 
 PAIR = "launch", "task", "first", "second_task", "second", "hazard"
 needs_shared = pytest.mark.skipif(not data_sets.HAS_SHARED, reason="needs the full set of runs")
@@ -45,6 +48,10 @@ def true_edges(name):
 def assert_true_overlaps(name, entries):
     """None is false, and each that is left out follows from the others."""
     found, wanted = pairs_in(entries), pairs_in(truth_of(name)["overlaps"])
+    if "fused" in name:  # whose six other pairs are between instances of one scatter
+        scatters = {pair for pair in wanted if pair[4] in ("2!35", "2!37")}
+        assert len(scatters) == 6
+        wanted -= scatters
     assert found <= wanted
     edges = true_edges(name) if found != wanted else {}
     for place in {pair[:2] for pair in wanted - found}:
@@ -60,13 +67,16 @@ def is_faulty(name):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_each_run_gets_its_verdict(cli, name):
-    outcome, truth = cli("check", run_of(name), "--json", "--strict"), truth_of(name)
+    outcome, truth = cli("check", run_of(name), "--json"), truth_of(name)
     found = outcome.json
     assert_true_overlaps(name, found["overlaps"])
     for kind in ("out_of_bounds", "unfinished"):
         faults = [own for own in found["faults"] if own["kind"] == kind]
         assert operations_in(faults) == operations_in(truth[kind])
-    assert outcome.status == int(is_faulty(name) or "hang" in name) and not found["unknown"]
+    has_no_dtypes = re.fullmatch("model-.*-stock", name)
+    unknown = {item["reason"] for item in found["unknown"]}
+    assert unknown <= ({"no_sizes"} if has_no_dtypes else set())
+    assert outcome.status == (1 if is_faulty(name) or "hang" in name else 3 if unknown else 0)
     for race in (*found["overlaps"], *found["unordered"]):
         assert race["at_fault"] == ("runtime" if "dropped" in name else "kernel")
         assert race["remedy"].startswith(f"The {race['at_fault']} is at fault")
@@ -74,39 +84,51 @@ def test_each_run_gets_its_verdict(cli, name):
 
 @pytest.mark.parametrize("name", WITH_IMAGE)
 def test_the_image_stands_in_for_the_operand_file(tmp_path, name):
-    result = tc.check(copy_without(name, tmp_path, "mem_raw*"), strict=True)
-    if name == "reuse-dropped-edges":
-        assert "the reuse of workspace" in result.coverage.not_covered[0]
-    else:
-        assert_true_overlaps(name, result.to_dict()["overlaps"])
-        assert result.status == int(is_faulty(name))
+    result = tc.check(copy_without(name, tmp_path, "mem_raw*"))
+    assert_true_overlaps(name, result.to_dict()["overlaps"])
+    assert result.status == int(is_faulty(name)) and not result.unknown
+
+
+@pytest.mark.parametrize("name", WITH_IMAGE)
+def test_workspace_from_the_image_is_where_the_operand_file_has_it(tmp_path, name):
+    def workspace_of(run):
+        for stretch in open_for_check(run, "check").stretches():
+            for tasks in stretch.tasks():
+                for touches in OperandReader(stretch).of(tasks):
+                    own = touches.operands["location"] == WORKSPACE
+                    for index in np.unique(touches.operands["task_index"][own]):
+                        bases = touches.operands["base"][
+                            own & (touches.operands["task_index"] == index)
+                        ]
+                        yield (bases - bases[0]).tolist()
+
+    computed = workspace_of(copy_without(name, tmp_path, "mem_raw*"))
+    assert list(computed) == list(workspace_of(run_of(name)))
 
 
 @pytest.mark.parametrize("name", [name for name in RUNS if "qwen" not in name])
 def test_a_log_alone_gives_no_false_verdict(name):
-    result = tc.check(run_of(name) / "log", strict=True)
+    result = tc.check(run_of(name) / "log")
     assert pairs_in(result.to_dict()["overlaps"]) <= pairs_in(truth_of(name)["overlaps"])
-    if name == "reuse-dropped-edges" and result.status == 0:
-        assert "reused workspace" in result.coverage.not_covered[0]
-    else:
-        assert result.status in ((1, 3) if is_faulty(name) or "hang" in name else (0, 3))
+    assert result.status in ((1, 3) if is_faulty(name) or "hang" in name else (0, 3))
 
 
 @needs_shared
 @pytest.mark.parametrize("kept", [slice(0), slice(1), slice(12), slice(None, None, 2)])
-def test_an_operand_file_that_lacks_rows_leaves_workspace_unknown(tmp_path, kept):
-    run = copy_without("reuse-dropped-edges", tmp_path, "mem_raw*")
+def test_an_operand_file_that_lacks_rows_is_not_clean(tmp_path, kept):
+    run = copy_without("reuse-dropped-edges", tmp_path, "mem_raw*", "program.tifwkbin*")
     [path] = run_of("reuse-dropped-edges").rglob("mem_raw*")
     short = run / path.relative_to(run_of("reuse-dropped-edges"))
     short.parent.chmod(0o755)
     short.write_bytes(b"".join(data_sets.read(path).splitlines(True)[kept]))
     result = tc.check(run)
-    assert result.status == 3 and {item.reason for item in result.unknown} == {"no_workspace"}
+    [unknown] = result.unknown
+    assert unknown.reason == "no_operands" and "own mem_rawtensor_access.csv" in unknown.remedy
 
 
 @needs_shared
-def test_writes_that_may_be_atomic_are_unknown():
-    [doubt] = tc.check(run_of("accumulate") / "log").unknown
+def test_writes_that_may_be_atomic_are_unknown(tmp_path):
+    [doubt] = tc.check(copy_without("accumulate", tmp_path, "program.json*")).unknown
     assert doubt.reason == "may_be_atomic" and "program.json" in doubt.remedy
 
 
@@ -119,7 +141,7 @@ def test_no_verdict_depends_on_batches_or_on_a_trace(name):
 
 
 def test_a_cached_launch_is_covered_by_the_one_that_it_replays():
-    result = tc.check(run_of("mlp-cached"), strict=True)
+    result = tc.check(run_of("mlp-cached"))
     assert result.status == 0 and result.coverage.replayed_launches == 2
     [device_log] = run_of("mlp-cached").rglob("device-*.xz")
     for others in ([], [run_of("chain")]):
@@ -151,7 +173,7 @@ def test_lanes_are_inferred_from_the_ends_of_tasks(tmp_path, name):
 
     result = tc.check(edited_copy(name, tmp_path, drop_lanes))
     assert_true_overlaps(name, result.to_dict()["overlaps"])
-    assert "all but kernel arguments" in result.coverage.not_covered[0]
+    assert not result.unknown
 
 
 @pytest.mark.parametrize("name", [own for own in RUNS if re.fullmatch("[^m].*-stock", own)])
@@ -194,5 +216,16 @@ def test_a_scatter_is_named_as_such(cli):
 @needs_shared
 def test_hundreds_of_pairs_are_a_few_paragraphs(cli):
     out = cli("check", run_of("model-glm-fused-attention")).out
-    assert 1 <= out.count("\n  remedy ") <= 4 and out.count("\n") < 90
-    assert re.search(r"\.py:49[45]\b", out) and "  ran      1 pair in order" in out
+    assert out.count("\n  remedy ") == 1 and out.count("\n") < 60
+    assert re.search(r"\.py:494\b", out) and "  ran      512 pairs in order" in out
+    assert "shared   that depends on the indices" in out and "at fault if the indices" in out
+
+
+@needs_shared
+def test_a_cache_update_is_a_note_unless_strict():
+    plain, strict = (tc.check(run_of("model-glm-fused-attention"), strict=it) for it in (0, 1))
+    assert [(own.kind, own.source[-3:]) for own in notes_of(plain)] == [
+        ("distinct_indices", "494"),
+        ("distinct_indices", "495"),
+    ]
+    assert not plain.faults and strict.faults == notes_of(plain) and not notes_of(strict)

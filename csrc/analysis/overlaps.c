@@ -21,9 +21,9 @@ typedef struct {
     tc_reach *reach; /* NULL if nothing is ordered */
     bool prunes;     /* whether an operand can stand for another */
     tc_vec *pairs;
-    size_t room; /* for the group's pairs, without `reach` */
+    size_t room;           /* for the group's pairs, without `reach` */
+    const uint32_t *kinds; /* in a search for examples; else the teams, or NULL */
     /* Only for examples. The map has one more than the index of each two kinds' example. */
-    const uint32_t *kinds;
     const bool *can_be_first;
     tc_vec *examples;
     tc_map example_numbers;
@@ -73,7 +73,8 @@ static void keep_examples(search *s) {
 }
 
 static void pair_with_queue(search *s, queue *waiting, uint32_t second) {
-    if (s->kinds && tc_map_get(&s->example_numbers, kinds_of(s, (tc_pair){waiting->first, second})))
+    if (s->examples &&
+        tc_map_get(&s->example_numbers, kinds_of(s, (tc_pair){waiting->first, second})))
         return;
     if (waiting->met != s->steps[second]) {
         waiting->met_before = waiting->met;
@@ -97,6 +98,7 @@ static void pair_within_view(search *s, uint32_t second, uint32_t view) {
     const tc_view *own = &views[spot.view].view, *other = &views[view].view;
     const tc_box *box = &nodes[spot_of(s, second)].box;
     const uint8_t wanted = flags_in_conflict(spot.access);
+    const uint32_t team = s->examples ? 0 : spot.kind;
     tc_box around = *box;
     if (!(nodes[views[view].root].flags & wanted)) return;
     if (own != other && !tc_project(own, box, other, &around)) return;
@@ -104,9 +106,10 @@ static void pair_within_view(search *s, uint32_t second, uint32_t view) {
     tc_tree_find(nodes, views[view].root, &around, wanted, &s->found);
     for (size_t i = 0; i < TC_COUNT(s->found, uint32_t); i++) {
         const uint32_t earlier = TC_ITEMS(s->found, uint32_t)[i];
+        if (team && team == TC_ITEMS(s->index.spots, tc_spot)[earlier].kind) continue;
         if (own != other && !tc_share_memory(own, box, other, &nodes[earlier].box)) continue;
         pair_with_queue(s, TC_ITEMS(s->queues, queue) + earlier, second);
-        if (s->prunes && own == other && spot.access == TC_WRITES &&
+        if (s->prunes && !team && own == other && spot.access == TC_WRITES &&
             tc_box_holds(box, &nodes[earlier].box))
             TC_PUSH(&s->overwritten, uint32_t, earlier);
     }
@@ -144,8 +147,8 @@ static void search_step(search *s, uint32_t first, uint32_t end) {
         tc_tree_set_flags(TC_ITEMS(s->index.nodes, tc_tree_node), spot, 0);
     }
     for (uint32_t i = first; i < end; i++)
-        if (spot_of(s, i) != TC_NO_NODE && (!s->kinds || s->can_be_first[i])) enqueue(s, i);
-    if (s->kinds) keep_examples(s);
+        if (spot_of(s, i) != TC_NO_NODE && (!s->examples || s->can_be_first[i])) enqueue(s, i);
+    if (s->examples) keep_examples(s);
 }
 
 static uint32_t end_of_run(const int64_t *values, uint32_t first, size_t limit) {
@@ -186,10 +189,10 @@ static tc_status search_groups(search *s, const int64_t *groups, size_t limit) {
 }
 
 tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
-                           const tc_graph *graph, const uint32_t *nodes, tc_vec *pairs,
-                           tc_vec *cycles) {
+                           const tc_graph *graph, const uint32_t *nodes, const uint32_t *teams,
+                           tc_vec *pairs, tc_vec *cycles) {
     tc_reach reach;
-    search s = {operands, steps, nodes, &reach, .prunes = true, .pairs = pairs};
+    search s = {operands, steps, nodes, &reach, .prunes = true, .pairs = pairs, .kinds = teams};
     tc_status status = tc_reach_begin(&reach, graph, pairs, cycles);
     if (status == TC_OK) status = search_groups(&s, groups, SIZE_MAX);
     return tc_reach_end(&reach, status);

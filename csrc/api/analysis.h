@@ -108,12 +108,13 @@ typedef struct {
 
 /* Appends pairs of operands of one group and different steps that conflict, share a byte, and have
  * no path between their nodes. Operands are sorted by group and then by step. Pairs that follow
- * from others are left out. `cycles` is as in `tc_find_unordered`. */
+ * from others are left out. Operands with one number above 0 in `teams`, which may be NULL, do not
+ * conflict with each other. `cycles` is as in `tc_find_unordered`. */
 tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
-                           const tc_graph *graph, const uint32_t *nodes, tc_vec *pairs,
-                           tc_vec *cycles);
-/* The same, but it appends the earliest pair for each two `kinds` that have one, whether or not it
- * follows from others. Only operands that `can_be_first` are the first of a pair. */
+                           const tc_graph *graph, const uint32_t *nodes, const uint32_t *teams,
+                           tc_vec *pairs, tc_vec *cycles);
+/* The same without teams. It appends the earliest pair for each two `kinds` that have one, whether
+ * or not it follows from others. Only operands that `can_be_first` are the first of a pair. */
 tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *kinds,
                            const bool *can_be_first, tc_vec *pairs, tc_vec *cycles);

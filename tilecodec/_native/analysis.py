@@ -182,10 +182,12 @@ class NumberedGraph:
         nodes: Array,
         *,
         assume_overlap: bool,
+        teams: Array | None = None,
         examples: Examples | None = None,
     ) -> tuple[Array, Array]:
         """As `Boxes.concurrent`, for operands whose nodes no path orders; and a node of each cycle.
-        Pairs that follow from others are left out, unless `examples` are asked for."""
+        Pairs that follow from others are left out, unless `examples` are asked for. Operands with
+        one number above 0 in `teams` do not conflict."""
         pairs, cycles, accesses = new_vec(), new_vec(), pointer(access)
         operands = boxes.native(accesses, assume_overlap), _int64s(groups), _int64s(steps)
         graph = self._native, pointer(places_in(self.nodes, nodes).astype(np.uint32))
@@ -193,7 +195,8 @@ class NumberedGraph:
             wanted = pointer(examples.kinds.astype(np.uint32)), pointer(examples.can_be_first)
             call(lib.tc_find_examples, *operands, *graph, *wanted, pairs, cycles)
         else:
-            call(lib.tc_find_overlaps, *operands, *graph, pairs, cycles)
+            numbers = ffi.NULL if teams is None else pointer(teams.astype(np.uint32))
+            call(lib.tc_find_overlaps, *operands, *graph, numbers, pairs, cycles)
         return _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
 
     def shortest_path(self, start: int, goal: int) -> Array:

@@ -232,5 +232,5 @@ class Origins:
             lines = lines or ([root.at] if root.at else [])
         text = self._text(launch, lines[0]) if lines else None
         scatters = tuple(_lines_of([step for step in steps if step.is_scatter]))
-        loops = self._loops(node, root.at if root else None)
+        loops = self._loops(node, root.at if root and root.at else next(iter(lines), None))
         return Origin(self.labels.function(node), tuple(lines), text, scatters, *loops)

@@ -212,7 +212,7 @@ class Roles:
         return found
 
     @property
-    def _is_scatter(self) -> Array:
+    def is_scatter(self) -> Array:
         found: Array = self._access == Access.SCATTER
         return found
 
@@ -224,7 +224,7 @@ class Roles:
         """What `Boxes` needs of each operand."""
         columns = {key: self._operands[key] for key in ("base", "first_axis", "rank")}
         anywhere = self.has_unusable_box | ~self._operands["has_box"]
-        anywhere |= self._operands["is_empty"] & self._operands["write"] & self._is_scatter
+        anywhere |= self._operands["is_empty"] & self._operands["write"] & self.is_scatter
         return {**columns, "size": self._sizes, "bits": self._bits, "anywhere": anywhere}
 
     def kind_columns(self) -> dict[str, Array]:
@@ -243,7 +243,7 @@ class Roles:
         """By the reason for an unknown, the operands that may conflict less than they seem to."""
         return {
             "may_be_hub": self.hubs == UNSURE,
-            "no_numbers": ~self._operands["has_box"] & ~self._is_scatter,
+            "no_numbers": ~self._operands["has_box"] & ~self.is_scatter,
             "no_box": self.has_unusable_box,
         }
 

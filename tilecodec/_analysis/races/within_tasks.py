@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -34,7 +34,13 @@ class TaskJudge:
         self.judged: Array = searched & touches.complete
 
     def _search(
-        self, graph: Graph, tasks: Array, *, certain: bool, examples: Examples | None = None
+        self,
+        graph: Graph,
+        tasks: Array,
+        *,
+        certain: bool,
+        teams: Array | None = None,
+        examples: Examples | None = None,
     ) -> Array:
         nodes, owners = self._operands["node"], self._operands["task_index"]
         access = self._roles.access(certain=certain)
@@ -43,7 +49,12 @@ class TaskJudge:
             nodes, graph = graph.merged(nodes), graph.assuming_edges()
         places = owners, keys.instance_of(nodes), nodes
         pairs, cycles = graph.numbered(nodes).overlaps(
-            self._roles.boxes, access, *places, assume_overlap=not certain, examples=examples
+            self._roles.boxes,
+            access,
+            *places,
+            assume_overlap=not certain,
+            teams=teams,
+            examples=examples,
         )
         return pairs[~keys.contains(keys.task_of(cycles), owners[pairs[:, 0]])]
 
@@ -64,6 +75,26 @@ class TaskJudge:
         pairs = self._search(self._graph, tasks, certain=certain, examples=wanted)
         return pairs[np.lexsort(pairs.T[::-1])]
 
+    def _scatter_teams(self, kinds: Array, tasks: Array) -> Array:
+        """A number above 0 for the operands of each scatter, in each tensor."""
+        rows = np.flatnonzero(self._roles.is_scatter & tasks[self._operands["task_index"]])
+        numbers, of_kinds = dict[Hashable, int](), np.zeros(kinds.size, np.int64)
+        for row in rows[keys.first_rows(kinds[rows])].tolist():
+            party = self._parties.of(row)
+            if not party.tensor.is_private:
+                team = party.scatter, party.tensor.base
+                of_kinds[kinds[row]] = numbers.setdefault(team, len(numbers) + 1)
+        return of_kinds[kinds]
+
+    def _apart_from_scatters(self, certain: Array, kinds: Array) -> Array:
+        """A pair of one scatter's instances is no race, so no other may be left out for it."""
+        teams = self._scatter_teams(kinds, self._tasks_with(certain))
+        is_of_one = (teams[certain[:, 0]] == teams[certain[:, 1]]) & (teams[certain[:, 0]] > 0)
+        if not is_of_one.any():
+            return certain
+        races = self._search(self._graph, self._tasks_with(certain), certain=True, teams=teams)
+        return np.concatenate([races, certain[is_of_one]])
+
     def _pairs(self) -> tuple[Array, Array, Array]:
         """Those that are certain; one for each other finding that follows from them, because they
         may yet be tolerated; and those in doubt."""
@@ -78,10 +109,11 @@ class TaskJudge:
             doubtful = possible[suspects[owners[possible[:, 0]]]]
             return _NO_PAIRS, _NO_PAIRS, describing.distinct_pairs(operands, doubtful)
 
+        kinds = keys.numbered_rows(owners, *self._roles.kind_columns().values())
+        certain = self._apart_from_scatters(certain, kinds)
         graph = self._graph.with_edges(*operands["node"][certain].T)
         doubtful = describing.distinct_pairs(operands, self._search(graph, suspects, certain=False))
         racy, listed = self._tasks_with(certain), describing.distinct_pairs(operands, certain)
-        kinds = keys.numbered_rows(owners, *self._roles.kind_columns().values())
         examples = self._examples(racy, certain, kinds, certain=True)
         implied = describing.of_other_kinds(examples, listed, kinds)
         implied = describing.of_other_findings(implied, listed, owners, self._parties.of)

@@ -75,6 +75,12 @@ def _line_of(keys: Json) -> SourceLine | None:
     return SourceLine(keys["file"], keys["line"]) if has_line else None
 
 
+def _loop_line_of(graph: Json) -> SourceLine | None:
+    """Release 0.2 gives the line of its own parser."""
+    at = _line_of(graph)
+    return None if at and "/pypto/frontend/parser/" in at.file else at
+
+
 def _hash_in(text: str) -> int:
     return int(text) if text.isdecimal() and len(text) <= 20 and int(text) < 2**64 else 0
 
@@ -124,7 +130,7 @@ class Calls:
                     own = {key: function.get(key, "") for key in ("funcmagic", "hash", "rawname")}
                     roots.append((own, calls, _elements_of(function)))
                 elif kind == _GRAPH:
-                    graph = _line_of(function), _subgraphs_of(function)
+                    graph = _loop_line_of(function), _subgraphs_of(function)
                     graphs[function.get("root_func_magic")] = graph
                 elif kind == _LEAF:
                     leaves[function.get("hash")] = Leaf(function)
