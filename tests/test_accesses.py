@@ -119,3 +119,18 @@ def test_padding_does_not_widen_elements(check):
     writer = Function([Op(writes=(short[32:],))])
     found = [check(writer, reader(own), edit=add_dtypes).status for own in (long[32:64], long[64:])]
     assert found == [1, 0]
+
+
+@pytest.mark.parametrize("idle", [0, 1, 2])
+def test_a_function_without_operations_is_in_no_dump(check, idle):
+    functions = [Function([Op(writes=(T[:],))]), reader(U[:])]
+    functions.insert(idle, Function([]))
+    result = check(*functions)
+    assert result.status == 0 and not result.notes and result.coverage.tasks_from_dyn_topo == 1
+
+
+def test_launches_whose_first_function_has_no_operation(tmp_path):
+    operand_model.save(tmp_path, [Task([Function([]), reader(T[:]), reader(T[:])])])
+    topo = tmp_path / "output" / "dyn_topo.txt"
+    topo.write_text(topo.read_text() + topo.read_text().partition("\n")[2])
+    assert tc.read_topo(topo).ops["run"].tolist() == [0, 0, 1, 1]

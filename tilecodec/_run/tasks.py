@@ -45,6 +45,19 @@ class TaskRows:
         return found
 
     @cached_property
+    def idle_functions(self) -> Array:
+        """The instances without an operation, as where nothing uses a loop's result. PyPTO's dumps
+        have no row of those."""
+        graphs = self.rows["graphs"]
+        is_idle = graphs["complete"] & (graphs["ops_seen"] == 0)
+        return keys.distinct(keys.instance_keys(graphs)[is_idle])
+
+    @property
+    def working_functions(self) -> TraceTable:
+        functions = self.rows["functions"]
+        return functions.take(~keys.contains(self.idle_functions, keys.instance_keys(functions)))
+
+    @cached_property
     def accesses(self) -> TraceTable:
         """All look-ups, and then all fills. `entries` is how many a fill's list has after it."""
         lookups, fills = self.rows["lookups"], self.rows["fills"]

@@ -99,13 +99,17 @@ class FileOperands:
         n_functions = submitted["functions"][submitted["task_index"] == index]
         if file.is_cut or not last["write"] or not n_functions.size:
             return False
+        instances = keys.node_keys(index, np.arange(n_functions[0]))
+        last_working = np.flatnonzero(~keys.contains(tasks.idle_functions, instances)).max(
+            initial=-1
+        )
         ops = tasks.topo_of(np.arange(tasks.task.size) == index).ops
         working = keys.node_keys(0, ops["func"], ops["op"])[
             ~np.isin(ops["core_type"], HUB_CORE_TYPES)
         ]
-        if working.size and ops["func"][-1] + 1 == n_functions[0]:
+        if working.size and ops["func"][-1] == last_working:
             return bool(keys.node_keys(0, last["func"], last["op"]) >= working.max())
-        if last["func"] + 1 < n_functions[0]:
+        if last["func"] < last_working:
             return False
         if function := tasks.launches[index].function(last["key"]):
             expected = sum(len(op.inputs) + len(op.outputs) for op in function.operations)

@@ -32,14 +32,15 @@ def whole_tasks(tasks: TaskRows) -> Array:
 def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns, Array, str]]:
     """Tables, the rows of each that disagree, and the words for such a row."""
     covered, instances = tasks.having(topo.ops), keys.instance_keys(topo.ops)
-    functions = tasks.rows["functions"]
+    functions = tasks.working_functions
     own_keys = keys.look_up(instances, topo.ops["key"], keys.instance_keys(functions))
     differs = covered[functions["task_index"]] & (own_keys != functions["key"])
     yield functions, differs, "function {func} of task {task} has another key, or is missing"
 
     sizes = np.bincount(keys.task_of(keys.distinct(instances)), minlength=covered.size)
+    sizes += np.bincount(keys.task_of(tasks.idle_functions), minlength=covered.size)
     submitted = {**tasks.rows["tasks"], "size": sizes[tasks.rows["tasks"]["task_index"]]}
-    differs = (submitted["size"] > 0) & (submitted["size"] != submitted["functions"])
+    differs = covered[submitted["task_index"]] & (submitted["size"] != submitted["functions"])
     yield submitted, differs, "task {task} has {size} functions, and {functions} in the log"
 
     graphs = tasks.rows["graphs"]

@@ -135,11 +135,14 @@ class TopoFile:
             for rows, successors, line in sheet.parse("topo", columns, "a 32-bit number"):
                 if last_task < 0:
                     self.dialect = _dialect(sheet.names, rows["id"])
+                    first_id = rows["id"][0]  # which is not 0!0 if that function has no operation
                 rows["line"] += line
                 ids = unpack_op_ids(rows["id"], self.dialect)
                 # A launch starts its tasks again, or with only one task its operations.
                 steps = np.diff(rows["task"].astype(np.int64), prepend=last_task)
-                restarts = (steps < 0) | ((steps == 0) & (ids.func == 0) & (ids.op == 0))
+                is_first = (ids.func == 0) & (ids.op == 0)
+                is_first |= (rows["id"] == first_id) & (rows["task"] == 0)
+                restarts = (steps < 0) | ((steps == 0) & is_first)
                 self.rows.add(rows, successors, restarts)
                 last_task = int(rows["task"][-1])
         self.is_cut = sheet.ends_cut

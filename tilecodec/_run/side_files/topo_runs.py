@@ -62,8 +62,8 @@ class TopoRuns:
         """For each launch, the runs that share its rarest task."""
         rarest: dict[int, list[int]] = {}
         for tasks in map(TaskRows, parts):
-            rows, whole = tasks.rows, whole_tasks(tasks)
-            checksums = _checksums(whole.size, rows["functions"], rows["edges"], self.topo.dialect)
+            whole, facts = whole_tasks(tasks), (tasks.working_functions, tasks.rows["edges"])
+            checksums = _checksums(whole.size, *facts, self.topo.dialect)
             launches = tasks.launch[whole].tolist()
             for launch, checksum in zip(launches, checksums[whole].tolist(), strict=True):
                 if runs := self._runs_by_checksum.get(checksum):
