@@ -12,6 +12,7 @@ typedef struct {
     uint32_t first, last;
     /* The last two steps that had an operand in conflict with this spot. */
     int64_t met, met_before;
+    bool is_closed; /* to new operands */
 } queue;
 
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
     size_t room;           /* for the group's pairs, without `reach` */
     const uint32_t *kinds; /* in a search for examples; else the teams, or NULL */
     /* Only for examples. The map has one more than the index of each two kinds' example. */
-    const bool *can_be_first;
+    const bool *seeds;
     tc_vec *examples;
     tc_map example_numbers;
     tc_operand_index index;
@@ -126,6 +127,7 @@ static void pair_with_earlier(search *s, uint32_t second) {
 static void enqueue(search *s, uint32_t operand) {
     const uint32_t spot = spot_of(s, operand);
     queue *waiting = TC_ITEMS(s->queues, queue) + spot;
+    if (waiting->is_closed) return;
     const int64_t between = waiting->met == s->steps[operand] ? waiting->met_before : waiting->met;
     while (s->prunes && waiting->first != TC_NO_NODE && s->steps[waiting->first] < between)
         waiting->first = s->next_in_queue[waiting->first];
@@ -147,7 +149,7 @@ static void search_step(search *s, uint32_t first, uint32_t end) {
         tc_tree_set_flags(TC_ITEMS(s->index.nodes, tc_tree_node), spot, 0);
     }
     for (uint32_t i = first; i < end; i++)
-        if (spot_of(s, i) != TC_NO_NODE && (!s->examples || s->can_be_first[i])) enqueue(s, i);
+        if (spot_of(s, i) != TC_NO_NODE) enqueue(s, i);
     if (s->examples) keep_examples(s);
 }
 
@@ -157,13 +159,38 @@ static uint32_t end_of_run(const int64_t *values, uint32_t first, size_t limit) 
     return end;
 }
 
+static void flag_seeds(search *s, uint32_t first, uint32_t end, uint8_t flags) {
+    for (uint32_t i = first; i < end; i++)
+        if (s->seeds[i] && spot_of(s, i) != TC_NO_NODE)
+            tc_tree_set_flags(TC_ITEMS(s->index.nodes, tc_tree_node), spot_of(s, i), flags);
+}
+
+/* Without this, one race would make the search of a whole task quadratic. */
+static void close_queues_outside_seeds(search *s, uint32_t first, uint32_t end) {
+    const tc_tree_node *nodes = TC_ITEMS(s->index.nodes, tc_tree_node);
+    flag_seeds(s, first, end, 1);
+    for (uint32_t spot = 0; spot < TC_COUNT(s->index.spots, tc_spot); spot++) {
+        if (nodes[spot].flags) continue;
+        const uint32_t view = TC_ITEMS(s->index.spots, tc_spot)[spot].view;
+        const uint32_t root = TC_ITEMS(s->index.views, tc_indexed_view)[view].root;
+        bool is_inside = false;
+        s->found.size = 0;
+        tc_tree_find(nodes, root, &nodes[spot].box, 1, &s->found);
+        for (size_t i = 0; i < TC_COUNT(s->found, uint32_t) && !is_inside; i++)
+            is_inside = tc_box_holds(&nodes[TC_ITEMS(s->found, uint32_t)[i]].box, &nodes[spot].box);
+        TC_ITEMS(s->queues, queue)[spot].is_closed = !is_inside;
+    }
+    flag_seeds(s, first, end, 0);
+}
+
 static bool search_group(search *s, uint32_t first, uint32_t end) {
     if (!tc_index_operands(&s->index, s->operands, s->steps, s->kinds, first, end)) return false;
     s->group_start = first;
     s->queues.size = 0;
     for (size_t i = 0; i < TC_COUNT(s->index.spots, tc_spot); i++)
-        TC_PUSH(&s->queues, queue, TC_NO_NODE, TC_NO_NODE, INT64_MIN, INT64_MIN);
+        TC_PUSH(&s->queues, queue, TC_NO_NODE, TC_NO_NODE, INT64_MIN, INT64_MIN, false);
     if (s->queues.failed) return false;
+    if (s->examples) close_queues_outside_seeds(s, first, end);
     for (uint32_t step_end; first < end; first = step_end) {
         step_end = end_of_run(s->steps, first, end);
         search_step(s, first, step_end);
@@ -200,17 +227,12 @@ tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, c
 
 tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *kinds,
-                           const bool *can_be_first, tc_vec *pairs, tc_vec *cycles) {
+                           const bool *seeds, tc_vec *pairs, tc_vec *cycles) {
     tc_reach reach;
     tc_vec unordered = {0};
-    search s = {operands,
-                steps,
-                nodes,
-                &reach,
-                .pairs = &unordered,
-                .kinds = kinds,
-                .can_be_first = can_be_first,
-                .examples = pairs};
+    search s = {
+        operands,         steps, nodes, &reach, .pairs = &unordered, .kinds = kinds, .seeds = seeds,
+        .examples = pairs};
     tc_status status = tc_reach_begin(&reach, graph, &unordered, cycles);
     if (status == TC_OK) status = search_groups(&s, groups, SIZE_MAX);
     status = tc_reach_end(&reach, status);

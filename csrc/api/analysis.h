@@ -114,10 +114,12 @@ tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, c
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *teams,
                            tc_vec *pairs, tc_vec *cycles);
 /* The same without teams. It appends the earliest pair for each two `kinds` that have one, whether
- * or not it follows from others. Only operands that `can_be_first` are the first of a pair. */
+ * or not it follows from others. Only an operand whose box lies in that of one of the `seeds` is
+ * the first of a pair: any pair that follows from others begins so, if their operands are the
+ * seeds. */
 tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *kinds,
-                           const bool *can_be_first, tc_vec *pairs, tc_vec *cycles);
+                           const bool *seeds, tc_vec *pairs, tc_vec *cycles);
 /* As `tc_find_overlaps`, where nothing orders the steps. No pair is left out until a group has
  * `limit`. */
 tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,

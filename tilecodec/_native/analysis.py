@@ -134,10 +134,11 @@ class Boxes:
 
 
 class Examples(NamedTuple):
-    """Asks for the earliest pair of each two kinds of operand. Both are for each operand."""
+    """Asks for the earliest pair of each two kinds of operand, among those that begin in the box
+    of one of the `seeds`. Both are for each operand."""
 
     kinds: Array
-    can_be_first: Array
+    seeds: Array
 
 
 class Measures(NamedTuple):
@@ -192,7 +193,7 @@ class NumberedGraph:
         operands = boxes.native(accesses, assume_overlap), _int64s(groups), _int64s(steps)
         graph = self._native, pointer(places_in(self.nodes, nodes).astype(np.uint32))
         if examples:
-            wanted = pointer(examples.kinds.astype(np.uint32)), pointer(examples.can_be_first)
+            wanted = pointer(examples.kinds.astype(np.uint32)), pointer(examples.seeds)
             call(lib.tc_find_examples, *operands, *graph, *wanted, pairs, cycles)
         else:
             numbers = ffi.NULL if teams is None else pointer(teams.astype(np.uint32))

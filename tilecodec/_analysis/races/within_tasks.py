@@ -69,9 +69,9 @@ class TaskJudge:
         return pairs
 
     def _examples(self, tasks: Array, found: Array, kinds: Array, *, certain: bool) -> Array:
-        """A pair that follows from found ones begins in a tensor of theirs."""
-        tensors = keys.numbered_rows(self._operands["task_index"], self._operands["base"])
-        wanted = Examples(kinds, keys.contains(tensors[found.ravel()], tensors))
+        """One for each two kinds, of the pairs that were found or that follow from those."""
+        wanted = Examples(kinds, np.zeros(kinds.size, bool))
+        wanted.seeds[found] = True
         pairs = self._search(self._graph, tasks, certain=certain, examples=wanted)
         return pairs[np.lexsort(pairs.T[::-1])]
 
