@@ -126,6 +126,17 @@ def test_memory_with_many_overlaps(measured, tmp_path):
     shutil.rmtree(tmp_path)
 
 
+def test_launcher_logs(race, logs, tmp_path):
+    """The noisy log stands in for a compiler's: nearly all of it is of no use."""
+    plog = tmp_path / "plog" / "pypto-log-1_20261225120000000.log"
+    plog.parent.mkdir()
+    plog.symlink_to(logs["noisy"].path)
+    check = partial(tc.check, [data_sets.run_of("9.2-rows"), tmp_path])
+    results = race("check(), large plog/", check, {"decode()": partial(tc.decode, plog)}, 5)
+    found = sum(note.count for note in results["tilecodec"].notes if note.stream < 0)
+    assert found == results["decode()"].counts["errors"] > 0
+
+
 def test_small_launches(race, tmp_path):
     log = synthetic.small_launches(2000).save(tmp_path / "small.log")
     results = race(

@@ -75,6 +75,14 @@ def test_a_race_that_follows_from_an_accepted_one(tmp_path, baseline):
     assert lines_of(new.first_source, new.second_source, new.hazard) == (1, 3, "WAW")
 
 
+def test_a_doubt_that_follows_from_an_accepted_race(tmp_path, baseline):
+    unboxed = writer(3, T[:0], kind="conv", after=((1, 0),))
+    run = operand_model.save(tmp_path / "run", [Task([writer(1), writer(2), unboxed])])
+    tc.write_baseline(result := tc.check(run), baseline)
+    assert not result.unknown
+    assert [item.reason for item in tc.check(run, baseline=baseline).unknown] == ["no_box"]
+
+
 def test_accepted_pairs_do_not_use_up_a_parallel_loops_limit(tmp_path, baseline):
     tasks = [Task([writer(1)], (1, index + 1, index)) for index in range(256)]
     tc.write_baseline(tc.check(operand_model.save(tmp_path / "run", tasks)), baseline)

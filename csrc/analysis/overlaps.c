@@ -26,6 +26,7 @@ typedef struct {
     const uint32_t *kinds; /* in a search for examples; else the teams, or NULL */
     /* Only for examples. The map has one more than the index of each two kinds' example. */
     const bool *seeds;
+    uint32_t first_seed; /* no pair ends before it */
     tc_vec *examples;
     tc_map example_numbers;
     tc_operand_index index;
@@ -142,7 +143,7 @@ static void enqueue(search *s, uint32_t operand) {
 static void search_step(search *s, uint32_t first, uint32_t end) {
     s->overwritten.size = 0;
     for (uint32_t i = first; i < end; i++)
-        if (spot_of(s, i) != TC_NO_NODE && s->room) pair_with_earlier(s, i);
+        if (spot_of(s, i) != TC_NO_NODE && s->room && i >= s->first_seed) pair_with_earlier(s, i);
     for (size_t i = 0; i < TC_COUNT(s->overwritten, uint32_t); i++) {
         const uint32_t spot = TC_ITEMS(s->overwritten, uint32_t)[i];
         TC_ITEMS(s->queues, queue)[spot].first = TC_NO_NODE;
@@ -166,8 +167,9 @@ static void flag_seeds(search *s, uint32_t first, uint32_t end, uint8_t flags) {
 }
 
 /* Without this, one race would make the search of a whole task quadratic. */
-static void close_queues_outside_seeds(search *s, uint32_t first, uint32_t end) {
+static void keep_to_seeds(search *s, uint32_t first, uint32_t end) {
     const tc_tree_node *nodes = TC_ITEMS(s->index.nodes, tc_tree_node);
+    for (s->first_seed = first; s->first_seed < end && !s->seeds[s->first_seed];) s->first_seed++;
     flag_seeds(s, first, end, 1);
     for (uint32_t spot = 0; spot < TC_COUNT(s->index.spots, tc_spot); spot++) {
         if (nodes[spot].flags) continue;
@@ -190,7 +192,7 @@ static bool search_group(search *s, uint32_t first, uint32_t end) {
     for (size_t i = 0; i < TC_COUNT(s->index.spots, tc_spot); i++)
         TC_PUSH(&s->queues, queue, TC_NO_NODE, TC_NO_NODE, INT64_MIN, INT64_MIN, false);
     if (s->queues.failed) return false;
-    if (s->examples) close_queues_outside_seeds(s, first, end);
+    if (s->examples) keep_to_seeds(s, first, end);
     for (uint32_t step_end; first < end; first = step_end) {
         step_end = end_of_run(s->steps, first, end);
         search_step(s, first, step_end);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +57,8 @@ def open_for_check(source: RunSource, question: str) -> Run:
 
 
 class _StretchCheck:
-    def __init__(self, stretch: Stretch) -> None:
-        self._stretch, self._result = stretch, CheckResult()
+    def __init__(self, stretch: Stretch, has_baseline: bool) -> None:
+        self._stretch, self._has_baseline, self._result = stretch, has_baseline, CheckResult()
         self._graphs, self._tables = Graphs(stretch), ReplayedTables()
         self._operands, self._lanes = OperandReader(stretch), Lanes(stretch)
         self._lane_judge = LaneJudge(self._lanes, stretch.stream)
@@ -74,7 +75,7 @@ class _StretchCheck:
         has_graph = evidence.can_be_judged_by_address(tasks) & ~cells.has_bad_graph
         by_address, has_operands = np.zeros((2, tasks.task.size), bool)
         for touches in self._operands.of(tasks):
-            judge = TaskJudge(touches, origins, graph, has_graph)
+            judge = TaskJudge(touches, origins, graph, has_graph, self._has_baseline)
             judge.judge([own for own in cells.pairs if touches.wanted[own[0]]], result)
             self._lane_judge.add(touches, origins)
             coverage.count_operands(result.coverage, touches, judge.judged)
@@ -116,12 +117,12 @@ class _StretchCheck:
         return Checked(result, cache_use(stretch))
 
 
-def check_stretch(stretch: Stretch) -> Checked:
-    return _StretchCheck(stretch).run()
+def check_stretch(stretch: Stretch, has_baseline: bool = False) -> Checked:
+    return _StretchCheck(stretch, has_baseline).run()
 
 
-def _check_stretches(stretches: Iterator[Stretch]) -> list[Checked]:
-    return list(map(check_stretch, stretches))
+def _check_stretches(has_baseline: bool, stretches: Iterator[Stretch]) -> list[Checked]:
+    return [check_stretch(stretch, has_baseline) for stretch in stretches]
 
 
 def _merged(remarks: list[Remark]) -> list[Remark]:
@@ -204,5 +205,5 @@ def check(
         raise Error("with a Trace, give program, topo and slot_mapping to read_trace")
     else:
         opened = open_for_check(run, "check")
-    parts = opened.fold(_check_stretches, scheduler)
+    parts = opened.fold(partial(_check_stretches, bool(accepted)), scheduler)
     return combine((checked for part in parts for checked in part), opened, strict, accepted)

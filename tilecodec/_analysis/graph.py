@@ -29,6 +29,8 @@ class Graph:
 
     def merged(self, nodes: Array) -> Array:
         """Makes one node of each open function, as if it had every static edge."""
+        if not self.open_functions.size:
+            return nodes
         functions = keys.instance_of(nodes)
         return np.where(keys.contains(self.open_functions, functions), functions, nodes)
 
@@ -43,6 +45,8 @@ class Graph:
         return Graph(*ends, self.open_functions)
 
     def assuming_edges(self) -> Graph:
+        if not self.open_functions.size:
+            return self
         return Graph(self.merged(self.sources), self.merged(self.targets), self.open_functions)
 
     def numbered(self, more_nodes: Array) -> NumberedGraph:

@@ -205,16 +205,25 @@ class LaneJudge:
         own = (pool.operands[key] for key in KIND_COLUMNS)
         return keys.numbered_rows(pool.groups, bodies[tasks], *own)
 
-    def _add_doubts(self, pool: _Pool, kinds: Array, result: CheckResult) -> None:
+    def _in_doubt(self, pool: _Pool, pairs: Array) -> dict[str, Array]:
+        """Those that are, by reason."""
+        is_complete = pool.operands["is_complete"]
+        pairs = pairs.compress(is_complete[pairs[:, 0]] & is_complete[pairs[:, 1]], axis=0)
+        reasons = reasons_for(pairs, pool.doubts, pool.operands["certain"], pool.boxes)
+        found = {reason: pairs.compress(own, axis=0) for reason, own in reasons.items()}
+        rest = pairs[~np.logical_or.reduce(list(reasons.values()))]
+        return {**found, "may_be_parallel": rest[~self._are_of_one_loop(pool, rest)]}
+
+    def _add_doubts(self, pool: _Pool, result: CheckResult) -> None:
         operands, (pairs, full_loops) = pool.operands, pool.pairs(certain=False)
-        more = pool.examples(full_loops, kinds, certain=False)
-        pairs = np.concatenate([pairs, describing.of_other_kinds(more, pairs, kinds)])
-        pairs = pairs.compress(operands["is_complete"][pairs].all(axis=1), axis=0)
-        reasons = reasons_for(pairs, pool.doubts, operands["certain"], pool.boxes)
-        is_open = (reasons == "") & ~self._are_of_one_loop(pool, pairs)
-        reasons = np.where(is_open, "may_be_parallel", reasons)
-        for reason in filter(None, np.unique(reasons).tolist()):
-            own = pairs[reasons == reason]
+        doubts = self._in_doubt(pool, pairs)
+        # Races can fill a loop's limit, and may yet be tolerated.
+        doubted = np.concatenate([pool.groups[own[:, 0]] for own in doubts.values()])
+        full_loops = full_loops[~np.isin(pool.groups[full_loops], doubted)]
+        if full_loops.size:
+            more = pool.examples(full_loops, self._kinds(pool), certain=False)
+            doubts = self._in_doubt(pool, np.concatenate([pairs, more]))
+        for reason, own in doubts.items():
             _, firsts, counts = np.unique(
                 pool.groups[own[:, 0]], return_index=True, return_counts=True
             )
@@ -235,9 +244,11 @@ class LaneJudge:
             result.unknown.append(evidence.unknown((self._stream, launch, task), "no_lane"))
         if not self._parts or not (pool := self._suspect_pool(again)):
             return
-        kinds = self._kinds(pool)
-        self._add_doubts(pool, kinds, result)
+        self._add_doubts(pool, result)
         pairs, full_loops = pool.pairs(certain=True)
+        if not (pairs.size or full_loops.size):
+            return
+        kinds = self._kinds(pool)
         more = pool.examples(full_loops, kinds, certain=True)
         pairs, more = (own[self._are_of_one_loop(pool, own)] for own in (pairs, more))
         listed = describing.distinct_pairs(pool.operands, pairs)

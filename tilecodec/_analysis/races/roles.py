@@ -59,7 +59,8 @@ class Roles:
         self._learnt, count = _NOTHING, touches.is_placed.size
         #: For each operation.
         self._is_hub = np.zeros(0, np.int8)
-        self._is_atomic = np.full(count, UNSURE, np.int8)
+        #: These and the rest are for each operand.
+        self.hubs = self._is_atomic = np.full(count, UNSURE, np.int8)
         self._access = np.full(count, Access.UNTOLD, np.int8)
         self._bits, self._sizes = np.zeros(count, np.uint8), self._operands["size"]
         self.boxes = Boxes(self.box_columns(), touches.axes, doubts_padding=True)
@@ -70,16 +71,28 @@ class Roles:
         return {key: self._operands[key][starts] for key in ("task_index", "func", "op", "node")}
 
     def learn(self) -> bool:
-        """Takes in the next source, the cheapest first. False if there is none left."""
+        """Takes in the next source, the cheapest first. False if that changed nothing, and there is
+        none left."""
         if self._learnt == _COMPILER:
             return False
-        if self._learnt == _NOTHING:
-            self._learn_from_run()
-        else:
-            self._learn_from_compiler()
-            self.boxes = Boxes(self.box_columns(), self.touches.axes)
         self._learnt += 1
+        if self._learnt == _RUN:
+            self._learn_from_run()
+        elif self._learn_from_compiler() or (self._sizes > 0).any():
+            self.boxes = Boxes(self.box_columns(), self.touches.axes)
+        else:
+            return False
+        self._settle()
         return True
+
+    def _settle(self) -> None:
+        """An operation's reads of what it writes atomically are atomic too."""
+        is_ruled_out = (self._is_hub == UNSURE) & ~self._looks_like_hub
+        self.hubs = np.where(is_ruled_out, NO, self._is_hub)[self.touches.operation_of]
+        writes, answers = self._operands["write"], self._is_atomic
+        reads = np.where(self._on_tensor_with(writes & (answers == UNSURE)), UNSURE, NO)
+        reads[self._on_tensor_with(writes & (answers == YES))] = YES
+        self._is_atomic = np.where(writes, answers, reads)
 
     def learn_all(self) -> None:
         while self.learn():
@@ -117,10 +130,10 @@ class Roles:
         is_plain &= self._has_one_base(self._operands["write"])
         return np.where(is_marked, YES, np.where(is_plain, NO, UNSURE))
 
-    def _learn_from_compiler(self) -> None:
+    def _learn_from_compiler(self) -> bool:
         calls, call_of = self.origins.calls(self._operations)
         if not any(calls):
-            return
+            return False
         hubs = [_answer(call.leaf.is_hub) if call and call.leaf else UNSURE for call in calls]
         # One YES is enough, because each source has its own kind of hub.
         self._is_hub = np.maximum(self._is_hub, np.array(hubs)[call_of])
@@ -135,6 +148,7 @@ class Roles:
             (self._sizes <= 0) & (self._operands["rank"] == 0), sizes, self._sizes
         )
         self._access = self._fitted(access)
+        return True
 
     def _fitted(self, access: Array) -> Array:
         """Settles which tensor a scatter is of. It lists that as read, and as written with the same
@@ -174,11 +188,13 @@ class Roles:
     @cached_property
     def _tensors(self) -> Array:
         """A number for each operation and base."""
-        return keys.numbered_rows(self.touches.operation_of, self._operands["base"])
+        return keys.numbered_rows(self._operands["base"], self.touches.operation_of)
 
     def _on_tensor_with(self, flags: Array) -> Array:
         """For each operand, whether its operation has one in the same tensor with the flag."""
         found = np.zeros(flags.size, bool)
+        if not flags.any():
+            return found
         found[self._tensors[flags]] = True
         return found[self._tensors]
 
@@ -186,21 +202,6 @@ class Roles:
     def positions(self) -> Array:
         """For each operand, which of its operation's inputs it is, or which of its outputs."""
         return keys.ordinals(2 * self.touches.operation_of + self._operands["write"])
-
-    @property
-    def hubs(self) -> Array:
-        """For each operand."""
-        is_ruled_out = (self._is_hub == UNSURE) & ~self._looks_like_hub
-        return np.where(is_ruled_out, NO, self._is_hub)[self.touches.operation_of]
-
-    @property
-    def atomics(self) -> Array:
-        """For each operand. An operation's reads of what it writes atomically are atomic too."""
-        writes, answers = self._operands["write"], self._is_atomic
-        is_sure, is_unsure = (
-            self._on_tensor_with(writes & (answers == it)) for it in (YES, UNSURE)
-        )
-        return np.where(writes, answers, np.where(is_sure, YES, np.where(is_unsure, UNSURE, NO)))
 
     @property
     def has_unusable_box(self) -> Array:
@@ -253,7 +254,7 @@ class Roles:
         access[~self.touches.is_placed] |= IGNORED
         if self._learnt:
             access[self.hubs == YES] |= IGNORED
-            access[self.atomics != NO if certain else self.atomics == YES] |= ATOMIC
+            access[self._is_atomic != NO if certain else self._is_atomic == YES] |= ATOMIC
         if certain:
             access[np.logical_or.reduce(list(self.doubts().values()))] |= IGNORED
         return access
@@ -266,9 +267,17 @@ def conflict(first: Array, second: Array) -> Array:
     return found
 
 
-def reasons_for(pairs: Array, doubts: keys.Columns, access: Array, boxes: Boxes) -> Array:
-    """Why each pair conflicts only in the worst case, or "". `access` is the certain one."""
-    reasons = {reason: flags[pairs].any(axis=1) for reason, flags in doubts.items()}
-    reasons["may_be_atomic"] = (access[pairs] & ATOMIC > 0).all(axis=1)
-    reasons["no_sizes"] = ~boxes.shared(pairs, assume_overlap=False)[0]
-    return np.select(list(reasons.values()), list(reasons), "")
+def reasons_for(
+    pairs: Array, doubts: keys.Columns, access: Array, boxes: Boxes
+) -> dict[str, Array]:
+    """By reason, the pairs that conflict only in the worst case, each under its first. `access` is
+    the certain one."""
+    firsts, seconds = pairs.T
+    tests = {reason: flags[firsts] | flags[seconds] for reason, flags in doubts.items()}
+    tests["may_be_atomic"] = access[firsts] & access[seconds] & ATOMIC > 0
+    is_left, found = np.ones(len(pairs), bool), {}
+    for reason, applies in tests.items():
+        found[reason] = applies & is_left
+        is_left &= ~applies
+    is_left[is_left] = ~boxes.shared(pairs[is_left], assume_overlap=False)[0]
+    return {**found, "no_sizes": is_left}

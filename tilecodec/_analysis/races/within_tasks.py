@@ -25,7 +25,10 @@ _NO_PAIRS = np.zeros((0, 2), np.int64)
 class TaskJudge:
     """`searched` marks the tasks that have all their stitched edges, and no cycle."""
 
-    def __init__(self, touches: Touches, origins: Origins, graph: Graph, searched: Array) -> None:
+    def __init__(
+        self, touches: Touches, origins: Origins, graph: Graph, searched: Array, has_baseline: bool
+    ) -> None:
+        self._has_baseline = has_baseline
         self._touches, self._tasks, self._operands = touches, touches.tasks, touches.operands
         self._graph, self._searched = graph.of_tasks(touches.wanted), searched
         self._roles = Roles(touches, origins)
@@ -63,6 +66,8 @@ class TaskJudge:
 
     def _possible_pairs(self) -> Array:
         """With all that can be known, unless less already shows that there is none."""
+        if not self._touches.has_sizes.all():  # without which less rarely does
+            self._roles.learn()
         pairs = self._search(self._graph, self._searched, certain=False)
         while pairs.size and self._roles.learn():
             pairs = self._search(self._graph, self._tasks_with(pairs), certain=False)
@@ -86,14 +91,15 @@ class TaskJudge:
                 of_kinds[kinds[row]] = numbers.setdefault(team, len(numbers) + 1)
         return of_kinds[kinds]
 
-    def _apart_from_scatters(self, certain: Array, kinds: Array) -> Array:
-        """A pair of one scatter's instances is no race, so no other may be left out for it."""
+    def _apart_from_scatters(self, certain: Array, kinds: Array) -> tuple[Array, Array]:
+        """The races, and the pairs of one scatter's instances. Those are no races, so no other pair
+        may be left out for them."""
         teams = self._scatter_teams(kinds, self._tasks_with(certain))
         is_of_one = (teams[certain[:, 0]] == teams[certain[:, 1]]) & (teams[certain[:, 0]] > 0)
         if not is_of_one.any():
-            return certain
+            return certain, _NO_PAIRS
         races = self._search(self._graph, self._tasks_with(certain), certain=True, teams=teams)
-        return np.concatenate([races, certain[is_of_one]])
+        return races, certain[is_of_one]
 
     def _pairs(self) -> tuple[Array, Array, Array]:
         """Those that are certain; one for each other finding that follows from them, because they
@@ -110,32 +116,35 @@ class TaskJudge:
             return _NO_PAIRS, _NO_PAIRS, describing.distinct_pairs(operands, doubtful)
 
         kinds = keys.numbered_rows(owners, *self._roles.kind_columns().values())
-        certain = self._apart_from_scatters(certain, kinds)
-        graph = self._graph.with_edges(*operands["node"][certain].T)
-        doubtful = describing.distinct_pairs(operands, self._search(graph, suspects, certain=False))
-        racy, listed = self._tasks_with(certain), describing.distinct_pairs(operands, certain)
-        examples = self._examples(racy, certain, kinds, certain=True)
+        races, scatters = self._apart_from_scatters(certain, kinds)
+        certain = np.concatenate([races, scatters])
+        listed = describing.distinct_pairs(operands, certain)
+        examples = self._examples(self._tasks_with(certain), certain, kinds, certain=True)
         implied = describing.of_other_kinds(examples, listed, kinds)
         implied = describing.of_other_findings(implied, listed, owners, self._parties.of)
-        more_doubts = self._examples(racy & suspects, possible, kinds, certain=False)
-        known = np.concatenate([examples, doubtful])
-        more_doubts = describing.of_other_kinds(more_doubts, known, kinds)
-        return listed, implied, np.concatenate([doubtful, more_doubts])
+
+        graph = self._graph.with_edges(*operands["node"][certain].T)
+        doubtful = describing.distinct_pairs(operands, self._search(graph, suspects, certain=False))
+        # A doubt that follows from races matters only where those may be tolerated.
+        tolerant = suspects & self._tasks_with(certain if self._has_baseline else scatters)
+        if tolerant.any():
+            more = self._examples(tolerant, possible, kinds, certain=False)
+            more = describing.of_other_kinds(more, np.concatenate([examples, doubtful]), kinds)
+            doubtful = np.concatenate([doubtful, more])
+        return listed, implied, doubtful
 
     def _add_doubts(self, pairs: Array, result: CheckResult) -> None:
         roles = self._roles
         reasons = reasons_for(pairs, roles.doubts(), roles.access(certain=True), roles.boxes)
         owners = self._operands["task_index"][pairs[:, 0]]
-        for reason in np.unique(reasons).tolist():
-            own = reasons == reason
+        reasons["cut_graph"] = ~np.logical_or.reduce(list(reasons.values()))
+        for reason, own in reasons.items():
             _, firsts, counts = np.unique(owners[own], return_index=True, return_counts=True)
             examples = self._operands["node"][pairs[own][firsts]].tolist()
             for (first, second), count in zip(examples, counts.tolist(), strict=True):
                 place = self._tasks.place(keys.task_of(first))
                 ops = keys.op_of(first), keys.op_of(second)
-                result.unknown.append(
-                    evidence.open_pairs(place, reason or "cut_graph", *ops, count)
-                )
+                result.unknown.append(evidence.open_pairs(place, reason, *ops, count))
 
     def _add_out_of_bounds(self, result: CheckResult) -> None:
         """Once for each operation, tensor and direction."""
