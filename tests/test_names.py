@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import data_sets
 import pytest
 from helpers import rows, small_batches
+from synthetic import Run
 from test_export import load
 
 import tilecodec as tc
@@ -84,6 +85,18 @@ def test_table_takes_its_descriptor_from_a_program(cli, tmp_path):
 def test_explain_refuses_digits_that_have_two_readings(cli, digits):
     outcome = cli("explain", digits)
     assert outcome.status == 2 and "0x" in outcome.err and "--decimal" in outcome.err
+
+
+def test_an_id_that_names_two_operations_is_refused(cli, tmp_path):
+    run = Run()
+    run.launch({})
+    run.function(17)
+    run.submit()
+    run.end()
+    run.save_with_topo(tmp_path)
+    for command in (("op", tmp_path, 10), ("why", tmp_path, 1, 10)):
+        assert "10 is 0!10 in decimal and 0!16 in hex" in cli(*command).err
+    assert cli("op", tmp_path, 11, "--json").json["op"] == "0!11"
 
 
 def test_explain_takes_a_word_with_one_reading(cli):

@@ -14,7 +14,7 @@ import pytest
 import tilecodec as tc
 
 ROOT, PACKAGE = Path(__file__).parents[1], Path(tc.__file__).parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
     {"_errors", "_version", "_core", "_printing"},
     {"_arrays", "_data_types"},

@@ -134,7 +134,7 @@ def _replayed_tasks_with(stretch: Stretch, func: int, task: int | None) -> Itera
 def _describe(run: Run, stretch: Stretch, place: Place, name: OpName) -> OpInfo:
     stream, launch, task = place
     op, view = name.within(stretch), TaskView(stretch, launch, task)
-    view.require(op, run.streams[stream])
+    name.require_in(view, stretch, run.streams[stream])
     node, reader = node_of(op), OperandReader(stretch, run.has_optional)
     tables = (*LAUNCH_TABLES, *VIEW_TABLES, *ADDRESS_TABLES)
     operands = Operands(reader, stretch.task(launch, task, tables))

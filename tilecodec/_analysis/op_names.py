@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import NamedTuple
 
+from tilecodec._analysis.operations import LeafCall
+from tilecodec._analysis.task_view import TaskView, node_of
 from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._errors import Error, excerpt
 from tilecodec._run.stretch import Stretch
@@ -19,8 +21,9 @@ OpLike = OpId | tuple[int, int] | str | int
 _ID = re.compile(r"(?P<mark>(?:taskid=)?(?:0x)?)(?P<digits>[0-9a-f]{1,20})")
 
 
-def _op_in(word: int, dialect: str) -> OpId:
-    fields = unpack_op_ids(word, dialect)
+def _op_in(word: int, stretch: Stretch) -> OpId:
+    dialects = {launch.id_dialect for launch in stretch.launches.values()}
+    fields = unpack_op_ids(word, "0.2" if "0.2" in dialects else "9.1")
     return OpId(fields.func, fields.op)
 
 
@@ -33,10 +36,18 @@ class OpName(NamedTuple):
     could_be_hex: bool = False
 
     def within(self, stretch: Stretch) -> OpId:
-        if self.op:
-            return self.op
-        dialects = {launch.id_dialect for launch in stretch.launches.values()}
-        return _op_in(self.word, "0.2" if "0.2" in dialects else "9.1")
+        return self.op or _op_in(self.word, stretch)
+
+    def require_in(self, view: TaskView, stretch: Stretch, where: str) -> None:
+        """Raises if the task lacks it, or also has the operation that its digits name in hex."""
+        op = self.within(stretch)
+        view.require(op, where)
+        if self.could_be_hex and (other_word := int(self.text, 16)) <= MAX_WORD:
+            other = _op_in(other_word, stretch)
+            if other != op and view.operation(node_of(other)) != LeafCall():
+                raise Error(
+                    f"{self.text} is {op} in decimal and {other} in hex; write one of those"
+                )
 
     def notes(self, op: OpId) -> list[str]:
         return [f"{self.text} was read as decimal, which is {op}"] * self.could_be_hex

@@ -88,9 +88,9 @@ def _across_tasks(
     stretch, (stream, launch) = only_place(opened, launches_with_both, f"a launch with {both}")
     ops = names[0].within(stretch), names[1].within(stretch)
     functions = []
-    for task, op in zip(tasks, ops, strict=True):
+    for task, name, op in zip(tasks, names, ops, strict=True):
         view = TaskView(stretch, launch, task)
-        view.require(op, opened.streams[stream])
+        name.require_in(view, stretch, opened.streams[stream])
         functions.append(view.labels.function(node_of(op)))
     lanes = Lanes(stretch)
     one, other = (lanes.of.get((launch, task)) for task in tasks)
@@ -119,8 +119,8 @@ def _in_one_task(
     if ops[0] == ops[1]:
         raise Error(f"{ops[0]} is given twice; name two operations")
     view = TaskView(stretch, launch, task)
-    for op in ops:
-        view.require(op, opened.streams[stream])
+    for name in names:
+        name.require_in(view, stretch, opened.streams[stream])
     ends = np.array(list(map(node_of, ops)))
     path = [view.edge(*edge) for edge in shortest_path(view.graph, ends)]
     doubt = None if path else view.doubt(ends)

@@ -23,7 +23,7 @@ INPUT_ERROR = 2
 
 #: Each is a module here, with `add_options` and `run`.
 _COMMANDS = {
-    "record": "run a PyPTO program with all its evidence switched on, and check it",
+    "record": "run a PyPTO program with its evidence switched on, and check it",
     "decode": "sum up logs, and write their tables",
     "check": "find races, accesses out of bounds, hangs and other faults",
     "tasks": "show the schedule, task by task",

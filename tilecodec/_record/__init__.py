@@ -1,4 +1,4 @@
-"""Runs a PyPTO program with all its evidence switched on, and checks what it leaves."""
+"""Runs a PyPTO program with its evidence switched on, and checks what it leaves."""
 
 from __future__ import annotations
 
