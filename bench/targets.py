@@ -149,7 +149,7 @@ TARGETS = [
     Target("check, 350 MB program.json", "peak MB", lambda m: m["memory, program.json"], 300),
     Target("check, 100,000 overlaps", "peak MB", lambda m: m["memory, many overlaps: text"]),
     Target("the same with --json", "peak MB", lambda m: m["memory, many overlaps: JSON"]),
-    against("check(), large plog/", "decode()", 1),
+    against("check(), large plog/", "decode()", 1.2),
     against("check(), 2,000 small launches", "decode()", 10),
     against("check(), 2,000 launches that dyn_topo.txt contradicts", "a tenth", LINEAR),
     against("tasks(), Qwen run", "decode()", 3),

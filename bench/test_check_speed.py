@@ -131,7 +131,7 @@ def test_launcher_logs(race, logs, tmp_path):
     plog = tmp_path / "plog" / "pypto-log-1_20261225120000000.log"
     plog.parent.mkdir()
     plog.symlink_to(logs["noisy"].path)
-    check = partial(tc.check, [data_sets.run_of("9.2-rows"), tmp_path])
+    check = partial(tc.check, [data_sets.run_of("9.2-rows") / "log", tmp_path])
     results = race("check(), large plog/", check, {"decode()": partial(tc.decode, plog)}, 5)
     found = sum(note.count for note in results["tilecodec"].notes if note.stream < 0)
     assert found == results["decode()"].counts["errors"] > 0

@@ -83,9 +83,8 @@ class _StretchCheck:
             has_operands |= touches.complete
             for index in np.flatnonzero(judge.judged & ~touches.has_addresses).tolist():
                 result.unknown.append(evidence.unknown(tasks.place(index), "no_workspace"))
-        result.unknown += evidence.task_unknowns(
-            tasks, ~by_address & ~cells.has_bad_graph, has_operands
-        )
+        is_left = ~by_address & ~cells.has_bad_graph
+        result.unknown += evidence.task_unknowns(tasks, is_left, has_operands)
         coverage.count_tasks(result.coverage, tasks, cells.searched, by_address)
         self._file_notes |= dict.fromkeys(origins.notes)
 
@@ -130,13 +129,8 @@ def _merged(remarks: list[Remark]) -> list[Remark]:
     merged: dict[object, Remark] = {}
     for remark in remarks:
         place = remark.stream, remark.launch, remark.task, remark.slot, remark.op
-        key = (
-            place,
-            remark.kind,
-            remark.code,
-            remark._subject,
-            None if remark.at else remark.message,
-        )
+        what = remark.kind, remark.code, remark._subject
+        key = place, what, None if remark.at else remark.message
         first = merged.get(key)
         merged[key] = replace(first, count=first.count + remark.count) if first else remark
     return list(merged.values())

@@ -132,7 +132,10 @@ _UNKNOWNS = {
         _RECORDING,
     ),
     "nothing_judged": ("no task has an operand", "a run that launches a kernel which does work"),
-    "no_launch": ("the input has no launch", f"a run under `tilecodec record`, or {_HOST_LOG}"),
+    "no_launch": (
+        "the input has no launch",
+        f"a program that gets as far as a launch, and {_HOST_LOG}",
+    ),
 }
 
 

@@ -9,7 +9,7 @@ from tilecodec._present.text import plural, ranges
 from tilecodec._words import OpId
 
 #: Kinds of fault and reasons for an unknown whose messages must not stand for each other.
-_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running", "unread_file", "other_error")
+_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running", "unread_file")
 
 
 def operation(op: OpId, function: str | None, is_hub: bool = False) -> str:

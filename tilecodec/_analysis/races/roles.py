@@ -144,9 +144,8 @@ class Roles:
         access, is_atomic, self._bits, sizes = told[kind_of].T
         has_leaf = (np.array(hubs) != UNSURE)[columns[0]]
         self._is_atomic = np.where(has_leaf, is_atomic, self._is_atomic)
-        self._sizes = np.where(
-            (self._sizes <= 0) & (self._operands["rank"] == 0), sizes, self._sizes
-        )
+        has_no_extent = (self._sizes <= 0) & (self._operands["rank"] == 0)
+        self._sizes = np.where(has_no_extent, sizes, self._sizes)
         self._access = self._fitted(access)
         return True
 
@@ -206,10 +205,9 @@ class Roles:
     @property
     def has_unusable_box(self) -> Array:
         """For each operand, whether it is a write that may be anywhere in its tensor."""
-        may_be_elsewhere = self._operands["is_empty"] & (self._access == Access.UNTOLD)
-        found: Array = self._operands["write"] & may_be_elsewhere | (
-            self._access == Access.ANYWHERE
-        )
+        is_empty_write = self._operands["is_empty"] & self._operands["write"]
+        is_untold, is_anywhere = self._access == Access.UNTOLD, self._access == Access.ANYWHERE
+        found: Array = (is_empty_write & is_untold) | is_anywhere
         return found
 
     @property

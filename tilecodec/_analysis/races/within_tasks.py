@@ -66,7 +66,7 @@ class TaskJudge:
 
     def _possible_pairs(self) -> Array:
         """With all that can be known, unless less already shows that there is none."""
-        if not self._touches.has_sizes.all():  # without which less rarely does
+        if not self._touches.has_sizes.all():  # then hardly a task is settled without the hubs
             self._roles.learn()
         pairs = self._search(self._graph, self._searched, certain=False)
         while pairs.size and self._roles.learn():
@@ -201,7 +201,8 @@ class TaskJudge:
             else:
                 is_race, is_open = number in shared or not has_operands[number], number in suspects
             if self.judged[index] and not is_race:
-                result.notes += [] if is_open else [_disjoint(pair)]
+                if not is_open:
+                    result.notes.append(_disjoint(pair))
                 continue
             writes, rows = [pair.hazard != "WAR", pair.hazard != "RAW"], shared.get(number, [])
             fitting = [both for both in rows if self._operands["write"][both].tolist() == writes]
