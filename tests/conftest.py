@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import signal
 from typing import NamedTuple
 
@@ -58,14 +57,8 @@ def copy_run(tmp_path):
     """A capture's run that can be edited, with its logs decompressed."""
 
     def copy(name, folder="run"):
-        run = shutil.copytree(
-            data_sets.run_of(name), tmp_path / folder, copy_function=shutil.copyfile
-        )
-        for path in [run, *run.rglob("*")]:
-            path.chmod(0o755)
-        for path in list(run.rglob("*.log.xz")):
-            path.with_suffix("").write_bytes(data_sets.read(path))
-            path.unlink()
+        run = data_sets.editable_copy(data_sets.run_of(name), tmp_path / folder)
+        data_sets.decompress_logs(run)
         return run
 
     return copy

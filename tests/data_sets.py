@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import shutil
 from pathlib import Path
 
 BUNDLED = Path(__file__).parent / "data"
@@ -15,6 +16,21 @@ CASES = SHARED / "cases"
 
 def read(path):
     return lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+
+
+def editable_copy(run, destination, *left_out):
+    """The data sets are read-only. `left_out` are patterns of file names."""
+    ignored = shutil.ignore_patterns(*left_out)
+    copy = shutil.copytree(run, destination, ignore=ignored, copy_function=shutil.copyfile)
+    for path in [copy, *copy.rglob("*")]:
+        path.chmod(0o755)
+    return copy
+
+
+def decompress_logs(run):
+    for path in list(run.rglob("*.log.xz")):
+        path.with_suffix("").write_bytes(read(path))
+        path.unlink()
 
 
 def vectors(name):

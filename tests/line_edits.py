@@ -1,7 +1,6 @@
 """Random edits of a log, of the kinds that a logger, a full disk or a rotation make."""
 
 import re
-import shutil
 from typing import NamedTuple
 
 import data_sets
@@ -38,9 +37,7 @@ class EditableRun:
     """A copy of a run, whose largest log can be edited."""
 
     def __init__(self, run, folder):
-        self.folder = shutil.copytree(run, folder, copy_function=shutil.copyfile)
-        for path in [folder, *folder.rglob("*")]:
-            path.chmod(0o755)
+        self.folder = data_sets.editable_copy(run, folder)
         logs = [path for path in folder.glob("log/**/*.log*") if not path.name.startswith("plog")]
         packed = max(logs, key=lambda path: path.stat().st_size)
         self.lines = data_sets.read(packed).splitlines(True)

@@ -23,15 +23,9 @@ TABLES = ("operands", "operand_axes", "operand_sources")
 
 def copy_of(name, folder, *dropped):
     """With its logs decompressed, and without the files that match."""
-    ignore = shutil.ignore_patterns("kernel_aicpu", *dropped)
-    run = shutil.copytree(
-        data_sets.RUNS / name / "run", folder / "run", ignore=ignore, copy_function=shutil.copyfile
-    )
-    for path in [run, *run.rglob("*")]:
-        path.chmod(0o755)
-    for path in list(run.rglob("*.log.xz")):
-        path.with_suffix("").write_bytes(data_sets.read(path))
-        path.unlink()
+    original = data_sets.RUNS / name / "run"
+    run = data_sets.editable_copy(original, folder / "run", "kernel_aicpu", *dropped)
+    data_sets.decompress_logs(run)
     return run
 
 

@@ -1,7 +1,6 @@
 """Real recordings get their right result, also with fewer files or with stale ones."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -28,11 +27,13 @@ def run_of(name):
 
 
 def copy_without(run, folder, *patterns):
-    ignored = shutil.ignore_patterns(*patterns)
-    copy = shutil.copytree(run, folder / "run", ignore=ignored, copy_function=shutil.copyfile)
-    for path in [copy, *copy.rglob("*")]:
-        path.chmod(0o755)
-    return copy
+    return data_sets.editable_copy(run, folder / "run", *patterns)
+
+
+def drop_log_lines(run, *marks):
+    [log] = run.rglob("pypto-simulation-*")
+    lines = data_sets.read(log).splitlines(True)
+    log.write_bytes(b"".join(line for line in lines if not any(mark in line for mark in marks)))
 
 
 def edit_program_json(run, edit):
@@ -115,9 +116,7 @@ def test_no_remedy_names_a_line_of_pyptos_parser():
 
 def test_who_has_recorded_on_0_2_is_not_told_to_record(tmp_path):
     run = copy_without(run_of("0.2-refill"), tmp_path)
-    [log] = run.rglob("pypto-simulation-*")
-    lines = data_sets.read(log).splitlines(True)
-    log.write_bytes(b"".join(own for own in lines if b"expr{" not in own and b"rawidx" not in own))
+    drop_log_lines(run, b"expr{", b"rawidx")
     [unknown] = tc.check(run).unknown
     assert unknown.reason == "no_operands" and "less unrolling" in unknown.remedy
     assert "runtime_debug_mode" not in unknown.remedy
@@ -126,18 +125,14 @@ def test_who_has_recorded_on_0_2_is_not_told_to_record(tmp_path):
 @needs_cases
 def test_lanes_without_addresses_are_unknown(tmp_path):
     run = copy_without(run_of("parallel-scratch"), tmp_path, "mem_raw*")
-    [log] = run.rglob("pypto-simulation-*")
-    lines = data_sets.read(log).splitlines(True)
-    log.write_bytes(b"".join(line for line in lines if b"rawidx" not in line))
+    drop_log_lines(run, b"rawidx")
     assert "no_addresses" in {item.reason for item in tc.check(run).unknown}
 
 
 @needs_cases
 def test_a_launch_that_only_builds_the_cache_leaves_shared_scratch_unknown(tmp_path):
     run = copy_without(run_of("parallel-scratch"), tmp_path)
-    [log] = run.rglob("pypto-simulation-*")
-    lines = data_sets.read(log).splitlines(True)
-    log.write_bytes(b"".join(line for line in lines if b"Parallel ctx enque" not in line))
+    drop_log_lines(run, b"Parallel ctx enque")
     result = tc.check(run)
     assert result.status == 3 and {item.reason for item in result.unknown} == {"only_cache_built"}
 

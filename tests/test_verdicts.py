@@ -2,7 +2,6 @@
 
 import random
 import re
-import shutil
 from collections import defaultdict
 
 import data_sets
@@ -25,7 +24,7 @@ def run_of(name):
 
 
 def copy_without(name, folder, *patterns):
-    return shutil.copytree(run_of(name), folder / "run", ignore=shutil.ignore_patterns(*patterns))
+    return data_sets.editable_copy(run_of(name), folder / "run", *patterns)
 
 
 def pairs_in(entries):
@@ -119,7 +118,6 @@ def test_an_operand_file_that_lacks_rows_is_not_clean(tmp_path, kept):
     run = copy_without("reuse-dropped-edges", tmp_path, "mem_raw*", "program.tifwkbin*")
     [path] = run_of("reuse-dropped-edges").rglob("mem_raw*")
     short = run / path.relative_to(run_of("reuse-dropped-edges"))
-    short.parent.chmod(0o755)
     short.write_bytes(b"".join(data_sets.read(path).splitlines(True)[kept]))
     result = tc.check(run)
     [unknown] = result.unknown
@@ -151,7 +149,6 @@ def test_a_cached_launch_is_covered_by_the_one_that_it_replays():
 
 def edited_copy(name, folder, edit, *left_out):
     run = copy_without(name, folder, "log", *left_out)
-    run.chmod(0o755)
     [log] = run_of(name).rglob("*.log.xz")
     (run / log.stem).write_bytes(b"".join(edit(data_sets.read(log).splitlines(True))))
     return run

@@ -1,11 +1,14 @@
-"""The exceptions, and the import of optional packages."""
+"""The exceptions, how messages quote and list things, and the import of optional packages."""
 
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from types import ModuleType
+
+_MAX_LISTED = 6
 
 
 class Error(ValueError):
@@ -56,3 +59,9 @@ def excerpt(text: str | bytes, limit: int = 80) -> str:
     if isinstance(start, bytes):
         start = start.decode(errors="replace")
     return repr(start) + ("..." if len(text) > limit else "")
+
+
+def first_few(items: Iterable[str], count: int) -> str:
+    """The start of a list of `count` items, and how many more there are."""
+    more = f" and {count - _MAX_LISTED:,} more" if count > _MAX_LISTED else ""
+    return ", ".join(islice(items, _MAX_LISTED)) + more

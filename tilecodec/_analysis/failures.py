@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 
 from tilecodec._analysis import evidence
 from tilecodec._analysis.errors import ErrorGroup, Nature, code_name
@@ -14,11 +14,11 @@ from tilecodec._analysis.outcomes import Outcome, Running, outcomes_of
 from tilecodec._analysis.races.origins import Role
 from tilecodec._analysis.results import CheckResult, Remark, Unknown
 from tilecodec._analysis.task_view import TaskView, node_of
+from tilecodec._errors import first_few
 from tilecodec._log import keys
 from tilecodec._run.run import Run
 from tilecodec._run.stretch import Stretch
 
-_NAMED = 6
 _LONGEST_MESSAGE = 200
 _STATES = {"sent": "went to", "pending": "was waiting on", "running": "was running on"}
 _NO_GRAPH = "the log does not tell what waits on it"
@@ -28,11 +28,6 @@ _NO_OPERATION_NAMED = (
 )
 
 Place = tuple[int, int]
-
-
-def first_few(items: Iterable[str], count: int) -> str:
-    more = f" and {count - _NAMED:,} more" if count > _NAMED else ""
-    return ", ".join(islice(items, _NAMED)) + more
 
 
 def failure_words(outcome: Outcome) -> str:

@@ -76,11 +76,6 @@ def distinct(values: Array) -> Array:
     return ordered[starts_of_runs(ordered)]
 
 
-def numbered(values: Array) -> Array:
-    """Each value's place among the distinct ones."""
-    return np.unique(values, return_inverse=True)[1]
-
-
 def numbered_rows(*columns: Array) -> Array:
     """Each row's place among the distinct ones."""
     order = np.lexsort(columns[::-1])

@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from tilecodec._errors import Error
+from tilecodec._errors import Error, first_few
 from tilecodec._record import supervisor
 
 _POLL_SECONDS = 0.02
@@ -24,7 +24,6 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _ORDERLY_ENDS = (0, -signal.SIGTERM, -signal.SIGKILL, -signal.SIGPIPE)
 #: Helpers such as multiprocessing's end by themselves a moment after their program.
 _PATIENCE_SECONDS = 0.3
-_NAMED = 6
 
 
 class Limits(NamedTuple):
@@ -104,9 +103,8 @@ def _stop(family: _Family, limits: Limits, caught: list[int]) -> None:
 
 
 def _waiting_for(members: list[supervisor.Process]) -> str:
-    named = ", ".join(f"{own.name} (pid {own.pid})" for own in members[:_NAMED])
-    more = f" and {len(members) - _NAMED:,} more" if len(members) > _NAMED else ""
-    return f"the program has ended; waiting for what it started: {named}{more}. Ctrl-C stops that"
+    named = first_few((f"{own.name} (pid {own.pid})" for own in members), len(members))
+    return f"the program has ended; waiting for what it started: {named}. Ctrl-C stops that"
 
 
 def _watch(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from tilecodec._analysis.diff.tally import Divergence, Tally
-from tilecodec._analysis.failures import failure_words, first_few
+from tilecodec._analysis.failures import failure_words
 from tilecodec._analysis.outcomes import ErrorGroups, Outcome, outcomes_of
 from tilecodec._analysis.results import Location
+from tilecodec._errors import first_few
 from tilecodec._run.stretch import Stretch
 
 

@@ -91,9 +91,8 @@ class _Pool:
 
     def __init__(self, parts: list[_Part], is_final: bool) -> None:
         operands, self._axes, doubts = map(_joined, zip(*parts, strict=True))
-        operands["part"] = np.repeat(
-            np.arange(len(parts)), [own.operands["row"].size for own in parts]
-        )
+        sizes = [own.operands["row"].size for own in parts]
+        operands["part"] = np.repeat(np.arange(len(parts)), sizes)
         operands["first_axis"] = keys.starts_of_spans(operands["rank"])
         order = np.lexsort([operands[key] for key in ("workspace", "loop", "launch")])
         self.operands = operands = {key: column[order] for key, column in operands.items()}

@@ -46,9 +46,10 @@ def is_address(bases: Any) -> Any:
 def _raw_places(function: Function | None) -> Array:
     """A row for each raw tensor. An incast has twice its index, an outcast one more, and any other
     -1. Then comes the offset in the function's workspace, or -1."""
+    if not function:
+        return np.zeros((0, 2), np.int64)
     rows = []
-    for raw in function.raw_tensors if function else ():
-        assert function
+    for raw in function.raw_tensors:
         cast = cast_of(function, raw)
         rows.append((2 * cast[1] + cast[0], -1) if cast else (-1, min(raw.offset, POOL_START)))
     return np.array(rows, np.int64).reshape(-1, 2)
@@ -71,14 +72,18 @@ def _workspace_starts(tasks: Tasks) -> Array:
     starts, used, expected = [], -1, (-1, -1)
     columns = functions["task_index"].tolist(), functions["func"].tolist(), kind_of.tolist()
     for task, func, kind in zip(*columns, strict=True):
-        used = 0 if func == 0 else used if (task, func) == expected else -1
+        if func == 0:
+            used = 0
+        elif (task, func) != expected:  # the log lacks a function before this one
+            used = -1
         expected, need = (task, func + 1), needs[kind]
-        if not need or used < 0:
-            starts.append(used := -1)
-            continue
-        size, pool = need
-        starts.append(used if used + size <= pool else 0)
-        used = starts[-1] + size
+        if need and used >= 0:
+            size, pool = need
+            start = used if used + size <= pool else 0
+            used = start + size
+        else:
+            start = used = -1
+        starts.append(start)
     return np.array(starts, np.int64)
 
 
