@@ -11,7 +11,7 @@ import pytest
 from hypothesis import strategies as st
 
 import tilecodec as tc
-from tilecodec._log import decoder
+from tilecodec._trace import decoder
 
 COMMAND = (sys.executable, "-m", "tilecodec")
 needs_cases = pytest.mark.skipif(not data_sets.HAS_SHARED, reason="the cases are in ../shared")

@@ -7,7 +7,7 @@ import pytest
 from operand_model import Function, Op, Task, Tensor
 
 import tilecodec as tc
-from tilecodec._analysis.races import across_tasks
+from tilecodec._debugger.races import across_tasks
 
 T, U = Tensor(4096, (32, 64)), Tensor(1 << 20, (32, 64))
 NO_ROWS = Tensor(1 << 30, (1, 64))[:0]

@@ -10,7 +10,7 @@ from operand_model import Function, Op, Task, Tensor, true_overlaps
 from test_overlap_search import random_task
 
 import tilecodec as tc
-from tilecodec._analysis.races import across_tasks
+from tilecodec._debugger.races import across_tasks
 
 T, U = Tensor(4096, (32, 64)), Tensor(1 << 20, (32, 64))
 

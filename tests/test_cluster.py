@@ -31,7 +31,7 @@ def cluster():
 
 def die_once(marker):
     """Makes the first worker that has decoded, and written, a batch die before it finishes."""
-    from tilecodec._log.decoder import Decoder
+    from tilecodec._trace.decoder import Decoder
 
     original = Decoder._run
 
@@ -85,7 +85,7 @@ def test_errors_come_back_from_workers(cli, cluster, tmp_path):
 
 
 def test_a_scheduler_without_workers_is_given_up(cli, cluster, monkeypatch):
-    monkeypatch.setattr("tilecodec._log.cluster.WORKER_SECONDS", 1)
+    monkeypatch.setattr("tilecodec._trace.cluster.WORKER_SECONDS", 1)
     cluster.scale(0)
     cluster.sync(cluster._correct_state)
     outcome = cli("check", RUNS[0], "--scheduler", cluster.scheduler_address)

@@ -14,8 +14,8 @@ from helpers import COMMAND, run_command
 from synthetic import ALL_ONES, NW, Run
 
 import tilecodec as tc
-from tilecodec._log import decoder
 from tilecodec._native.log import NAMES
+from tilecodec._trace import decoder
 
 RUNS = [data_sets.run_of(name) for name in ("9.1-hazards-device", "9.2-stencil", "0.2-wide")]
 

@@ -12,7 +12,7 @@ from operand_model import Function, Op, Task, Tensor
 from synthetic import NW, RD, Run, small_launches
 
 import tilecodec as tc
-from tilecodec._analysis.races import across_tasks
+from tilecodec._debugger.races import across_tasks
 from tilecodec._run.compiled import kernel
 
 T = Tensor(4096, (32, 64))

@@ -14,7 +14,7 @@ from hypothesis import example, given, strategies as st
 from test_log_forms import archive_of, zstd
 
 import tilecodec as tc
-from tilecodec._log.loss import LOSS_MEANINGS
+from tilecodec._trace.loss import LOSS_MEANINGS
 
 HOST, DEVICE = data_sets.log_of("9.2-rows"), data_sets.log_of("9.1-fanout-device")
 CELLS = "snapshot", "cell", "meta"

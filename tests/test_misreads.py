@@ -12,7 +12,7 @@ from helpers import contents, needs_cases
 
 import tilecodec as tc
 from tilecodec._io import private_copy
-from tilecodec._tables import files
+from tilecodec.tables import _files as files
 
 CLEAN = data_sets.run_of("9.2-rows")
 DESC = tc.TableDesc.parse("<1> x <300> memLayout = [4]{1,0,2}")

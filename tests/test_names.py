@@ -10,7 +10,7 @@ from synthetic import Run
 from test_export import load
 
 import tilecodec as tc
-from tilecodec._log.table import with_names
+from tilecodec._trace.table import with_names
 
 REFILL, NAMED = data_sets.RUNS / "refill" / "run", data_sets.run_of("9.1-refill")
 STENCIL, DYNAMIC = data_sets.run_of("9.2-stencil"), data_sets.run_of("9.2-dynamic")

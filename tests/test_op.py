@@ -115,7 +115,7 @@ def test_a_hash_in_either_base_and_from_the_log_alone(cli):
 def test_a_long_list_keeps_the_unfinished(monkeypatch):
     if not data_sets.HAS_SHARED:
         pytest.skip("needs the full set of runs")
-    monkeypatch.setattr("tilecodec._analysis.leaf.MAX_LISTED", 2)
+    monkeypatch.setattr("tilecodec._debugger.questions.leaf.MAX_LISTED", 2)
     found = tc.leaf_ops(data_sets.RUNS / "mlp-hang" / "run", 5681543721673443469)
     listed = [(str(own.op), own.unfinished_on) for own in found.operations]
     assert listed == [("0!1", None), ("0!2", None), ("2!1", 28)] and found.count == 16

@@ -12,10 +12,10 @@ from hypothesis import example, given
 from test_runs import sources_of, true_operands, without
 
 import tilecodec as tc
-from tilecodec._log.rows import concatenate
-from tilecodec._run import spool
+from tilecodec._io import spool
 from tilecodec._run.operands import choice
 from tilecodec._run.side_files import sheet, topo as topo_file
+from tilecodec._trace.rows import concatenate
 
 OPERANDS = "mem_rawtensor_access.csv"
 TABLES = ("operands", "operand_axes", "operand_sources")

@@ -14,7 +14,7 @@ from helpers import damaged, unless_refused
 from hypothesis import example, given, strategies as st
 
 import tilecodec as tc
-from tilecodec._program.image_layouts import LAYOUTS
+from tilecodec.programs._image_layouts import LAYOUTS
 
 TEXTS = sorted(data_sets.CAPTURES.rglob("program.tifwkbintxt"))
 IMAGES = sorted(data_sets.CAPTURES.rglob("program.tifwkbin.xz"))

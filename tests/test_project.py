@@ -16,18 +16,16 @@ import tilecodec as tc
 ROOT, PACKAGE = Path(__file__).parents[1], Path(tc.__file__).parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
-    {"_errors", "_version", "_core", "_printing"},
+    {"_errors", "_version", "_core", "_text"},
     {"_arrays", "_data_types"},
     {"_native"},
     {"_io"},
-    {"_words"},
-    {"_tables", "_tiles"},
-    {"_program"},
-    {"_log"},
+    {"words"},
+    {"tables", "tiles"},
+    {"programs"},
+    {"_trace"},
     {"_run"},
-    {"_analysis"},
-    {"_record"},
-    {"_present"},
+    {"_debugger"},
     {"_cli"},
     {"__main__"},
 ]

@@ -17,7 +17,7 @@ import pytest
 from helpers import COMMAND, run_command
 
 import tilecodec as tc
-from tilecodec._record import process
+from tilecodec._debugger.record import process
 
 STAND_IN = Path(__file__).with_name("stand_in.py")
 CONFIG = {"debug": {"runtime_debug_mode": 0, "other": 1}, "global": {"pass": {"kept": "é"}}}

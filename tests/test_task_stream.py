@@ -10,8 +10,9 @@ from helpers import has_clean_tables, small_batches
 from synthetic import NW, RD, Run, small_launches
 
 import tilecodec as tc
-from tilecodec._analysis.diff import runs
-from tilecodec._run import spool, stretch
+from tilecodec._debugger.diff import runs
+from tilecodec._io import spool
+from tilecodec._run import stretch
 from tilecodec._run.side_files import topo_runs
 
 
@@ -70,7 +71,7 @@ def test_diff_holds_a_few_tasks_and_not_a_launch(tmp_path):
 
 def test_small_launches_travel_together(tmp_path):
     folder = small_launches(300).save_with_topo(tmp_path)
-    with mock.patch.object(stretch, "Tasks", wraps=stretch.Tasks) as groups:
+    with mock.patch.object(stretch, "Part", wraps=stretch.Part) as groups:
         result = tc.check(folder)
     assert has_clean_tables(result) and result.coverage.tasks_from_dyn_topo == 300
     assert groups.call_count < 5

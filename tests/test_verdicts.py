@@ -12,8 +12,9 @@ from operand_model import closure
 from test_runs import RUNS, WITH_IMAGE, truth_of
 
 import tilecodec as tc
-from tilecodec._analysis.check import open_for_check
-from tilecodec._analysis.races.touches import WORKSPACE, OperandReader
+from tilecodec._debugger.check import open_for_check
+from tilecodec._run.operands.memory import WORKSPACE, OperandReader
+from tilecodec._run.run import RunOptions
 
 PAIR = "launch", "task", "first", "second_task", "second", "hazard"
 needs_shared = pytest.mark.skipif(not data_sets.HAS_SHARED, reason="needs the full set of runs")
@@ -91,8 +92,8 @@ def test_the_image_stands_in_for_the_operand_file(tmp_path, name):
 @pytest.mark.parametrize("name", WITH_IMAGE)
 def test_workspace_from_the_image_is_where_the_operand_file_has_it(tmp_path, name):
     def workspace_of(run):
-        for stretch in open_for_check(run, "check").stretches():
-            for tasks in stretch.tasks():
+        for stretch in open_for_check(run, RunOptions(), "check").groups():
+            for tasks in stretch.parts():
                 for touches in OperandReader(stretch).of(tasks):
                     own = touches.operands["location"] == WORKSPACE
                     for index in np.unique(touches.operands["task_index"][own]):

@@ -14,13 +14,19 @@ _MAX_LISTED = 6
 class Error(ValueError):
     """Input that tilecodec cannot use. The message names the file, the place and the cause."""
 
+    __module__ = "tilecodec"
+
 
 class InputWarning(UserWarning):
     """Something of the user's is left out, such as a baseline's reason for a race that is gone."""
 
+    __module__ = "tilecodec"
+
 
 class FillError(Error):
     """A fill that PyPTO's runtime would refuse. `code` is the runtime's error code."""
+
+    __module__ = "tilecodec"
 
     def __init__(self, message: str, code: int) -> None:
         super().__init__(message, code)

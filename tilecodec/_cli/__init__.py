@@ -17,26 +17,26 @@ from typing import Any, NoReturn
 import tilecodec as tc
 from tilecodec._cli.output import discard, warn
 from tilecodec._errors import Error, InputWarning
-from tilecodec._present.text import visible
+from tilecodec._text import visible
 
 INPUT_ERROR = 2
 
-#: Each is a module here, with `add_options` and `run`.
+#: The module here that has `add_<command>` and `run_<command>`, and the help.
 _COMMANDS = {
-    "record": "run a PyPTO program with its evidence switched on, and check it",
-    "decode": "sum up logs, and write their tables",
-    "check": "find races, accesses out of bounds, hangs and other faults",
-    "tasks": "show the schedule, task by task",
-    "op": "print all that is known of one operation",
-    "show": "print one table of a log, whole",
-    "why": "show the edges that order two operations",
-    "history": "list every access to a cell",
-    "diff": "compare two runs or two programs",
-    "report": "write findings and tables as one HTML page",
-    "program": "sum up, print or draw a device program",
-    "table": "print table memory as PyPTO would",
-    "explain": "name the fields of one word",
-    "layout": "describe a tile layout, map offsets, convert dumps",
+    "record": ("checking", "run a PyPTO program with its evidence switched on, and check it"),
+    "decode": ("questions", "sum up logs, and write their tables"),
+    "check": ("checking", "find races, accesses out of bounds, hangs and other faults"),
+    "tasks": ("questions", "show the schedule, task by task"),
+    "op": ("questions", "print all that is known of one operation"),
+    "show": ("questions", "print one table of a log, whole"),
+    "why": ("questions", "show the edges that order two operations"),
+    "history": ("questions", "list every access to a cell"),
+    "diff": ("questions", "compare two runs or two programs"),
+    "report": ("checking", "write findings and tables as one HTML page"),
+    "program": ("program", "sum up, print or draw a device program"),
+    "table": ("words", "print table memory as PyPTO would"),
+    "explain": ("words", "name the fields of one word"),
+    "layout": ("layout", "describe a tile layout, map offsets, convert dumps"),
 }
 #: Their status is an answer, so one that is cut short must not look like success.
 _VERDICTS = ("check", "diff", "why", "record")
@@ -71,13 +71,13 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--version", action=_Version, nargs=0, help=version)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     chosen = next((word for word in arguments if not word.startswith("-")), None)
-    for name, help in _COMMANDS.items():
+    for name, (module_name, help) in _COMMANDS.items():
         about = f"{help[0].upper()}{help[1:]}."
         command = commands.add_parser(name, help=help, description=about, epilog=_EXIT_STATUS)
         if name == chosen:  # so that a command pays only for its own imports
-            module = importlib.import_module(f"{__name__}.{name}")
-            module.add_options(command)
-            command.set_defaults(run=module.run)
+            module = importlib.import_module(f"{__name__}.{module_name}")
+            getattr(module, f"add_{name}")(command)
+            command.set_defaults(run=getattr(module, f"run_{name}"))
     return parser.parse_args(arguments)
 
 

@@ -18,7 +18,7 @@ from tilecodec._errors import naming
 from tilecodec._io.npy import is_npy, load_npy
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import source_of
-from tilecodec._tiles.hardware import ARCHITECTURES
+from tilecodec.tiles._hardware import ARCHITECTURES
 
 _MAX_ROWS = 40
 _FORMS = {
@@ -33,7 +33,7 @@ def shape(text: str) -> tuple[int, int]:
     return int(rows), int(cols)
 
 
-def add_options(parser: ArgumentParser) -> None:
+def add_layout(parser: ArgumentParser) -> None:
     parser.add_argument("layout", metavar="LAYOUT", help="ND, DN, Zz, Nz, Zn, Nn or FRACTAL_NZ")
     parser.add_argument("dtype", metavar="DTYPE", help="such as FP16")
     parser.add_argument("rows", type=int, metavar="ROWS")
@@ -166,7 +166,7 @@ def _convert(tile: tc.TileLayout, options: Namespace) -> None:
     warn(f"wrote {options.out}: {result.dtype} {list(result.shape)}")
 
 
-def run(options: Namespace) -> int:
+def run_layout(options: Namespace) -> int:
     facts = options.layout, options.dtype, options.rows, options.cols, options.fractal
     tile = tc.TileLayout(*facts, options.tile_type, padded=options.padded, packed=options.packed)
     if options.pack or options.unpack:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+from tilecodec._cli.output import progress_bar
 
 OPERATION_HELP = "an operation: 'func!op', a decimal id of dyn_topo.txt, or 0x and an error's id"
 
@@ -65,14 +69,16 @@ def add_logs(parser: ArgumentParser, *, side_files: bool = True) -> None:
         group.add_argument("--slot-mapping", metavar="FILE", help="a slot_mapping.csv")
 
 
-def log_options(options: Namespace) -> dict[str, Any]:
-    return {key: getattr(options, key) for key in ("threads", "program", "topo", "slot_mapping")}
+@contextmanager
+def reading(options: Namespace) -> Iterator[dict[str, Any]]:
+    """The keywords that the options of `add_logs` and `add_scope` stand for, and a progress bar."""
+    names = ("threads", "program", "topo", "slot_mapping", "stream", "launch", "task")
+    with progress_bar() as progress:
+        yield {"progress": progress} | {
+            key: getattr(options, key) for key in names if key in options
+        }
 
 
 def add_scope(parser: ArgumentParser) -> None:
     for name in ("stream", "launch", "task"):
         add_int(parser, f"--{name}", "N", f"which {name}, where there are several")
-
-
-def scope(options: Namespace) -> dict[str, Any]:
-    return {key: getattr(options, key) for key in ("stream", "launch", "task")}

@@ -6,11 +6,11 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from tilecodec._present.text import table_lines, visible, visible_lines
+from tilecodec._text import table_lines, visible, visible_lines
 
 _PROGRESS_AFTER_SECONDS = 0.5
 
@@ -45,24 +45,6 @@ def say_json(value: object) -> None:
     print(json.dumps(value, indent=1))
 
 
-def say_json_fields(fields: Iterable[tuple[str, Any]]) -> None:
-    """As `say_json` of their dict. An iterator among them is a list, and is never held whole."""
-
-    def nested(value: object, depth: int) -> str:
-        return json.dumps(value, indent=1).replace("\n", "\n" + " " * depth)
-
-    for number, (key, value) in enumerate(fields):
-        print("," if number else "{", f' "{key}": ', sep="\n", end="")
-        if not isinstance(value, Iterator):
-            print(nested(value, 1), end="")
-            continue
-        count = 0
-        for count, item in enumerate(value, 1):
-            print("," if count > 1 else "[", f"  {nested(item, 2)}", sep="\n", end="")
-        print("\n ]" if count else "[]", end="")
-    print("\n}")
-
-
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
     for line in table_lines(header, rows, indent):
         say(line)
@@ -70,7 +52,7 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: s
 
 def say_result(result: Any, as_json: bool) -> None:
     if as_json:
-        say_json(result.to_dict())
+        result.write_json(sys.stdout)
     else:
         print(result)
 

@@ -11,8 +11,8 @@ from typing import Any
 import tilecodec as tc
 from tilecodec._cli.options import add_flag, add_force, add_int, add_json, number
 from tilecodec._cli.output import say, say_json, say_table, warn
-from tilecodec._present.text import dot_string, plural, visible_lines
-from tilecodec._program.model import CORE_TYPES
+from tilecodec._text import dot_string, plural, visible_lines
+from tilecodec.programs._model import CORE_TYPES
 
 _WRITE_AFTER_READ = 4
 _WAITS = {1: "write after write", 2: "read after write", _WRITE_AFTER_READ: "write after read"}
@@ -20,7 +20,7 @@ _WORDS = ("hash", "code_addresses")
 _ONLY_PRINTED = ("overrun", "printed_offset", "printed_shape", "full_update_table")
 
 
-def add_options(parser: ArgumentParser) -> None:
+def add_program(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
@@ -193,7 +193,7 @@ def _bundle(options: Namespace) -> int:
     return int(not all(intact))
 
 
-def run(options: Namespace) -> int:
+def run_program(options: Namespace) -> int:
     if options.function is not None and not options.dot:
         raise tc.Error("--function goes with --dot")
     if options.entries or options.extract:

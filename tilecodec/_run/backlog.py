@@ -10,10 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from tilecodec._log import keys
-from tilecodec._log.batch import Batch
-from tilecodec._log.inputs import Inputs
-from tilecodec._log.rows import (
+from tilecodec._io.spool import Spool
+from tilecodec._run.folders import FolderChoice, Folders
+from tilecodec._run.launch import LoggedLaunch
+from tilecodec._run.launch_files import FileCache
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._trace import keys
+from tilecodec._trace.batch import Batch
+from tilecodec._trace.inputs import Inputs
+from tilecodec._trace.rows import (
     Selection,
     Tables,
     by_launch,
@@ -22,14 +27,9 @@ from tilecodec._log.rows import (
     of_stream,
     split_at_task,
 )
-from tilecodec._log.table import TraceTable
-from tilecodec._run.folders import FolderChoice, Folders
-from tilecodec._run.launch import Outline
-from tilecodec._run.launch_files import FileCache
-from tilecodec._run.spool import Spool
-from tilecodec._run.stretch import Stretch
+from tilecodec._trace.table import TraceTable
 
-_OUTLINE_FIELDS = {field.name for field in fields(Outline)}
+_OUTLINE_FIELDS = {field.name for field in fields(LoggedLaunch)}
 
 
 class _HeldLaunch:
@@ -78,21 +78,23 @@ class Backlog:
         self._program_texts: dict[int, bytes] = {}
         self._first_fills: list[TraceTable] = []
 
-    def stretches(self, batches: Iterable[Batch]) -> Iterator[Stretch]:
+    def groups(self, batches: Iterable[Batch]) -> Iterator[LaunchGroup]:
         for batch in batches:
             yield from self.add(batch, batch.tables)
         yield from self.finish()
 
-    def add(self, batch: Batch, tables: Tables) -> Iterator[Stretch]:
+    def add(self, batch: Batch, tables: Tables) -> Iterator[LaunchGroup]:
         rows = self._selections[-1].of(of_stream(tables, self._number))
         closed = self._take_notes(batch)
         ready = list(self._ready())
-        self._hold(rows, closed, {outline.launch for outline in ready})
+        self._hold(rows, closed, {logged.launch for logged in ready})
         return self._release(ready, rows)
 
-    def finish(self) -> Iterator[Stretch]:
+    def finish(self) -> Iterator[LaunchGroup]:
         if self._held:  # rows outside any launch
-            yield Stretch(self._number, [Outline()], self._held.pop(-1).parts(), self._cache)
+            yield LaunchGroup(
+                self._number, [LoggedLaunch()], self._held.pop(-1).parts(), self._cache
+            )
 
     def _take_notes(self, batch: Batch) -> set[int]:
         """Keeps what a batch has beside its tables, and returns the launches that it closes."""
@@ -111,19 +113,19 @@ class Backlog:
             self._closed[row["order"]] = row
         return set(closed["launch"].tolist())
 
-    def _ready(self) -> Iterator[Outline]:
+    def _ready(self) -> Iterator[LoggedLaunch]:
         while row := self._closed.pop(self._next_order, None):
             self._next_order += 1
             launch = row["launch"]
-            outline = Outline(**{key: row[key] for key in row.keys() & _OUTLINE_FIELDS})
+            logged = LoggedLaunch(**{key: row[key] for key in row.keys() & _OUTLINE_FIELDS})
             is_unnamed = self._stream.pid is None and row["pid"] >= 0
-            outline.process = row["pid"] if is_unnamed else self._stream.pid
-            outline.choice = self._folder_for(row, outline.process)
-            outline.names = self._names.pop(launch, {})
-            outline.program_text = self._program_texts.pop(launch, None)
-            outline.first_fills = self._first_fills
+            logged.process = row["pid"] if is_unnamed else self._stream.pid
+            logged.choice = self._folder_for(row, logged.process)
+            logged.names = self._names.pop(launch, {})
+            logged.program_text = self._program_texts.pop(launch, None)
+            logged.first_fills = self._first_fills
             if all(selection.keeps("launch", launch) for selection in self._selections):
-                yield outline
+                yield logged
 
     def _folder_for(self, row: dict[str, int], pid: int | None) -> FolderChoice:
         stream = self._stream
@@ -145,12 +147,12 @@ class Backlog:
         for launch in (closed - ready) & self._held.keys():
             self._held[launch].put_away(self._spool)
 
-    def _release(self, ready: list[Outline], rows: Tables) -> Iterator[Stretch]:
-        def group_of(outline: Outline) -> tuple[object, ...]:
-            return outline.launch in self._held and outline, outline.choice.folder
+    def _release(self, ready: list[LoggedLaunch], rows: Tables) -> Iterator[LaunchGroup]:
+        def group_of(logged: LoggedLaunch) -> tuple[object, ...]:
+            return logged.launch in self._held and logged, logged.choice.folder
 
         groups = [list(group) for _, group in groupby(ready, group_of)]
         ranges = [(group[0].launch, group[-1].launch) for group in groups]
         for group, own in zip(groups, by_launch(rows, ranges), strict=True):
             held = self._held.pop(group[0].launch, None)
-            yield Stretch(self._number, group, held.parts() if held else [own], self._cache)
+            yield LaunchGroup(self._number, group, held.parts() if held else [own], self._cache)

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from tilecodec._log.inputs import RunFolder
+from tilecodec._trace.inputs import RunFolder
 
 
 class FolderChoice(NamedTuple):

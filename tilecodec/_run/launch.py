@@ -11,18 +11,18 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
-from tilecodec._log import keys
-from tilecodec._log.inputs import PROGRAM_TEXT, TOPO
-from tilecodec._log.launch_kinds import launch_kind
-from tilecodec._log.loss import gaps_in
-from tilecodec._log.rows import Tables
-from tilecodec._log.table import TraceTable, positions
-from tilecodec._program.model import Function, ImageInfo
-from tilecodec._program.program import Program
 from tilecodec._run.folders import FolderChoice
 from tilecodec._run.launch_files import FileCache, LaunchFiles, slot_desc
 from tilecodec._run.side_files.agreement import program_disagreement
-from tilecodec._tables.desc import TableDesc
+from tilecodec._trace import keys
+from tilecodec._trace.inputs import PROGRAM_TEXT, TOPO
+from tilecodec._trace.launches import launch_kind
+from tilecodec._trace.loss import gaps_in
+from tilecodec._trace.rows import Tables
+from tilecodec._trace.table import TraceTable, positions
+from tilecodec.programs._model import Function, ImageInfo
+from tilecodec.programs._program import Program
+from tilecodec.tables._desc import TableDesc
 
 _GRAPH_TABLES = ("graphs", "edges", "static_edges", "graph_edges")
 #: What deciding a launch needs. No question's filter applies to these, except that of the launch.
@@ -30,7 +30,7 @@ LAUNCH_TABLES = ("functions", "tasks", "flat_snapshots", "table_sizes", "losses"
 
 
 @dataclass
-class Outline:
+class LoggedLaunch:
     """What the merger knew when it closed a launch; the defaults are for rows outside any."""
 
     launch: int = -1
@@ -64,7 +64,7 @@ class Outline:
 
 @dataclass
 class Launch:
-    outline: Outline
+    logged: LoggedLaunch
     files: LaunchFiles
     has_gaps: bool
     #: Whether its release or its build logs no look-ups, fills or edges.
@@ -86,7 +86,7 @@ class Launch:
 
     def function_name(self, key: int) -> str | None:
         function = self.function(key)
-        return self.outline.names.get(key, function.name if function else None)
+        return self.logged.names.get(key, function.name if function else None)
 
     def function_in_image(self, key: int) -> Function | None:
         """With what only an image tells of it."""
@@ -110,9 +110,9 @@ class Launch:
     @property
     def is_fresh(self) -> bool:
         """Whether no earlier launch has used its tables."""
-        folder, earlier_launches, *_ = self.outline.choice
+        folder, earlier_launches, *_ = self.logged.choice
         is_compiled = bool(folder and folder.time is not None and self.files.folder)
-        return self.outline.order == 0 or (is_compiled and not earlier_launches)
+        return self.logged.order == 0 or (is_compiled and not earlier_launches)
 
     @property
     def is_release_02(self) -> bool:
@@ -128,8 +128,8 @@ class Launch:
 
     def cells_filled_earlier(self, slot: int) -> Array:
         cells = [np.zeros(0, np.int32)]
-        for fills in self.outline.first_fills:
-            is_earlier = (fills["slot"] == slot) & (fills["launch"] < self.outline.launch)
+        for fills in self.logged.first_fills:
+            is_earlier = (fills["slot"] == slot) & (fills["launch"] < self.logged.launch)
             cells.append(fills["cell"][is_earlier])
         return np.concatenate(cells)
 
@@ -157,11 +157,11 @@ class _Survey:
         for launch, slot, position, words in np.stack(columns, axis=1).tolist():
             self.table_sizes[launch].setdefault(slot, []).append((position, words))
 
-    def is_silent(self, outline: Outline) -> bool:
+    def is_silent(self, logged: LoggedLaunch) -> bool:
         """Of an old release, the flat snapshots tell, or stitches without a record of how."""
-        has = {name for name, launches in self.having.items() if outline.launch in launches}
-        stitches_silently = has == {"functions", "graph_edges"} and not outline.has_accesses
-        return outline.kind == "stock" or "old_snapshots" in has or stitches_silently
+        has = {name for name, launches in self.having.items() if logged.launch in launches}
+        stitches_silently = has == {"functions", "graph_edges"} and not logged.has_accesses
+        return logged.kind == "stock" or "old_snapshots" in has or stitches_silently
 
 
 def _trusted(offered: LaunchFiles, problems: dict[str, str], cache: FileCache) -> LaunchFiles:
@@ -191,24 +191,24 @@ def _complete_program(
 
 
 def decide(
-    outlines: Sequence[Outline], parts: Callable[[], Iterable[Tables]], cache: FileCache
+    logged_launches: Sequence[LoggedLaunch], parts: Callable[[], Iterable[Tables]], cache: FileCache
 ) -> dict[int, Launch]:
     """The launches were all given one folder. `parts` gives their rows, as often as it is asked."""
     survey = _Survey()
     for rows in parts():
         survey.add(rows)
-    offered = cache.files_in(outlines[0].choice.folder)
+    offered = cache.files_in(logged_launches[0].choice.folder)
     runs, reasons = dict[int, int](), dict[int, tuple[int, str]]()
-    silent = {outline.launch for outline in outlines if survey.is_silent(outline)}
+    silent = {logged.launch for logged in logged_launches if survey.is_silent(logged)}
     if offered._runs:
-        earlier = {outline.launch: outline.choice.earlier_runs for outline in outlines}
+        earlier = {logged.launch: logged.choice.earlier_runs for logged in logged_launches}
         runs, reasons = offered._runs.match(earlier, parts)
 
     launches = {}
-    for outline in outlines:
-        number, problems = outline.launch, {}
+    for logged in logged_launches:
+        number, problems = logged.launch, {}
         sizes = survey.function_sizes[number]
-        if offered.program and (why := program_disagreement(offered.program, outline.names, sizes)):
+        if offered.program and (why := program_disagreement(offered.program, logged.names, sizes)):
             problems[PROGRAM_TEXT] = f"the program disagrees with the log: {why}"
         cut_task = -1
         if offered._runs and number in reasons:
@@ -218,15 +218,15 @@ def decide(
             else:
                 problems[TOPO] = f"{topo.name} disagrees with the log: {why}"
         files = _trusted(offered, problems, cache)
-        files.notes[:0] = outline.choice.notes
+        files.notes[:0] = logged.choice.notes
         if files._runs:
             files._run, files._cut_task = runs[number], cut_task
             if cut_task >= 0:
                 name = files._runs.topo.name
                 files.notes.append(f"{name} ends inside task {cut_task}, and is not used for it")
         table_sizes = survey.table_sizes[number]
-        _complete_program(files, outline.program_text, table_sizes, cache)
+        _complete_program(files, logged.program_text, table_sizes, cache)
         has_gaps = number in survey.having["gaps"]
         problem = next(iter(problems.values()), None)
-        launches[number] = Launch(outline, files, has_gaps, number in silent, table_sizes, problem)
+        launches[number] = Launch(logged, files, has_gaps, number in silent, table_sizes, problem)
     return launches

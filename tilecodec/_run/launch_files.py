@@ -9,7 +9,12 @@ from typing import Any
 
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
-from tilecodec._log.inputs import (
+from tilecodec._run.compiled.kernel import CompiledKernel
+from tilecodec._run.side_files.operand_file import OperandFile
+from tilecodec._run.side_files.sheet import read_slot_names
+from tilecodec._run.side_files.topo import TopoFile, Topology
+from tilecodec._run.side_files.topo_runs import TopoRuns
+from tilecodec._trace.inputs import (
     OPERAND_FILE,
     PROGRAM_IMAGE,
     PROGRAM_TEXT,
@@ -17,18 +22,13 @@ from tilecodec._log.inputs import (
     TOPO,
     RunFolder,
 )
-from tilecodec._program import reader
-from tilecodec._program.program import Program
-from tilecodec._run.compiled.kernel import CompiledKernel
-from tilecodec._run.side_files.operand_file import OperandFile
-from tilecodec._run.side_files.sheet import read_slot_names
-from tilecodec._run.side_files.topo import TopoFile, Topology
-from tilecodec._run.side_files.topo_runs import TopoRuns
-from tilecodec._tables.desc import TableDesc, sized
+from tilecodec.programs import _reader as reader
+from tilecodec.programs._program import Program
+from tilecodec.tables._desc import TableDesc, sized
 
 _READERS: dict[str, Callable[[Source], Any]] = {
-    PROGRAM_TEXT: reader.read_source,
-    PROGRAM_IMAGE: reader.read_source,
+    PROGRAM_TEXT: reader.read_program,
+    PROGRAM_IMAGE: reader.read_program,
     TOPO: lambda source: TopoRuns(TopoFile(source)),
     SLOT_MAPPING: read_slot_names,
 }

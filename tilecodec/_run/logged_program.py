@@ -8,15 +8,15 @@ from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import InMemory, PathLike, Source, read_whole, source_of
-from tilecodec._log.decoder import Decoder
-from tilecodec._log.discovery import has_records
-from tilecodec._log.inputs import PROGRAM_IMAGE, Inputs, Stream
-from tilecodec._log.rows import Selection
-from tilecodec._program import reader
-from tilecodec._program.program import Program
 from tilecodec._run.run_program import program_in
 from tilecodec._run.slot_names import only_slot, slots_named
-from tilecodec._tables.desc import TableDesc
+from tilecodec._trace.decoder import Decoder
+from tilecodec._trace.discovery import has_records
+from tilecodec._trace.inputs import PROGRAM_IMAGE, Inputs, Stream
+from tilecodec._trace.rows import Selection
+from tilecodec.programs import _reader as reader
+from tilecodec.programs._program import Program
+from tilecodec.tables._desc import TableDesc
 
 
 def _is_folder(path: PathLike | bytes) -> bool:
@@ -61,8 +61,8 @@ def _logged_text(source: Source, launch: int | None) -> bytes:
     return texts[launch]
 
 
-def descriptor_of(path: PathLike, slot: int | str, launch: int | None) -> TableDesc:
-    """That of a slot's table, from a program or a run's folder."""
+def read_table_desc(path: PathLike, slot: int | str, *, launch: int | None = None) -> TableDesc:
+    """The descriptor of a slot's table, from a program or a run's folder."""
     if _is_folder(path):
         program, names = program_in(path, launch)
     else:

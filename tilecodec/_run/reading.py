@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from tilecodec._log.batch import Batch
-from tilecodec._log.cluster import StreamWork, map_streams
-from tilecodec._log.decoder import Decoder
-from tilecodec._log.inputs import OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT, Inputs
+from tilecodec._trace.batch import Batch
+from tilecodec._trace.cluster import StreamWork, map_streams
+from tilecodec._trace.decoder import Decoder
+from tilecodec._trace.inputs import OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT, Inputs
 
 if TYPE_CHECKING:
     from tilecodec._run.launch_files import FileCache

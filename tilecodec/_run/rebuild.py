@@ -8,14 +8,13 @@ import numpy as np
 
 from tilecodec._arrays import MAX_WORD, Array
 from tilecodec._errors import Error
-from tilecodec._log import keys
-from tilecodec._log.table import TraceTable, positions
 from tilecodec._native.analysis import ReplayedTables, TableState
-from tilecodec._run.replay import Replay
-from tilecodec._run.steps import REPLAY_TABLES, apply_steps
-from tilecodec._run.stretch import Stretch
-from tilecodec._tables.desc import TableDesc, sized
-from tilecodec._words import UNSET
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._trace import keys
+from tilecodec._trace.replay import REPLAY_TABLES, Replay, apply_steps
+from tilecodec._trace.table import TraceTable, positions
+from tilecodec.tables._desc import TableDesc, sized
+from tilecodec.words import UNSET
 
 _CONTRADICTIONS_SHOWN = 10
 
@@ -73,18 +72,18 @@ def _doubts(known: Array, n_cells: int | None, state: TableState) -> list[str]:
     return doubts
 
 
-def rebuild(stretch: Stretch, snapshot: TraceTable) -> Replay:
+def rebuild(group: LaunchGroup, snapshot: TraceTable) -> Replay:
     """`snapshot` is one row of that table."""
     own = keys.row_of(snapshot, 0)
     slot, position = own["slot"], int(positions(snapshot)[0])
-    launch = stretch.launches[own["launch"]]
+    launch = group.launches[own["launch"]]
     leftovers = np.zeros(0, np.int32) if launch.is_fresh else launch.cells_filled_earlier(slot)
     n_cells = own["cells_seen"] if own["complete"] and not own["cells_damaged"] else None
     tables, doubts = ReplayedTables(), list[str]()
 
     # Pasted tables have no slot, and nothing to do with each other.
     only = own["snapshot"] if slot < 0 else None
-    for rows in stretch.rows(REPLAY_TABLES, launch=own["launch"], slot=slot, snapshot=only):
+    for rows in group.rows(REPLAY_TABLES, launch=own["launch"], slot=slot, snapshot=only):
         found = apply_steps(tables, rows, position).take(slice(_CONTRADICTIONS_SHOWN - len(doubts)))
         for line, cell in zip(found["line"], found["cell"], strict=True):
             doubts.append(f"line {line} contradicts the fills before it, in cell {cell}")

@@ -4,58 +4,55 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
-from tilecodec._log import keys
-from tilecodec._log.batch import Batch
-from tilecodec._log.cluster import map_streams
-from tilecodec._log.decoder import Decoder, Progress
-from tilecodec._log.discovery import Paths, find_inputs, listed_paths
-from tilecodec._log.inputs import TOPO, Inputs, RunFolder
-from tilecodec._log.loss import ROUTINE_LOSS
-from tilecodec._log.rows import Numbers, Selection, empty_table
-from tilecodec._log.table import TraceTable
 from tilecodec._run import unlogged
 from tilecodec._run.backlog import Backlog
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.launch_files import FileCache
 from tilecodec._run.slot_names import mappings_in, slots_named
-from tilecodec._run.stretch import Stretch
+from tilecodec._run.stretch import LaunchGroup
 from tilecodec._run.trace import Trace
+from tilecodec._trace import keys
+from tilecodec._trace.batch import Batch
+from tilecodec._trace.cluster import map_streams
+from tilecodec._trace.decoder import Decoder, Progress
+from tilecodec._trace.discovery import Paths, find_inputs, listed_paths
+from tilecodec._trace.inputs import TOPO, Inputs, RunFolder
+from tilecodec._trace.loss import ROUTINE_LOSS
+from tilecodec._trace.rows import Numbers, Selection, empty_table
+from tilecodec._trace.table import TraceTable
 
 T = TypeVar("T")
-Work = Callable[[Iterator[Stretch]], T]
+Work = Callable[[Iterator[LaunchGroup]], T]
 
 
-@dataclass(frozen=True)
-class Logs:
-    """Paths, with the options of `read_trace`."""
+class RunOptions(NamedTuple):
+    """Those of `read_trace` that every question has."""
 
-    paths: Paths
     threads: int | None = None
     program: PathLike | None = None
     topo: PathLike | None = None
     slot_mapping: PathLike | None = None
     progress: Progress | None = None
-    launch: Numbers = None
-
-    def arguments(self) -> list[str]:
-        """What names the same run on a command line."""
-        names = map(os.fsdecode, listed_paths(self.paths))
-        options = {"program": self.program, "topo": self.topo, "slot-mapping": self.slot_mapping}
-        return [
-            *(f"./{name}" if name.startswith("-") and name != "-" else name for name in names),
-            *(f"--{key}={os.fsdecode(path)}" for key, path in options.items() if path is not None),
-        ]
 
 
-RunSource = Paths | Trace | Logs
+def _command_line(paths: list[PathLike], options: RunOptions) -> list[str]:
+    """What names the same run in a command."""
+    names = map(os.fsdecode, paths)
+    files = {"program": options.program, "topo": options.topo, "slot-mapping": options.slot_mapping}
+    return [
+        *(f"./{name}" if name.startswith("-") and name != "-" else name for name in names),
+        *(f"--{key}={os.fsdecode(path)}" for key, path in files.items() if path is not None),
+    ]
+
+
+RunSource = Paths | Trace
 
 
 def _fold_stream(
@@ -66,7 +63,7 @@ def _fold_stream(
     stream: int,
     batches: Iterator[Batch],
 ) -> T:
-    return work(Backlog(inputs, stream, [selection], cache).stretches(batches))
+    return work(Backlog(inputs, stream, [selection], cache).groups(batches))
 
 
 class Run:
@@ -81,6 +78,7 @@ class Run:
     def __init__(
         self,
         source: RunSource,
+        options: RunOptions,
         question: str,
         tables: Sequence[str],
         *,
@@ -90,25 +88,22 @@ class Run:
         slot: int | str | None = None,
         **wanted: Numbers,
     ) -> None:
-        if not isinstance(source, (Trace, Logs)):
-            source = Logs(source)
-        if isinstance(source, Logs) and isinstance(source.paths, Iterator):
-            source = replace(source, paths=list(source.paths))
-        #: What names it on a command line.
-        self.arguments = source.arguments() if isinstance(source, Logs) else ["PATH"]
+        named = options.program, options.topo, options.slot_mapping
         if isinstance(source, Trace):
-            inputs = source._inputs
+            if any(named):
+                raise Error("with a Trace, give program, topo and slot_mapping to read_trace")
+            inputs, self.arguments = source._inputs, ["PATH"]
         else:
-            named = source.program, source.topo, source.slot_mapping
-            inputs = find_inputs(source.paths, *named, alone=[TOPO] if topo_will_do else [])
-            wanted["launch"] = wanted.get("launch") if source.launch is None else source.launch
+            paths = listed_paths(source)
+            inputs = find_inputs(paths, *named, alone=[TOPO] if topo_will_do else [])
+            self.arguments = _command_line(paths, options)
         self._tensor = slot if isinstance(slot, str) else None
         wanted["slot"] = slots_named(slot, mappings_in(inputs)) if isinstance(slot, str) else slot
         self._selection = Selection((*LAUNCH_TABLES, *tables, *optional), LAUNCH_TABLES, **wanted)
         self._optional, self.has_optional = optional, True
         self._cache = source._cache if isinstance(source, Trace) else FileCache(inputs.overrides)
         self.inputs, self.streams = inputs, inputs.stream_names
-        self.threads = source.threads if isinstance(source, Logs) else None
+        self.threads = options.threads
         #: Files that may hold a log, each with why it was not read.
         self.unread = {name: inputs.skipped[name] for name in inputs.unread}
         self._source: Trace | Decoder | list[RunFolder]
@@ -117,7 +112,7 @@ class Run:
             self._source, self.has_optional = source, source.tables.keys() >= set(optional)
         elif inputs.streams:
             self._source = Decoder(
-                inputs, self._selection, source.threads, progress=source.progress
+                inputs, self._selection, options.threads, progress=options.progress
             )
             self._source.with_first_fills = replays
             self._source.batch_divisor = 2  # a question makes several copies of its tasks
@@ -125,14 +120,14 @@ class Run:
             self._source = [folder for folder in inputs.folders if TOPO in folder.files]
             self.streams = [folder.files[TOPO].name for folder in self._source]
 
-    def of_wanted_slot(self, stretch: Stretch, table: TraceTable) -> TraceTable:
+    def of_wanted_slot(self, group: LaunchGroup, table: TraceTable) -> TraceTable:
         """A tensor's slot can be another's in a launch of another kernel."""
         if self._tensor is None:
             return table
         own = [
             keys.joined(launch, slot)
             for launch, slot in keys.distinct_rows(table, "launch", "slot")
-            if stretch.launches[launch].files.slot_names.get(slot) == self._tensor
+            if group.launches[launch].files.slot_names.get(slot) == self._tensor
         ]
         return table.take(np.isin(keys.joined(table["launch"], table["slot"]), own))
 
@@ -147,7 +142,7 @@ class Run:
         lost += (f"{name} was not read" for name in self.unread)
         return f"has lost records ({', '.join(lost)})" if lost else None
 
-    def stretches(self) -> Iterator[Stretch]:
+    def groups(self) -> Iterator[LaunchGroup]:
         source = self._source
         if isinstance(source, list):
             for stream, folder in enumerate(source):
@@ -160,11 +155,11 @@ class Run:
             )
             for stream in range(len(self.streams)):
                 if self._selection.keeps("stream", stream):
-                    yield from source._stretches(stream, self._selection, blank)
+                    yield from source._groups(stream, self._selection, blank)
             return
         for stream, batches in source.streams():
             backlog = Backlog(source.inputs, stream, [self._selection], self._cache)
-            yield from backlog.stretches(batches)
+            yield from backlog.groups(batches)
         source.require_records()
 
     def fold(self, work: Work[T], scheduler: str | None = None) -> list[T]:
@@ -174,4 +169,4 @@ class Run:
             return map_streams(self._source, on_stream, scheduler)
         if scheduler:
             raise Error("a scheduler needs paths, not a Trace")
-        return [work(self.stretches())]
+        return [work(self.groups())]

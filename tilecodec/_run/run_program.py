@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
-from tilecodec._log.discovery import find_inputs
-from tilecodec._log.inputs import PROGRAM_IMAGE, PROGRAM_TEXT, TOPO
-from tilecodec._program.program import Program
 from tilecodec._run.launch_files import FileCache, LaunchFiles
-from tilecodec._run.run import Run
+from tilecodec._run.run import Run, RunOptions
+from tilecodec._trace.discovery import find_inputs
+from tilecodec._trace.inputs import PROGRAM_IMAGE, PROGRAM_TEXT, TOPO
+from tilecodec.programs._program import Program
 
 _FORMS = (PROGRAM_TEXT, PROGRAM_IMAGE)
 _NAMED = 5
@@ -19,8 +19,8 @@ _NAMED = 5
 def _of_launches(folder: PathLike, launch: int | None) -> list[LaunchFiles]:
     """One for each distinct program."""
     found: list[LaunchFiles] = []
-    for stretch in Run(folder, "program", (), launch=launch).stretches():
-        for files in (own.files for own in stretch.launches.values() if own.files.program):
+    for group in Run(folder, RunOptions(), "program", (), launch=launch).groups():
+        for files in (own.files for own in group.launches.values() if own.files.program):
             if not any(
                 files.program is own.program or files.program == own.program for own in found
             ):

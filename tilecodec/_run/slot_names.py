@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from tilecodec._errors import Error, excerpt
-from tilecodec._log.inputs import SLOT_MAPPING, Inputs
-from tilecodec._log.rows import listed
+from tilecodec._trace.inputs import SLOT_MAPPING, Inputs
+from tilecodec._trace.rows import listed
 
 #: Numbers or names.
 Slots = int | str | Iterable[int | str] | None

@@ -9,22 +9,22 @@ from functools import cached_property, partial
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
-from tilecodec._log.function_names import FunctionNames
-from tilecodec._log.rows import Numbers, Selection, Tables, by_launch, concatenate
-from tilecodec._program.model import HUB_CORE_TYPES
-from tilecodec._run.launch import LAUNCH_TABLES, Launch, Outline, decide
+from tilecodec._run.launch import LAUNCH_TABLES, Launch, LoggedLaunch, decide
 from tilecodec._run.launch_files import FileCache
 from tilecodec._run.side_files.topo import NO_TOPOLOGY, TopoFile, Topology, functions_in
 from tilecodec._run.tasks import TaskRows
 from tilecodec._run.witnesses import HiddenGap, hidden_gaps
+from tilecodec._trace import keys
+from tilecodec._trace.function_names import FunctionNames
+from tilecodec._trace.rows import Numbers, Selection, Tables, by_launch, concatenate
+from tilecodec.programs._model import HUB_CORE_TYPES
 
 
 def _topo_file(launches: Iterable[Launch]) -> TopoFile | None:
     return next((launch.files._runs.topo for launch in launches if launch.files._runs), None)
 
 
-class Tasks(TaskRows):
+class Part(TaskRows):
     """Whole tasks, each with its launch."""
 
     def __init__(self, rows: Tables, stream: int, launches: Mapping[int, Launch]) -> None:
@@ -55,7 +55,7 @@ class Tasks(TaskRows):
         names = {
             (self.stream, number, key): name
             for number in keys.distinct(self.launch).tolist()
-            for key, name in self._by_number[number].outline.names.items()
+            for key, name in self._by_number[number].logged.names.items()
         }
         return FunctionNames([self.rows["functions"]], names)
 
@@ -86,7 +86,7 @@ class Tasks(TaskRows):
     @property
     def has_ended(self) -> Array:
         """For each task, whether the log goes on to its launch's end."""
-        return np.array([launch.outline.ended for launch in self.launches], bool)
+        return np.array([launch.logged.ended for launch in self.launches], bool)
 
     @cached_property
     def hidden_gaps(self) -> dict[int, HiddenGap]:
@@ -94,7 +94,7 @@ class Tasks(TaskRows):
         logs_edges = ~self.lacks_edge_records & (self.topo.dialect != "0.2")
         return hidden_gaps(self, self.topo, logs_edges, self.has_ended)
 
-    def with_replayed_functions(self) -> Tasks:
+    def with_replayed_functions(self) -> Part:
         """A task from the cache logs no functions. It gets those of dyn_topo.txt, if that has a
         task of its number and size. The rows must have `device_tasks`."""
         ops, functions, sized = self.topo.ops, self.rows["functions"], self.rows["device_tasks"]
@@ -107,7 +107,7 @@ class Tasks(TaskRows):
         ops = {key: column[rows] for key, column in ops.items()}
         more = functions_in(ops, self.stream, self.launch[ops["task_index"]])
         both = concatenate([{"functions": functions}, {"functions": more}])
-        return Tasks({**self._given, **both}, self.stream, self._by_number)
+        return Part({**self._given, **both}, self.stream, self._by_number)
 
     @property
     def lacks_edge_records(self) -> Array:
@@ -118,39 +118,39 @@ class Tasks(TaskRows):
 
 
 @dataclass
-class Stretch:
+class LaunchGroup:
     """Whole launches of one stream and one folder: many small ones in one part, or a large one in
     many. A part has whole tasks, and may be on disk until it is asked for."""
 
     stream: int
-    outlines: list[Outline]
-    parts: Sequence[Tables]
+    logged_launches: list[LoggedLaunch]
+    held: Sequence[Tables]
     cache: FileCache
 
     @cached_property
     def launches(self) -> dict[int, Launch]:
-        return decide(self.outlines, partial(self.rows, LAUNCH_TABLES), self.cache)
+        return decide(self.logged_launches, partial(self.rows, LAUNCH_TABLES), self.cache)
 
     def rows(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tables]:
-        return map(Selection(tables or self.parts[0], (), **wanted).of, self.parts)
+        return map(Selection(tables or self.held[0], (), **wanted).of, self.held)
 
-    def tasks(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tasks]:
+    def parts(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Part]:
         """`tables` must include `functions`."""
         launches, parts = self.launches, self.rows(tables, **wanted)
         if topo := _topo_file(launches.values()):
             runs = {number: launch.files._run for number, launch in launches.items()}
             parts = (piece for rows in parts for piece in topo.in_pieces(rows, runs))
-        return (Tasks(rows, self.stream, launches) for rows in parts)
+        return (Part(rows, self.stream, launches) for rows in parts)
 
-    def task(self, launch: int, task: int, tables: Sequence[str]) -> Tasks:
+    def task(self, launch: int, task: int, tables: Sequence[str]) -> Part:
         rows = concatenate(list(self.rows(tables, launch=launch, task=task)))
-        return Tasks(rows, self.stream, self.launches)
+        return Part(rows, self.stream, self.launches)
 
-    def split(self) -> Iterator[Stretch]:
+    def split(self) -> Iterator[LaunchGroup]:
         """A stretch for each launch."""
-        if len(self.outlines) == 1:
+        if len(self.logged_launches) == 1:
             yield self
             return
-        ranges = [(outline.launch, outline.launch) for outline in self.outlines]
-        for outline, rows in zip(self.outlines, by_launch(self.parts[0], ranges), strict=True):
-            yield replace(self, outlines=[outline], parts=[rows])
+        ranges = [(logged.launch, logged.launch) for logged in self.logged_launches]
+        for logged, rows in zip(self.logged_launches, by_launch(self.held[0], ranges), strict=True):
+            yield replace(self, logged_launches=[logged], held=[rows])

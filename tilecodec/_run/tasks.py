@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from tilecodec._arrays import Array, places_in
-from tilecodec._log import keys
-from tilecodec._log.rows import Tables, stacked
-from tilecodec._log.table import TraceTable, with_columns
+from tilecodec._trace import keys
+from tilecodec._trace.rows import Tables, stacked
+from tilecodec._trace.table import TraceTable, with_columns
 
 #: The `outcome` of an access that is a fill.
 FILL = -1

@@ -10,21 +10,20 @@ from typing import Any
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error, naming
 from tilecodec._io.source import PathLike
-from tilecodec._log.batch import Batch
-from tilecodec._log.decoder import Decoder, Progress
-from tilecodec._log.discovery import Paths, find_inputs
-from tilecodec._log.rows import Numbers, Selection, Tables, of_stream, span
-from tilecodec._program.program import Program
-from tilecodec._program.reader import parse_text
 from tilecodec._run.backlog import Backlog
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.launch_files import FileCache, LaunchFiles
 from tilecodec._run.reading import read_batches, read_whole
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
-from tilecodec._run.replay import Replay
 from tilecodec._run.slot_names import Slots, slot_numbers
-from tilecodec._run.steps import REPLAY_TABLES
-from tilecodec._run.stretch import Stretch
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._trace.batch import Batch
+from tilecodec._trace.decoder import Decoder, Progress
+from tilecodec._trace.discovery import Paths, find_inputs
+from tilecodec._trace.replay import REPLAY_TABLES, Replay
+from tilecodec._trace.rows import Numbers, Selection, Tables, of_stream, span
+from tilecodec.programs._program import Program
+from tilecodec.programs._reader import parse_text
 
 
 class Trace(Batch):
@@ -34,7 +33,7 @@ class Trace(Batch):
         self._inputs, self._selection = decoder.inputs, decoder.selection
         self._cache = FileCache(decoder.inputs.overrides)
         super().__init__(**vars(read_whole(decoder, self._cache)))
-        self._launches: dict[int, dict[int, Stretch]] = {}
+        self._launches: dict[int, dict[int, LaunchGroup]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_launches": {}}
@@ -50,18 +49,20 @@ class Trace(Batch):
         stream = as_int(stream, "stream", len(self.streams) - 1)
         return of_stream({"snapshots": self.snapshots}, stream)
 
-    def _stretches(
+    def _groups(
         self, stream: int, selection: Selection, replaced: Tables | None = None
-    ) -> Iterator[Stretch]:
+    ) -> Iterator[LaunchGroup]:
         stream = as_int(stream, "stream", len(self.streams) - 1)
         backlog = Backlog(self._inputs, stream, [self._selection, selection], self._cache)
         return chain(backlog.add(self, {**self.tables, **(replaced or {})}), backlog.finish())
 
-    def _launch(self, stream: int, launch: int) -> Stretch:
+    def _launch(self, stream: int, launch: int) -> LaunchGroup:
         if stream not in self._launches:
-            groups = self._stretches(stream, Selection(self.tables))
+            groups = self._groups(stream, Selection(self.tables))
             singles = (single for group in groups for single in group.split())
-            self._launches[stream] = {single.outlines[0].launch: single for single in singles}
+            self._launches[stream] = {
+                single.logged_launches[0].launch: single for single in singles
+            }
         launches = self._launches[stream]
         if launch not in launches:
             cause = f"it has no launch {launch}; it has {sorted(launches)}"

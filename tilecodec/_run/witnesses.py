@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
 from tilecodec._run.side_files.topo import Topology
 from tilecodec._run.tasks import TaskRows
+from tilecodec._trace import keys
 
 _EDGE = "the edge {src_func}!{src_op} -> {dst_func}!{dst_op}, which has no record of its own"
 
@@ -31,31 +31,31 @@ def _first_in_each_task(
         yield row["task_index"], HiddenGap(words.format_map(row), is_local)
 
 
-def _uneven_graphs(tasks: TaskRows, has_ended: Array) -> Iterator[tuple[int, HiddenGap]]:
+def _uneven_graphs(part: TaskRows, has_ended: Array) -> Iterator[tuple[int, HiddenGap]]:
     """Where lines are lost between two graphs, the start of one gets the operands of the other."""
-    functions, graphs = tasks.rows["functions"], tasks.rows["graphs"]
+    functions, graphs = part.rows["functions"], part.rows["graphs"]
     listed, wanted = np.sort(keys.instance_keys(graphs)), keys.instance_keys(functions)
     counts = np.searchsorted(listed, wanted, "right") - np.searchsorted(listed, wanted)
-    is_expected = (tasks.having(graphs) & has_ended)[functions["task_index"]]
+    is_expected = (part.having(graphs) & has_ended)[functions["task_index"]]
     words = "the log has {count} task graphs of function {func}, and should have one"
     is_wrong = (counts > 1) | ((counts == 0) & is_expected)
     return _first_in_each_task({**functions, "count": counts}, is_wrong, words, False)
 
 
 def hidden_gaps(
-    tasks: TaskRows, topo: Topology, logs_edges: Array, has_ended: Array
+    part: TaskRows, topo: Topology, logs_edges: Array, has_ended: Array
 ) -> dict[int, HiddenGap]:
     """By the index of each task that has one. The last two arguments are for each task."""
     found: dict[int, HiddenGap] = {}
-    recorded = keys.edge_keys(tasks.rows["edges"])
-    is_whole = logs_edges & tasks.having(tasks.rows["tasks"])
+    recorded = keys.edge_keys(part.rows["edges"])
+    is_whole = logs_edges & part.having(part.rows["tasks"])
     for witness, edges in (
         ("dyn_topo.txt", topo.edges),
-        ("a task graph", tasks.rows["graph_edges"]),
+        ("a task graph", part.rows["graph_edges"]),
     ):
         is_expected = (edges["src_func"] != edges["dst_func"]) & is_whole[edges["task_index"]]
         if is_expected.any():
             is_missing = is_expected & ~keys.has_edges(recorded, keys.edge_keys(edges))
             found.update(_first_in_each_task(edges, is_missing, f"{witness} has {_EDGE}", True))
-    found.update(_uneven_graphs(tasks, has_ended))
+    found.update(_uneven_graphs(part, has_ended))
     return found

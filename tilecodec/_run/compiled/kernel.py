@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
-from tilecodec._log.inputs import COMPILED_GRAPHS
 from tilecodec._run.compiled.calls import Calls, SourceLine
 from tilecodec._run.compiled.control_flow import Level, read_indices, read_nests
 from tilecodec._run.compiled.kernel_source import KernelSource
+from tilecodec._trace.inputs import COMPILED_GRAPHS
 
 T = TypeVar("T")
 

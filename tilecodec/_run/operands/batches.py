@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tilecodec._log.batch import Batch
-from tilecodec._log.inputs import Inputs
-from tilecodec._log.rows import Selection, Tables, concatenate
-from tilecodec._log.schema import OPERAND_TABLES
 from tilecodec._run.backlog import Backlog
 from tilecodec._run.launch_files import FileCache
 from tilecodec._run.operands.choice import EVIDENCE_TABLES, OperandTables
-from tilecodec._run.stretch import Stretch
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._trace.batch import Batch
+from tilecodec._trace.inputs import Inputs
+from tilecodec._trace.rows import Selection, Tables, concatenate
+from tilecodec._trace.schema import OPERAND_TABLES
 
 
 @dataclass
@@ -26,9 +26,9 @@ class OperandBatches:
     selection: Selection
     cache: FileCache
 
-    def _chosen(self, stretches: Iterable[Stretch], maker: OperandTables) -> Iterator[Tables]:
+    def _chosen(self, groups: Iterable[LaunchGroup], maker: OperandTables) -> Iterator[Tables]:
         wanted = Selection(OPERAND_TABLES, (), **self.selection.wanted)
-        return (wanted.of(tables) for stretch in stretches for tables in maker.of(stretch))
+        return (wanted.of(tables) for group in groups for tables in maker.of(group))
 
     def _backlog(self, inputs: Inputs, stream: int) -> Backlog:
         return Backlog(inputs, stream, [Selection(EVIDENCE_TABLES)], self.cache)
@@ -43,17 +43,17 @@ class OperandBatches:
         """One stream's batches, and between them some that have only operands."""
         backlog, maker = self._backlog(inputs, stream), OperandTables()
 
-        def batches_of(stretches: Iterable[Stretch]) -> Iterator[Batch]:
-            for tables in self._chosen(stretches, maker):
+        def batches_of(groups: Iterable[LaunchGroup]) -> Iterator[Batch]:
+            for tables in self._chosen(groups, maker):
                 extra = _emptied(blank)
                 self._put(extra, tables)
                 yield extra
 
         for batch in batches:
             evidence, batch._evidence = batch._evidence, {}
-            stretches, blank = backlog.add(batch, evidence), _emptied(batch)
+            groups, blank = backlog.add(batch, evidence), _emptied(batch)
             yield batch
-            yield from batches_of(stretches)
+            yield from batches_of(groups)
         yield from batches_of(backlog.finish())
         if maker.notes:
             yield replace(blank, notes=list(maker.notes))

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
-from tilecodec._log.rows import Tables
-from tilecodec._log.schema import COLUMNS, OPERAND_TABLES
-from tilecodec._log.table import TraceTable
 from tilecodec._native.log import NAMES
 from tilecodec._run.launch import LAUNCH_TABLES
 from tilecodec._run.operands.from_file import FileOperands
 from tilecodec._run.operands.from_image import ImageOperands
 from tilecodec._run.operands.listing import Listing, compare, merged
 from tilecodec._run.operands.sizes import with_sizes
-from tilecodec._run.stretch import Stretch, Tasks
+from tilecodec._run.stretch import LaunchGroup, Part
+from tilecodec._trace import keys
+from tilecodec._trace.rows import Tables
+from tilecodec._trace.schema import COLUMNS, OPERAND_TABLES
+from tilecodec._trace.table import TraceTable
 
 _EXPRESSIONS = ("expression_tables", "expression_values")
 #: What the choice needs of the log.
@@ -42,35 +42,35 @@ class Chosen(NamedTuple):
 
 
 class OperandChoice:
-    """For the tasks of one stretch."""
+    """For the tasks of one group of launches."""
 
-    def __init__(self, stretch: Stretch) -> None:
-        self._file, self._image = FileOperands(stretch), ImageOperands()
+    def __init__(self, group: LaunchGroup) -> None:
+        self._file, self._image = FileOperands(group), ImageOperands()
         #: Each with its launch.
         self.notes = self._file.notes
         self.launches_with_file = self._file.launches
 
-    def of(self, tasks: Tasks) -> Iterator[Chosen]:
+    def of(self, part: Part) -> Iterator[Chosen]:
         """In groups of a bounded size, which have each task once."""
-        sources = tasks.rows["operand_sources"]
-        is_logged = tasks.having(sources.take(sources["complete"]))
-        sizes = self._file.sizes(tasks)
-        sizes += self._image.sizes(tasks, ~is_logged & (sizes == 0))
+        sources = part.rows["operand_sources"]
+        is_logged = part.having(sources.take(sources["complete"]))
+        sizes = self._file.sizes(part)
+        sizes += self._image.sizes(part, ~is_logged & (sizes == 0))
         for group in keys.groups_of_size(sizes, OPERANDS_AT_ONCE):
             wanted = np.zeros(sizes.size, bool)
             wanted[group] = True
-            yield self._choose(tasks, wanted, is_logged)
+            yield self._choose(part, wanted, is_logged)
 
-    def _choose(self, tasks: Tasks, wanted: Array, is_logged: Array) -> Chosen:
-        rows, n_tasks = tasks.rows, wanted.size
+    def _choose(self, part: Part, wanted: Array, is_logged: Array) -> Chosen:
+        rows, n_tasks = part.rows, wanted.size
         logged = Listing(rows["operands"], rows["operand_axes"]).of_tasks(wanted)
         offers = {}
-        if listed := self._file.of(tasks, wanted, logged, is_logged):
+        if listed := self._file.of(part, wanted, logged, is_logged):
             offers[_FILE] = listed
         offers[_GRAPHS] = logged, is_logged
         is_open = wanted & ~np.logical_or.reduce([complete for _, complete in offers.values()])
         if is_open.any():
-            evaluated, complete = self._image.of(tasks, is_open)
+            evaluated, complete = self._image.of(part, is_open)
             differs, lacks_some = compare(evaluated, logged, n_tasks)
             offers[_IMAGE] = evaluated.of_tasks(~differs), complete & ~differs & ~lacks_some
 
@@ -87,7 +87,7 @@ class OperandChoice:
         chosen = [
             listing.of_tasks(source == _FILE)
             if kind == _FILE
-            else with_sizes(tasks, listing.of_tasks(source == kind))
+            else with_sizes(part, listing.of_tasks(source == kind))
             for kind, (listing, _) in offers.items()
         ]
         return Chosen(wanted, merged(chosen), source, merits.max(axis=0) == most)
@@ -100,25 +100,25 @@ class OperandTables:
         self.notes: dict[str, None] = {}
         self._n_operands = 0
 
-    def of(self, stretch: Stretch) -> Iterator[Tables]:
-        choice = OperandChoice(stretch)
-        for launch in stretch.launches.values():
-            self.notes |= dict.fromkeys(launch.files.notes if launch.outline.has_functions else ())
-        for tasks in stretch.tasks():
-            yield from (self._tables(tasks, *chosen) for chosen in choice.of(tasks))
+    def of(self, group: LaunchGroup) -> Iterator[Tables]:
+        choice = OperandChoice(group)
+        for launch in group.launches.values():
+            self.notes |= dict.fromkeys(launch.files.notes if launch.logged.has_functions else ())
+        for part in group.parts():
+            yield from (self._tables(part, *chosen) for chosen in choice.of(part))
         self.notes |= dict.fromkeys(note for _, note in choice.notes)
 
     def _tables(
-        self, tasks: Tasks, wanted: Array, listing: Listing, source: Array, complete: Array
+        self, part: Part, wanted: Array, listing: Listing, source: Array, complete: Array
     ) -> Tables:
         owners = listing.operands["task_index"]
         ordinals = self._n_operands + np.arange(owners.size)
         self._n_operands += owners.size
-        is_listed = tasks.having(tasks.rows["operand_sources"]) | (source != _NONE)
-        about = {"launch": tasks.launch, "task": tasks.task, "source": source, "complete": complete}
+        is_listed = part.having(part.rows["operand_sources"]) | (source != _NONE)
+        about = {"launch": part.launch, "task": part.task, "source": source, "complete": complete}
         about["operands"] = listing.counts(wanted.size)
-        is_listed &= wanted & (tasks.task >= 0)
-        places = {"launch": tasks.launch[owners], "task": tasks.task[owners]}
+        is_listed &= wanted & (part.task >= 0)
+        places = {"launch": part.launch[owners], "task": part.task[owners]}
         columns = {
             "operands": {**listing.operands, **places, "operand": ordinals},
             "operand_axes": {
@@ -132,7 +132,7 @@ class OperandTables:
             typed = {
                 key: np.ascontiguousarray(own[key], dtype) for key, dtype in COLUMNS[name].items()
             }
-            streams = np.full(len(next(iter(typed.values()))), tasks.stream, np.int32)
+            streams = np.full(len(next(iter(typed.values()))), part.stream, np.int32)
             typed = {"stream": streams, **typed}
-            tables[name] = TraceTable(name, typed, tasks.rows[name].names, tasks.function_names)
+            tables[name] = TraceTable(name, typed, part.rows[name].names, part.function_names)
         return tables

@@ -8,19 +8,19 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
-from tilecodec._log import keys
 from tilecodec._native.analysis import AXIS_COLUMNS
-from tilecodec._program.model import HUB_CORE_TYPES
 from tilecodec._run.operands.listing import OWN_COLUMNS, Listing, compare
 from tilecodec._run.side_files.operand_file import OperandFile
 from tilecodec._run.side_files.task_file import places_of
-from tilecodec._run.stretch import Stretch, Tasks
+from tilecodec._run.stretch import LaunchGroup, Part
+from tilecodec._trace import keys
+from tilecodec.programs._model import HUB_CORE_TYPES
 
 
 class FileOperands:
-    """For the tasks of one stretch. `notes` say, by launch, why the file is not used for some."""
+    """`notes` say, by launch, why the file is not used for some."""
 
-    def __init__(self, stretch: Stretch) -> None:
+    def __init__(self, group: LaunchGroup) -> None:
         self.notes: list[tuple[int, str]] = []
         #: Those that have such a file, whether or not it can be used.
         self.launches: set[int] = set()
@@ -28,18 +28,18 @@ class FileOperands:
         self._runs: dict[int, int] = {}
         self._refuted: set[int] = set()
         arguments = defaultdict(set)
-        for rows in stretch.rows(["arguments"]):
+        for rows in group.rows(["arguments"]):
             for number, address in keys.distinct_rows(rows["arguments"], "launch", "address"):
                 arguments[number].add(address)
-        for number, launch in stretch.launches.items():
-            file = launch.files._read_operands() if launch.outline.has_functions else None
+        for number, launch in group.launches.items():
+            file = launch.files._read_operands() if launch.logged.has_functions else None
             if file:
                 self.launches.add(number)
             if isinstance(file, Error):
                 self.notes.append((number, f"not used: {file}"))
             elif file:
                 files, self._file = launch.files, file
-                expected = launch.outline.choice.earlier_runs
+                expected = launch.logged.choice.earlier_runs
                 # A dyn_topo.txt that is cut short gives a later launch its last run.
                 if files._runs and files._run != min(expected, files._runs.topo.rows.n_runs - 1):
                     expected = files._run
@@ -48,23 +48,23 @@ class FileOperands:
                     cause = f"has no launch with the kernel arguments of launch {number}"
                     self.notes.append((number, f"{file.name} {cause}"))
 
-    def _places(self, tasks: Tasks) -> Array:
-        runs = np.array([self._runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
-        return places_of(runs, tasks.task)
+    def _places(self, part: Part) -> Array:
+        runs = np.array([self._runs.get(launch, -1) for launch in part.launch.tolist()], np.int64)
+        return places_of(runs, part.task)
 
-    def sizes(self, tasks: Tasks) -> Array:
+    def sizes(self, part: Part) -> Array:
         if not self._file:
-            return np.zeros(tasks.task.size, np.int64)
-        return self._file.rows.sizes(self._places(tasks))
+            return np.zeros(part.task.size, np.int64)
+        return self._file.rows.sizes(self._places(part))
 
     def of(
-        self, tasks: Tasks, wanted: Array, logged: Listing, is_logged: Array
+        self, part: Part, wanted: Array, logged: Listing, is_logged: Array
     ) -> tuple[Listing, Array] | None:
         """Those of the wanted tasks with which the log agrees, and which tasks have them all.
         `is_logged` marks those of which `logged` has all."""
         if not self._file:
             return None
-        places = np.where(wanted, self._places(tasks), -1)
+        places = np.where(wanted, self._places(part), -1)
         rows, axes, owners = self._file.rows.fetch(places)
         operands = {key: rows[key] for key in OWN_COLUMNS if key != "raw_tensor"}
         operands |= {"task_index": owners, "raw_tensor": np.full(rows.size, -1, np.int32)}
@@ -72,38 +72,38 @@ class FileOperands:
 
         differs, lacks_some = compare(listing, logged, places.size)
         is_last = places == self._file.rows.last_place
-        differs |= lacks_some & tasks.having(operands) & ~is_last
+        differs |= lacks_some & part.having(operands) & ~is_last
         differs |= is_logged & (listing.counts(places.size) > logged.counts(places.size))
-        differs |= _has_other_keys(tasks, operands, rows)
+        differs |= _has_other_keys(part, operands, rows)
         for index in np.flatnonzero(differs).tolist():
-            _, launch, task = tasks.place(index)
+            _, launch, task = part.place(index)
             if launch not in self._refuted:
                 self._refuted.add(launch)
                 where = f"launch {launch}, first in task {task}"
                 self.notes.append((launch, f"{self._file.name} disagrees with the log in {where}"))
-        complete = tasks.having(operands) & ~differs
+        complete = part.having(operands) & ~differs
         for index in np.flatnonzero(complete & is_last).tolist():
-            ends_whole = self._ends_whole(self._file, tasks, index, rows[owners == index])
+            ends_whole = self._ends_whole(self._file, part, index, rows[owners == index])
             complete[index] = (ends_whole or is_logged[index]) and not lacks_some[index]
             if not complete[index]:
-                _, launch, task = tasks.place(index)
+                _, launch, task = part.place(index)
                 where = f"task {task} of launch {launch}"
                 self.notes.append((launch, f"{self._file.name} ends inside {where}"))
         return listing.of_tasks(~differs), complete
 
     @staticmethod
-    def _ends_whole(file: OperandFile, tasks: Tasks, index: int, rows: Array) -> bool:
+    def _ends_whole(file: OperandFile, part: Part, index: int, rows: Array) -> bool:
         """A killed process leaves the file short, even at a row's end."""
         last = keys.row_of({key: rows[key] for key in ("func", "op", "key", "write")}, -1)
-        submitted = tasks.rows["tasks"]
+        submitted = part.rows["tasks"]
         n_functions = submitted["functions"][submitted["task_index"] == index]
         if file.is_cut or not last["write"] or not n_functions.size:
             return False
         instances = keys.node_keys(index, np.arange(n_functions[0]))
-        last_working = np.flatnonzero(~keys.contains(tasks.idle_functions, instances)).max(
+        last_working = np.flatnonzero(~keys.contains(part.idle_functions, instances)).max(
             initial=-1
         )
-        ops = tasks.topo_of(np.arange(tasks.task.size) == index).ops
+        ops = part.topo_of(np.arange(part.task.size) == index).ops
         working = keys.node_keys(0, ops["func"], ops["op"])[
             ~np.isin(ops["core_type"], HUB_CORE_TYPES)
         ]
@@ -111,15 +111,15 @@ class FileOperands:
             return bool(keys.node_keys(0, last["func"], last["op"]) >= working.max())
         if last["func"] < last_working:
             return False
-        if function := tasks.launches[index].function(last["key"]):
+        if function := part.launches[index].function(last["key"]):
             expected = sum(len(op.inputs) + len(op.outputs) for op in function.operations)
             return bool(np.count_nonzero(rows["func"] == last["func"]) == expected)
         return not file.ends_open
 
 
-def _has_other_keys(tasks: Tasks, operands: keys.Columns, rows: Array) -> Array:
+def _has_other_keys(part: Part, operands: keys.Columns, rows: Array) -> Array:
     """For each task, whether the file has a function that the log shows it not to have."""
-    functions, submitted = tasks.rows["functions"], tasks.rows["tasks"]
+    functions, submitted = part.rows["functions"], part.rows["tasks"]
     firsts = np.flatnonzero(keys.starts_of_runs(operands["task_index"], operands["func"]))
     owners, funcs = operands["task_index"][firsts], operands["func"][firsts]
     logged = keys.look_up(
@@ -127,4 +127,4 @@ def _has_other_keys(tasks: Tasks, operands: keys.Columns, rows: Array) -> Array:
     )
     counts = keys.look_up(submitted["task_index"], submitted["functions"], owners, missing=2**31)
     differs = ((logged >= 0) & (logged != rows["key"][firsts])) | (funcs >= counts)
-    return tasks.having({"task_index": owners[differs]})
+    return part.having({"task_index": owners[differs]})

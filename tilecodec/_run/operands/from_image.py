@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
 from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._native.formats import evaluate_syms
 from tilecodec._native.log import NAMES
-from tilecodec._program.model import Expr, Function, Sym
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.listing import Listing
-from tilecodec._run.stretch import Tasks
+from tilecodec._run.stretch import Part
+from tilecodec._trace import keys
+from tilecodec.programs._model import Expr, Function, Sym
 
 _LOCATIONS = {kind: at for at, kind in enumerate(NAMES["location"])} | {"off": 0}
 _STATIC_COLUMNS = ("op", "write", "rank", "location", "raw_tensor")
@@ -59,7 +59,7 @@ def _template_of(function: Function) -> _Template:
 
 
 class ImageOperands:
-    """For the tasks of one stretch."""
+    """For the tasks of one group of launches."""
 
     def __init__(self) -> None:
         self._templates: dict[int, tuple[Function | None, _Template]] = {}  # by the function's id
@@ -74,26 +74,24 @@ class ImageOperands:
             )
         return self._templates[id(described)][1]
 
-    def _instances(
-        self, tasks: Tasks, wanted: Array
-    ) -> tuple[keys.Columns, list[_Template], Array]:
+    def _instances(self, part: Part, wanted: Array) -> tuple[keys.Columns, list[_Template], Array]:
         """The wanted tasks' functions, the distinct templates, and the number of each one's."""
-        functions = tasks.rows["functions"].take(wanted[tasks.rows["functions"]["task_index"]])
-        kinds, kind_of = tasks.kinds_of(functions)
+        functions = part.rows["functions"].take(wanted[part.rows["functions"]["task_index"]])
+        kinds, kind_of = part.kinds_of(functions)
         return functions, [*(self._template(*kind) for kind in kinds), _NO_TEMPLATE], kind_of
 
-    def sizes(self, tasks: Tasks, wanted: Array) -> Array:
+    def sizes(self, part: Part, wanted: Array) -> Array:
         if not wanted.any():
             return np.zeros(wanted.size, np.int64)
-        functions, templates, kind_of = self._instances(tasks, wanted)
+        functions, templates, kind_of = self._instances(part, wanted)
         counts = np.array([len(template.operands) for template in templates])[kind_of]
         return np.bincount(functions["task_index"], counts, wanted.size).astype(np.int64)
 
-    def of(self, tasks: Tasks, wanted: Array) -> tuple[Listing, Array]:
+    def of(self, part: Part, wanted: Array) -> tuple[Listing, Array]:
         """Those of the wanted tasks, and which tasks have them all. An operand whose expressions
         the log lacks has no axes."""
-        functions, templates, kind_of = self._instances(tasks, wanted)
-        tables = tasks.rows["expression_tables"]
+        functions, templates, kind_of = self._instances(part, wanted)
+        tables = part.rows["expression_tables"]
         instances = keys.instance_keys(tables), keys.instance_keys(functions)
         counts = tables["values_seen"].astype(np.int64)
         value_spans = (
@@ -101,7 +99,7 @@ class ImageOperands:
             keys.look_up(instances[0], counts, instances[1], missing=0),
         )
         syms, sym_spans = keys.pooled([template.syms for template in templates], kind_of)
-        values = tasks.rows["expression_values"]["value"]
+        values = part.rows["expression_values"]["value"]
         numbers, known = evaluate_syms(syms, sym_spans, np.ascontiguousarray(values), value_spans)
 
         static, spans = keys.pooled([template.operands for template in templates], kind_of)
@@ -114,9 +112,9 @@ class ImageOperands:
         kept = numbers.reshape(-1, 3)[operands["rank"][axis_owners] > 0]
 
         is_whole = np.array([template.is_whole for template in templates])[kind_of]
-        submitted = tasks.rows["tasks"]
+        submitted = part.rows["tasks"]
         n_whole = np.bincount(functions["task_index"][is_whole], minlength=wanted.size)
-        complete = tasks.having(
+        complete = part.having(
             submitted.take(n_whole[submitted["task_index"]] == submitted["functions"])
         )
         complete[operands["task_index"][operands["rank"] == 0]] = False

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
-from tilecodec._log.schema import COLUMNS
 from tilecodec._native.analysis import AXIS_COLUMNS
+from tilecodec._trace import keys
+from tilecodec._trace.schema import COLUMNS
 
 OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in ("operand", "launch", "task"))
 

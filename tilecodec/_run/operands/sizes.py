@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
-from tilecodec._program.model import Function
 from tilecodec._run.operands.listing import Listing
-from tilecodec._run.stretch import Tasks
+from tilecodec._run.stretch import Part
+from tilecodec._trace import keys
+from tilecodec.programs._model import Function
 
 
 def _raw_tensors(function: Function | None) -> Array:
@@ -27,11 +27,11 @@ def _elements(listing: Listing) -> Array:
     return elements
 
 
-def with_sizes(tasks: Tasks, listing: Listing) -> Listing:
+def with_sizes(part: Part, listing: Listing) -> Listing:
     operands = listing.operands
-    if not operands["rank"].size or not any(launch.files.program for launch in tasks.launches):
+    if not operands["rank"].size or not any(launch.files.program for launch in part.launches):
         return listing
-    kinds, kind_of = tasks.kinds_of(operands)
+    kinds, kind_of = part.kinds_of(operands)
     described = [_raw_tensors(launch.function(key)) for launch, key in kinds]
     raws, (starts, counts) = keys.pooled(described, kind_of)
 

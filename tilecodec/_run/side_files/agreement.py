@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
-from tilecodec._log.rows import Tables
-from tilecodec._program.program import Program
 from tilecodec._run.side_files.topo import TopoFile, Topology
 from tilecodec._run.tasks import TaskRows
+from tilecodec._trace import keys
+from tilecodec._trace.rows import Tables
+from tilecodec.programs._program import Program
 
 _STITCHED_EDGE = "the edge {src_func}!{src_op} -> {dst_func}!{dst_op} of task {task}"
 _STATIC_EDGE = "the edge {func}!{src_op} -> {func}!{dst_op} of task {task}"
@@ -22,35 +22,35 @@ _LOGGED_EDGES = {
 }
 
 
-def whole_tasks(tasks: TaskRows) -> Array:
+def whole_tasks(part: TaskRows) -> Array:
     """The tasks of which the log has every function and every stitched edge."""
-    begun, submitted = tasks.having(tasks.rows["functions"]), tasks.having(tasks.rows["tasks"])
-    whole: Array = begun & submitted & ~tasks.having(tasks.rows["losses"])
+    begun, submitted = part.having(part.rows["functions"]), part.having(part.rows["tasks"])
+    whole: Array = begun & submitted & ~part.having(part.rows["losses"])
     return whole
 
 
-def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns, Array, str]]:
+def _comparisons(topo: Topology, part: TaskRows) -> Iterator[tuple[keys.Columns, Array, str]]:
     """Tables, the rows of each that disagree, and the words for such a row."""
-    covered, instances = tasks.having(topo.ops), keys.instance_keys(topo.ops)
-    functions = tasks.working_functions
+    covered, instances = part.having(topo.ops), keys.instance_keys(topo.ops)
+    functions = part.working_functions
     own_keys = keys.look_up(instances, topo.ops["key"], keys.instance_keys(functions))
     differs = covered[functions["task_index"]] & (own_keys != functions["key"])
     yield functions, differs, "function {func} of task {task} has another key, or is missing"
 
     sizes = np.bincount(keys.task_of(keys.distinct(instances)), minlength=covered.size)
-    sizes += np.bincount(keys.task_of(tasks.idle_functions), minlength=covered.size)
-    submitted = {**tasks.rows["tasks"], "size": sizes[tasks.rows["tasks"]["task_index"]]}
+    sizes += np.bincount(keys.task_of(part.idle_functions), minlength=covered.size)
+    submitted = {**part.rows["tasks"], "size": sizes[part.rows["tasks"]["task_index"]]}
     differs = covered[submitted["task_index"]] & (submitted["size"] != submitted["functions"])
     yield submitted, differs, "task {task} has {size} functions, and {functions} in the log"
 
-    graphs = tasks.rows["graphs"]
+    graphs = part.rows["graphs"]
     backwards = instances[::-1], topo.ops["op"][::-1] + 1
     n_ops = keys.look_up(*backwards, keys.instance_keys(graphs), missing=2**31)
     yield graphs, n_ops < graphs["ops_seen"], "function {func} of task {task} lacks operations"
 
     own = keys.edge_keys(topo.edges)
     for name, words in _LOGGED_EDGES.items():
-        logged = tasks.rows[name]
+        logged = part.rows[name]
         absent = ~keys.has_edges(own, keys.edge_keys(logged))
         yield logged, covered[logged["task_index"]] & absent, f"it lacks {words}"
     if topo.dialect != "0.2":  # which logs no edge records
@@ -59,12 +59,10 @@ def _comparisons(topo: Topology, tasks: TaskRows) -> Iterator[tuple[keys.Columns
         whole_ops = np.where(graphs["complete"], 2**31 - 1, graphs["ops_seen"] - 1)
         sources = keys.node_keys(edges["task_index"], edges["src_func"])
         is_shown = edges["src_op"] < keys.look_up(keys.instance_keys(graphs), whole_ops, sources)
-        expected = (edges["src_func"] != edges["dst_func"]) & whole_tasks(tasks)[
-            edges["task_index"]
-        ]
+        expected = (edges["src_func"] != edges["dst_func"]) & whole_tasks(part)[edges["task_index"]]
         absent = expected & is_shown
         for name in ("graph_edges", "edges"):
-            absent &= ~keys.has_edges(keys.edge_keys(tasks.rows[name]), own)
+            absent &= ~keys.has_edges(keys.edge_keys(part.rows[name]), own)
         yield edges, absent, f"the log lacks {_STITCHED_EDGE}"
 
 
@@ -72,14 +70,14 @@ def topo_disagreements(
     topo: TopoFile, runs: Mapping[int, int], parts: Iterable[Tables]
 ) -> dict[int, tuple[int, str]]:
     """Compares launches with their `runs`, and gives the earliest task and reason against each.
-    Tasks that a run lacks are not compared."""
+    Part that a run lacks are not compared."""
     reasons: dict[int, tuple[int, str]] = {}
-    for tasks in (TaskRows(piece) for rows in parts for piece in topo.in_pieces(rows, runs)):
-        own_runs = np.array([runs.get(launch, -1) for launch in tasks.launch.tolist()], np.int64)
-        own_rows = topo.of_tasks(own_runs, tasks.task)
-        for table, disagrees, words in _comparisons(own_rows, tasks):
+    for part in (TaskRows(piece) for rows in parts for piece in topo.in_pieces(rows, runs)):
+        own_runs = np.array([runs.get(launch, -1) for launch in part.launch.tolist()], np.int64)
+        own_rows = topo.of_tasks(own_runs, part.task)
+        for table, disagrees, words in _comparisons(own_rows, part):
             rows = np.flatnonzero(disagrees)
-            launches = tasks.launch[table["task_index"][rows]]
+            launches = part.launch[table["task_index"][rows]]
             for first in keys.first_rows(launches).tolist():
                 row = keys.row_of(table, rows[first])
                 launch = int(launches[first])

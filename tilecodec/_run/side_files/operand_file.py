@@ -8,11 +8,11 @@ from collections import defaultdict
 import numpy as np
 
 from tilecodec._io.source import Source
-from tilecodec._log import keys
 from tilecodec._native.formats import AXIS, OPERAND_FILE_ROW
 from tilecodec._native.log import NAMES
 from tilecodec._run.side_files.sheet import open_sheet
 from tilecodec._run.side_files.task_file import TaskFile
+from tilecodec._trace import keys
 
 _COLUMNS = {
     "task": "seqNo",

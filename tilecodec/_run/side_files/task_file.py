@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
-from tilecodec._run.spool import Spool
+from tilecodec._io.spool import Spool
+from tilecodec._trace import keys
 
 
 class TaskFile:

@@ -10,13 +10,13 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._io.source import PathLike, Source, source_of
-from tilecodec._log import keys
-from tilecodec._log.rows import Tables, empty_table, split_at_task
-from tilecodec._log.table import TraceTable
 from tilecodec._native.formats import TOPO_ROW
 from tilecodec._run.side_files.sheet import open_sheet
 from tilecodec._run.side_files.task_file import TaskFile, places_of
-from tilecodec._words import unpack_op_ids
+from tilecodec._trace import keys
+from tilecodec._trace.rows import Tables, empty_table, split_at_task
+from tilecodec._trace.table import TraceTable
+from tilecodec.words import unpack_op_ids
 
 ROWS_AT_ONCE = 1 << 15
 _COLUMNS = {"task": "seqNo", "id": "taskId", "key": "rootIndex", "core_type": "coreType"}

@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._log import keys
-from tilecodec._log.rows import Tables
 from tilecodec._run.side_files.agreement import topo_disagreements, whole_tasks
 from tilecodec._run.side_files.topo import ROWS_AT_ONCE, TopoFile
 from tilecodec._run.tasks import TaskRows
+from tilecodec._trace import keys
+from tilecodec._trace.rows import Tables
 
 _ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
@@ -61,10 +61,10 @@ class TopoRuns:
     def _runs_alike(self, parts: Iterable[Tables]) -> dict[int, list[int]]:
         """For each launch, the runs that share its rarest task."""
         rarest: dict[int, list[int]] = {}
-        for tasks in map(TaskRows, parts):
-            whole, facts = whole_tasks(tasks), (tasks.working_functions, tasks.rows["edges"])
+        for part in map(TaskRows, parts):
+            whole, facts = whole_tasks(part), (part.working_functions, part.rows["edges"])
             checksums = _checksums(whole.size, *facts, self.topo.dialect)
-            launches = tasks.launch[whole].tolist()
+            launches = part.launch[whole].tolist()
             for launch, checksum in zip(launches, checksums[whole].tolist(), strict=True):
                 if runs := self._runs_by_checksum.get(checksum):
                     rarest[launch] = min(rarest.get(launch, runs), runs, key=len)

@@ -1,1 +1,0 @@
-"""Races by address: operands that share memory, and that nothing orders."""

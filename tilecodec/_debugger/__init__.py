@@ -1,0 +1,1 @@
+"""`check` and the other questions about a run, each with its wording."""

@@ -1,0 +1,149 @@
+"""Words how launches ended: failures as faults, logs that just end as unknowns, and errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from tilecodec._debugger.evidence.leaf_calls import LeafCall
+from tilecodec._debugger.evidence.outcomes import (
+    Outcome,
+    Running,
+    failure_words,
+    launcher_outcomes,
+    outcomes_of,
+)
+from tilecodec._debugger.evidence.sources import Role
+from tilecodec._debugger.evidence.task_view import TaskView, node_of
+from tilecodec._debugger.verdict.entries import Remark, Unknown
+from tilecodec._debugger.verdict.result import CheckResult
+from tilecodec._debugger.verdict.unknowns import unknown_at
+from tilecodec._errors import first_few
+from tilecodec._run.run import Run
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._trace import keys
+from tilecodec._trace.error_records import ErrorGroup, Nature, code_name
+
+_LONGEST_MESSAGE = 200
+_STATES = {"sent": "went to", "pending": "was waiting on", "running": "was running on"}
+_NO_GRAPH = "the log does not tell what waits on it"
+_NO_OPERATION_NAMED = (
+    "The log does not name the operation that hung. The host's emulation would, and so would a "
+    "device build with ENABLE_COMPILE_VERBOSE_LOG 1."
+)
+
+Place = tuple[int, int]
+
+
+def _launch_failed(place: Place, outcome: Outcome) -> Remark:
+    parts = [f"the launch {failure_words(outcome)}"]
+    parts += (
+        f"task {task} had sent {sent:,} of its {total:,} operations to cores"
+        for task, (sent, total) in sorted(outcome.progress.items())
+    )
+    if outcome.n_running > len(outcome.running):
+        parts.append(f"{outcome.n_running:,} never finished, and {len(outcome.running)} are listed")
+    timeout = outcome.timeout
+    code = code_name(timeout.code) if timeout else None
+    remedy = _NO_OPERATION_NAMED if timeout and not outcome.running else None
+    about = "launch_failed", "; ".join(parts)
+    return Remark(*place, -1, -1, -1, *about, at=outcome.failed_at, remedy=remedy, code=code)
+
+
+def _waiting_words(view: TaskView, waiting: list[int]) -> str:
+    if not waiting:
+        return "nothing in its task waits on it" if view.has_all_edges else _NO_GRAPH
+    named = (f"{keys.op_of(node)}{' (hub)' * view.operation(node).is_hub}" for node in waiting)
+    some = "" if view.has_all_edges else " at least"
+    return f"waiting on it{some}: {first_few(named, len(waiting))}"
+
+
+def _unfinished(place: Place, view: TaskView | None, running: Running) -> Remark:
+    """There is no `view` of a task that the log does not describe."""
+    node = node_of(running.op)
+    origin = view.origins.of(node, Role(write=True)) if view else None
+    call, waiting = (view.operation(node), view.waiting_on(node)) if view else (LeafCall(), [])
+    leaf = call.leaf if running.leaf is None else running.leaf
+    about = str(running.op)
+    if origin and origin.iteration:
+        about += f" ({origin.iteration})"
+    if leaf is not None:
+        about += f", of leaf {leaf}{f' with hash {call.leaf_hash}' * bool(call.leaf_hash)},"
+    fate = f"{_STATES[running.state]} core {running.core} and never finished"
+    message = f"{about} {fate}; {_waiting_words(view, waiting) if view else _NO_GRAPH}"
+    fault = Remark(*place, running.task, -1, -1, "unfinished", message, 1, running.at, running.op)
+    fault = replace(fault, source=origin.source if origin else None, core=running.core, leaf=leaf)
+    return replace(fault, waiting=tuple(map(keys.op_of, waiting)))
+
+
+def _left_on_cores(group: LaunchGroup, launch: int, outcome: Outcome) -> Iterator[list[Remark]]:
+    """For each task."""
+    for task, own in groupby(sorted(outcome.running, key=lambda own: own[:3]), lambda own: own[0]):
+        view = TaskView(group, launch, task)
+        described = view if task >= 0 and view.rows["functions"].n_rows else None
+        yield [_unfinished((group.stream, launch), described, running) for running in own]
+
+
+def _still_running(left: list[Remark]) -> Unknown:
+    named = [
+        f"{own.op} on core {own.core}" + (f" at {own.source}" if own.source else "") for own in left
+    ]
+    place = left[0].stream, left[0].launch, left[0].task
+    unknown = unknown_at(place, "still_running", first_few(named, len(left)))
+    return replace(unknown, count=len(left), running=tuple(own.op for own in left if own.op))
+
+
+def _failed_core(group: ErrorGroup) -> str:
+    cores, kernels = (
+        first_few(map(str, sorted(own)), len(own)) for own in (group.cores, group.kernels)
+    )
+    subject = f"core{'s' * (len(group.cores) > 1)} {cores}" if cores else "a core"
+    return f"{subject} failed in {kernels}" if kernels else f"{subject} failed"
+
+
+def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
+    for group in outcome.errors.values():
+        words = group.message[:_LONGEST_MESSAGE].removesuffix(".")
+        message, kind, target = f"{group.name}: {words}", "error", result.notes
+        if group.is_routine:
+            message, kind = f"{group.name}, which healthy runs log too", "routine_error"
+        elif group.nature is Nature.CORE_FAILED:
+            message, target = f"{_failed_core(group)}: {words}", result.faults
+        elif outcome.has_failed:
+            pass  # it tells more of a fault that is listed already
+        elif group.is_of_runtime:
+            target = result.faults
+        else:
+            detail = f"{message}; at {group.at}"
+            result.unknown.append(unknown_at((*place, -1), "other_error", detail))
+        remark = Remark(*place, -1, -1, -1, kind, message, group.times, group.at)
+        remark = replace(remark, code=code_name(group.code), core=min(group.cores, default=None))
+        target.append(
+            replace(remark, _subject=message if group.nature is Nature.CORE_FAILED else "")
+        )
+
+
+def add_launcher_errors(run: Run, result: CheckResult) -> None:
+    """They are of no launch, and of their process's stream if that is known."""
+    for stream, outcome, problem in launcher_outcomes(run.inputs, run.threads):
+        if outcome.has_failed:
+            result.faults.append(_launch_failed((stream, -1), outcome))
+        _add_errors((stream, -1), outcome, result)
+        if problem:
+            result.unknown.append(unknown_at((-1, -1, -1), "unread_file", problem))
+
+
+def add_outcomes(group: LaunchGroup, result: CheckResult) -> None:
+    for launch, outcome in outcomes_of(group).items():
+        place = group.stream, launch
+        if outcome.has_failed:
+            result.faults.append(_launch_failed(place, outcome))
+        for left in _left_on_cores(group, launch, outcome):
+            if outcome.has_failed:
+                result.faults += left
+            else:
+                result.unknown.append(_still_running(left))
+        if outcome.is_cut_short and group.launches[launch].logged.ended and not outcome.running:
+            result.unknown.append(unknown_at((*place, -1), "schedulers_unfinished"))
+        _add_errors(place, outcome, result)

@@ -1,0 +1,136 @@
+"""The graphs of tasks, from the best evidence at hand."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.evidence.gaps import can_be_searched, has_gaps, may_lack_stitches
+from tilecodec._native.analysis import NumberedGraph
+from tilecodec._run.stretch import LaunchGroup, Part
+from tilecodec._trace import keys
+from tilecodec.programs._model import Function
+
+_NO_EDGES = np.zeros((0, 2), np.int64)
+
+
+@dataclass
+class Graph:
+    """Edges between node keys, for any number of tasks."""
+
+    sources: Array
+    targets: Array
+    #: The function instances whose static edges are not all known.
+    open_functions: Array
+    _numbered: NumberedGraph | None = None
+
+    def merged(self, nodes: Array) -> Array:
+        """Makes one node of each open function, as if it had every static edge."""
+        if not self.open_functions.size:
+            return nodes
+        functions = keys.instance_of(nodes)
+        return np.where(keys.contains(self.open_functions, functions), functions, nodes)
+
+    def of_tasks(self, wanted: Array) -> Graph:
+        if wanted.all():
+            return self
+        kept = wanted[keys.task_of(self.sources)]
+        return Graph(self.sources[kept], self.targets[kept], self.open_functions)
+
+    def with_edges(self, sources: Array, targets: Array) -> Graph:
+        ends = np.append(self.sources, sources), np.append(self.targets, targets)
+        return Graph(*ends, self.open_functions)
+
+    def assuming_edges(self) -> Graph:
+        if not self.open_functions.size:
+            return self
+        return Graph(self.merged(self.sources), self.merged(self.targets), self.open_functions)
+
+    def numbered(self, more_nodes: Array) -> NumberedGraph:
+        """Both searches ask, and mostly for nodes that have an edge."""
+        more_nodes = keys.distinct(more_nodes)
+        if not self._numbered or not keys.contains(self._numbered.nodes, more_nodes).all():
+            nodes = keys.distinct(np.concatenate([self.sources, self.targets, more_nodes]))
+            self._numbered = NumberedGraph(nodes, self.sources, self.targets)
+        return self._numbered
+
+
+def has_all_edges(part: Part, graph: Graph) -> Array:
+    """For each task."""
+    is_open = part.having({"task_index": keys.task_of(graph.open_functions)})
+    is_logged = can_be_searched(part) & ~may_lack_stitches(part) & ~is_open
+    is_in_file = part.having(part.rows["functions"]) & part.having(part.topo.ops)
+    whole: Array = is_in_file | is_logged
+    return whole
+
+
+def _edges_in(function: Function) -> Array:
+    operations = function.operations
+    listed = ((index, after) for index, op in enumerate(operations) for after in op.successors)
+    edges = [(index, after) for index, after in listed if 0 <= after < len(operations)]
+    return np.array(edges, np.int64).reshape(-1, 2)
+
+
+class Graphs:
+    """For the tasks of one group of launches."""
+
+    def __init__(self, group: LaunchGroup) -> None:
+        self._group = group
+        self._program_edges: dict[int, Array] = {}  # by the id of a function, which outlives this
+
+    def of(self, part: Part) -> Graph:
+        """dyn_topo.txt for the tasks that it has, and the log for the others."""
+        rows, from_log = part.rows, ~part.having(part.topo.ops)
+        wanted = {"edges": from_log, "static_edges": from_log}
+        is_second_witness = part.lacks_edge_records | has_gaps(part)
+        wanted["graph_edges"] = from_log & is_second_witness
+        edges = [keys.edge_keys(part.topo.edges)]
+        for name, of_task in wanted.items():
+            edges.append(keys.edge_keys(rows[name].take(of_task[rows[name]["task_index"]])))
+        functions = rows["functions"]
+        cut = functions.take(from_log[functions["task_index"]] & ~part.has_whole_graph)
+        completed, open_functions = self._complete(cut)
+        sources, targets = map(np.concatenate, zip(*edges, completed, strict=True))
+        return Graph(sources, targets, open_functions)
+
+    def _complete(self, functions: keys.Columns) -> tuple[tuple[Array, Array], Array]:
+        """The static edges of these instances, and the instances of which nothing tells them."""
+        kind_keys = keys.joined(functions["launch"], functions["key"])
+        kinds, kind_of = np.unique(kind_keys, return_inverse=True)
+        found = [self._static_edges(*divmod(kind, 2**32)) for kind in kinds.tolist()]
+        is_open = np.array([edges is None for edges in found], bool)
+        known = [_NO_EDGES if edges is None else edges for edges in found]
+        pool, spans = keys.pooled(known or [_NO_EDGES], kind_of)
+        picked, owners = keys.spans(*spans)
+        sources, targets = pool[picked].T
+        instances = keys.instance_keys(functions)
+        edges = instances[owners] + sources, instances[owners] + targets
+        return edges, instances[is_open[kind_of]]
+
+    def _static_edges(self, launch: int, key: int) -> Array | None:
+        function = self._group.launches[launch].function(key)
+        if function is None:
+            return self._logged_whole.get((launch, key))
+        if id(function) not in self._program_edges:
+            self._program_edges[id(function)] = _edges_in(function)
+        return self._program_edges[id(function)]
+
+    @cached_property
+    def _logged_whole(self) -> dict[tuple[int, int], Array]:
+        """By launch and key, from the first instance whose graph the logger did not cut."""
+        found: dict[tuple[int, int], Array] = {}
+        for part in self._group.parts(("functions", "graphs", "static_edges")):
+            whole = part.rows["functions"].take(part.has_whole_graph)
+            firsts = whole.take(keys.first_rows(keys.joined(whole["launch"], whole["key"])))
+            static = part.rows["static_edges"]
+            static = static.take(np.argsort(keys.instance_keys(static), kind="stable"))
+            edges = np.stack([static["src_op"], static["dst_op"]], axis=1)
+            owners, wanted = keys.instance_keys(static), keys.instance_keys(firsts)
+            bounds = np.searchsorted(owners, wanted), np.searchsorted(owners, wanted, "right")
+            rows = np.stack([firsts["launch"], firsts["key"], *bounds], axis=1)
+            for launch, key, start, end in rows.tolist():
+                found.setdefault((launch, key), edges[start:end].copy())
+        return found

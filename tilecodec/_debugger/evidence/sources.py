@@ -1,0 +1,236 @@
+"""Where in the kernel's source the operations of some tasks come from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.evidence.labels import Labels
+from tilecodec._run.compiled.calls import Call, Root, SourceLine, Step
+from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
+from tilecodec._run.launch import Launch
+from tilecodec._run.stretch import Part
+from tilecodec._trace import keys
+
+ORIGIN_TABLES = ("functions", "operations", "expression_tables", "expression_values")
+
+
+class Loop(NamedTuple):
+    """`at` is the line of its `for`, and `value` its index in one function instance."""
+
+    name: str
+    at: SourceLine | None
+    value: int | None = None
+    is_parallel: bool = False
+
+
+class Origin(NamedTuple):
+    """`lines` may each have made the access. `loops` go from the outermost in; unless
+    `has_all_loops`, there is at most the innermost. `scatters` are the lines of the scatters among
+    them."""
+
+    function: str | None
+    lines: tuple[SourceLine, ...]
+    text: str | None
+    scatters: tuple[SourceLine, ...]
+    loops: tuple[Loop, ...]
+    has_all_loops: bool
+
+    @property
+    def source(self) -> str | None:
+        return str(self.lines[0]) if self.lines else None
+
+    @property
+    def iteration(self) -> str | None:
+        known = (loop for loop in self.loops if loop.value is not None)
+        return ", ".join(f"{loop.name}={loop.value}" for loop in known) or None
+
+
+class Role(NamedTuple):
+    """What an operation does to a tensor, and as which of its inputs or outputs, if known."""
+
+    write: bool
+    position: int | None = None
+    is_in_place: bool = False
+
+
+def _in_image(launch: Launch, key: int) -> Array:
+    """A row for each operation of a function: its opmagic, and its leaf's hash or 0."""
+    program, function = launch.files.program, launch.function_in_image(key)
+    if not program or not function:
+        return np.zeros((0, 2), np.int64)
+    hashes = [leaf.hash if leaf else 0 for leaf in program.leaves_of(function)]
+    opmagics = np.array([op.opmagic for op in function.operations], np.int64)
+    return np.stack([opmagics, np.array(hashes, np.uint64).view(np.int64)], axis=1)
+
+
+def _steps_for(call: Call, role: Role) -> list[Step]:
+    """Those that may have made the access."""
+    steps = [step for step in call.steps if step.accesses(role.write)]
+    tensor = call.tensor(role.write, role.position)
+    if exact := [own for own in steps if tensor in (own.outputs if role.write else own.inputs)]:
+        return exact
+    scatters = [step for step in steps if step.is_scatter]
+    if role.is_in_place:
+        return scatters or steps
+    return [step for step in steps if not step.is_scatter] or steps
+
+
+def _lines_of(steps: list[Step]) -> list[SourceLine]:
+    """PyPTO's own C++ adds steps too, and its lines say nothing to a kernel's author."""
+    lines = dict.fromkeys(step.at for step in steps)
+    return [at for at in lines if at and not at.file.endswith((".cpp", ".h"))]
+
+
+class Origins:
+    """`notes` has, by launch, why a file of the compiler's is not used."""
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        self._used: dict[int, CompiledKernel] = {}
+        self._refuted: dict[int, str] = {}
+        self._found: dict[tuple[int, Role], Origin] = {}
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self._part)
+
+    @property
+    def notes(self) -> Iterator[tuple[int, str]]:
+        for launch, kernel in self._used.items():
+            yield from ((launch, problem) for problem in kernel.problems)
+        yield from self._refuted.items()
+
+    def _kernel(self, launch: Launch) -> CompiledKernel:
+        return self._used.setdefault(launch.logged.launch, launch.files._kernel)
+
+    def _refute(self, launch: Launch) -> None:
+        calls = self._kernel(launch).calls
+        assert calls
+        note = f"{calls.name} is of another kernel, and is not used where their hashes differ"
+        self._refuted[launch.logged.launch] = note
+
+    @cached_property
+    def _root_hashes(self) -> dict[tuple[int, int], int]:
+        ops = self._part.topo.ops
+        launches = {"launch": self._part.launch[ops["task_index"]], **ops}
+        rows = keys.distinct_rows(launches, "launch", "key", "root_hash")
+        return {(launch, key): root_hash for launch, key, root_hash in rows}
+
+    def _root_of(self, launch: Launch, key: int) -> Root | None:
+        """Names survive a change to the kernel, so they serve only where no hash is known."""
+        if not (calls := self._kernel(launch).calls):
+            return None
+        if not (root_hash := self._root_hashes.get((launch.logged.launch, key))):
+            return calls.by_name.get(launch.function_name(key) or "")
+        if root_hash not in calls.by_hash:
+            self._refute(launch)
+        return calls.by_hash.get(root_hash)
+
+    @cached_property
+    def _logged(self) -> tuple[Array, Array]:
+        """Sorted nodes. For each a row of its opmagic, its leaf's hash, and whether that is sure to
+        be its own: where leaves are numbered in twos, a task graph has another's."""
+        ops, logged = self._part.topo.ops, self._part.rows["operations"]
+        nodes = np.concatenate([keys.instance_keys(own) + own["op"] for own in (ops, logged)])
+        opmagics = np.concatenate([ops["opmagic"], logged["opmagic"]])
+        hashes = np.concatenate([ops["leaf_hash"], logged["func_hash"]]).astype(np.uint64)
+        is_plain = (logged["func_index"] == 1) | (logged["func_index"] % 2 == 0)
+        is_sure = np.append(np.ones(ops["op"].size, bool), is_plain) & (hashes != 0)
+        order = np.flatnonzero(opmagics >= 0)
+        order = order[np.argsort(nodes[order], kind="stable")]
+        return nodes[order], np.stack([opmagics, hashes.view(np.int64), is_sure], axis=1)[order]
+
+    def _as_run(
+        self, operations: keys.Columns, kinds: list[tuple[Launch, int]], kind_of: Array
+    ) -> Array:
+        """A row of `_logged` for each operation, made up from the image where the log has none."""
+        nodes, rows = self._logged
+        wanted = keys.instance_keys(operations) + operations["op"]
+        at = keys.look_up_sorted(nodes, np.arange(nodes.size), wanted)
+        found: Array = np.append(rows, [[-1, 0, 0]], axis=0)[at]
+        if (is_open := found[:, 2] == 0).any():
+            listed, (starts, counts) = keys.pooled([_in_image(*kind) for kind in kinds], kind_of)
+            is_open &= operations["op"] < counts
+            found[is_open, :2] = listed[(starts + operations["op"])[is_open]]
+            found[is_open, 2] = found[is_open, 1] != 0
+        return found
+
+    def calls(self, operations: keys.Columns) -> tuple[list[Call | None], Array]:
+        """The distinct calls of some operations, and the number of each one's. A call has its leaf
+        only if the operation is known to have run a leaf with that hash."""
+        kinds, kind_of = self._part.kinds_of(operations)
+        roots = [self._root_of(*kind) for kind in kinds]
+        if not any(roots):
+            return [None], np.zeros(kind_of.size, np.intp)
+        as_run = self._as_run(operations, kinds, kind_of)
+        call_of = keys.numbered_rows(kind_of, *as_run.T)
+        calls = []
+        for row in keys.first_rows(call_of).tolist():
+            (launch, _), root = kinds[kind_of[row]], roots[kind_of[row]]
+            opmagic, leaf_hash, is_sure = as_run[row].tolist()
+            call = root.calls.get(opmagic) if root else None
+            if call and (call.leaf_hash != leaf_hash % 2**64 or not leaf_hash):
+                call = None if is_sure else call._replace(leaf=None)
+                if is_sure:
+                    self._refute(launch)
+            calls.append(call)
+        return calls, call_of
+
+    @cached_property
+    def _expressions(self) -> dict[int, Array]:
+        """By function instance."""
+        tables = self._part.rows["expression_tables"]
+        values = self._part.rows["expression_values"]
+        own = np.split(values["value"], np.cumsum(tables["values_seen"])[:-1])
+        return dict(zip(keys.instance_keys(tables).tolist(), own, strict=False))
+
+    def _loops(self, node: int, inside: SourceLine | None) -> tuple[tuple[Loop, ...], bool]:
+        kernel, key = self._kernel(self._part.launches[keys.task_of(node)]), self.labels.key(node)
+        innermost = loop_named_in(self.labels.function(node))
+        if key not in kernel.nests:
+            if not innermost:
+                return (), False
+            return (Loop(innermost, kernel.loop_line(innermost, inside)),), False
+        values, entries = self._expressions.get(keys.instance_of(node), ()), kernel.indices(key)
+        loops = []
+        for level in kernel.nests[key]:
+            entry = entries.get(level.variable, len(values))
+            value = int(values[entry]) if entry < len(values) else None
+            # Before 9.2, a function has its loop's name and the C++ has its index's.
+            named = innermost if innermost and level is kernel.nests[key][-1] else level.name
+            line = kernel.loop_line(named, inside)
+            loops.append(Loop(level.name, line, value, level.is_parallel))
+        return tuple(loops), True
+
+    def of(self, node: int, role: Role) -> Origin:
+        if (node, role) not in self._found:
+            self._found[node, role] = self._find(node, role)
+        return self._found[node, role]
+
+    def sources(self, node: int) -> dict[str, str | None]:
+        """The lines of its writes and then of its reads, each with its text."""
+        launch = self._part.launches[keys.task_of(node)]
+        lines = (*self.of(node, Role(write=True)).lines, *self.of(node, Role(write=False)).lines)
+        return {str(at): self._text(launch, at) for at in lines}
+
+    def _text(self, launch: Launch, at: SourceLine) -> str | None:
+        return self._kernel(launch).source(at.file).text(at.line)
+
+    def _find(self, node: int, role: Role) -> Origin:
+        launch = self._part.launches[keys.task_of(node)]
+        root = self._root_of(launch, self.labels.key(node))
+        lines, steps = list[SourceLine](), list[Step]()
+        if root:
+            [call], _ = self.calls(keys.columns_of(np.array([node])))
+            steps = _steps_for(call, role) if call else []
+            lines = _lines_of(steps) or _lines_of(call.steps if call else [])
+            lines = lines or ([root.at] if root.at else [])
+        text = self._text(launch, lines[0]) if lines else None
+        scatters = tuple(_lines_of([step for step in steps if step.is_scatter]))
+        loops = self._loops(node, root.at if root and root.at else next(iter(lines), None))
+        return Origin(self.labels.function(node), tuple(lines), text, scatters, *loops)

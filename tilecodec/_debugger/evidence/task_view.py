@@ -1,0 +1,176 @@
+"""One task's graph, with the records behind its edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.evidence.gaps import lost_records
+from tilecodec._debugger.evidence.graph import Graph, Graphs, has_all_edges
+from tilecodec._debugger.evidence.leaf_calls import LeafCall, Operations
+from tilecodec._debugger.evidence.sources import ORIGIN_TABLES, Origins
+from tilecodec._errors import Error
+from tilecodec._run.launch import LAUNCH_TABLES
+from tilecodec._run.operands.memory import ADDRESS_TABLES, LAUNCH_WIDE_TABLES
+from tilecodec._run.run import Run, RunOptions, RunSource
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._trace import keys
+from tilecodec._trace.results import Location, Result, location_of
+from tilecodec._trace.table import TraceTable
+from tilecodec.words import OpId, conflicts, type_name
+
+ACCESS_TABLES = ("fills", "lookups")
+VIEW_TABLES = (*ACCESS_TABLES, *ORIGIN_TABLES, "device_tasks")
+
+
+@dataclass(frozen=True)
+class PathEdge(Result):
+    """`kind` is "static" inside a function, "lookup" if a look-up made it, else "stitched".
+    `at` is None for a static edge that only the program, or another instance, shows."""
+
+    source: OpId
+    target: OpId
+    kind: str
+    slot: int | None
+    cell: int | None
+    target_is_hub: bool
+    at: Location | None
+    source_is_hub: bool = False
+
+
+@dataclass(frozen=True)
+class SharedCell(Result):
+    slot: int
+    cell: int
+    first_type: str
+    second_type: str
+    conflict: bool
+
+
+def open_for_views(
+    run: RunSource, options: RunOptions, question: str, more: Sequence[str] = (), **wanted: Any
+) -> Run:
+    """For questions about a few operations, and their operands."""
+    optional = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, "device_tasks", *more)
+    return Run(
+        run, options, question, ACCESS_TABLES, optional=optional, topo_will_do=True, **wanted
+    )
+
+
+def shortest_path(graph: Graph, ends: Array) -> list[tuple[int, int]]:
+    numbered = graph.numbered(ends)
+    edges = numbered.shortest_path(ends[0], ends[1])
+    edges = edges if edges.size else numbered.shortest_path(ends[1], ends[0])
+    return list(zip(graph.sources[edges].tolist(), graph.targets[edges].tolist(), strict=True))
+
+
+def node_of(op: OpId) -> int:
+    """Its key in a `TaskView`."""
+    return keys.node_key(0, op)
+
+
+class TaskView:
+    """One task's rows and graph."""
+
+    def __init__(self, group: LaunchGroup, launch: int, task: int) -> None:
+        tables = (*LAUNCH_TABLES, *VIEW_TABLES)
+        self._part = group.task(launch, task, tables).with_replayed_functions()
+        self.rows, self.launch = self._part.rows, group.launches[launch]
+        self.graph, self.origins = Graphs(group).of(self._part), Origins(self._part)
+        self.labels = self.origins.labels
+        logged = [self.rows[name] for name in ("edges", "static_edges", "graph_edges")]
+        records = (*logged, self._part.topo.edges)
+        self._records = [(table, *keys.edge_keys(table)) for table in records]
+
+    @cached_property
+    def _operations(self) -> Operations:
+        operations = Operations(self._part, np.append(self.graph.sources, self.graph.targets))
+        operations.ask_compiler(self.origins)
+        return operations
+
+    def operation(self, node: int) -> LeafCall:
+        return self._operations.call_of(node)
+
+    @cached_property
+    def has_all_edges(self) -> bool:
+        return bool(has_all_edges(self._part, self.graph).all())
+
+    def waiting_on(self, node: int) -> list[int]:
+        """Its successors first, and then theirs."""
+        waiting = self.graph.numbered(np.array([node])).descendants(node)
+        is_next = np.isin(waiting, self.graph.targets[self.graph.sources == node])
+        return [*waiting[is_next].tolist(), *waiting[~is_next].tolist()]
+
+    def require(self, op: OpId, where: str) -> None:
+        """Raises only if the function's operations are known, and this is not one."""
+        graphs, ran = self.rows["graphs"], self._part.topo.ops
+        if self._part.task[0] < 0 and keys.distinct(graphs["func"]).size < graphs.n_rows:
+            cause = "this log does not number its tasks, so their graphs cannot be told apart"
+            raise Error(f"{where}: {cause}")
+        sizes = graphs["ops_seen"][graphs["complete"] & (graphs["func"] == op.func)].tolist()
+        sizes = sizes or (ran["op"][ran["func"] == op.func] + 1).tolist()
+        if not sizes and (function := self.launch.function(self.labels.key(node_of(op)))):
+            sizes = [len(function.operations)]
+        if sizes and op.op >= max(sizes):
+            task = self._part.task[0]
+            raise Error(f"{where}: function {op.func} of task {task} has no operation {op.op}")
+
+    def edge(self, source: int, target: int) -> PathEdge:
+        ends = keys.op_of(source), keys.op_of(target)
+        kind = "static" if ends[0].func == ends[1].func else "stitched"
+        slot = cell = at = None
+        for table, sources, targets in self._records:
+            rows = np.flatnonzero((sources == source) & (targets == target))
+            if not rows.size:
+                continue
+            record = keys.row_of(table, rows[0])
+            if isinstance(table, TraceTable):
+                at = location_of(table, rows[0])
+            else:
+                at = Location(self._part.topo.name, record["line"])
+            if record.get("slot", -1) >= 0:
+                kind, slot = "lookup", record["slot"]
+                cell = record["cell"] if record["cell"] >= 0 else None
+            break
+        hubs = self.operation(source).is_hub, self.operation(target).is_hub
+        return PathEdge(*ends, kind, slot, cell, hubs[1], at, hubs[0])
+
+    def accesses(self, op: OpId) -> list[tuple[int, ...]]:
+        """The slot, the cell, the tag and the type of each."""
+        table = self._part.accesses
+        own = table.take((table["func"] == op.func) & (table["op"] == op.op))
+        return keys.distinct_rows(own, "slot", "cell", "tag", "type")
+
+    def shared(self, first: OpId, second: OpId) -> list[SharedCell]:
+        types_of: dict[tuple[int, ...], list[int]] = {}
+        for slot, cell, tag, kind in self.accesses(second):
+            types_of.setdefault((slot, cell, tag), []).append(kind)
+        return [
+            SharedCell(slot, cell, type_name(kind), type_name(other), conflicts(kind, other))
+            for slot, cell, tag, kind in self.accesses(first)
+            for other in types_of.get((slot, cell, tag), ())
+        ]
+
+    def doubt(self, ends: Array) -> str | None:
+        """Why the lack of a path between `ends` proves nothing, if so."""
+        if self._part.topo.ops["op"].size:
+            return None
+        if lost := lost_records(self._part):
+            return f"records are lost: {lost[0]}"
+        if self._part.lacks_edge_records.any() and not self.rows["graphs"]["complete"].all():
+            return "the logger cut a task graph, and this log has no other record of its edges"
+        merged = self.graph.merged(ends)
+        if merged[0] == merged[1] or shortest_path(self.graph.assuming_edges(), merged):
+            doubt = "a task graph is cut or missing, and its static edges may order them"
+            return f"{doubt}; the program or dyn_topo.txt would tell"
+        return None
+
+
+def edge_origin(edge: PathEdge) -> str:
+    cell = "unknown" if edge.cell is None else edge.cell
+    return f"look-up of slot {edge.slot}, cell {cell}" if edge.kind == "lookup" else edge.kind

@@ -1,0 +1,296 @@
+"""All that is known of one operation."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from tilecodec._debugger.evidence.labels import op_text
+from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES, outcomes_of
+from tilecodec._debugger.evidence.sources import Role
+from tilecodec._debugger.evidence.task_view import (
+    VIEW_TABLES,
+    PathEdge,
+    TaskView,
+    edge_origin,
+    node_of,
+    open_for_views,
+)
+from tilecodec._debugger.questions.places import (
+    OpLike,
+    OpName,
+    Place,
+    hinting_at_hex,
+    only_place,
+    op_name,
+    tasks_with,
+)
+from tilecodec._debugger.questions.shared_boxes import Operands
+from tilecodec._debugger.verdict.entries import Box, box_text
+from tilecodec._io.source import PathLike
+from tilecodec._run.launch import LAUNCH_TABLES
+from tilecodec._run.operands.memory import ADDRESS_TABLES, OperandReader
+from tilecodec._run.run import Run, RunOptions, RunSource
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._text import ranges, slot_text, table_lines, the_rest
+from tilecodec._trace import keys
+from tilecodec._trace.decoder import Progress
+from tilecodec._trace.results import Answer, Location, Result, location_of, told
+from tilecodec.words import OpId, pack_op_ids, type_name
+
+_EDGES_SHOWN = 20
+_EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class OperandUse(Result):
+    """It touches `box` of a tensor of that `shape`, which has `size` bytes at `base`. The box is
+    empty if PyPTO logged no numbers."""
+
+    write: bool
+    tensor: str | None
+    shape: tuple[int, ...]
+    box: Box
+    base: int | None
+    size: int | None
+    source: str | None
+
+
+@dataclass(frozen=True)
+class CellUse(Result):
+    slot: int
+    tensor: str | None
+    type: str
+    cells: list[int]
+
+
+@dataclass(frozen=True)
+class Execution(Result):
+    """Times are microseconds since 1970. `at` is the record of its start, or else of its finish."""
+
+    core: int
+    finished: bool
+    start_time: int | None
+    finish_time: int | None
+    at: Location
+
+
+@dataclass(frozen=True)
+class OpInfo(Answer):
+    """None and empty lists are for what nothing tells. `id` is as in dyn_topo.txt, and so is
+    `leaf_hash`, which is text because JSON readers round large numbers. `sources` maps each
+    "file:line" to its text."""
+
+    stream: int
+    launch: int
+    task: int
+    op: OpId
+    id: int
+    function: str | None
+    key: int | None
+    sources: dict[str, str | None]
+    iteration: str | None
+    core_type: str | None
+    is_hub: bool
+    leaf: int | None
+    leaf_hash: str | None
+    operands: list[OperandUse]
+    has_all_operands: bool
+    cells: list[CellUse]
+    predecessors: list[PathEdge]
+    successors: list[PathEdge]
+    has_all_edges: bool
+    executions: list[Execution]
+    notes: list[str]
+
+    def _lines(self) -> Iterator[str]:
+        return _op_lines(self)
+
+
+def _operands(own: Operands, op: OpId) -> Iterator[OperandUse]:
+    for row in own.touches.span_of(node_of(op)):
+        access, size = own.parties.of(row), int(own.touches.operands["size"][row])
+        tensor = access.tensor.name or ("workspace" if access.tensor.is_private else None)
+        memory = access.tensor.address, told(size)
+        side = access.side
+        yield OperandUse(access.write, tensor, side.shape, side.box, *memory, access.origin.source)
+
+
+def _cells(view: TaskView, op: OpId) -> Iterator[CellUse]:
+    cells = defaultdict(set)
+    for slot, cell, _, kind in view.accesses(op):
+        cells[slot, kind].add(cell)
+    for (slot, kind), own in cells.items():
+        yield CellUse(slot, view.launch.files.slot_names.get(slot), type_name(kind), sorted(own))
+
+
+def _edges(view: TaskView, node: int) -> tuple[list[PathEdge], list[PathEdge]]:
+    sources, targets = view.graph.sources, view.graph.targets
+    before, after = keys.distinct(sources[targets == node]), keys.distinct(targets[sources == node])
+    predecessors = [view.edge(source, node) for source in before.tolist()]
+    return predecessors, [view.edge(node, target) for target in after.tolist()]
+
+
+def _executions(group: LaunchGroup, launch: int, task: int, op: OpId) -> Iterator[Execution]:
+    for rows in group.rows(["executions"], launch=launch, task=task, func=op.func, op=op.op):
+        sent = rows["executions"]
+        for index in range(sent.n_rows):
+            row = keys.row_of(sent, index)
+            times = told(row["start_time"]), told(row["finish_time"])
+            yield Execution(row["core"], bool(row["finished"]), *times, location_of(sent, index))
+    for held in outcomes_of(group)[launch].running:
+        if (held.task, held.op) == (task, op) and held.state != "sent":
+            yield Execution(held.core, False, None, None, held.at)
+
+
+def _replayed_tasks_with(group: LaunchGroup, func: int, task: int | None) -> Iterator[Place]:
+    for part in group.parts(("functions", "device_tasks"), task=task):
+        functions = part.with_replayed_functions().rows["functions"]
+        own = functions.take(functions["func"] == func)
+        yield from keys.distinct_rows(own, "stream", "launch", "task")
+
+
+def _describe(run: Run, group: LaunchGroup, place: Place, name: OpName) -> OpInfo:
+    stream, launch, task = place
+    op, view = name.within(group), TaskView(group, launch, task)
+    name.require_in(view, group, run.streams[stream])
+    node, reader = node_of(op), OperandReader(group, run.has_optional)
+    tables = (*LAUNCH_TABLES, *VIEW_TABLES, *ADDRESS_TABLES)
+    operands = Operands(reader, group.task(launch, task, tables))
+    call, (predecessors, successors) = view.operation(node), _edges(view, node)
+    fits_id = op.op < 2**16 and op.func < 2**10
+    dialect = view.launch.id_dialect if fits_id else "0.2"
+    return OpInfo(
+        stream,
+        launch,
+        task,
+        op=op,
+        id=pack_op_ids(op=op.op, func=op.func, dialect=dialect),
+        function=view.labels.function(node),
+        key=told(view.labels.key(node)),
+        sources=view.origins.sources(node),
+        iteration=view.origins.of(node, Role(write=True)).iteration,
+        core_type=call.core_type,
+        is_hub=call.is_hub,
+        leaf=call.leaf,
+        leaf_hash=str(call.leaf_hash) if call.leaf_hash else None,
+        operands=list(_operands(operands, op)),
+        has_all_operands=bool(np.all(operands.touches.is_listed)),
+        cells=list(_cells(view, op)),
+        predecessors=predecessors,
+        successors=successors,
+        has_all_edges=view.has_all_edges,
+        executions=list(_executions(group, launch, task, op)),
+        notes=[
+            *name.notes(op),
+            *view.launch.files.notes,
+            *(note for own, note in (*reader.notes, *view.origins.notes) if own == launch),
+        ],
+    )
+
+
+def op(
+    run: RunSource,
+    op: OpLike,
+    *,
+    stream: int | None = None,
+    launch: int | None = None,
+    task: int | None = None,
+    threads: int | None = None,
+    program: PathLike | None = None,
+    topo: PathLike | None = None,
+    slot_mapping: PathLike | None = None,
+    progress: Progress | None = None,
+) -> OpInfo:
+    """An operation's function, source lines, leaf, operands, edges and executions.
+
+    Name it as "2!1", by the decimal id of dyn_topo.txt, or as "0x20001" by that of an error record.
+    A launch from the control-flow cache is searched only if `launch` is given.
+    """
+    options = RunOptions(threads, program, topo, slot_mapping, progress)
+    name = op_name(op)
+
+    def tasks_with_it(group: LaunchGroup) -> Iterator[Place]:
+        func = name.within(group).func
+        yield from tasks_with(group, [func], task)
+        if launch is not None:
+            yield from _replayed_tasks_with(group, func, task)
+
+    opened = open_for_views(run, options, "op", OUTCOME_TABLES, stream=stream, launch=launch)
+    with hinting_at_hex(name):
+        group, place = only_place(opened, tasks_with_it, f"a task with {name.text}")
+        return _describe(opened, group, place, name)
+
+
+def _facts(info: OpInfo) -> Iterator[tuple[str, str]]:
+    key = "" if info.key is None else f" (key {info.key})"
+    yield "function", f"{info.function or 'not known'}{key}"
+    for index, (source, text) in enumerate(info.sources.items()):
+        yield "" if index else "source", source
+        if text:
+            yield "", f"  {text}"
+    if not info.sources:
+        yield "source", "not known without the run's program.json"
+    if info.iteration:
+        yield "iteration", info.iteration
+    leaf = [str(info.leaf)] * (info.leaf is not None)
+    leaf += [f"hash {info.leaf_hash} ({int(info.leaf_hash):#x})"] if info.leaf_hash else []
+    leaf += [f"on {info.core_type}"] * bool(info.core_type)
+    yield "leaf", "none: a hub does no work" if info.is_hub else ", ".join(leaf) or "not known"
+
+
+def _operand_row(operand: OperandUse) -> tuple[object, ...]:
+    box = f"{box_text(operand.box)} of {list(operand.shape)}" if operand.box else "an unknown box"
+    address = "" if operand.base is None else f"at {operand.base:#x}"
+    verb = "writes" if operand.write else "reads"
+    return verb, box, operand.tensor or "", address, operand.source or ""
+
+
+def _edge_row(edge: PathEdge, is_incoming: bool) -> tuple[object, ...]:
+    op, is_hub = (
+        (edge.source, edge.source_is_hub) if is_incoming else (edge.target, edge.target_is_hub)
+    )
+    return op_text(op, None, is_hub), edge_origin(edge), edge.at or ""
+
+
+def _clock(microseconds: int) -> str:
+    return f"{_EPOCH + timedelta(microseconds=microseconds % (86_400 * 10**6)):%H:%M:%S.%f}"
+
+
+def _execution_row(execution: Execution) -> tuple[object, ...]:
+    start, finish = execution.start_time, execution.finish_time
+    sent = "" if start is None else f"sent {_clock(start)}"
+    finished = "never finished" if finish is None else f"finished {_clock(finish)}"
+    return f"core {execution.core}", sent, finished, execution.at
+
+
+def _section(title: str, rows: list[tuple[object, ...]], is_whole: bool) -> Iterator[str]:
+    if rows:
+        yield f"{title}{'' if is_whole else ', as far as they are known'}:"
+    else:
+        yield f"{title}: {'none' if is_whole else 'not known'}."
+    yield from table_lines((), rows)
+
+
+def _op_lines(info: OpInfo) -> Iterator[str]:
+    place = f"stream {info.stream}, launch {info.launch}, task {info.task}"
+    yield f"{info.op} (id {info.id}, {info.id:#x}) of {place}"
+    yield from table_lines((), list(_facts(info)))
+    yield from _section("Operands", list(map(_operand_row, info.operands)), info.has_all_operands)
+    if info.cells:
+        cells = [
+            (use.type, slot_text(use.slot, use.tensor), ranges("cell", use.cells))
+            for use in info.cells
+        ]
+        yield "Cells:"
+        yield from table_lines((), cells)
+    for title, edges in (("Predecessors", info.predecessors), ("Successors", info.successors)):
+        rows = [_edge_row(edge, edges is info.predecessors) for edge in edges[:_EDGES_SHOWN]]
+        yield from _section(title, rows, info.has_all_edges)
+        yield from the_rest(len(edges), _EDGES_SHOWN, "edge")
+    yield "Executions:" if info.executions else "Executions: none is logged."
+    yield from table_lines((), list(map(_execution_row, info.executions)))

@@ -1,0 +1,119 @@
+"""Settles which stream, launch, task and operation a question is about."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from typing import NamedTuple
+
+from tilecodec._arrays import MAX_WORD, as_int
+from tilecodec._debugger.evidence.leaf_calls import LeafCall
+from tilecodec._debugger.evidence.task_view import TaskView, node_of
+from tilecodec._errors import Error, excerpt
+from tilecodec._run.run import Run
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._trace import keys
+from tilecodec._trace.rows import stacked
+from tilecodec.words import OpId, unpack_op_ids
+
+Place = tuple[int, ...]
+OpLike = OpId | tuple[int, int] | str | int
+
+# A record's label says that its id is hexadecimal, and so does a letter.
+_ID = re.compile(r"(?P<mark>(?:taskid=)?(?:0x)?)(?P<digits>[0-9a-f]{1,20})")
+
+
+def only_place(
+    run: Run, places_in: Callable[[LaunchGroup], Iterable[Place]], what: str
+) -> tuple[LaunchGroup, Place]:
+    """A place is a stream, a launch and perhaps a task. Raises unless the run has just one."""
+    found: set[Place] = set()
+    holder = None
+    for group in run.groups():
+        found.update(places_in(group))
+        if found and not holder:
+            holder = group
+    if not holder:
+        raise Error(f"{run.streams[0]}: the log does not have {what}")
+    if len(found) > 1:
+        columns = map(set, zip(*found, strict=True))
+        choices = zip(("stream", "launch", "task"), columns, strict=False)
+        asked = (f"--{key} ({_some(sorted(values))})" for key, values in choices if len(values) > 1)
+        cause = f"it is ambiguous where {what} is meant; choose with {' and '.join(asked)}"
+        raise Error(f"{run.streams[0]}: {cause}")
+    return holder, found.pop()
+
+
+def tasks_with(group: LaunchGroup, funcs: Sequence[int], task: int | None) -> Iterator[Place]:
+    """Those that have all these function instances."""
+    for rows in group.rows(("functions", "graphs"), task=task):
+        begun = stacked("functions", list(rows.values()), ["func"])
+        holders = (begun.take(begun["func"] == func) for func in funcs)
+        places = (set(keys.distinct_rows(own, "stream", "launch", "task")) for own in holders)
+        yield from set.intersection(*places)
+
+
+def _some(values: list[int]) -> str:
+    return ", ".join(map(str, values if len(values) <= 8 else [*values[:6], "...", values[-1]]))
+
+
+def _op_in(word: int, group: LaunchGroup) -> OpId:
+    dialects = {launch.id_dialect for launch in group.launches.values()}
+    fields = unpack_op_ids(word, "0.2" if "0.2" in dialects else "9.1")
+    return OpId(fields.func, fields.op)
+
+
+class OpName(NamedTuple):
+    """`word` is an id, whose bits depend on the release. `could_be_hex` if it was only digits."""
+
+    text: str
+    op: OpId | None = None
+    word: int = 0
+    could_be_hex: bool = False
+
+    def within(self, group: LaunchGroup) -> OpId:
+        return self.op or _op_in(self.word, group)
+
+    def require_in(self, view: TaskView, group: LaunchGroup, where: str) -> None:
+        """Raises if the task lacks it, or also has the operation that its digits name in hex."""
+        op = self.within(group)
+        view.require(op, where)
+        if self.could_be_hex and (other_word := int(self.text, 16)) <= MAX_WORD:
+            other = _op_in(other_word, group)
+            if other != op and view.operation(node_of(other)) != LeafCall():
+                raise Error(
+                    f"{self.text} is {op} in decimal and {other} in hex; write one of those"
+                )
+
+    def notes(self, op: OpId) -> list[str]:
+        return [f"{self.text} was read as decimal, which is {op}"] * self.could_be_hex
+
+
+def op_name(given: OpLike) -> OpName:
+    if isinstance(given, Integral):
+        return OpName(str(given), None, as_int(given, "id", MAX_WORD))
+    if isinstance(given, str) and "!" not in given:
+        text = given.strip()
+        if not (found := _ID.fullmatch(text.lower())):
+            forms = "func!op as in 3!10, a decimal id as in 196618, or 0x3000a"
+            raise Error(f"{excerpt(given)} is not an operation; expected {forms}")
+        is_decimal = not found["mark"] and found["digits"].isdecimal()
+        word = as_int(int(found["digits"], 10 if is_decimal else 16), "id", MAX_WORD)
+        return OpName(text, None, word, is_decimal and word > 9)
+    func, index = OpId.parse(given) if isinstance(given, str) else given  # type: ignore[misc]
+    op = OpId(as_int(func, "func", 2**11 - 1), as_int(index, "op", 2**20 - 1))
+    return OpName(str(op), op)
+
+
+@contextmanager
+def hinting_at_hex(*names: OpName) -> Iterator[None]:
+    """Adds to an error that an id may have been meant otherwise."""
+    try:
+        yield
+    except Error as error:
+        if digits := [name.text for name in names if name.could_be_hex]:
+            advice = f"for the hexadecimal id of an error record, write 0x{digits[0]}"
+            error.args = (f"{error}. {' and '.join(digits)}: read as decimal; {advice}",)
+        raise

@@ -1,0 +1,97 @@
+"""The boxes that two given operations share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from tilecodec._debugger.evidence.sources import Origins
+from tilecodec._debugger.races.describing import shared_box, tensor_text
+from tilecodec._debugger.races.roles import Roles, conflict
+from tilecodec._debugger.races.sides import RaceSides
+from tilecodec._debugger.verdict.entries import Box
+from tilecodec._native.analysis import AXIS_COLUMNS, Boxes
+from tilecodec._run.operands.memory import OperandReader, is_address
+from tilecodec._run.stretch import Part
+from tilecodec._trace import keys
+from tilecodec._trace.results import Result
+from tilecodec.words import OpId
+
+
+@dataclass(frozen=True)
+class SharedBox(Result):
+    """An operand of each operation, as in `Overlap`. `conflict` says whether they need an order,
+    and is None if the evidence cannot tell."""
+
+    tensor: str
+    shared: Box
+    first_writes: bool
+    second_writes: bool
+    first_box: Box
+    second_box: Box
+    first_source: str | None
+    second_source: str | None
+    conflict: bool | None
+
+
+class Operands:
+    """One task's."""
+
+    def __init__(self, reader: OperandReader, part: Part) -> None:
+        """`tasks` has just that task."""
+        [self.touches] = reader.of(part)
+        self.roles = Roles(self.touches, Origins(part))
+        self.parties = RaceSides(self.roles)
+
+    def rows(self, op: OpId, in_one_task: bool) -> list[int]:
+        """Those of `op` that can be compared. A buffer's number means nothing in another task."""
+        usable = (
+            self.touches.is_placed if in_one_task else is_address(self.touches.operands["base"])
+        )
+        return [row for row in self.touches.span_of(keys.node_key(0, op)) if usable[row]]
+
+
+def _side_by_side(first: Roles, second: Roles) -> Boxes:
+    one, other = first.box_columns(), second.box_columns()
+    other["first_axis"] = other["first_axis"] + first.touches.axes["raw"].size
+    operands = {key: np.append(one[key], other[key]) for key in one}
+    axes = first.touches.axes, second.touches.axes
+    return Boxes(operands, {key: np.append(axes[0][key], axes[1][key]) for key in AXIS_COLUMNS})
+
+
+def shared_boxes(first: Operands, second: Operands, ops: Sequence[OpId]) -> Iterator[SharedBox]:
+    """For two operations of one task, give the same `Operands` twice."""
+    in_one_task = first is second
+    rows = first.rows(ops[0], in_one_task), second.rows(ops[1], in_one_task)
+    pairs = np.array(list(product(*rows)), np.int64).reshape(-1, 2)
+    if not pairs.size:
+        return
+    first.roles.learn_all()
+    second.roles.learn_all()
+    boxes, shift = _side_by_side(first.roles, second.roles), (0, first.touches.is_placed.size)
+    shares, bounds = boxes.shared(pairs + shift, assume_overlap=True)
+    pairs, bounds = pairs[shares], bounds[shares]
+    certain, possible = (
+        conflict(
+            first.roles.access(certain=is_certain)[pairs[:, 0]],
+            second.roles.access(certain=is_certain)[pairs[:, 1]],
+        )
+        for is_certain in (True, False)
+    )
+    certain &= boxes.shared(pairs + shift, assume_overlap=False)[0]
+    for index, (own, other) in enumerate(pairs.tolist()):
+        one, two = first.parties.of(own), second.parties.of(other)
+        yield SharedBox(
+            tensor=tensor_text(one, two),
+            shared=shared_box(one, bounds[index]),
+            first_writes=one.write,
+            second_writes=two.write,
+            first_box=one.side.box,
+            second_box=two.side.box,
+            first_source=one.origin.source,
+            second_source=two.origin.source,
+            conflict=True if certain[index] else None if possible[index] else False,
+        )

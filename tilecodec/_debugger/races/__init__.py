@@ -1,0 +1,1 @@
+"""Races: accesses that share memory, and that nothing orders."""

@@ -1,0 +1,267 @@
+"""Judges the tasks of parallel loops against each other. Nothing orders those."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.evidence.lanes import Lane, Lanes
+from tilecodec._debugger.evidence.sources import Origins
+from tilecodec._debugger.races import describing
+from tilecodec._debugger.races.roles import KIND_COLUMNS, Roles, reasons_for
+from tilecodec._debugger.races.sides import RaceSide, RaceSides
+from tilecodec._debugger.verdict.entries import Remark
+from tilecodec._debugger.verdict.result import CheckResult
+from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
+from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, Examples, NumberedGraph
+from tilecodec._run.operands.memory import POOL_START, WORKSPACE, Touches, is_address
+from tilecodec._trace import keys
+
+#: For one loop. Every two iterations can overlap, so their number is quadratic.
+MAX_PAIRS = 20_000
+_NO_LANE = Lane(0, 0, 0)
+
+#: Goes through the same operands again, in the same groups.
+Again = Callable[[], Iterable[tuple[Touches, Origins]]]
+
+
+class _Part(NamedTuple):
+    """Copies of some rows of one `Touches`, with the `row` that each was."""
+
+    operands: dict[str, Array]
+    axes: dict[str, Array]
+    doubts: dict[str, Array]
+
+
+def _shared_rows(touches: Touches, is_parallel: Array, is_inferred: Array) -> Array:
+    """The last two are for each task."""
+    operands = touches.operands
+    owners = operands["task_index"]
+    # A lane has its own workspace, and one write of each function shows it if that is not so.
+    is_private = operands["location"] == WORKSPACE
+    writes = np.flatnonzero(is_private & operands["write"] & ~is_inferred[owners])
+    is_private[writes[keys.starts_of_runs(owners[writes], operands["func"][writes])]] = False
+    has_place = touches.is_placed & (operands["base"] < POOL_START)
+    return np.flatnonzero(is_parallel[owners] & has_place & ~is_private)
+
+
+def _are_arguments(touches: Touches, rows: Array) -> Array:
+    arguments, operands = touches.arguments, touches.operands
+    addresses = np.append(arguments["address"].astype(np.int64), operands["base"][rows])
+    launches = np.append(arguments["launch"], touches.part.launch[operands["task_index"][rows]])
+    places = keys.numbered_rows(launches, addresses)
+    return keys.contains(places[: arguments.n_rows], places[arguments.n_rows :])
+
+
+def _part_of(touches: Touches, origins: Origins, lanes: list[Lane], asks_compiler: bool) -> _Part:
+    """`lanes` has each task's."""
+    numbers = np.array([lane[:4] for lane in lanes], np.int64).reshape(-1, 4)
+    loops, iterations, workspaces, is_inferred = numbers.T
+    rows = _shared_rows(touches, loops != 0, is_inferred != 0)
+    sharing, their_rows = touches.of_operations(touches.operands["node"][rows])
+    roles, own = Roles(sharing, origins), np.searchsorted(their_rows, rows)
+    roles.learn()
+    if asks_compiler:
+        roles.learn_all()
+    columns = {key: sharing.operands[key] for key in ("task_index", "func")}
+    columns |= roles.box_columns() | roles.kind_columns()
+    operands = {key: column[own] for key, column in columns.items()}
+    tasks = {"launch": touches.part.launch, "task": touches.part.task, "loop": loops}
+    tasks |= {"iteration": iterations, "workspace": workspaces, "is_complete": touches.complete}
+    owners = operands.pop("task_index")
+    operands |= {key: column[owners] for key, column in tasks.items()} | {"row": rows}
+
+    doubts = {reason: flags[own] for reason, flags in roles.doubts().items()}
+    doubts["no_addresses"] = ~is_address(operands["base"])
+    doubts["only_cache_built"] = (is_inferred[owners] != 0) & ~_are_arguments(touches, rows)
+    operands["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
+    axis_rows, _ = keys.spans(operands["first_axis"], operands["rank"].astype(np.int64))
+    return _Part(operands, {key: touches.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
+
+
+def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
+    first, *others = tables
+    return {key: np.concatenate([first[key], *(own[key] for own in others)]) for key in first}
+
+
+class _Pool:
+    """The operands that lanes could share, sorted by loop and by workspace."""
+
+    def __init__(self, parts: list[_Part], is_final: bool) -> None:
+        operands, self._axes, doubts = map(_joined, zip(*parts, strict=True))
+        sizes = [own.operands["row"].size for own in parts]
+        operands["part"] = np.repeat(np.arange(len(parts)), sizes)
+        operands["first_axis"] = keys.starts_of_spans(operands["rank"])
+        order = np.lexsort([operands[key] for key in ("workspace", "loop", "launch")])
+        self.operands = operands = {key: column[order] for key, column in operands.items()}
+        self.doubts = {reason: flags[order] for reason, flags in doubts.items()}
+        self.groups = np.cumsum(keys.starts_of_runs(operands["launch"], operands["loop"]))
+        tasks = keys.numbered_rows(self.groups, operands["task"])
+        operands["node"] = keys.node_keys(tasks, operands["func"], operands["op"])
+        self.boxes = Boxes(operands, self._axes, doubts_padding=not is_final)
+
+    def _access(self, certain: bool) -> Array:
+        return self.operands["certain" if certain else "possible"]
+
+    def _search(self, limit: int, *, certain: bool) -> Array:
+        places = self.groups, self.operands["workspace"]
+        return self.boxes.concurrent(
+            self._access(certain), *places, limit, assume_overlap=not certain
+        )
+
+    def may_have_pairs(self) -> bool:
+        return bool(self._search(1, certain=False).size)
+
+    def _of_two_iterations(self, pairs: Array) -> Array:
+        iterations = self.operands["iteration"][pairs]
+        return pairs.compress(iterations[:, 0] != iterations[:, 1], axis=0)
+
+    def pairs(self, *, certain: bool) -> tuple[Array, Array]:
+        """The lower task first, and a row of each loop that had more than MAX_PAIRS."""
+        pairs = self._search(MAX_PAIRS + 1, certain=certain)
+        groups = self.groups[pairs[:, 0]]
+        is_extra = np.arange(groups.size) - np.searchsorted(groups, groups) == MAX_PAIRS
+        kept = self._of_two_iterations(pairs[~is_extra])
+        nodes = self.operands["node"][kept]
+        is_reversed = nodes[:, :1] > nodes[:, 1:]
+        return np.where(is_reversed, kept[:, ::-1], kept), pairs[is_extra, 0]
+
+    def examples(self, loops: Array, kinds: Array, *, certain: bool) -> Array:
+        """A pair for each two kinds that have one in the loops of these rows, however many there
+        are. The tasks of one lane run in turn, which makes them a path."""
+        if not loops.size:
+            return np.zeros((0, 2), np.int64)
+        tasks, workspaces = keys.task_of(self.operands["node"]), self.operands["workspace"]
+        rows = np.flatnonzero(np.isin(self.groups, self.groups[loops]))
+        in_lanes = rows[np.lexsort((tasks[rows], workspaces[rows], self.groups[rows]))]
+        follows = ~keys.starts_of_runs(self.groups[in_lanes], workspaces[in_lanes])
+        follows &= keys.starts_of_runs(tasks[in_lanes])
+        sources, targets = tasks[in_lanes][:-1][follows[1:]], tasks[in_lanes][follows]
+        rows = rows[np.argsort(tasks[rows], kind="stable")]
+        boxes = Boxes({key: column[rows] for key, column in self.operands.items()}, self._axes)
+        pairs, _ = NumberedGraph(keys.distinct(tasks), sources, targets).overlaps(
+            boxes,
+            self._access(certain)[rows],
+            self.groups[rows],
+            tasks[rows],
+            tasks[rows],
+            assume_overlap=not certain,
+            examples=Examples(kinds[rows], np.ones(rows.size, bool)),
+        )
+        return self._of_two_iterations(rows[pairs[np.lexsort(pairs.T[::-1])]])
+
+
+class LaneJudge:
+    """Give it all operands of a group of launches, and then `finish`."""
+
+    def __init__(self, lanes: Lanes, stream: int) -> None:
+        self._lanes, self._stream = lanes, stream
+        self._parts: list[_Part] = []
+        self._can_ask_compiler = False
+
+    def add(self, touches: Touches, origins: Origins, asks_compiler: bool = False) -> None:
+        if not self._lanes.of:
+            return
+        part = touches.part
+        self._can_ask_compiler |= any(own.files._kernel.has_calls for own in part.launches)
+        places = zip(part.launch.tolist(), part.task.tolist(), strict=True)
+        lanes = [self._lanes.of.get(place, _NO_LANE) for place in places]
+        self._parts.append(_part_of(touches, origins, lanes, asks_compiler))
+
+    def _suspect_pool(self, again: Again) -> _Pool | None:
+        """With all that is known of its operations, unless less already shows it to be clean."""
+        if not _Pool(self._parts, is_final=False).may_have_pairs():
+            return None
+        if self._can_ask_compiler:
+            self._parts = []
+            for touches, origins in again():
+                self.add(touches, origins, asks_compiler=True)
+        pool = _Pool(self._parts, is_final=True)
+        return pool if pool.may_have_pairs() else None
+
+    def _lane(self, pool: _Pool, row: int) -> Lane:
+        return self._lanes.of[int(pool.operands["launch"][row]), int(pool.operands["task"][row])]
+
+    def _are_of_one_loop(self, pool: _Pool, pairs: Array) -> Array:
+        """Two loops can follow each other with no mark between them."""
+        kinds = keys.joined(*keys.task_of(pool.operands["node"])[pairs].T)
+        _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
+        lanes = ([self._lane(pool, row) for row in rows] for rows in pairs[firsts].tolist())
+        flags = [not one.inferred or bool(one.keys & other.keys) for one, other in lanes]
+        are_of_one: Array = np.array(flags, bool)[kind_of]
+        return are_of_one
+
+    def _place(self, pool: _Pool, row: int) -> tuple[int, int, int]:
+        return self._stream, int(pool.operands["launch"][row]), int(pool.operands["task"][row])
+
+    def _kinds(self, pool: _Pool) -> Array:
+        """Whether two tasks are of one loop depends on the functions of their iterations."""
+        tasks, numbers = keys.task_of(pool.operands["node"]), dict[frozenset[int], int]()
+        lanes = (self._lane(pool, row) for row in keys.first_rows(tasks).tolist())
+        bodies = np.array([numbers.setdefault(lane.keys, len(numbers)) for lane in lanes])
+        own = (pool.operands[key] for key in KIND_COLUMNS)
+        return keys.numbered_rows(pool.groups, bodies[tasks], *own)
+
+    def _in_doubt(self, pool: _Pool, pairs: Array) -> dict[str, Array]:
+        """Those that are, by reason."""
+        is_complete = pool.operands["is_complete"]
+        pairs = pairs.compress(is_complete[pairs[:, 0]] & is_complete[pairs[:, 1]], axis=0)
+        reasons = reasons_for(pairs, pool.doubts, pool.operands["certain"], pool.boxes)
+        found = {reason: pairs.compress(own, axis=0) for reason, own in reasons.items()}
+        rest = pairs[~np.logical_or.reduce(list(reasons.values()))]
+        return {**found, "may_be_parallel": rest[~self._are_of_one_loop(pool, rest)]}
+
+    def _add_doubts(self, pool: _Pool, result: CheckResult) -> None:
+        operands, (pairs, full_loops) = pool.operands, pool.pairs(certain=False)
+        doubts = self._in_doubt(pool, pairs)
+        # Races can fill a loop's limit, and may yet be tolerated.
+        doubted = np.concatenate([pool.groups[own[:, 0]] for own in doubts.values()])
+        full_loops = full_loops[~np.isin(pool.groups[full_loops], doubted)]
+        if full_loops.size:
+            more = pool.examples(full_loops, self._kinds(pool), certain=False)
+            doubts = self._in_doubt(pool, np.concatenate([pairs, more]))
+        for reason, own in doubts.items():
+            _, firsts, counts = np.unique(
+                pool.groups[own[:, 0]], return_index=True, return_counts=True
+            )
+            for (first, second), count in zip(own[firsts].tolist(), counts.tolist(), strict=True):
+                ops = keys.op_of(operands["node"][first]), keys.op_of(operands["node"][second])
+                place, second_task = self._place(pool, first), self._place(pool, second)[2]
+                result.unknown.append(open_pairs(place, reason, *ops, count, second_task))
+
+    @staticmethod
+    def _sides(pool: _Pool, rows: Array, again: Again) -> Iterator[tuple[int, RaceSide]]:
+        for number, (touches, origins) in enumerate(again() if rows.size else ()):
+            sides = RaceSides(Roles(touches, origins))
+            for row in rows[pool.operands["part"][rows] == number].tolist():
+                yield row, sides.of(int(pool.operands["row"][row]))
+
+    def finish(self, again: Again, result: CheckResult) -> None:
+        for launch, task in self._lanes.lost:
+            result.unknown.append(unknown_at((self._stream, launch, task), "no_lane"))
+        if not self._parts or not (pool := self._suspect_pool(again)):
+            return
+        self._add_doubts(pool, result)
+        pairs, full_loops = pool.pairs(certain=True)
+        if not (pairs.size or full_loops.size):
+            return
+        kinds = self._kinds(pool)
+        more = pool.examples(full_loops, kinds, certain=True)
+        pairs, more = (own[self._are_of_one_loop(pool, own)] for own in (pairs, more))
+        listed = describing.distinct_pairs(pool.operands, pairs)
+        more = describing.of_other_kinds(np.concatenate([pairs, more]), listed, kinds)
+        sides = dict(self._sides(pool, np.union1d(listed, more), again))
+        more = describing.of_other_findings(more, listed, pool.groups, sides.__getitem__)
+        pairs = np.concatenate([listed, more])
+        _, bounds = pool.boxes.shared(pairs, assume_overlap=False)
+        for (first, second), own_bounds in zip(pairs.tolist(), bounds, strict=True):
+            result.overlaps.append(describing.overlap(sides[first], sides[second], own_bounds))
+        message = (
+            f"a parallel loop has more than {MAX_PAIRS:,} overlaps. Each finding is listed, but "
+            "its count is too low"
+        )
+        for row in full_loops.tolist():
+            result.notes.append(Remark(*self._place(pool, row), -1, -1, "more_overlaps", message))

@@ -1,0 +1,201 @@
+"""Finds accesses to one cell that nothing orders, and why the runtime made no edge."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.evidence.gaps import can_be_searched, may_lack_stitches
+from tilecodec._debugger.evidence.graph import Graph
+from tilecodec._debugger.evidence.labels import Labels
+from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
+from tilecodec._debugger.verdict.result import CheckResult
+from tilecodec._debugger.verdict.unknowns import unknown_at
+from tilecodec._native.log import OUTCOMES
+from tilecodec._run.stretch import Part
+from tilecodec._run.tasks import FILL
+from tilecodec._trace import keys
+from tilecodec._trace.results import Location, location_of
+from tilecodec._trace.table import TraceTable, positions, with_columns
+from tilecodec.tables._desc import element_range
+from tilecodec.words import AccessType, OpId
+
+_CELL_BITS = 25  # enough for PyPTO's 20,000,000 cells
+_TYPE_BITS, _OP_BITS = 2, 20
+
+
+def records_by_cell(part: Part, searched: Array) -> TraceTable:
+    """The look-ups and fills of the searched tasks, sorted by `group`, function, type, operation
+    and position. A group is one cell under one tag."""
+    records = part.accesses
+    is_usable = (records["slot"] >= 0) & (records["type"] <= AccessType.RD)
+    order = np.flatnonzero(searched[records["task_index"]] & is_usable)
+    table = keys.joined(records["task_index"], records["slot"])
+    order = order[np.lexsort((positions(records)[order], table[order]))]
+    # A tag that comes back after the slot had another is a new one.
+    generation = np.cumsum(keys.starts_of_runs(table[order], records["tag"][order]))
+    cell = generation << _CELL_BITS | records["cell"][order]
+    actor = (records["func"].astype(np.int64) << _TYPE_BITS | records["type"]) << _OP_BITS
+    actor |= records["op"]
+    by_cell = np.lexsort((actor[order], cell))
+    records = records.take(order[by_cell])
+    group = np.cumsum(keys.starts_of_runs(cell[by_cell]))
+    return with_columns(records, group=group, node=keys.instance_keys(records) + records["op"])
+
+
+def starts_of_accesses(records: TraceTable) -> Array:
+    """An operation that both looks a cell up and fills it is one access."""
+    return np.flatnonzero(keys.starts_of_runs(records["group"], records["node"], records["type"]))
+
+
+def unordered(
+    records: TraceTable, graph: Graph, *, assume_edges: bool = False
+) -> tuple[Array, Array]:
+    """Pairs of records, each the first of its access, and a node of each cycle. Tasks with a cycle
+    have no pairs. With `assume_edges`, the pairs are those that no missing edge could order."""
+    starts = starts_of_accesses(records)
+    accesses = {key: records[key][starts] for key in ("group", "func", "type", "node")}
+    if assume_edges:
+        accesses["node"] = graph.merged(accesses["node"])
+        graph = graph.assuming_edges()
+    found, cycles = graph.numbered(accesses["node"]).unordered(accesses)
+    pairs = starts[found[np.lexsort((found[:, 1], found[:, 0]))]]
+    return pairs[~keys.contains(keys.task_of(cycles), records["task_index"][pairs[:, 0]])], cycles
+
+
+class _Side(NamedTuple):
+    """One access. The last three say what its function did to the cell with that type, because a
+    hub looks up for the operations behind it."""
+
+    op: OpId
+    function: str | None
+    is_hub: bool
+    at: Location
+    reads: bool
+    filled: bool
+    looked_up: bool
+    found_stale_tag: bool
+
+
+def _cause(first: _Side, second: _Side) -> str:
+    if not first.filled:
+        return "reads_not_recorded" if first.reads else "write_not_recorded"
+    if not second.looked_up:
+        return "lookup_skipped"
+    return "stale_tag" if second.found_stale_tag else "edge_absent"
+
+
+def _any_in_run(starts: Array, flags: Array) -> Array:
+    """For each row, whether any row of its run has the flag."""
+    return np.repeat(np.logical_or.reduceat(flags, starts), np.diff(starts, append=flags.size))
+
+
+def describe(part: Part, records: TraceTable, pairs: Array) -> Iterator[UnorderedPair]:
+    """`pairs` are rows of `records`, which are sorted by cell."""
+    labels, is_fill = Labels(part), records["outcome"] == FILL
+    is_new_function = keys.starts_of_runs(records["group"], records["func"], records["type"])
+    functions = np.flatnonzero(is_new_function)
+    filled, looked_up = _any_in_run(functions, is_fill), _any_in_run(functions, ~is_fill)
+    stale = _any_in_run(functions, records["outcome"] == OUTCOMES.index("stale_tag"))
+    fills_itself = _any_in_run(starts_of_accesses(records), is_fill)
+    where = positions(records)
+
+    @cache
+    def side(row: int) -> _Side:
+        node = int(records["node"][row])
+        is_hub = labels.is_hub(node)
+        if is_hub is None:  # the log shows a hub as a look-up whose fill is another operation's
+            is_hub = bool(filled[row] and not fills_itself[row])
+        reads = records["type"][row] == AccessType.RD
+        about = keys.op_of(node), labels.function(node), is_hub, location_of(records, row)
+        return _Side(*about, reads, filled[row], looked_up[row], stale[row])
+
+    for first_row, second_row in pairs.tolist():
+        first, second = side(first_row), side(second_row)
+        index, slot = int(records["task_index"][first_row]), int(records["slot"][first_row])
+        tag, cell = int(records["tag"][first_row]), int(records["cell"][first_row])
+        launch = part.launches[index]
+        yield UnorderedPair(
+            *part.place(index),
+            slot=slot,
+            tag=tag,
+            cell=cell,
+            hazard=hazard_of(not first.reads, not second.reads),
+            first=first.op,
+            second=second.op,
+            cause=_cause(first, second),
+            tensor=launch.files.slot_names.get(slot),
+            elements=element_range(launch.desc(slot, int(where[second_row])), cell),
+            first_function=first.function,
+            second_function=second.function,
+            first_is_hub=first.is_hub,
+            second_is_hub=second.is_hub,
+            first_at=first.at,
+            second_at=second.at,
+        )
+
+
+class CellSearch(NamedTuple):
+    """Each pair is with the index of its task. The other two are for each task."""
+
+    pairs: list[tuple[int, UnorderedPair]]
+    searched: Array
+    has_bad_graph: Array
+
+
+def _has_unconfirmed_gap(part: Part, found: list[tuple[int, UnorderedPair]]) -> Array:
+    """For each task. A look-up without its edge is the runtime's fault only if a second witness
+    lacks that edge too."""
+    graphs = part.rows["graphs"]
+    cut = graphs.take(~graphs["complete"] & ~part.having(part.topo.ops)[graphs["task_index"]])
+    sources = zip(cut["task_index"].tolist(), cut["func"].tolist(), strict=True)
+    whole_ops = dict(zip(sources, (cut["ops_seen"] - 1).tolist(), strict=True))
+    doubted = np.zeros(part.task.size, bool)
+    for index, pair in found:
+        is_cut = pair.first.op >= whole_ops.get((index, pair.first.func), math.inf)
+        doubted[index] |= is_cut and pair.cause == "edge_absent"
+    return doubted
+
+
+def search_cells(part: Part, graph: Graph, result: CheckResult) -> CellSearch:
+    """Adds cycles and unknowns to the result."""
+    searched = can_be_searched(part) & ~part.is_silent
+    records = records_by_cell(part, searched)
+    owners = records["task_index"]
+    pairs, cycles = unordered(records, graph)
+    cycles = cycles[can_be_searched(part)[keys.task_of(cycles)]]
+    for node in cycles[keys.first_rows(keys.task_of(cycles))].tolist():
+        message = f"operation {keys.op_of(node)} depends on itself, so the task was not checked"
+        result.faults.append(Remark(*part.place(keys.task_of(node)), -1, -1, "cycle", message))
+    has_bad_graph = part.having({"task_index": keys.task_of(cycles)})
+    searched &= ~has_bad_graph
+    if pairs.size:
+        is_unsure = may_lack_stitches(part)[owners[pairs[:, 0]]]
+        for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
+            result.unknown.append(unknown_at(part.place(index), "cut_stitches"))
+            searched[index] = False
+        pairs = pairs[~is_unsure]
+    if pairs.size and graph.open_functions.size:
+        certain, _ = unordered(records, graph, assume_edges=True)
+        certain = certain[searched[owners[certain[:, 0]]]]
+        is_unsure = ~keys.contains(records["group"][certain[:, 0]], records["group"][pairs[:, 0]])
+        for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
+            result.unknown.append(unknown_at(part.place(index), "cut_graph"))
+        pairs = certain
+    found = []
+    if pairs.size:
+        indices = owners[pairs[:, 0]]
+        found = list(zip(indices.tolist(), describe(part, records, pairs), strict=True))
+        doubted = _has_unconfirmed_gap(part, found)
+        for index in np.flatnonzero(doubted).tolist():
+            result.unknown.append(unknown_at(part.place(index), "unconfirmed_edge"))
+        found = [(index, pair) for index, pair in found if not doubted[index]]
+        searched &= ~doubted
+        has_bad_graph |= doubted
+    result.coverage.accesses += int(searched[owners].sum())
+    return CellSearch(found, searched, has_bad_graph)

@@ -1,0 +1,143 @@
+"""Turns pairs of operands into the entries of a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.races.remedies import bounds_remedy, is_reused_memory, remedy
+from tilecodec._debugger.races.sides import RaceSide
+from tilecodec._debugger.verdict.entries import Overlap, Remark, UnorderedPair, box_text, hazard_of
+from tilecodec._run.stretch import LaunchGroup
+from tilecodec._trace import keys
+from tilecodec._trace.table import joined_position
+
+
+def tensor_text(first: RaceSide, second: RaceSide) -> str:
+    if is_reused_memory(first, second):
+        return "reused workspace"
+    return first.tensor.name or second.tensor.name or f"a {list(first.side.shape)} tensor"
+
+
+def shared_box(first: RaceSide, bounds: Array) -> tuple[tuple[int, int], ...]:
+    return tuple(map(tuple, bounds[: len(first.side.shape)].tolist()))
+
+
+def distinct_pairs(operands: keys.Columns, pairs: Array) -> Array:
+    """One for each two operations, hazard and tensor, in the order of the operations."""
+    nodes, reads = operands["node"][pairs], ~operands["write"][pairs]
+    columns = [*nodes.T, *reads.T, operands["base"][pairs[:, 0]]]
+    order = np.lexsort([pairs[:, 1], pairs[:, 0], *columns[::-1]])
+    return pairs[order[keys.starts_of_runs(*(column[order] for column in columns))]]
+
+
+def of_other_kinds(examples: Array, listed: Array, kinds: Array) -> Array:
+    """The first example of each two kinds of operand that no listed pair has."""
+    own, known = (keys.joined(*kinds[pairs].T) for pairs in (examples, listed))
+    firsts = np.sort(keys.first_rows(own))
+    found: Array = examples[firsts[~keys.contains(known, own[firsts])]]
+    return found
+
+
+def of_other_findings(
+    examples: Array, listed: Array, groups: Array, side_of: Callable[[int], RaceSide]
+) -> Array:
+    """The examples that make a finding, or a hazard of one, that their group does not list yet."""
+    if not examples.size:
+        return examples
+    numbers: dict[Hashable, int] = {}
+    kinds = np.zeros(groups.size, np.int64)
+    for row in np.union1d(examples, listed).tolist():
+        kinds[row] = numbers.setdefault((groups[row], side_of(row).subject), len(numbers))
+    return of_other_kinds(examples, listed, kinds)
+
+
+def _is_one_scatter(first: RaceSide, second: RaceSide) -> bool:
+    is_same = first.scatter is not None and first.scatter == second.scatter
+    return is_same and not is_reused_memory(first, second)
+
+
+def overlap(
+    first: RaceSide,
+    second: RaceSide,
+    bounds: Array,
+    cause: str | None = None,
+    is_implied: bool = False,
+) -> Overlap:
+    advice = remedy(first, second, cause)
+    is_one_view = first.tensor.base == second.tensor.base and first.side.shape == second.side.shape
+    is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
+    return Overlap(
+        *first.place,
+        first=first.op,
+        second_task=second.place[2],
+        second=second.op,
+        hazard=hazard_of(first.write, second.write),
+        tensor=tensor_text(first, second),
+        shared=shared_box(first, bounds),
+        is_one_view=is_one_view and not is_indirect,
+        first_source=first.origin.source,
+        second_source=second.origin.source,
+        first_side=first.side,
+        second_side=second.side,
+        at_fault=advice.at_fault,
+        remedy=advice.text,
+        _is_one_scatter=_is_one_scatter(first, second),
+        _is_implied=is_implied,
+    )
+
+
+def with_sides(pair: UnorderedPair, first: RaceSide, second: RaceSide) -> UnorderedPair:
+    advice = remedy(first, second, pair.cause)
+    pair = replace(pair, first_source=first.origin.source, second_source=second.origin.source)
+    pair = replace(pair, first_side=first.side, second_side=second.side)
+    pair = replace(pair, at_fault=advice.at_fault, remedy=advice.text)
+    return replace(pair, _is_one_scatter=_is_one_scatter(first, second))
+
+
+def out_of_bounds(access: RaceSide) -> Remark:
+    side, verb = access.side, "writes" if access.write else "reads"
+    when = f" ({side.iteration})" if side.iteration else ""
+    tensor = f"{access.tensor.name or 'a tensor'}, whose shape is {list(side.shape)}"
+    message = f"{access.op}{when} {verb} {box_text(side.box)} of {tensor}"
+    fault = Remark(*access.place, -1, -1, "out_of_bounds", message, _subject=f"{verb} {tensor}")
+    return replace(
+        fault, op=access.op, source=access.origin.source, remedy=bounds_remedy(access).text
+    )
+
+
+def _how_they_ran(start: int, finish: int, later_start: int, later_finish: int) -> str | None:
+    if min(start, later_start) < 0:
+        return None
+    if finish < later_start:
+        return "in_order"
+    return "reversed" if later_finish < start else "together"
+
+
+def with_executions(group: LaunchGroup, overlaps: Sequence[Overlap]) -> Iterator[Overlap]:
+    """Adds how the two really ran. Lines tell that better than times, which can be equal."""
+    if not overlaps:
+        return
+    ends = [
+        ((own.launch, own.task, *own.first), (own.launch, own.second_task, *own.second))
+        for own in overlaps
+    ]
+    launch, task, func, op = np.array(ends).reshape(-1, 4).T
+    places, place_of = np.unique(keys.joined(launch, task), return_inverse=True)
+    wanted = keys.node_keys(place_of, func, op)
+    starts, finishes = np.full((2, wanted.size), -1)
+    for rows in group.rows(["executions"]):
+        sent = rows["executions"]
+        sent = sent.take(sent["finished"] & (sent["start_time"] >= 0))
+        own_places = keys.joined(sent["launch"], sent["task"])
+        indices = keys.look_up(places, np.arange(places.size), own_places)
+        nodes = keys.node_keys(indices, sent["func"], sent["op"])
+        for found, prefix in ((starts, ""), (finishes, "finish_")):
+            lines = joined_position(sent[f"{prefix}file"], sent[f"{prefix}line"])
+            np.maximum(found, keys.look_up(nodes, lines, wanted), out=found)
+    spans = np.stack([starts, finishes], axis=1).reshape(-1, 2, 2).tolist()
+    for own, (first, second) in zip(overlaps, spans, strict=True):
+        yield replace(own, ran=_how_they_ran(*first, *second))

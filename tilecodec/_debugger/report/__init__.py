@@ -1,0 +1,139 @@
+"""One self-contained HTML page with a run's findings and tables."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from string import Template
+
+from tilecodec._debugger.check import check_group, combine, open_for_check
+from tilecodec._debugger.report.boxes import draw_boxes
+from tilecodec._debugger.report.neighbourhood import draw_neighbourhood
+from tilecodec._debugger.report.overview import draw_overview
+from tilecodec._debugger.report.slots import Slots
+from tilecodec._debugger.schedule.result import TaskSummary
+from tilecodec._debugger.schedule.summaries import summarise_tasks
+from tilecodec._debugger.verdict.entries import UnorderedPair
+from tilecodec._debugger.verdict.findings import (
+    Finding,
+    Race,
+    Subject,
+    finding_details,
+    finding_title,
+    findings_of,
+)
+from tilecodec._debugger.verdict.result import CheckResult, coverage_lines, sections
+from tilecodec._debugger.verdict.tolerated import without_tolerated
+from tilecodec._io.output import atomic_file
+from tilecodec._io.source import PathLike
+from tilecodec._native.log import OUTCOMES
+from tilecodec._run.run import Run, RunOptions, RunSource
+from tilecodec._text import as_html, plural
+from tilecodec._trace.decoder import Progress
+from tilecodec._trace.loss import LOSS_MEANINGS
+from tilecodec._trace.rows import Numbers
+from tilecodec.tables._drawing import COLOURS
+
+_MAX_ITEMS = 100
+_LEFT_OUT = "Tables left out to keep this page small; --launch brings them in"
+
+
+def _list(title: str, lines: list[str]) -> str:
+    shown = lines[:_MAX_ITEMS]
+    if len(lines) > _MAX_ITEMS:
+        shown.append(f"... and {len(lines) - _MAX_ITEMS:,} more, which `tilecodec check` lists")
+    items = "".join(f"<li>{as_html(line)}</li>" for line in shown)
+    return f"<h3>{title}</h3><ul>{items}</ul>" if lines else ""
+
+
+def _details(finding: Finding, run: Run) -> str:
+    rows = []
+    for label, text, is_code in finding_details(finding, run.arguments):
+        content = f"<code>{as_html(text)}</code>" if is_code else as_html(text)
+        rows.append(f'<dt>{label}</dt><dd class="{label}">{content}</dd>')
+    return f"<dl>{''.join(rows)}</dl>"
+
+
+def _history_button(pair: UnorderedPair) -> str:
+    target = f"{pair.stream},{pair.launch},{pair.slot},{pair.cell},{pair.task}"
+    return f'<button data-show="{target}">Show cell {pair.cell} and its history</button>'
+
+
+def _card(finding: Finding, run: Run, graph: str) -> str:
+    boxes = draw_boxes(finding.overlaps[0]) if finding.overlaps else ""
+    button = _history_button(finding.pairs[0]) if finding.pairs else ""
+    heading = f"<h3>{as_html(finding_title(finding))}</h3>"
+    content = "".join((heading, _details(finding, run), boxes, graph, button))
+    return f'<article class="finding">{content}</article>'
+
+
+def _findings(result: CheckResult, figures: dict[Race, str], run: Run) -> str:
+    found = findings_of(result.races)
+    parts = [_card(own, run, figures.get(own.example, "")) for own in found[:_MAX_ITEMS]]
+    parts.append(_list("More findings", list(map(finding_title, found[_MAX_ITEMS:]))))
+    parts += (_list(title, lines) for title, lines in sections(result).items())
+    losses = [f"{count:,} {LOSS_MEANINGS[reason]}" for reason, count in run.loss.items()]
+    parts.append(_list("Lost from the log", losses))
+    parts += (f'<p class="quiet">{as_html(line)}</p>' for line in coverage_lines(result))
+    return "".join(parts)
+
+
+def _asset(kind: str) -> str:
+    return files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
+
+
+def _page(
+    run: Run, result: CheckResult, figures: dict[Race, str], tasks: list[TaskSummary], slots: Slots
+) -> str:
+    script, style, page = map(_asset, ("js", "css", "html"))
+    shown, left_out = slots.finish()
+    data = f'{{"colours":{json.dumps(COLOURS)},"outcomes":{json.dumps(OUTCOMES)},"slots":{shown}}}'
+    more = f" and {plural(len(run.streams) - 1, 'more stream')}" if len(run.streams) > 1 else ""
+    return Template(page).substitute(
+        source=as_html(run.streams[0] + more),
+        status=result.status,
+        verdict=result.verdict,
+        findings=_findings(result, figures, run),
+        tasks=draw_overview(tasks, result),
+        left_out=_list(_LEFT_OUT, left_out),
+        data=data.replace("<", "\\u003c"),
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def write_report(
+    run: RunSource,
+    path: PathLike,
+    *,
+    launch: Numbers = None,
+    force: bool = False,
+    threads: int | None = None,
+    program: PathLike | None = None,
+    topo: PathLike | None = None,
+    slot_mapping: PathLike | None = None,
+    progress: Progress | None = None,
+) -> CheckResult:
+    """Checks a run, writes the page, and returns what the check found."""
+    options = RunOptions(threads, program, topo, slot_mapping, progress)
+    with atomic_file(path, force) as file:
+        opened, results, slots = open_for_check(run, options, "a report", launch), [], Slots()
+        figures: dict[Race, str] = {}
+        drawn: set[Subject] = set()
+        tasks: list[TaskSummary] = []
+        for group in opened.groups():
+            results.append(check_group(group))
+            tasks += summarise_tasks(group)
+            slots.add(group, results[-1].result.unordered)
+            for finding in findings_of(
+                without_tolerated(results[-1].result, None, strict=False).races
+            ):
+                if len(drawn) < _MAX_ITEMS and finding.subject not in drawn:
+                    drawn.add(finding.subject)
+                    figures[finding.example] = draw_neighbourhood(group, finding.example)
+        result = combine(results, opened)
+        file.write(_page(opened, result, figures, tasks, slots).encode())
+    return result

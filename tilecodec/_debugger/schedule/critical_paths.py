@@ -1,0 +1,79 @@
+"""Measures the graphs of some tasks: their critical paths, and their edges by kind and slot."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.evidence.graph import Graph
+from tilecodec._debugger.evidence.leaf_calls import Operations
+from tilecodec._native.analysis import Measures, NumberedGraph
+from tilecodec._native.log import NAMES
+from tilecodec._run.stretch import Part
+from tilecodec._trace import keys
+
+#: A stitched edge whose kind the log does not give is just that.
+EDGE_KINDS = ("stitched", *NAMES["kind"][1:], "static")
+
+
+class EdgeGroup(NamedTuple):
+    task_index: int
+    kind: int
+    slot: int
+    edges: int
+    implied: int
+    critical: int
+
+
+class Shapes(NamedTuple):
+    """The first two are for each task."""
+
+    critical_path: Array
+    has_cycle: Array
+    edges: list[EdgeGroup]
+
+
+def _critical_edges(measures: Measures, nodes: Array, sources: Array) -> tuple[Array, Array]:
+    """The deepest node of each task, and the edges of one path to each."""
+    owners = keys.task_of(nodes)
+    order = np.lexsort((-measures.depths, owners))
+    deepest = order[keys.starts_of_runs(owners[order])]
+    is_critical, steps = np.zeros(sources.size, bool), measures.arrivals[deepest]
+    while (steps := steps[steps >= 0]).size:
+        is_critical[steps] = True
+        steps = measures.arrivals[sources[steps]]
+    return deepest, is_critical
+
+
+def _kinds_and_slots(part: Part, nodes: Array, sources: Array, targets: Array) -> Array:
+    """`sources` and `targets` are places among the nodes. The first record of an edge made it."""
+    logged = part.rows["edges"]
+    ends = keys.edge_keys(logged)
+    is_known = keys.contains(nodes, ends[0]) & keys.contains(nodes, ends[1])
+    own = keys.joined(*(np.searchsorted(nodes, end[is_known]) for end in ends))
+    rows = keys.look_up(own, np.flatnonzero(is_known), keys.joined(sources, targets))
+    kinds, slots = np.append(logged["kind"], 0)[rows], np.append(logged["stitch_slot"], -1)[rows]
+    is_static = keys.instance_of(nodes[sources]) == keys.instance_of(nodes[targets])
+    return keys.joined(np.where(is_static, EDGE_KINDS.index("static"), kinds), slots)
+
+
+def measure(part: Part, graph: Graph, operations: Operations) -> Shapes:
+    """A hub does no work, so it adds nothing to a path."""
+    nodes = operations.nodes
+    ends = (np.searchsorted(nodes, own) for own in (graph.sources, graph.targets))
+    sources, targets = np.divmod(keys.distinct(keys.joined(*ends)), 2**32)
+    measures = NumberedGraph(nodes, nodes[sources], nodes[targets]).measure(~operations.is_hub)
+    deepest, is_critical = _critical_edges(measures, nodes, sources)
+    lengths = np.zeros(part.task.size, np.int64)
+    lengths[keys.task_of(nodes[deepest])] = measures.depths[deepest]
+
+    kinds, kind_of = np.unique(_kinds_and_slots(part, nodes, sources, targets), return_inverse=True)
+    groups = keys.joined(keys.task_of(nodes[sources]), kind_of)
+    groups, group_of = np.unique(groups, return_inverse=True)
+    own = kinds[groups & 0xFFFFFFFF]
+    counts = (np.bincount(group_of, flags) for flags in (None, measures.implied, is_critical))
+    columns = np.stack([groups >> 32, own >> 32, own.astype(np.int32), *counts], axis=1)
+    has_cycle = part.having({"task_index": keys.task_of(measures.cycles)})
+    return Shapes(lengths, has_cycle, list(map(EdgeGroup._make, columns.astype(np.int64).tolist())))

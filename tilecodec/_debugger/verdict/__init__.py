@@ -1,0 +1,1 @@
+"""What `check` finds, with its wording, its baselines and its SARIF."""

@@ -1,0 +1,177 @@
+"""The entries of a check: races, unknowns, faults and notes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tilecodec._trace.results import Location, Result
+from tilecodec.words import OpId
+
+CAUSES = {
+    "reads_not_recorded": (
+        "The read was looked up but never filled in, so the later write could not find it. "
+        "The runtime skips those fills when the table's read capacity is 0."
+    ),
+    "lookup_skipped": (
+        "The later operation was filled in without a look-up. "
+        "The runtime does not look a slot up until some function has written it in this task."
+    ),
+    "stale_tag": "The later operation's look-up found another tag in the cell, and made no edge.",
+    "edge_absent": "The later operation looked the cell up, but got no edge from the earlier one.",
+    "write_not_recorded": (
+        "The earlier write was looked up but never filled in, so nothing later could find it."
+    ),
+}
+
+
+def hazard_of(first_writes: bool, second_writes: bool) -> str:
+    return "WAR" if not first_writes else "WAW" if second_writes else "RAW"
+
+
+#: The start and the end on each axis.
+Box = tuple[tuple[int, int], ...]
+
+
+def box_text(box: Box) -> str:
+    return f"[{', '.join(f'{start}:{end}' for start, end in box)}]"
+
+
+@dataclass(frozen=True)
+class Side(Result):
+    """One of two operations that race. A field is None or empty where nothing at hand tells it.
+
+    `text` is that of its source line, and `other_sources` are lines that may have made the access
+    instead. It touches `box` of a tensor of that `shape`. A gather or a scatter picks its rows from
+    data, and so `lists_whole_tensor`.
+    """
+
+    function: str | None
+    text: str | None
+    other_sources: tuple[str, ...]
+    iteration: str | None
+    shape: tuple[int, ...]
+    box: Box
+    lists_whole_tensor: bool
+
+
+@dataclass(frozen=True)
+class Overlap(Result):
+    """Two operands that share memory, of operations that nothing orders; one of them writes.
+
+    `shared` is in the first's tensor. It is exact if both have one base and shape, and neither
+    picks rows by index (`is_one_view`). Otherwise it is a box around what they can share.
+    `at_fault` is "kernel" or "runtime". `ran` is "in_order", "together" or "reversed", if the log
+    has both executions.
+    """
+
+    stream: int
+    launch: int
+    task: int
+    first: OpId
+    second_task: int
+    second: OpId
+    hazard: str
+    tensor: str
+    shared: Box
+    is_one_view: bool
+    first_source: str | None
+    second_source: str | None
+    first_side: Side
+    second_side: Side
+    at_fault: str
+    remedy: str
+    ran: str | None = None
+    _is_one_scatter: bool = False
+    #: Whether it would be ordered if the task's other overlaps were.
+    _is_implied: bool = False
+
+    @property
+    def depends_on_indices(self) -> bool:
+        return self.first_side.lists_whole_tensor or self.second_side.lists_whole_tensor
+
+
+_NO_SIDE = Side(None, None, (), None, (), (), False)
+
+
+@dataclass(frozen=True)
+class UnorderedPair(Result):
+    """Two conflicting accesses to one cell that no path orders. `cause` is a key of CAUSES.
+
+    `tensor`, `elements` and the function names are None where nothing at hand tells them.
+    The last six fields are as in `Overlap`.
+    """
+
+    stream: int
+    launch: int
+    task: int
+    slot: int
+    tag: int
+    cell: int
+    hazard: str
+    first: OpId
+    second: OpId
+    cause: str
+    tensor: str | None
+    elements: str | None
+    first_function: str | None
+    second_function: str | None
+    first_is_hub: bool
+    second_is_hub: bool
+    first_at: Location
+    second_at: Location
+    first_source: str | None = None
+    second_source: str | None = None
+    first_side: Side = _NO_SIDE
+    second_side: Side = _NO_SIDE
+    at_fault: str = ""
+    remedy: str = ""
+    _is_one_scatter: bool = False
+
+
+@dataclass(frozen=True)
+class Unknown(Result):
+    """A task that could not be judged; with `task` -1, a part of a launch that has no number.
+
+    If it is about pairs of operands, `first` and `second` are one of `count` such pairs.
+    `running` are the operations that cores still had when the log ended.
+    """
+
+    stream: int
+    launch: int
+    task: int
+    reason: str
+    message: str
+    remedy: str
+    first: OpId | None = None
+    second: OpId | None = None
+    count: int = 1
+    running: tuple[OpId, ...] = ()
+
+
+@dataclass(frozen=True)
+class Remark(Result):
+    """A fault or a note. It stands for `count` like it in one task and slot; -1 means "none".
+
+    One about an operation has that `op`, and its `source` line if that is known. If it never
+    finished, it has its `core`, its `leaf` and all that is `waiting` on it in its task. One about
+    logged errors has their `code`.
+    """
+
+    stream: int
+    launch: int
+    task: int
+    slot: int
+    cell: int
+    kind: str
+    message: str
+    count: int = 1
+    at: Location | None = None
+    op: OpId | None = None
+    source: str | None = None
+    remedy: str | None = None
+    code: str | None = None
+    core: int | None = None
+    leaf: int | None = None
+    waiting: tuple[OpId, ...] = ()
+    #: Remarks of one kind and source line are summed up together only if this is equal too.
+    _subject: str = ""

@@ -1,0 +1,207 @@
+"""What can be missing from a log, and what would make up for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.evidence.gaps import lost_records
+from tilecodec._debugger.verdict.entries import Unknown
+from tilecodec._run.launch import Launch
+from tilecodec._run.stretch import Part
+from tilecodec.words import OpId
+
+_HOST_LOG = (
+    "the host's log (pypto-simulation-*.log) of the launch that was stitched, "
+    "or a device build with ENABLE_COMPILE_VERBOSE_LOG 1"
+)
+_NO_RECORDS = "no task is logged; most likely the control-flow cache served the launch"
+_WHOLE_LOG = "the whole log: all of its rotated files, after the process has ended"
+_RECORDING = (
+    "the whole folder that `tilecodec record` leaves, of a kernel whose own debug_options do not "
+    "set runtime_debug_mode"
+)
+_WHOLE_OPERAND_FILE = "this run's own mem_rawtensor_access.csv, after the process has ended"
+_WHOLE_GRAPHS = (
+    "a run on an NPU under `tilecodec record --device-log`; or larger tiles or less unrolling, "
+    "because the host's logger cuts what it prints of a large loop body"
+)
+_PROGRAM_JSON = "this run's own program.json and dyn_topo.txt, from its output folder"
+_FENCE = "submit_before_loop=True on the later operation's loop, which orders the two"
+#: Only release 9.2 writes the operand file. On others, these take the place of a recording.
+_WITHOUT_OPERAND_FILE = {
+    "no_operands": _WHOLE_GRAPHS,
+    "no_workspace": _WHOLE_GRAPHS,
+    "no_numbers": _FENCE,
+    "no_addresses": "a run on an NPU under `tilecodec record --device-log`, or a serial loop",
+}
+
+# reason: (message, remedy)
+_UNKNOWNS = {
+    "lost_records": ("records are lost", _WHOLE_LOG),
+    "not_submitted": (
+        "the task was never submitted, so its graph is not final",
+        "a log that goes on to the task's submission",
+    ),
+    "launch_unfinished": (
+        "the log ends before the launch does, so later tasks may be missing",
+        _WHOLE_LOG,
+    ),
+    "still_running": (
+        "the log ends while operations run, so the launch may hang",
+        f"{_WHOLE_LOG}; if it had to be killed, these operations hung",
+    ),
+    "schedulers_unfinished": (
+        "the log ends before the schedulers do, so the launch may hang",
+        _WHOLE_LOG,
+    ),
+    "files_disagree": (
+        "a file beside the log disagrees with it, so one of them is damaged or of another run",
+        "the whole log, with this run's own output folder or with none",
+    ),
+    "unread_file": ("a file that may hold a log was not read", "that file, whole and by its name"),
+    "other_error": (
+        "another part of PyPTO than the runtime logged an error, which may have spoilt the run",
+        "a run without that error",
+    ),
+    "cached": (
+        "no access is logged, because the control-flow cache served it",
+        "the host's log (pypto-simulation-*.log) of the launch that built the cache",
+    ),
+    "stock_build": ("a stock device build logs no look-ups, fills or edges", _HOST_LOG),
+    "log_level": (
+        "the launch has no debug records, so the log level was too high",
+        "a run under `tilecodec record`, or with ASCEND_GLOBAL_LOG_LEVEL=0",
+    ),
+    "no_accesses": (
+        "this revision of PyPTO logs no look-ups, fills or edges, and its operands are not known",
+        _RECORDING,
+    ),
+    "unconfirmed_edge": (
+        "a look-up got no edge, or the log lost it, and the logger cut the graph that would tell",
+        "the run's dyn_topo.txt",
+    ),
+    "cut_stitches": (
+        "this revision does not log where some edges come from, and the logger cut a task graph",
+        "the run's dyn_topo.txt",
+    ),
+    "cut_graph": (
+        "the logger cut a task graph, and its missing static edges may order a pair",
+        "the run's output folder, or --program or --topo",
+    ),
+    "may_be_hub": (
+        "an operation may be a hub, which touches nothing",
+        "program.json or dyn_topo.txt, from the run's output folder",
+    ),
+    "may_be_atomic": ("two writes may be atomic, and would then need no order", _PROGRAM_JSON),
+    "no_numbers": (
+        "PyPTO logged an operand without its box, so it may be anywhere in its tensor",
+        _RECORDING,
+    ),
+    "no_box": (
+        "PyPTO gives a write no usable box, as for index_put_ or a convolution, so it may be "
+        "anywhere in its tensor",
+        f"{_PROGRAM_JSON}; with those, {_FENCE}",
+    ),
+    "no_sizes": (
+        "two operands may share memory, depending on how wide their elements are",
+        _PROGRAM_JSON,
+    ),
+    "no_addresses": (
+        "two parallel iterations may use one tensor, whose address is not logged",
+        _RECORDING,
+    ),
+    "only_cache_built": (
+        "two parallel iterations may use one tensor, and a launch that only builds the cache does "
+        "not show where each has its own",
+        "a run of the kernel in simulation, where the schedulers run the launch that is stitched",
+    ),
+    "may_be_parallel": (
+        "two tasks may be iterations of one parallel loop, or of two in a row",
+        "a log in which the schedulers ran the launch that was stitched",
+    ),
+    "no_lane": ("the task is in a parallel loop, but the log lacks its lane", _WHOLE_LOG),
+    "no_operands": ("its operands are not all known, so races can be missed", _RECORDING),
+    "no_workspace": (
+        "the addresses in its workspace are not known, so their reuse was not judged",
+        _RECORDING,
+    ),
+    "nothing_judged": ("no task has an operand", "a run that launches a kernel which does work"),
+    "no_launch": (
+        "the input has no launch",
+        f"a program that gets as far as a launch, and {_HOST_LOG}",
+    ),
+}
+
+
+def unknown_at(place: tuple[int, int, int], reason: str, detail: str = "") -> Unknown:
+    message, remedy = _UNKNOWNS[reason]
+    return Unknown(*place, reason, f"{message} ({detail})" if detail else message, remedy)
+
+
+def with_own_remedy(item: Unknown, launch: Launch, has_operand_file: bool) -> Unknown:
+    """Nobody is told to record a run who has done so."""
+    program = launch.files.program
+    if item.reason not in _WITHOUT_OPERAND_FILE:
+        return item
+    if has_operand_file:
+        return replace(item, remedy=_WHOLE_OPERAND_FILE)
+    if program and program.dialect != "9.2" and launch.image:
+        return replace(item, remedy=_WITHOUT_OPERAND_FILE[item.reason])
+    return item
+
+
+def open_pairs(
+    place: tuple[int, int, int],
+    reason: str,
+    first: OpId,
+    second: OpId,
+    count: int,
+    second_task: int | None = None,
+) -> Unknown:
+    """For `count` pairs of operands that race unless the doubt is settled the other way."""
+    other = str(second) if second_task is None else f"{second} of task {second_task}"
+    detail = f"nothing orders {first} and {other}"
+    return replace(unknown_at(place, reason, detail), first=first, second=second, count=count)
+
+
+def _why_not_by_address(launch: Launch, has_operands: bool) -> str:
+    if has_operands:
+        return "cut_stitches"
+    if launch.logged.kind == "stock":
+        return "stock_build"
+    return "no_accesses" if launch.is_silent and not launch.is_release_02 else "no_operands"
+
+
+def task_unknowns(part: Part, is_left: Array, has_operands: Array) -> Iterator[Unknown]:
+    """`is_left` marks the tasks that were not judged by address, where nothing says why yet."""
+    lost = lost_records(part)
+    for index, detail in lost.items():
+        yield unknown_at(part.place(index), "lost_records", detail)
+    begun, submitted = part.having(part.rows["functions"]), part.having(part.rows["tasks"])
+    for index in np.flatnonzero((begun != submitted) | (begun & is_left)).tolist():
+        if begun[index] and not submitted[index]:
+            yield unknown_at(part.place(index), "not_submitted")
+        elif index not in lost:
+            why = _why_not_by_address(part.launches[index], has_operands[index])
+            yield unknown_at(part.place(index), why if begun[index] else "cached")
+
+
+def launch_unknowns(place: tuple[int, int, int], launch: Launch) -> Iterator[Unknown]:
+    logged = launch.logged
+    if launch.disagreement:
+        yield unknown_at(place, "files_disagree", launch.disagreement)
+    if logged.announced and logged.first_task < 0:
+        if not logged.ended:
+            yield unknown_at(place, "launch_unfinished")
+        elif logged.kind in ("cached", "quiet"):
+            yield unknown_at(place, "cached" if logged.kind == "cached" else "log_level")
+        else:
+            yield replace(unknown_at(place, "cached"), message=_NO_RECORDS)
+    if logged.announced and logged.first_task > 0 and not launch.has_gaps:
+        yield unknown_at(place, "cached", f"tasks 0 to {logged.first_task - 1}")
+    if logged.first_task >= 0 and not logged.ended and not logged.last_task_open:
+        yield unknown_at(place, "launch_unfinished")

@@ -1,1 +1,0 @@
-"""Finding logs, and turning them into batches of columns."""

@@ -1,1 +1,0 @@
-"""Results in words, in files and on a page."""

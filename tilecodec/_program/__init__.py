@@ -1,1 +1,0 @@
-"""The device program: its model, its text, its image and its bundle."""

@@ -1,0 +1,255 @@
+"""The operands of some tasks, each with the memory that it is in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._native.log import NAMES
+from tilecodec._run.launch import Launch
+from tilecodec._run.operands.choice import Chosen, OperandChoice
+from tilecodec._run.operands.listing import Listing
+from tilecodec._run.stretch import LaunchGroup, Part
+from tilecodec._trace import keys
+from tilecodec._trace.rows import concatenate
+from tilecodec._trace.schema import OPERAND_TABLES
+from tilecodec.programs._model import Function, RawTensor
+
+#: The base of an operand whose memory nothing tells.
+NOWHERE = -1
+#: Where workspace is taken to begin if only the program tells of it. No real address is so high.
+POOL_START = 2**59
+WORKSPACE = NAMES["location"].index("workspace")
+#: What judging by address needs of each task, and of its launch.
+ADDRESS_TABLES = (*OPERAND_TABLES, "operations", "expression_tables", "expression_values", "casts")
+LAUNCH_WIDE_TABLES = ("arguments", "lanes", "task_endings")
+
+
+def cast_of(function: Function, raw: RawTensor) -> tuple[bool, int] | None:
+    """Whether it is an outcast, and its index; None in the function's workspace. A location counts
+    on from the incasts."""
+    kind, number = raw.location
+    is_outcast = kind == "outcast"
+    return None if kind == "off" else (is_outcast, number - is_outcast * len(function.incasts))
+
+
+def is_address(bases: Any) -> Any:
+    """Any other base means something only within its task."""
+    return (bases >= 0) & (bases < POOL_START)
+
+
+def _raw_places(function: Function | None) -> Array:
+    """A row for each raw tensor. An incast has twice its index, an outcast one more, and any other
+    -1. Then comes the offset in the function's workspace, or -1."""
+    if not function:
+        return np.zeros((0, 2), np.int64)
+    rows = []
+    for raw in function.raw_tensors:
+        cast = cast_of(function, raw)
+        rows.append((2 * cast[1] + cast[0], -1) if cast else (-1, min(raw.offset, POOL_START)))
+    return np.array(rows, np.int64).reshape(-1, 2)
+
+
+def _workspace_need(launch: Launch, key: int) -> tuple[int, int] | None:
+    """A function's bytes, and those of its pool. A text has only the low bits of a size."""
+    function, image = launch.function_in_image(key), launch.image
+    if function and image and function.mem <= image.inner < POOL_START:
+        return function.mem, image.inner
+    return None
+
+
+def _workspace_starts(part: Part) -> Array:
+    """For each row of `functions`, or -1. A task begins with an empty pool. Each function takes its
+    bytes next, or from the pool's start if they no longer fit."""
+    functions = part.rows["functions"]
+    kinds, kind_of = part.kinds_of(functions)
+    needs = [_workspace_need(*kind) for kind in kinds]
+    starts, used, expected = [], -1, (-1, -1)
+    columns = functions["task_index"].tolist(), functions["func"].tolist(), kind_of.tolist()
+    for task, func, kind in zip(*columns, strict=True):
+        if func == 0:
+            used = 0
+        elif (task, func) != expected:  # the log lacks a function before this one
+            used = -1
+        expected, need = (task, func + 1), needs[kind]
+        if need and used >= 0:
+            size, pool = need
+            start = used if used + size <= pool else 0
+            used = start + size
+        else:
+            start = used = -1
+        starts.append(start)
+    return np.array(starts, np.int64)
+
+
+class Arguments:
+    """The kernel arguments of a group of launches's launches."""
+
+    def __init__(self, group: LaunchGroup) -> None:
+        self._group = group
+        self.table = concatenate(list(group.rows(["arguments"])))["arguments"]
+
+    @cached_property
+    def _buffers(self) -> Array:
+        """Each one's launch and buffer. That is the first that its slot holds, as a kernel can
+        assign another tensor to the name."""
+        slots = keys.joined(self.table["launch"], self.table["slot"])
+        buffers = np.full(slots.size, -1)
+        for rows in self._group.rows(["casts"]):
+            casts = rows["casts"]
+            cast_slots = keys.joined(casts["launch"], casts["slot"])
+            found = keys.look_up(cast_slots, casts["buffer"], slots)
+            buffers = np.where(buffers < 0, found, buffers)
+        return keys.joined(self.table["launch"], buffers)
+
+    def addresses_of(self, launches: Array, buffers: Array) -> Array:
+        """-1 for a buffer that is no argument."""
+        return keys.look_up(self._buffers, self.table["address"], keys.joined(launches, buffers))
+
+
+def _bases_from_program(part: Part, operands: keys.Columns, arguments: Arguments) -> Array:
+    """For operands without an address. A kernel argument gets its own, and workspace one in a pool
+    at POOL_START. Any other buffer gets a base below NOWHERE, from the runtime's number for it."""
+    kinds, kind_of = part.kinds_of(operands)
+    of_kinds = [_raw_places(own.function_in_image(key) or own.function(key)) for own, key in kinds]
+    places, (starts, counts) = keys.pooled(of_kinds, kind_of)
+    is_described = (operands["raw_tensor"] >= 0) & (operands["raw_tensor"] < counts)
+    rows = np.where(is_described, starts + operands["raw_tensor"], -1)
+    cast_numbers, offsets = np.append(places, [[-1, -1]], axis=0)[rows].T
+    casts, instances = part.rows["casts"], keys.instance_keys(operands)
+    logged = keys.instance_keys(casts) + 2 * casts["index"] + casts["outcast"]
+    wanted = np.where(cast_numbers < 0, -1, instances + cast_numbers)
+    buffers = keys.look_up(logged, casts["buffer"], wanted)
+    addresses = arguments.addresses_of(part.launch[operands["task_index"]], buffers)
+    bases = np.where(addresses > 0, addresses, NOWHERE - 1 - buffers)
+    bases[buffers < 0] = NOWHERE
+    if (offsets >= 0).any():
+        functions = keys.instance_keys(part.rows["functions"])
+        workspaces = keys.look_up(functions, _workspace_starts(part), instances)
+        in_pool = (offsets >= 0) & (workspaces >= 0)
+        bases[in_pool] = POOL_START + (workspaces + offsets)[in_pool]
+    return bases
+
+
+def _with_axis(operands: keys.Columns, axes: Array) -> Array:
+    """For each operand, whether one of its axes has the flag."""
+    found = np.zeros(operands["rank"].size, bool)
+    found[np.searchsorted(operands["first_axis"], np.flatnonzero(axes), "right") - 1] = True
+    return found
+
+
+def _borrow_shapes(operands: dict[str, Array]) -> None:
+    """An operand without numbers gets the axes of another that its function has in that tensor."""
+    tensors = keys.numbered_rows(keys.instance_of(operands["node"]), operands["raw_tensor"])
+    lenders = np.flatnonzero(operands["has_box"] & (operands["raw_tensor"] >= 0))
+    rows = keys.look_up(tensors[lenders], lenders, tensors)
+    rows = np.where(operands["has_box"] | (rows < 0), np.arange(rows.size), rows)
+    operands |= {key: operands[key][rows] for key in ("rank", "first_axis", "size")}
+
+
+class Touches:
+    """`operands` has a listing's columns, with `node` and `first_axis`, and whether each `has_box`,
+    `is_empty` and `is_outside` its tensor. These are for each task:
+
+    `wanted`, whether it is one of those here; `is_listed`, whether it has all its operands;
+    `complete`, whether the memory is known of all but its workspace; `has_addresses`, whether that
+    is too; and `has_sizes`.
+    """
+
+    def __init__(self, part: Part, chosen: Chosen, arguments: Arguments) -> None:
+        self.part, self.wanted, self.arguments = part, chosen.wanted, arguments.table
+        operands, self.axes = dict(chosen.listing.operands), chosen.listing.axes
+        owners = operands["task_index"]
+
+        def tasks_with(rows: Array) -> Array:
+            return part.having({"task_index": owners[rows]})
+
+        unplaced = np.flatnonzero(operands["base"] == NOWHERE)
+        # Two kinds of base in one task could not be compared with each other.
+        unplaced = unplaced[~tasks_with(operands["base"] != NOWHERE)[owners[unplaced]]]
+        if unplaced.size:
+            some = {key: column[unplaced] for key, column in operands.items()}
+            operands["base"] = operands["base"].astype(np.int64)
+            operands["base"][unplaced] = _bases_from_program(part, some, arguments)
+        is_placed = operands["base"] != NOWHERE
+        is_lost = ~is_placed & (operands["location"] != WORKSPACE)
+        self.is_listed = chosen.wanted & chosen.complete
+        self.complete = self.is_listed & ~tasks_with(is_lost)
+        self.has_addresses = ~tasks_with(~is_placed)
+        self.has_sizes = ~tasks_with(is_placed & (operands["size"] <= 0))
+        operands["node"] = keys.node_keys(owners, operands["func"], operands["op"])
+        operands["first_axis"] = keys.starts_of_spans(operands["rank"])
+        operands["write"] = operands["write"].astype(bool, copy=False)
+        offset, valid, raw = self.axes["offset"], self.axes["valid"], self.axes["raw"]
+        operands["has_box"] = operands["rank"] > 0
+        operands["is_empty"] = _with_axis(operands, valid <= 0)
+        leaves_axis = (offset < 0) | (offset > raw) | (valid > raw - offset)
+        operands["is_outside"] = _with_axis(operands, leaves_axis) & ~operands["is_empty"]
+        if not operands["has_box"].all():
+            _borrow_shapes(operands)
+        self.operands, self.is_placed = operands, is_placed
+
+    def of_operations(self, nodes: Array) -> tuple[Touches, Array]:
+        """Just the operands of these operations, and the row here of each."""
+        rows, _ = keys.spans(*self.rows_of(keys.distinct(nodes)))
+        some = copy(self)
+        for name in ("operation_starts", "operation_of"):
+            vars(some).pop(name, None)
+        some.operands = {key: column[rows] for key, column in self.operands.items()}
+        some.is_placed = self.is_placed[rows]
+        return some, rows
+
+    @cached_property
+    def operation_starts(self) -> Array:
+        """The first row of each operation."""
+        return np.flatnonzero(keys.starts_of_runs(self.operands["node"]))
+
+    @cached_property
+    def operation_of(self) -> Array:
+        numbers: Array = np.cumsum(keys.starts_of_runs(self.operands["node"])) - 1
+        return numbers
+
+    def rows_of(self, nodes: Array) -> tuple[Array, Array]:
+        """The first row of each of these operations, and its number of rows."""
+        starts = np.searchsorted(self.operands["node"], nodes)
+        return starts, np.searchsorted(self.operands["node"], nodes, "right") - starts
+
+    def span_of(self, node: int) -> range:
+        """The rows of one operation."""
+        starts, counts = self.rows_of(np.array([node]))
+        return range(starts[0], starts[0] + counts[0])
+
+    def covers_tensor(self) -> Array:
+        """For each operand, whether its box is the whole tensor, or is not known."""
+        ranks = self.operands["rank"].astype(np.int64)
+        axes, owners = keys.spans(self.operands["first_axis"], ranks)
+        offset, valid, raw = (self.axes[key][axes] for key in ("offset", "valid", "raw"))
+        covers = np.ones(ranks.size, bool)
+        covers[owners[(offset != 0) | (valid != raw)]] = False
+        return covers | ~self.operands["has_box"]
+
+
+class OperandReader:
+    """Unless `has_tables`, it gives no operands, because without the
+    log's tables those of a file could not be judged in full."""
+
+    def __init__(self, group: LaunchGroup, has_tables: bool = True) -> None:
+        self._choice = OperandChoice(group) if has_tables else None
+        self._arguments = Arguments(group)
+        #: Each with its launch.
+        self.notes = self._choice.notes if self._choice else []
+        self.launches_with_file = self._choice.launches_with_file if self._choice else set()
+
+    def of(self, part: Part) -> Iterator[Touches]:
+        """In groups of a bounded size, which have each task once."""
+        if self._choice:
+            yield from (Touches(part, own, self._arguments) for own in self._choice.of(part))
+            return
+        every, none = np.ones(part.task.size, bool), np.zeros(part.task.size, bool)
+        empty = Listing(part.rows["operands"], part.rows["operand_axes"])
+        yield Touches(part, Chosen(every, empty, none, none), self._arguments)

@@ -1,1 +1,0 @@
-"""Cell-match tables and their descriptors."""

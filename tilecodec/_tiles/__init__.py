@@ -1,1 +1,0 @@
-"""Tile layouts, tile tensors and outcast records."""

@@ -1,0 +1,62 @@
+"""A stretch of a trace."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tilecodec._errors import Error
+from tilecodec._native.log import OUTCOMES, REASONS
+from tilecodec._trace.loss import ROUTINE_LOSS, LossExample
+from tilecodec._trace.schema import TABLE_NAMES
+from tilecodec._trace.table import TraceTable
+
+
+@dataclass(repr=False, eq=False)
+class Batch:
+    """Tables of rows, with what was counted and lost among them.
+
+    A snapshot is always in one batch with its cells and ops. `counts` and `loss` add up over the
+    batches of a trace. `function_names` is keyed by (stream, launch, key), and `program_texts`,
+    as a device logged them, by (stream, launch). `skipped` maps each file that was found but not
+    read to the reason. `examples` has the file, the line and the text of a record for some reasons
+    of loss, and `notes` say why a file beside the log gave no operands.
+    """
+
+    tables: dict[str, TraceTable]
+    counts: dict[str, int]
+    loss: dict[str, int]
+    streams: list[str]
+    files: list[str]
+    skipped: dict[str, str]
+    function_names: dict[tuple[int, int, int], str] = field(default_factory=dict)
+    program_texts: dict[tuple[int, int], bytes] = field(default_factory=dict)
+    _private: dict[str, TraceTable] = field(default_factory=dict)
+    examples: dict[str, LossExample] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    #: Unfiltered tables, from which the operands are still to be made.
+    _evidence: dict[str, TraceTable] = field(default_factory=dict)
+
+    outcomes = OUTCOMES
+    reasons = REASONS
+
+    if TYPE_CHECKING:  # each table is a property
+
+        def __getattr__(self, table: str) -> TraceTable: ...
+
+    def __repr__(self) -> str:
+        shown = ("launches", "snapshots", "fills", "edges")
+        counts = ", ".join(f"{self.counts[key]:,} {key}" for key in shown)
+        damaged = ", with loss" if self.loss.keys() - ROUTINE_LOSS else ""
+        return f"<{type(self).__name__} {counts}{damaged}>"
+
+
+def _table(name: str, batch: Batch) -> TraceTable:
+    if name not in batch.tables:
+        raise Error(f"the table {name} was left out by `tables`")
+    return batch.tables[name]
+
+
+for _name in TABLE_NAMES:
+    setattr(Batch, _name, property(partial(_table, _name), doc=f"The table `{_name}`."))

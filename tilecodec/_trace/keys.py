@@ -1,0 +1,165 @@
+"""Operations and edges as single integers, so that NumPy can sort and match them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise, starmap
+from typing import Any
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec.words import OpId
+
+Columns = Mapping[str, Array]
+
+_OP_BITS, _FUNC_BITS = 20, 11  # the widths of release 0.2, which are the widest
+_TASK_SHIFT = _OP_BITS + _FUNC_BITS
+
+
+def node_keys(task_index: Any, func: Any, op: Any = 0) -> Array:
+    """Sorts by task, then function, then operation."""
+    keys: Array = (np.asarray(task_index, np.int64) << _FUNC_BITS | func) << _OP_BITS | op
+    return keys
+
+
+def instance_keys(table: Columns) -> Array:
+    """The key of operation 0 of each row's function."""
+    return node_keys(table["task_index"], table["func"])
+
+
+def edge_keys(edges: Columns) -> tuple[Array, Array]:
+    """Sources and targets, of stitched edges or of static ones."""
+    source, target = ("func", "func") if "func" in edges else ("src_func", "dst_func")
+    sources = node_keys(edges["task_index"], edges[source], edges["src_op"])
+    return sources, node_keys(edges["task_index"], edges[target], edges["dst_op"])
+
+
+def node_key(task_index: int, op: OpId) -> int:
+    return int(node_keys(task_index, op.func, op.op))
+
+
+def task_of(nodes: Any) -> Any:
+    return nodes >> _TASK_SHIFT
+
+
+def instance_of(nodes: Any) -> Any:
+    return nodes >> _OP_BITS << _OP_BITS
+
+
+def op_of(node: int) -> OpId:
+    return OpId(node >> _OP_BITS & (2**_FUNC_BITS - 1), node & (2**_OP_BITS - 1))
+
+
+def columns_of(nodes: Array) -> Columns:
+    func, op = nodes >> _OP_BITS & (2**_FUNC_BITS - 1), nodes & (2**_OP_BITS - 1)
+    return {"task_index": task_of(nodes), "func": func, "op": op}
+
+
+def joined(high: Any, low: Any) -> Array:
+    """One key for two 32-bit columns."""
+    keys: Array = np.asarray(high, np.int64) << 32 | np.asarray(low).astype(np.uint32)
+    return keys
+
+
+def starts_of_runs(*columns: Array) -> Array:
+    """True for each row that differs from the one before."""
+    starts = np.zeros(columns[0].size, bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def distinct(values: Array) -> Array:
+    ordered = np.sort(values[starts_of_runs(values)])
+    return ordered[starts_of_runs(ordered)]
+
+
+def numbered_rows(*columns: Array) -> Array:
+    """Each row's place among the distinct ones."""
+    order = np.lexsort(columns[::-1])
+    numbers = np.empty(order.size, np.int64)
+    numbers[order] = np.cumsum(starts_of_runs(*(column[order] for column in columns))) - 1
+    return numbers
+
+
+def distinct_rows(table: Columns, *columns: str) -> list[tuple[int, ...]]:
+    order = np.lexsort([table[key] for key in reversed(columns)])
+    firsts = order[starts_of_runs(*(table[key][order] for key in columns))]
+    return list(zip(*(table[key][firsts].tolist() for key in columns), strict=True))
+
+
+def first_rows(values: Array) -> Array:
+    """The first row with each value."""
+    rows: Array = np.unique(values, return_index=True)[1]
+    return rows
+
+
+def row_of(table: Columns, index: Any) -> dict[str, int]:
+    return {key: int(column[index]) for key, column in table.items()}
+
+
+def ordinals(values: Array) -> Array:
+    """How many rows before each have its value."""
+    order = np.argsort(values, kind="stable")
+    numbers = np.arange(values.size)
+    run_starts = np.maximum.accumulate(numbers * starts_of_runs(values[order]))
+    numbers[order] = numbers - run_starts
+    return numbers
+
+
+def starts_of_spans(counts: Array) -> Array:
+    """Where each span starts, if they follow one another with these lengths."""
+    starts: Array = np.cumsum(counts, dtype=np.int64) - counts
+    return starts
+
+
+def pooled(arrays: list[Array], chosen: Array) -> tuple[Array, tuple[Array, Array]]:
+    """The arrays as one, and the start and the length in it of each that is chosen."""
+    counts = np.array(list(map(len, arrays)), np.int64)
+    return np.concatenate(arrays), (starts_of_spans(counts)[chosen], counts[chosen])
+
+
+def spans(starts: Array, counts: Array) -> tuple[Array, Array]:
+    """The rows of all these spans, and the span that each came from."""
+    owners = np.repeat(np.arange(counts.size), counts)
+    shifts = starts - starts_of_spans(counts)
+    return np.arange(owners.size) + shifts[owners], owners
+
+
+def groups_of_size(sizes: Array, limit: int) -> Iterator[slice]:
+    """Consecutive rows whose sizes add up to about `limit`."""
+    starts = np.flatnonzero(starts_of_runs(starts_of_spans(sizes) // limit)).tolist()
+    return starmap(slice, pairwise([*starts, sizes.size]))
+
+
+def look_up(keys: Array, values: Array, wanted: Array, missing: int = -1) -> Array:
+    """The value of each wanted key; for a repeated key, the first."""
+    order = np.argsort(keys, kind="stable")
+    return look_up_sorted(keys[order], values[order], wanted, missing)
+
+
+def look_up_sorted(keys: Array, values: Array, wanted: Array, missing: int = -1) -> Array:
+    if not keys.size:
+        return np.full(wanted.size, missing, np.int64)
+    at = np.minimum(np.searchsorted(keys, wanted), keys.size - 1)
+    return np.where(keys[at] == wanted, values[at].astype(np.int64), missing)
+
+
+def contains(keys: Array, wanted: Array) -> Array:
+    if not keys.size:
+        return np.zeros(np.shape(wanted), bool)
+    ordered = np.sort(keys)
+    found: Array = ordered.take(ordered.searchsorted(wanted), mode="clip") == wanted
+    return found
+
+
+def has_edges(known: tuple[Array, Array], wanted: tuple[Array, Array]) -> Array:
+    """Whether each wanted edge is among the known."""
+    sources = distinct(np.concatenate([known[0], wanted[0]]))
+
+    def packed(source: Array, target: Array) -> Array:
+        return joined(np.searchsorted(sources, source), target & (2**_TASK_SHIFT - 1))
+
+    return contains(packed(*known), packed(*wanted))

@@ -1,0 +1,157 @@
+"""Replays fills and snapshots, to get a slot's whole table at one snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._errors import Error
+from tilecodec._native import cells
+from tilecodec._native.analysis import STEP, STEP_KINDS, ReplayedTables
+from tilecodec._trace import keys
+from tilecodec._trace.loss import LATE_LOSS, gaps_in, has_reason
+from tilecodec._trace.rows import Tables, stacked
+from tilecodec._trace.table import TraceTable, positions, with_columns
+from tilecodec.tables import _memory as memory
+from tilecodec.tables._desc import TableDesc
+from tilecodec.tables._table import Table
+from tilecodec.words import UNSET
+
+REPLAY_TABLES = ("snapshots", "cells", "ops", "fills", "functions", "tasks", "losses")
+_BLOCK_WORDS = 1 << 17
+
+
+def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) -> TraceTable:
+    """Applies the rows, or one launch's up to a position, and returns the contradictions: the place
+    of each, with its `slot`, `cell`, `is_fill`, `may_be_loss`, and the meta words `replayed` and
+    `shown`."""
+    gaps, functions = gaps_in(rows["losses"]), rows["functions"]
+    fills, snapshots = rows["fills"], rows["snapshots"]
+    # Gaps come first, so that they stay before the record that revealed them.
+    sources = [gaps, functions, rows["tasks"], fills, snapshots]
+    places = stacked("contradictions", sources)
+    steps = np.zeros(places.n_rows, STEP)
+    steps["launch"] = places["launch"]
+    ends = np.cumsum([table.n_rows for table in sources[:-1]])
+    gap, begin, submit, fill, show = np.split(steps, ends)
+
+    gap["kind"] = np.where(has_reason(gaps, LATE_LOSS), STEP_KINDS["late_gap"], STEP_KINDS["gap"])
+    begin["kind"] = np.where(functions["func"], STEP_KINDS["boundary"], STEP_KINDS["task_begins"])
+    submit["kind"] = STEP_KINDS["boundary"]
+    fill["kind"] = STEP_KINDS["fill"]
+    for key in ("type", "index", "slot", "cell", "tag", "func", "op"):
+        fill[key] = fills[key]
+    show["kind"] = STEP_KINDS["show"]
+    show["slot"] = snapshots["slot"]
+    for name in ("cell", "op"):
+        counts = snapshots[f"{name}s_seen"]
+        show[f"first_{name}"] = keys.starts_of_spans(counts)
+        show[f"n_{name}s"] = counts
+
+    where = positions(places)
+    order = np.lexsort((where, places["launch"]))
+    n_wanted = order.size if until is None else int(np.count_nonzero(where <= until))
+    found = tables.run(steps.take(order), n_wanted, rows)
+    culprits = order[found["step"]]
+    is_fill = steps["kind"][culprits] == STEP_KINDS["fill"]
+    details = {key: found[key] for key in ("cell", "replayed", "shown", "may_be_loss")}
+    details |= {"slot": steps["slot"][culprits], "is_fill": is_fill}
+    return with_columns(places.take(culprits), **details)
+
+
+@dataclass(repr=False, eq=False)
+class Replay:
+    """The table of one slot at one snapshot. Get one from `show` or `Trace.replay`.
+
+    `n_cells` is None if nothing tells the table's size, and `desc` if no program is at hand.
+    `known` marks the cells that the log determines. `doubts` says in words what is not known, and
+    where the log contradicts itself; a cell that the log shows wins over the replay. `notes`
+    say why a file beside the log is not used.
+    """
+
+    stream: int
+    snapshot: int
+    launch: int
+    task: int
+    slot: int
+    n_cells: int | None
+    desc: TableDesc | None
+    known: Array
+    doubts: list[str]
+    _where: str
+    _tables: ReplayedTables
+    #: What the words that no fill wrote hold, if that is certain.
+    _background: int | None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def complete(self) -> bool:
+        """Whether the size and every cell are known."""
+        return self.n_cells is not None and bool(self.known.all())
+
+    def __repr__(self) -> str:
+        size = "?" if self.n_cells is None else self.n_cells
+        known = f"{np.count_nonzero(self.known)} of {size} cells known"
+        return f"<Replay of snapshot {self.snapshot}, slot {self.slot}, {known}>"
+
+    def _repr_html_(self) -> str | None:
+        return Table.parse(self.render(), self.desc)._repr_html_() if self.complete else None
+
+    def _export(self, capacity: cells.Capacity, first: int, count: int, background: int) -> Array:
+        words = memory.unset_words(count * (1 + sum(capacity)), np.dtype(np.uint64), background)
+        self._tables.export(self.slot, capacity, first, words)
+        return words
+
+    @cached_property
+    def words(self) -> Array:
+        """The runtime's memory. Raises an Error unless every word is known."""
+        if not (self.desc and self.desc.n_cells and self.desc.capacity):
+            cause = "the table's words need its descriptor, which is in the program"
+            raise Error(f"{self._where}: {cause}")
+        if not self.complete or self._background is None:
+            cause = "; ".join(self.doubts) or "nothing shows what its unused entries began with"
+            raise Error(f"{self._where}: not all of the table's words are known: {cause}")
+        return self._export(self.desc.capacity, 0, self.desc.n_cells, self._background)
+
+    @property
+    def table(self) -> Table:
+        """A view of `words`."""
+        words = self.words
+        assert self.desc  # or there would be no words
+        return Table(words, self.desc)
+
+    def _blocks(self) -> Iterator[bytes | memoryview]:
+        capacity = self._tables.state(self.slot).capacity
+        step = _BLOCK_WORDS // (1 + sum(capacity))
+        bounds = [*np.flatnonzero(keys.starts_of_runs(self.known)).tolist(), self.known.size]
+        for start, end in pairwise(bounds):
+            if not self.known[start]:
+                last = b"" if end == start + 1 else b"..%d" % (end - 1)
+                yield b"cell[%d%s]: unknown\n" % (start, last)
+                continue
+            for first in range(start, end, step):
+                count = min(step, end - first)
+                words = self._export(capacity, first, count, UNSET)
+                yield from cells.render(capacity, words, 0, count, first)
+        if self.n_cells is None:
+            yield b"cell[%d..]: unknown, if the table goes on\n" % self.known.size
+
+    def render(self) -> str:
+        """PyPTO's text. Each run of cells that are not known is one line that ends in `unknown`."""
+        return memory.join_blocks(self._blocks())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `show --json` prints."""
+        names = ("stream", "snapshot", "launch", "task", "slot", "n_cells", "complete", "doubts")
+        about = {name: getattr(self, name) for name in names}
+        return {**about, "desc": self.desc and str(self.desc), "text": self.render()}
+
+    def write(self, file: memory.Writable) -> int:
+        """Streams that text to a binary file, and returns its size."""
+        return memory.write_blocks(file, self._blocks())

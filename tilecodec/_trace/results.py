@@ -1,0 +1,92 @@
+"""What all results share: their places in a log, their JSON form and their text."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import Any, NamedTuple, SupportsInt, TextIO
+
+from tilecodec._text import visible
+from tilecodec._trace.table import TraceTable
+from tilecodec.words import OpId
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def location_of(table: TraceTable, row: int) -> Location:
+    return Location(table.names["file"][table["file"][row]], int(table["line"][row]))
+
+
+def told(value: SupportsInt) -> int | None:
+    """A table has -1 where a result has None."""
+    return int(value) if int(value) >= 0 else None
+
+
+def _public_fields(result: Any) -> Iterator[str]:
+    return (item.name for item in fields(result) if not item.name.startswith("_"))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, OpId):
+        return str(value)
+    if isinstance(value, Location):
+        return value._asdict()
+    if is_dataclass(value):
+        return {name: _plain(getattr(value, name)) for name in _public_fields(value)}
+    return [_plain(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def lazy_fields(result: Result) -> Iterator[tuple[str, Any]]:
+    """The items of `to_dict`, with an iterator in place of each list."""
+    for name in _public_fields(result):
+        value = getattr(result, name)
+        yield name, map(_plain, value) if isinstance(value, list) else _plain(value)
+
+
+def _nested_json(value: object, depth: int) -> str:
+    return json.dumps(value, indent=1).replace("\n", "\n" + " " * depth)
+
+
+class Result:
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        plain: dict[str, Any] = _plain(self)
+        return plain
+
+
+class Answer(Result):
+    """The result of a whole command, which prints as that command would."""
+
+    def _lines(self) -> Iterator[str]:
+        raise NotImplementedError
+
+    def _json_fields(self) -> Iterator[tuple[str, Any]]:
+        return iter(self.to_dict().items())
+
+    def write_json(self, file: TextIO) -> None:
+        """Writes `to_dict` as JSON. A long list is never held whole."""
+        for number, (key, value) in enumerate(self._json_fields()):
+            file.write(f'{"," if number else "{"}\n "{key}": ')
+            if not isinstance(value, Iterator):
+                file.write(_nested_json(value, 1))
+                continue
+            count = 0
+            for count, item in enumerate(value, 1):
+                file.write(f"{',' if count > 1 else '['}\n  {_nested_json(item, 2)}")
+            file.write("\n ]" if count else "[]")
+        file.write("\n}\n")
+
+    def __str__(self) -> str:
+        return "\n".join(map(visible, self._lines()))
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        """A notebook gets the notes too, which a command prints to standard error."""
+        notes = (f"note: {own}" for own in getattr(self, "notes", ()) if isinstance(own, str))
+        printer.text("\n".join([str(self), *map(visible, notes)]))

@@ -1,0 +1,202 @@
+"""Feeds files to the C scanners on threads: a plain file in ranges, anything else whole."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
+
+from tilecodec._errors import Error, naming
+from tilecodec._io.blocks import BLOCK_BYTES, Counted, CutError, Readable
+from tilecodec._io.compression import codec_of, decompressed
+from tilecodec._io.source import Source
+from tilecodec._io.text import HEAD_BYTES, is_plain_text, text_blocks
+from tilecodec._native.log import Chunk, Scanner
+from tilecodec._trace.rotation import EDGE_BYTES, FileEdges
+from tilecodec._trace.wrappings import refuse_wrapped
+
+_RESULTS_PER_STEP = 4
+T = TypeVar("T")
+
+CHUNK_BYTES = 8 << 20
+_SMALL_FILE_BYTES = 64 << 10
+_FIRST_OVERRUN_BYTES = 8 << 10
+
+
+def in_one_process(items: Iterator[T]) -> Iterator[T]:
+    """A forked child has none of the threads, and shares the positions of the open files."""
+    pid = os.getpid()
+    for item in items:
+        yield item
+        if os.getpid() != pid:
+            raise Error(
+                "a trace cannot be read on after a fork; call iter_trace in the new process"
+            )
+
+
+def run_ahead(jobs: Iterator[Iterator[T]], threads: int) -> Generator[T, None, None]:
+    from concurrent.futures import ThreadPoolExecutor  # slower to import than a small log to read
+
+    pool, pid = ThreadPoolExecutor(threads, "tilecodec"), os.getpid()
+
+    def step(job: Iterator[T]) -> tuple[Iterator[T], Any]:
+        return job, pool.submit(list, islice(job, _RESULTS_PER_STEP))
+
+    try:
+        started = deque(map(step, islice(jobs, 2 * threads)))
+        while started:
+            job, future = started.popleft()
+            results = future.result()
+            if len(results) == _RESULTS_PER_STEP:
+                started.appendleft(step(job))
+            else:
+                started.extend(map(step, islice(jobs, 1)))
+            yield from results
+    finally:
+        if os.getpid() == pid:  # after a fork, a thread that is gone may hold its locks
+            pool.shutdown(cancel_futures=True)
+
+
+class Piece(NamedTuple):
+    """The events of one stretch of a file. `size` counts its bytes as they are stored, and `head`
+    is how the file starts. Only a file's last piece has `edges`, or a `loss`."""
+
+    chunk: Chunk
+    size: int
+    head: bytes
+    edges: FileEdges | None = None
+    loss: str | None = None
+
+
+def _reuse(spares: list[T], make: Callable[[], T]) -> T:
+    try:
+        return spares.pop()
+    except IndexError:
+        return make()
+
+
+class Scanning:
+    """Gives the pieces of `sources` in order. Hand each chunk back, to reuse its pages."""
+
+    def __init__(self, sources: list[Source], threads: int, chunk_bytes: int) -> None:
+        self._sources, self._chunk_bytes = sources, chunk_bytes
+        # Nothing could wake a thread that waits on a silent pipe.
+        self._threads = threads if all(source.repeatable for source in sources) else 1
+        self._spare_chunks: list[Chunk] = []
+        self._spare_blocks: list[bytearray] = []
+
+    def pieces(self) -> Generator[Piece, None, None]:
+        jobs = chain.from_iterable(map(self._jobs_for, self._sources))
+        is_one_job = len(self._sources) == 1 and self._sources[0].size <= self._chunk_bytes
+        if self._threads == 1 or is_one_job:
+            yield from chain.from_iterable(jobs)
+        else:
+            yield from run_ahead(jobs, self._threads)
+
+    def hand_back(self, chunk: Chunk) -> None:
+        chunk.clear()
+        self._spare_chunks.append(chunk)
+
+    def _chunk(self) -> Chunk:
+        return _reuse(self._spare_chunks, Chunk)
+
+    @contextmanager
+    def _scanner(self, mid_file: bool = False) -> Iterator[Scanner]:
+        block = _reuse(self._spare_blocks, partial(bytearray, BLOCK_BYTES))
+        yield Scanner(block, mid_file=mid_file)
+        self._spare_blocks.append(block)
+
+    def _jobs_for(self, source: Source) -> Iterator[Iterator[Piece]]:
+        if not source.is_file():
+            yield self._scan_whole(source)
+            return
+        with naming(source.name):
+            try:
+                with open(source.path, "rb", buffering=0) as file:
+                    head = file.read(HEAD_BYTES)
+                    size = os.fstat(file.fileno()).st_size
+                    tail = os.pread(file.fileno(), EDGE_BYTES, max(size - EDGE_BYTES, 0))
+            except FileNotFoundError:  # rotated away since it was listed
+                head, tail, size = b"", b"", source.size
+        if codec_of(head) or not is_plain_text(head):
+            yield self._scan_whole(source)
+            return
+        with naming(source.name):
+            refuse_wrapped(head)
+        edges = FileEdges(head[:EDGE_BYTES], tail, size)
+        for start in range(0, max(size, 1), self._chunk_bytes):
+            yield self._scan_range(source, edges, start, min(start + self._chunk_bytes, size))
+
+    def _scan_range(
+        self, source: Source, edges: FileEdges, start: int, end: int
+    ) -> Iterator[Piece]:
+        """Reads rather than maps, because a mapped file that shrinks kills the process."""
+        chunk = self._chunk()
+        with naming(source.name), self._scanner(mid_file=start > 0) as scanner:
+            try:
+                with open(source.path, "rb", buffering=0) as file:
+                    # The byte before the range tells whether a line begins with it.
+                    scanner.read(file.fileno(), max(start - 1, 0), end, chunk)
+                    if end < edges.size:
+                        scanner.hand_over()
+                    for low, high in _overruns(end, edges.size):
+                        if not scanner.wants_more:
+                            break
+                        if high - low == CHUNK_BYTES:
+                            yield Piece(chunk, 0, edges.head)
+                            chunk = self._chunk()
+                        scanner.read(file.fileno(), low, high, chunk)
+                    size_now = os.fstat(file.fileno()).st_size
+            except FileNotFoundError:
+                size_now = -1
+            scanner.finish(chunk)
+        if end < edges.size:
+            yield Piece(chunk, end - start, edges.head)
+        else:
+            changed = size_now != edges.size or size_now < source.size
+            yield Piece(chunk, end - start, edges.head, edges, "changed_files" if changed else None)
+
+    def _scan_whole(self, source: Source) -> Iterator[Piece]:
+        chunk, loss = self._chunk(), None
+        scanned = reported = 0
+        due = self._chunk_bytes
+        head = tail = b""
+        with naming(source.name), source.open_raw() as raw, self._scanner() as scanner:
+            stored = Counted(raw)
+            try:
+                for data in self._blocks_of(source, stored):
+                    if not scanned:
+                        refuse_wrapped(data[:HEAD_BYTES])
+                    scanner.feed(data, chunk)
+                    scanned += len(data)
+                    head += data[: EDGE_BYTES - len(head)]
+                    tail = (tail + data[-EDGE_BYTES:])[-EDGE_BYTES:]
+                    if scanned >= due:
+                        size = stored.total - reported
+                        yield Piece(chunk, size, head)
+                        chunk = self._chunk()
+                        reported += size
+                        due = scanned + self._chunk_bytes
+            except CutError:
+                loss = "cut_files"
+            scanner.finish(chunk)
+        yield Piece(chunk, stored.total - reported, head, FileEdges(head, tail, scanned), loss)
+
+    def _blocks_of(self, source: Source, raw: Readable) -> Iterator[bytes]:
+        blocks = text_blocks(decompressed(raw), max(min(self._chunk_bytes, BLOCK_BYTES), 16))
+        # With too few files to occupy the cores, decompression gets a thread of its own.
+        is_worth_it = len(self._sources) < self._threads and source.size > _SMALL_FILE_BYTES
+        return run_ahead(iter([blocks]), 1) if is_worth_it else blocks
+
+
+def _overruns(start: int, size: int) -> Iterator[tuple[int, int]]:
+    """Growing ranges. Past its own range, a scanner mostly needs just the rest of one line."""
+    step = _FIRST_OVERRUN_BYTES
+    while start < size:
+        yield start, min(start + step, size)
+        start += step
+        step = min(2 * step, CHUNK_BYTES)

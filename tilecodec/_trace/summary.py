@@ -1,0 +1,292 @@
+"""What a run holds, added up over its batches."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tilecodec._text import plural, ranges, table_lines, the_rest
+from tilecodec._trace import keys
+from tilecodec._trace.batch import Batch
+from tilecodec._trace.collector import COUNTS
+from tilecodec._trace.error_records import ROUTINE_CODES, code_name
+from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs
+from tilecodec._trace.launches import ADVICE, launch_kind
+from tilecodec._trace.loss import LOSS_MEANINGS, LossExample
+from tilecodec._trace.results import Answer
+from tilecodec._trace.table import TraceTable
+
+SLOT_COUNTS = ("snapshots", "cut_snapshots", "cells", "fills", "lookups", "edges", "flat_snapshots")
+LAUNCH_COUNTS = ("tasks", "functions", "operands", "executions", "unfinished", "errors")
+_SLOT_TABLES = ("snapshots", "fills", "lookups", "edges", "flat_snapshots")
+#: The tables that a summary is made from.
+SUMMARY_TABLES = (*_SLOT_TABLES, "launches", "tasks", "operand_sources", "executions", "errors")
+_LAUNCH_HEADER = ("stream", "launch", "log", *LAUNCH_COUNTS, "accesses")
+_SLOT_HEADER = ("stream", "slot", "snapshots", "cut", "cells", "fills", "look-ups", "edges", "flat")
+_TOTALS = {
+    "snapshots": "snapshot",
+    "cells": "cell",
+    "ops": "listed op",
+    "fills": "fill",
+    "lookups": "look-up",
+    "edges": "edge",
+    "operands": "operand",
+    "executions": "execution",
+}
+_STREAMS_SHOWN = _SLOTS_SHOWN = 5
+_LAUNCHES_SHOWN = _ERRORS_SHOWN = 8
+_MESSAGE_WIDTH = 70
+
+
+@dataclass
+class ErrorCount:
+    """The records with one code, and the first of them. `code` is None for those without one."""
+
+    code: str | None
+    count: int
+    routine: bool
+    message: str
+    file: str
+    line: int
+
+
+@dataclass(repr=False)
+class Summary(Answer):
+    """`slots` maps (stream, launch, slot) to counts. Slot -1 has the edges that no look-up made.
+
+    `launches` maps (stream, launch) to counts, and `kinds` to what the log has of that launch.
+    `errors` are by code. `examples` and `notes` are those of a `Batch`.
+    """
+
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
+    loss: dict[str, int] = field(default_factory=dict)
+    slots: dict[tuple[int, int, int], Counter[str]] = field(default_factory=dict)
+    streams: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    launches: dict[tuple[int, int], Counter[str]] = field(default_factory=dict)
+    kinds: dict[tuple[int, int], str] = field(default_factory=dict)
+    errors: dict[int, ErrorCount] = field(default_factory=dict)
+    examples: dict[str, LossExample] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"<Summary {self.counts}, loss {self.loss}>"
+
+    def advice(self, is_filtered: bool = False) -> list[str]:
+        """How to get the tables that the run lacks."""
+        launches = defaultdict(list)
+        for stream, launch in self.launches:
+            if (kind := self.kinds.get((stream, launch))) in ADVICE:
+                launches[kind].append((stream, launch))
+        advice = []
+        for kind, places in launches.items():
+            streams, numbers = zip(*places, strict=True)
+            advice.append(
+                f"{ranges('stream', streams)}; {ranges('launch', numbers)}: {ADVICE[kind]}"
+            )
+        tables = ("snapshots", "flat_snapshots", "fills", "lookups", "operands", "executions")
+        if advice or any(self.counts[key] for key in tables):
+            return advice
+        no_tables = f"the input has no tables.\n{HOW_TO_GET_TABLES}"
+        return ["no tables match the filters" if is_filtered else no_tables]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `decode --json` prints."""
+        slots = [
+            {"stream": stream, "launch": launch, "slot": slot}
+            | {key: own[key] for key in SLOT_COUNTS}
+            for (stream, launch, slot), own in sorted(self.slots.items())
+        ]
+        launches = [
+            {
+                "stream": stream,
+                "launch": launch,
+                "kind": self.kinds.get((stream, launch), "unknown"),
+            }
+            | {key: own[key] for key in LAUNCH_COUNTS}
+            for (stream, launch), own in sorted(self.launches.items())
+        ]
+        plain = {**vars(self), "slots": slots, "launches": launches}
+        del plain["kinds"]
+        plain["errors"] = [asdict(error) for _, error in sorted(self.errors.items())]
+        plain["examples"] = {reason: own._asdict() for reason, own in self.examples.items()}
+        return plain
+
+    def _lines(self) -> Iterator[str]:
+        return _summary_lines(self)
+
+
+def _add_totals(total: Summary, part: Summary | Batch) -> None:
+    for own, more in ((total.counts, part.counts), (total.loss, part.loss)):
+        for key, count in more.items():
+            own[key] = own.get(key, 0) + count
+    total.examples = part.examples | total.examples
+    total.notes += (note for note in part.notes if note not in total.notes)
+
+
+def _add_error(summary: Summary, code: int, error: ErrorCount) -> None:
+    if summary.errors.setdefault(code, error) is not error:
+        summary.errors[code].count += error.count
+
+
+def _add_errors(summary: Summary, errors: TraceTable) -> None:
+    codes, firsts, counts = np.unique(errors["code"], return_index=True, return_counts=True)
+    for code, first, count in zip(codes.tolist(), firsts, counts.tolist(), strict=True):
+        row, names = keys.row_of(errors, first), errors.names
+        where = names["message"][row["message"]], names["file"][row["file"]], row["line"]
+        _add_error(summary, code, ErrorCount(code_name(code), count, code in ROUTINE_CODES, *where))
+
+
+def _add_launches(summary: Summary, stream: int, batch: Batch) -> None:
+    sources, executions = batch.operand_sources, batch.executions
+    for key, table, weights in (
+        ("begun", batch.launches, None),
+        ("tasks", batch.tasks, None),
+        ("functions", batch.tasks, batch.tasks["functions"]),
+        ("operands", sources, sources["operands"]),
+        ("executions", executions, None),
+        ("unfinished", executions, ~executions["finished"]),
+        ("errors", batch.errors, None),
+    ):
+        if table.n_rows:
+            launches = keys.distinct(table["launch"])
+            sums = np.bincount(np.searchsorted(launches, table["launch"]), weights).tolist()
+            for launch, count in zip(launches.tolist(), sums, strict=True):
+                summary.launches.setdefault((stream, launch), Counter())[key] += int(count)
+    closed = batch._private["closed_launches"]
+    for values in zip(*(column.tolist() for column in closed.values()), strict=True):
+        logged = dict(zip(closed, values, strict=True))
+        summary.kinds[stream, logged["launch"]] = launch_kind(logged)
+
+
+def _add_slots(summary: Summary, stream: int, table: TraceTable) -> None:
+    places = keys.joined(table["launch"], table["slot"])
+    groups = keys.distinct(places)
+    group_of = np.searchsorted(groups, places)
+    sums = {table.name: np.bincount(group_of)}
+    if table.name == "snapshots":
+        sums["cut_snapshots"] = np.bincount(group_of, ~table["complete"])
+        sums["cells"] = np.bincount(group_of, table["cells_seen"])
+    rows = np.stack([groups >> 32, groups.astype(np.int32), *sums.values()], axis=1)
+    for launch, slot, *counts in rows.astype(np.int64).tolist():
+        own = summary.slots.setdefault((stream, launch, slot), Counter())
+        own.update(dict(zip(sums, counts, strict=True)))
+
+
+def summarise(_inputs: Inputs, stream: int, batches: Iterable[Batch]) -> Summary:
+    summary = Summary()
+    for batch in batches:
+        _add_totals(summary, batch)
+        _add_launches(summary, stream, batch)
+        _add_errors(summary, batch.errors)
+        for name in _SLOT_TABLES:
+            if batch.tables[name].n_rows:
+                _add_slots(summary, stream, batch.tables[name])
+    return summary
+
+
+def joined(parts: Iterable[Summary], inputs: Inputs) -> Summary:
+    """The summaries of all streams as one."""
+    summary = Summary(streams=inputs.stream_names, files=inputs.files, skipped=inputs.skipped)
+    for part in parts:
+        _add_totals(summary, part)
+        summary.slots |= part.slots
+        summary.launches |= part.launches
+        summary.kinds |= part.kinds
+        for code, error in part.errors.items():
+            _add_error(summary, code, error)
+    return summary
+
+
+def _launches(summary: Summary) -> Iterator[str]:
+    accesses: Counter[tuple[int, int]] = Counter()
+    for (stream, launch, _), own in summary.slots.items():
+        accesses[stream, launch] += own["fills"] + own["lookups"]
+    # Those that did not finish come first, because they are what a reader looks for.
+    places = sorted(summary.launches, key=lambda at: (not summary.launches[at]["unfinished"], at))
+    rows = []
+    for place in sorted(places[:_LAUNCHES_SHOWN]):
+        counts = (summary.launches[place][key] for key in LAUNCH_COUNTS)
+        kind = summary.kinds.get(place, "unknown")
+        rows.append((place[0], place[1] if place[1] >= 0 else "-", kind, *counts, accesses[place]))
+    if rows:
+        yield ""
+        yield from table_lines(_LAUNCH_HEADER, rows)
+        yield from the_rest(len(places), _LAUNCHES_SHOWN, "launch")
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _MESSAGE_WIDTH else text[: _MESSAGE_WIDTH - 3] + "..."
+
+
+def _errors(summary: Summary) -> Iterator[str]:
+    errors = sorted(summary.errors.values(), key=lambda error: (error.routine, error.code or ""))
+    rows = [
+        (
+            error.code or "no code",
+            error.count,
+            "(healthy runs have it too)" if error.routine else _shortened(error.message),
+        )
+        for error in errors[:_ERRORS_SHOWN]
+    ]
+    if rows:
+        yield ""
+        yield "Errors:"
+        yield from table_lines((), rows)
+        yield from the_rest(len(errors), _ERRORS_SHOWN, "code")
+
+
+def _slots(summary: Summary) -> Iterator[str]:
+    slots: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+    for (stream, _, slot), own in summary.slots.items():
+        if slot >= 0:
+            slots[stream, slot].update(own)
+
+    def use(place: tuple[int, int]) -> tuple[int, int]:
+        own = slots[place]
+        return own["fills"] + own["lookups"], own["snapshots"] + own["flat_snapshots"]
+
+    busiest = sorted(sorted(slots), key=use, reverse=True)[:_SLOTS_SHOWN]
+    if busiest:
+        yield ""
+        yield "Slots:" if len(slots) <= _SLOTS_SHOWN else "The slots with the most accesses:"
+        rows = [(*place, *(slots[place][key] for key in SLOT_COUNTS)) for place in busiest]
+        yield from table_lines(_SLOT_HEADER, rows)
+        yield from the_rest(len(slots), _SLOTS_SHOWN, "slot")
+
+
+def _loss(summary: Summary) -> Iterator[str]:
+    yield "Lost:" if summary.loss else "Nothing was lost."
+    rows: list[tuple[object, ...]] = []
+    for reason, count in summary.loss.items():
+        rows.append((count, reason, LOSS_MEANINGS[reason]))
+        if example := summary.examples.get(reason):
+            rows.append(("", "", f"first: {_shortened(example.text)}"))
+            rows.append(("", "", f"at {example.file}:{example.line}"))
+    yield from table_lines((), rows)
+    if "host_cut_snapshots" in summary.loss:
+        yield "`tilecodec show` rebuilds a cut snapshot from the fills."
+
+
+def _summary_lines(summary: Summary) -> Iterator[str]:
+    counts = summary.counts
+    sizes = {
+        "stream": len(summary.streams),
+        "file": len(summary.files),
+        "launch": counts["launches"],
+    }
+    yield ", ".join(plural(count, noun) for noun, count in sizes.items())
+    for stream, name in enumerate(summary.streams[:_STREAMS_SHOWN]):
+        yield f"  stream {stream}: {name}"
+    yield from the_rest(len(summary.streams), _STREAMS_SHOWN, "stream")
+    yield from _launches(summary)
+    yield from _errors(summary)
+    yield from _slots(summary)
+    yield ""
+    yield ", ".join(plural(counts[key], noun) for key, noun in _TOTALS.items())
+    yield from _loss(summary)

@@ -1,0 +1,116 @@
+"""Checked reads from a stretch of an image."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any, NamedTuple
+
+from tilecodec._errors import Error, naming
+from tilecodec.programs._image_layouts import ImageLayout
+from tilecodec.programs._model import Expr, Sym
+from tilecodec.tables._desc import TableDesc
+
+
+class Span(NamedTuple):
+    """A list: where it starts, how many elements it has, and the size of one."""
+
+    start: int
+    length: int
+    step: int
+
+    @property
+    def size(self) -> int:
+        return self.length * self.step
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+    @property
+    def positions(self) -> range:
+        return range(self.start, self.end, self.step)
+
+    def holds(self, other: Span) -> bool:
+        on_boundary = (other.start - self.start) % self.step == 0
+        is_inside = self.start <= other.start and other.end <= self.end
+        return not other.length or (on_boundary and is_inside)
+
+
+def round_up(value: int, step: int) -> int:
+    return -(-value // step) * step
+
+
+def sym_of(word: int) -> Sym:
+    return Expr(word - 2**63) if word >> 63 else word
+
+
+class Block:
+    """`data`, which lies at `base` in the file."""
+
+    def __init__(self, data: bytes, base: int, layout: ImageLayout) -> None:
+        self.data, self.base, self.layout = data, base, layout
+
+    def require(self, condition: object, at: int, cause: str) -> None:
+        if not condition:
+            raise Error(f"offset {self.base + at}: {cause}")
+
+    def unpack(self, codes: str, at: int) -> tuple[Any, ...]:
+        self.require(at + struct.calcsize("<" + codes) <= len(self.data), at, "a field is cut")
+        return struct.unpack_from("<" + codes, self.data, at)
+
+    def numbers(self, code: str, span: Span) -> list[int]:
+        return list(self.unpack(f"{span.length}{code}", span.start)) if span.length else []
+
+    def index(self, value: int, count: int, at: int, what: str) -> int:
+        self.require(0 <= value < count, at, f"{what} is {value}, and there are {count}")
+        return value
+
+    def records(self, kind: str, span: Span) -> list[Record]:
+        return [Record(self, kind, start) for start in span.positions]
+
+
+class Record:
+    """Fields by name, at the places that the layout gives for a `kind` of record."""
+
+    def __init__(self, block: Block, kind: str, start: int = 0) -> None:
+        self.block, self.kind, self.start = block, kind, start
+        self._fields = block.layout.records[kind]
+
+    def __contains__(self, field: str) -> bool:
+        return field in self._fields
+
+    def __getitem__(self, field: str) -> int:
+        return self.several(field, 1)[0]
+
+    def get(self, field: str, default: int = 0) -> int:
+        return self[field] if field in self._fields else default
+
+    def at(self, field: str) -> int:
+        return self.start + self._fields[field][1]
+
+    def several(self, field: str, count: int) -> tuple[int, ...]:
+        return self.block.unpack(f"{count}{self._fields[field][0]}", self.at(field))
+
+    def require(self, condition: object, field: str, cause: str) -> None:
+        self.block.require(condition, self.at(field), cause)
+
+    def index(self, field: str, count: int, what: str) -> int:
+        return self.block.index(self[field], count, self.at(field), what)
+
+    def rank(self) -> int:
+        rank = self["rank"]
+        self.require(0 <= rank <= self.block.layout.max_rank, "rank", f"a rank is {rank}")
+        return rank
+
+    def desc(self) -> TableDesc:
+        stored = Record(self.block, "desc", self.at("desc"))
+        rank, words = stored.rank(), stored.get("cell_words", 1)
+        ranks_agree = stored["second_rank"] == rank
+        stored.require(ranks_agree, "second_rank", "a descriptor's two ranks differ")
+        shape, products = stored.several("cell_shape", rank), stored.several("products", rank)
+        capacity: Any = stored.several("capacity", 3) if "capacity" in stored else None
+        with naming(f"offset {self.block.base + stored.start}: a descriptor is damaged"):
+            desc = TableDesc(shape, products, capacity, blank=words == 0)
+        cause = f"a descriptor has {words} words per cell, not {desc.cell_words}"
+        self.require(desc.cell_words == words, "desc", cause)
+        return desc

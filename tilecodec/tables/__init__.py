@@ -1,0 +1,9 @@
+"""Cell-match tables: their descriptors, their words and their text."""
+
+from tilecodec._errors import FillError
+from tilecodec.tables._desc import TableDesc
+from tilecodec.tables._files import read_table
+from tilecodec.tables._flat import FlatTable
+from tilecodec.tables._table import Cell, OpLists, Table
+
+__all__ = ["Cell", "FillError", "FlatTable", "OpLists", "Table", "TableDesc", "read_table"]
