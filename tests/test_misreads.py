@@ -11,7 +11,7 @@ import pytest
 from helpers import contents, needs_cases
 
 import tilecodec as tc
-from tilecodec._io import private_copy
+from tilecodec._io import temporary
 from tilecodec.tables import _files as files
 
 CLEAN = data_sets.run_of("9.2-rows")
@@ -59,7 +59,7 @@ def test_the_manuals_line_for_duckdb(cli, tmp_path, monkeypatch):
 
 
 def test_a_table_outlives_its_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(private_copy, "IN_MEMORY_BYTES", 1)
+    monkeypatch.setattr(files, "IN_MEMORY_BYTES", 1)
     desc = tc.TableDesc.parse("<1> x <300000> memLayout = [4]{1,0,2}")
     words = tc.Table.empty(desc).words
     words.tofile(tmp_path / "dump")
@@ -69,7 +69,7 @@ def test_a_table_outlives_its_file(tmp_path, monkeypatch):
 
 
 def test_a_compressed_table_above_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_WHOLE_FILE", 1 << 20)
+    monkeypatch.setattr(temporary, "MAX_WHOLE_FILE", 1 << 20)
     (tmp_path / "dump.gz").write_bytes(gzip.compress(bytes(2 << 20)))
     with pytest.raises(tc.Error, match=r"dump\.gz: it unpacks to more than the limit"):
         tc.read_table(tmp_path / "dump.gz", DESC)

@@ -12,8 +12,8 @@ from hypothesis import example, given
 from test_runs import sources_of, true_operands, without
 
 import tilecodec as tc
-from tilecodec._io import spool
-from tilecodec._run.operands import choice
+from tilecodec._io import temporary as spool
+from tilecodec._run import part
 from tilecodec._run.side_files import sheet, topo as topo_file
 from tilecodec._trace.rows import concatenate
 
@@ -53,7 +53,7 @@ def test_small_blocks_and_batches_give_the_same_tables(monkeypatch, tmp_path, dr
     monkeypatch.setattr(sheet, "BLOCK_BYTES", 300)
     monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
     monkeypatch.setattr(topo_file, "ROWS_AT_ONCE", 3)
-    monkeypatch.setattr(choice, "OPERANDS_AT_ONCE", 5)
+    monkeypatch.setattr(part, "ROWS_AT_ONCE", 5)
     batches = list(tc.iter_trace(runs, chunk_size=2000, **filters))
     assert concatenate([batch.tables for batch in batches]) == trace.tables
     assert sum(batch.counts["operands"] for batch in batches) == kept.n_rows
@@ -237,5 +237,5 @@ def test_the_other_files_of_an_output_folder_are_not_opened(tmp_path):
 @pytest.mark.parametrize("name", ["9.2-stencil", "9.1-twice", "9.2-stencil-device"])
 def test_a_task_at_a_time_gives_the_same_verdict(monkeypatch, name):
     wanted = tc.check(data_sets.run_of(name)).to_dict()
-    monkeypatch.setattr(topo_file, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(part, "ROWS_AT_ONCE", 1)
     assert tc.check(data_sets.run_of(name)).to_dict() == wanted

@@ -145,7 +145,7 @@ def test_imports_run_downward():
 
 def test_no_modules_import_each_other():
     graph = imports_of(PACKAGE)
-    assert "tilecodec._run.backlog" in graph["tilecodec._run.trace"]
+    assert "tilecodec._run.group" in graph["tilecodec._run.trace"]
     graphlib.TopologicalSorter(graph).prepare()
 
 

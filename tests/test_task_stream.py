@@ -11,9 +11,8 @@ from synthetic import NW, RD, Run, small_launches
 
 import tilecodec as tc
 from tilecodec._debugger.diff import runs
-from tilecodec._io import spool
-from tilecodec._run import stretch
-from tilecodec._run.side_files import topo_runs
+from tilecodec._io import temporary as spool
+from tilecodec._run import group, vetting
 
 
 def report_of(run, folder):
@@ -71,7 +70,7 @@ def test_diff_holds_a_few_tasks_and_not_a_launch(tmp_path):
 
 def test_small_launches_travel_together(tmp_path):
     folder = small_launches(300).save_with_topo(tmp_path)
-    with mock.patch.object(stretch, "Part", wraps=stretch.Part) as groups:
+    with mock.patch.object(group, "Part", wraps=group.Part) as groups:
         result = tc.check(folder)
     assert has_clean_tables(result) and result.coverage.tasks_from_dyn_topo == 300
     assert groups.call_count < 5
@@ -80,8 +79,8 @@ def test_small_launches_travel_together(tmp_path):
 def test_a_topo_that_disagrees_with_every_launch_is_compared_a_few_times(tmp_path):
     run = small_launches(200, key_of=lambda launch: launch % 10)
     run.topo = small_launches(200, key_of=lambda launch: 10 + launch).topo
-    compare = topo_runs.topo_disagreements
-    with mock.patch.object(topo_runs, "topo_disagreements", wraps=compare) as passes:
+    compare = vetting.topo_disagreements
+    with mock.patch.object(vetting, "topo_disagreements", wraps=compare) as passes:
         result = tc.check(run.save_with_topo(tmp_path))
     assert len(result.notes) == 200 and result.coverage.tasks_from_dyn_topo == 0
     assert passes.call_count < 10

@@ -13,8 +13,8 @@ from test_runs import RUNS, WITH_IMAGE, truth_of
 
 import tilecodec as tc
 from tilecodec._debugger.check import open_for_check
+from tilecodec._run.open_run import RunOptions
 from tilecodec._run.operands.memory import WORKSPACE, OperandReader
-from tilecodec._run.run import RunOptions
 
 PAIR = "launch", "task", "first", "second_task", "second", "hazard"
 needs_shared = pytest.mark.skipif(not data_sets.HAS_SHARED, reason="needs the full set of runs")
@@ -92,15 +92,13 @@ def test_the_image_stands_in_for_the_operand_file(tmp_path, name):
 @pytest.mark.parametrize("name", WITH_IMAGE)
 def test_workspace_from_the_image_is_where_the_operand_file_has_it(tmp_path, name):
     def workspace_of(run):
-        for stretch in open_for_check(run, RunOptions(), "check").groups():
-            for tasks in stretch.parts():
-                for touches in OperandReader(stretch).of(tasks):
-                    own = touches.operands["location"] == WORKSPACE
-                    for index in np.unique(touches.operands["task_index"][own]):
-                        bases = touches.operands["base"][
-                            own & (touches.operands["task_index"] == index)
-                        ]
-                        yield (bases - bases[0]).tolist()
+        for group in open_for_check(run, RunOptions(), "check").groups():
+            for part in group.parts():
+                rows = OperandReader(group).of(part).rows
+                own = rows["location"] == WORKSPACE
+                for index in np.unique(rows["task_index"][own]):
+                    bases = rows["base"][own & (rows["task_index"] == index)]
+                    yield (bases - bases[0]).tolist()
 
     computed = workspace_of(copy_without(name, tmp_path, "mem_raw*"))
     assert list(computed) == list(workspace_of(run_of(name)))

@@ -42,8 +42,8 @@ from ._debugger.verdict.sarif import to_sarif as to_sarif
 from ._errors import Error as Error, FillError as FillError, InputWarning as InputWarning
 from ._native.binding import available_kernels as available_kernels, kernel as kernel
 from ._run.decode import decode as decode
-from ._run.launch_files import LaunchFiles as LaunchFiles
-from ._run.logged_program import read_program as read_program, read_table_desc as read_table_desc
+from ._run.launch import LaunchFiles as LaunchFiles
+from ._run.programs import read_program as read_program, read_table_desc as read_table_desc
 from ._run.side_files.topo import Topology as Topology, read_topo as read_topo
 from ._run.trace import Trace as Trace, iter_trace as iter_trace, read_trace as read_trace
 from ._trace.batch import Batch as Batch

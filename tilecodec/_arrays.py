@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -182,3 +183,17 @@ def places_in(ordered: Array, values: Array) -> Array:
     is_start[1:] = values[1:] != values[:-1]
     starts = np.flatnonzero(is_start)
     return np.repeat(ordered.searchsorted(values[starts]), np.diff(starts, append=values.size))
+
+
+def is_npy(data: bytes | Array) -> bool:
+    return bytes(data[: len(np.lib.format.MAGIC_PREFIX)]) == np.lib.format.MAGIC_PREFIX
+
+
+def load_npy(data: bytes | Array) -> Array:
+    # NumPy saves float8_e5m2 under a name that it cannot load.
+    file = io.BytesIO(bytes(data).replace(b"{'descr': '<f1'", b"{'descr': '|V1'", 1))
+    try:
+        array: Array = np.lib.format.read_array(file)
+    except Exception as error:  # NumPy's header parser lets several kinds through
+        raise Error(f"not a usable .npy file: {error}") from None
+    return array

@@ -120,6 +120,31 @@ tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, c
 tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *kinds,
                            const bool *seeds, tc_vec *pairs, tc_vec *cycles);
+
+/* Whole tasks, and what is known of their operands. Those have the access with which no conflict is
+ * missed, and `certain_access` is that with which each conflict is certain. `fullest_graph` has all
+ * edges that a cut task graph may lack, and the same nodes as `graph`. */
+typedef struct {
+    const tc_operands *operands;
+    const uint8_t *certain_access;
+    const int64_t *tasks, *steps;
+    const uint32_t *nodes, *fullest_nodes, *kinds, *teams;
+    const tc_graph *graph, *fullest_graph;
+    const int64_t *task_of_node;
+    size_t n_tasks;
+    /* For each task. Only one that is judged has all its operands, and so can have doubts. */
+    const bool *is_wanted, *is_judged;
+    bool may_tolerate_races;
+} tc_part;
+
+/* Pairs of operands. The examples have one for each two kinds, and take in the pairs that follow
+ * from others. */
+typedef struct {
+    tc_vec *certain, *examples, *doubts, *doubt_examples;
+} tc_judgement;
+
+tc_status tc_judge(const tc_part *part, tc_judgement *judgement);
+
 /* As `tc_find_overlaps`, where nothing orders the steps. No pair is left out until a group has
  * `limit`. */
 tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,

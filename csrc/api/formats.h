@@ -22,9 +22,10 @@ typedef struct {
 typedef struct {
     char delimiter;
     int32_t task, id, key, core_type, leaf, opmagic, wrap, root_hash, leaf_hash, successors;
-    /* Successors go on after the `named` columns. No row may have more than `most`, if that is
-     * above 0. */
-    int32_t named, most;
+    /* Further successors come after the `named` columns. Or they `stand_together`, and push the
+     * later columns along. */
+    int32_t named;
+    bool stand_together;
 } tc_topo_columns;
 
 /* Successors are appended as uint32_t. */

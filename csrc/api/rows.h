@@ -299,6 +299,11 @@ typedef struct {
     bool is_verbose; /* it has the `#trace` records of stitching, which a stock build leaves out */
 } tc_closed_launches_row;
 
+/* A task that may still get rows, and the record with which it began. */
+typedef struct {
+    tc_place place;
+} tc_open_tasks_row;
+
 /* The launch that first filled a cell. */
 typedef struct {
     int32_t launch, slot, cell;

@@ -76,6 +76,8 @@ void tc_merger_begin_file(tc_merger *merger, int32_t file);
 tc_status tc_merger_add(tc_merger *merger, const tc_chunk *chunk);
 /* Counts a loss that the caller saw, at the end of the last chunk. */
 void tc_merger_lose(tc_merger *merger, tc_loss reason);
+/* Adds a row to `open_tasks` for each launch that is in a task. All other tasks have ended. */
+tc_status tc_merger_list_open_tasks(tc_merger *merger);
 tc_status tc_merger_finish(tc_merger *merger);
 /* Copy the cells or ops of the snapshots that the last add or finish produced, whose chunk must
  * still be there. `keep` has an entry for each of those snapshots. */

@@ -11,7 +11,8 @@ typedef struct {
     uint64_t control_thread;
 
     int32_t task, func;
-    int32_t last_task;   /* the latest that the launch has named, or -1 */
+    int32_t last_task; /* the latest that the launch has named, or -1 */
+    tc_place last_task_began;
     bool submitted;      /* `last_task` was */
     bool adrift;         /* records are missing, and that loss is already counted */
     bool has_fresh_loss; /* since the function began */

@@ -211,6 +211,11 @@ tc_status tc_merger_add(tc_merger *m, const tc_chunk *chunk) {
     return end_step(m);
 }
 
+tc_status tc_merger_list_open_tasks(tc_merger *m) {
+    tc_list_open_tasks(&m->processes);
+    return end_step(m);
+}
+
 tc_status tc_merger_finish(tc_merger *m) {
     begin_step(m);
     for (size_t i = 0; i < TC_COUNT(m->threads, log_thread); i++)

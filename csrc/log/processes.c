@@ -114,6 +114,15 @@ tc_launch *tc_launch_of_thread(tc_processes *p, uint64_t thread) {
     return launch ? launch : &p->nowhere;
 }
 
+/* A scheduler runs a launch of which the log has nothing. Where its process has a launch, only the
+ * choice among several is open. */
+static void miss_start(tc_processes *p, const tc_event *e) {
+    for (size_t i = 0; i < count_open(p); i++)
+        if (tc_pid_of(open_at(p, i)->control_thread) == tc_pid_of(e->thread)) return;
+    if (!p->lacks_a_start) tc_launch_lose(&p->nowhere, e->place, TC_LOSS_MISSING_START, 1);
+    p->lacks_a_start = true;
+}
+
 tc_launch *tc_launch_for(tc_processes *p, const tc_event *e) {
     if (e->kind == TC_LAUNCH_BEGINS) return begin_launch(p, e);
     if (e->thread == 0) return &p->nowhere; /* a pasted table */
@@ -124,6 +133,7 @@ tc_launch *tc_launch_for(tc_processes *p, const tc_event *e) {
     }
     tc_launch *launch = e->role == TC_ANY_THREAD ? controlled_by(p, e->thread) : NULL;
     if (!launch) launch = latest_beside(p, e->thread);
+    if (!launch && e->role == TC_SCHEDULER) miss_start(p, e);
     return launch ? launch : &p->nowhere;
 }
 
@@ -134,6 +144,12 @@ void tc_lose_anywhere(tc_processes *p, tc_place at, tc_loss reason, int64_t coun
         count = 0;
     }
     if (count) tc_launch_lose(&p->nowhere, at, reason, count);
+}
+
+void tc_list_open_tasks(tc_processes *p) {
+    for (size_t i = 0; i < count_open(p); i++)
+        if (open_at(p, i)->last_task >= 0)
+            TC_ADD_ROW(p->out, open_tasks, open_at(p, i)->last_task_began);
 }
 
 void tc_close_launches(tc_processes *p) {

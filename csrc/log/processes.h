@@ -19,6 +19,7 @@ typedef struct {
     int32_t n_begun, n_numbered;
     tc_early_cache caches[TC_CACHES_KEPT];
     size_t n_caches;
+    bool lacks_a_start; /* a scheduler ran a launch that never began, and that loss is counted */
 } tc_processes;
 
 tc_processes tc_processes_of(tc_output *out, bool one_process);
@@ -29,5 +30,6 @@ tc_launch *tc_launch_for(tc_processes *p, const tc_event *event);
 tc_launch *tc_launch_of_thread(tc_processes *p, uint64_t thread);
 /* Counts a loss that names no thread, and so may have hit any launch that is under way. */
 void tc_lose_anywhere(tc_processes *p, tc_place at, tc_loss reason, int64_t count);
+void tc_list_open_tasks(tc_processes *p);
 /* Closes every launch, and frees the memory. */
 void tc_close_launches(tc_processes *p);

@@ -63,7 +63,6 @@ static bool take_topo_field(const tc_topo_columns *columns, int32_t column, tc_c
     if (column == columns->id) return tc_take_decimal(c, UINT32_MAX, &row->id);
     if (column == columns->key) return tc_take_decimal(c, UINT32_MAX, &row->key);
     if (column == columns->core_type) return tc_take_decimal(c, UINT32_MAX, &row->core_type);
-    if (columns->most > 0 && column >= columns->most) return false;
     if ((column == columns->successors || column >= columns->named) && tc_left(c)) {
         if (!tc_take_decimal(c, UINT32_MAX, &successor)) return false;
         tc_vec_append(successors, &successor, sizeof successor);
@@ -84,19 +83,33 @@ static bool take_topo_field(const tc_topo_columns *columns, int32_t column, tc_c
     return true;
 }
 
+/* How many more fields a row has than the header. */
+static int32_t surplus_of(const tc_topo_columns *columns, tc_cursor line) {
+    int32_t count = line.end[-1] == columns->delimiter;
+    for (; tc_left(&line); count++) next_field(&line, columns->delimiter);
+    return count - columns->named;
+}
+
 tc_status tc_topo_parse(const tc_topo_columns *columns, const char *text, size_t size, tc_vec *rows,
                         tc_vec *successors, tc_error *error) {
     tc_cursor c = {text, text + size}, line;
     for (int64_t number = -1; next_row(&c, columns->delimiter, &line, &number);) {
         const ptrdiff_t offset = line.at - text;
         tc_topo_row row = {.leaf = -1, .opmagic = -1, .wrap = -1, .line = number};
-        int32_t column = 0;
+        int32_t surplus = columns->stand_together ? surplus_of(columns, line) : 0, column = 0;
         for (; tc_left(&line); column++) {
+            if (column == columns->successors && surplus == -1) column++;
+            if (column == columns->successors + 1 && surplus > 0) column--, surplus--;
             tc_cursor field = next_field(&line, columns->delimiter);
             if (!take_topo_field(columns, column, &field, &row, successors) || tc_left(&field))
                 return fail_at(error, offset, column);
         }
-        bool may_lack_last = columns->successors + 1 == columns->named;
+        /* The last field can be empty. */
+        const int32_t last = columns->named - 1;
+        const bool is_needed = last == columns->task || last == columns->id ||
+                               last == columns->key || last == columns->core_type;
+        const bool may_lack_last =
+            last == columns->successors || (!is_needed && line.end[-1] == columns->delimiter);
         if (column < columns->named - may_lack_last) return fail_at(error, offset, column);
         tc_vec_append(rows, &row, sizeof row);
     }

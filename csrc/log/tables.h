@@ -9,7 +9,7 @@
     X(graphs) X(graph_edges) X(table_sizes) X(losses) X(operations) X(operand_sources)             \
     X(executions) X(errors) X(arguments) X(expression_tables) X(expression_values) X(casts)        \
     X(caches) X(device_tasks) X(lanes) X(returns) X(task_endings)                                  \
-    X(operand_spans) X(texts) X(closed_launches) X(first_fills)
+    X(operand_spans) X(texts) X(closed_launches) X(open_tasks) X(first_fills)
 // clang-format on
 
 #define TC_TABLE(name) TC_TABLE_##name

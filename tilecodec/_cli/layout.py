@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 import tilecodec as tc
-from tilecodec._arrays import as_int
+from tilecodec._arrays import as_int, is_npy, load_npy
 from tilecodec._cli.options import add_flag, add_force, add_json, number
 from tilecodec._cli.output import say, say_json, say_table, warn
 from tilecodec._errors import naming
-from tilecodec._io.npy import is_npy, load_npy
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import source_of
 from tilecodec.tiles._hardware import ARCHITECTURES

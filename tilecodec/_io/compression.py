@@ -44,42 +44,40 @@ class Members:
 
     def __init__(self, raw: Readable, new_decompressor: Callable[[], Any]) -> None:
         self._raw, self._new_decompressor = raw, new_decompressor
-        self.decompressor = new_decompressor()
-        self.unread = b""
+        self._decompressor = new_decompressor()
+        self._unread = b""
 
     def read1(self, size: int) -> bytes:
         while True:
-            if self.decompressor.eof:
-                while not (rest := self.unread.lstrip(b"\0")):
-                    self.unread = self._raw.read(_INPUT_BYTES)
-                    if not self.unread:
+            if self._decompressor.eof:
+                while not (rest := self._unread.lstrip(b"\0")):
+                    self._unread = self._raw.read(_INPUT_BYTES)
+                    if not self._unread:
                         return b""
-                self.decompressor, self.unread = self._new_decompressor(), rest
-            state = self.decompressor
-            data: bytes = state.decompress(self.unread, size)
-            self.unread = state.unused_data if state.eof else getattr(state, "unconsumed_tail", b"")
+                self._decompressor, self._unread = self._new_decompressor(), rest
+            state = self._decompressor
+            data: bytes = state.decompress(self._unread, size)
+            self._unread = state.unused_data if state.eof else b""
             if data:
                 return data
-            if not state.eof and not self.unread:
-                self.unread = self._raw.read(_INPUT_BYTES)
-                if not self.unread:
+            if not state.eof and not self._unread:
+                self._unread = self._raw.read(_INPUT_BYTES)
+                if not self._unread:
                     raise EOFError
 
 
 class Unpacked:
-    """A library's file, with its errors in our words. `where` says how far it has read, and
-    `is_short` that the data is cut although the library cannot tell."""
+    """A library's file, with its errors in our words. `where` says how far it has read."""
 
-    def __init__(self, file: Any, where: Callable[[], int], is_short: bool = False) -> None:
-        self._file, self._where, self._is_short = file, where, is_short
+    def __init__(self, file: Any, where: Callable[[], int]) -> None:
+        self._file, self._where = file, where
         self._is_cut = False
 
     def read(self, size: int) -> bytes:
         try:
             if not self._is_cut:
                 data: bytes = self._file.read1(size)  # `read` would drop what precedes a cut
-                if data or not self._is_short:
-                    return data
+                return data
         except EOFError:
             self._is_cut = True
         except (Error, MemoryError):

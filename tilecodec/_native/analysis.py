@@ -141,6 +141,31 @@ class Examples(NamedTuple):
     seeds: Array
 
 
+class Suspects(NamedTuple):
+    """The fields of `tc_part` that Python works out."""
+
+    possible_access: Array
+    certain_access: Array
+    tasks: Array
+    steps: Array
+    nodes: Array
+    fullest_nodes: Array
+    kinds: Array
+    teams: Array
+    is_wanted: Array
+    is_judged: Array
+    may_tolerate_races: bool
+
+
+class Judgement(NamedTuple):
+    """As `tc_judgement`."""
+
+    certain: Array
+    examples: Array
+    doubts: Array
+    doubt_examples: Array
+
+
 class Measures(NamedTuple):
     """For each node, the weight of the heaviest path into it and that path's last edge or -1; a
     node of each cycle; and for each edge, whether others imply it."""
@@ -161,6 +186,9 @@ class NumberedGraph:
 
     def _numbers(self, nodes: Array) -> Array:
         return np.searchsorted(self.nodes, nodes).astype(np.uint32)
+
+    def _places(self, nodes: Array) -> CData:
+        return pointer(places_in(self.nodes, nodes).astype(np.uint32))
 
     def unordered(self, accesses: Mapping[str, Array]) -> tuple[Array, Array]:
         """Pairs of conflicting accesses that no path orders, and a node of each cycle. Accesses
@@ -183,22 +211,45 @@ class NumberedGraph:
         nodes: Array,
         *,
         assume_overlap: bool,
-        teams: Array | None = None,
         examples: Examples | None = None,
     ) -> tuple[Array, Array]:
         """As `Boxes.concurrent`, for operands whose nodes no path orders; and a node of each cycle.
-        Pairs that follow from others are left out, unless `examples` are asked for. Operands with
-        one number above 0 in `teams` do not conflict."""
+        Pairs that follow from others are left out, unless `examples` are asked for."""
         pairs, cycles, accesses = new_vec(), new_vec(), pointer(access)
         operands = boxes.native(accesses, assume_overlap), _int64s(groups), _int64s(steps)
-        graph = self._native, pointer(places_in(self.nodes, nodes).astype(np.uint32))
+        graph = self._native, self._places(nodes)
         if examples:
             wanted = pointer(examples.kinds.astype(np.uint32)), pointer(examples.seeds)
             call(lib.tc_find_examples, *operands, *graph, *wanted, pairs, cycles)
         else:
-            numbers = ffi.NULL if teams is None else pointer(teams.astype(np.uint32))
-            call(lib.tc_find_overlaps, *operands, *graph, numbers, pairs, cycles)
+            call(lib.tc_find_overlaps, *operands, *graph, ffi.NULL, pairs, cycles)
         return _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
+
+    def judge(
+        self, fullest: NumberedGraph, task_of_node: Array, boxes: Boxes, suspects: Suspects
+    ) -> Judgement:
+        """`fullest` has the same nodes, and all edges that this one may lack."""
+        pairs = [new_vec() for _ in Judgement._fields]
+        possible = pointer(suspects.possible_access)
+        fields = {
+            "operands": boxes.native(possible, True),
+            "certain_access": pointer(suspects.certain_access),
+            "tasks": _int64s(suspects.tasks),
+            "steps": _int64s(suspects.steps),
+            "nodes": self._places(suspects.nodes),
+            "fullest_nodes": self._places(suspects.fullest_nodes),
+            "kinds": pointer(suspects.kinds.astype(np.uint32)),
+            "teams": pointer(suspects.teams.astype(np.uint32)),
+            "graph": self._native,
+            "fullest_graph": fullest._native,
+            "task_of_node": _int64s(task_of_node),
+            "n_tasks": suspects.is_wanted.size,
+            "is_wanted": pointer(suspects.is_wanted),
+            "is_judged": pointer(suspects.is_judged),
+            "may_tolerate_races": suspects.may_tolerate_races,
+        }
+        call(lib.tc_judge, ffi.new("tc_part *", fields), ffi.new("tc_judgement *", pairs))
+        return Judgement(*map(_pairs_in, pairs))
 
     def shortest_path(self, start: int, goal: int) -> Array:
         """The indices of its edges; none if there is no path."""

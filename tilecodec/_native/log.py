@@ -113,6 +113,11 @@ class Merger:
         """Counts a loss that the caller saw, at the end of the last chunk."""
         lib.tc_merger_lose(self._native, REASONS.index(reason))
 
+    def open_tasks(self) -> Array:
+        """The `launch` and `task` of each that may get more rows, with the place where it began."""
+        call(lib.tc_merger_list_open_tasks, self._native)
+        return self.take("open_tasks").copy()
+
     def finish(self) -> None:
         call(lib.tc_merger_finish, self._native)
 

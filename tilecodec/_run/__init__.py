@@ -1,1 +1,1 @@
-"""A run as one stream of tasks, each with its launch, from files or from a `Trace`."""
+"""Pairs launches with the files beside their log, gives their operands, and keeps the ledger."""

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
-from tilecodec._run.reading import map_batches
 from tilecodec._run.slot_names import Slots, slot_numbers
-from tilecodec._trace.decoder import Decoder, Progress
+from tilecodec._run.tables import TableReader
+from tilecodec._trace.decoder import Progress
 from tilecodec._trace.discovery import Paths, find_inputs
 from tilecodec._trace.rows import Numbers, Selection
-from tilecodec._trace.summary import SUMMARY_TABLES, Summary, joined, summarise
+from tilecodec._trace.summary import SUMMARY_TABLES, Summary, summarise
 
 FORMATS = ("csv", "jsonl", "npz", "parquet")
 
@@ -46,12 +47,15 @@ def decode(
     needed = SUMMARY_TABLES if out is None else SUMMARY_TABLES + exported
     inputs = find_inputs(paths)
     selection = Selection(needed, launch=launch, task=task, slot=slot_numbers(slot, inputs))
-    decoder = Decoder(inputs, selection, threads, strict, progress=progress)
+    reader = TableReader(inputs, selection, strict)
+    decoder = reader.decoder(threads, None, progress)
+    run = partial(reader.summary, decoder, scheduler=scheduler)
     if out is None:
-        return joined(map_batches(decoder, summarise, scheduler), decoder.inputs)
-
+        return run(summarise)
     from tilecodec._trace.export import export  # the writers are slow to import
 
     decoder.with_function_names = True
     format = format or ("parquet" if scheduler else "csv")
-    return export(decoder, out, format, exported, force, scheduler)
+    return export(
+        run, out, format, exported, selection.wanted, force=force, on_cluster=bool(scheduler)
+    )

@@ -1,61 +1,159 @@
-"""Finds the output folder of each launch, by its process and its time."""
+"""The files of the output folders, each read when it is first needed.
+
+A folder has two kinds. The program, program.json, kernel_aicpu/ and the slot names are of the
+kernel that was compiled into it. The dumps, dyn_topo.txt and the operand file, get every launch
+that its process stitches until the next compilation, whichever kernel that is of.
+"""
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache, partial
+from typing import Any
 
-from tilecodec._trace.inputs import RunFolder
+from tilecodec._errors import Error
+from tilecodec._io.source import Source
+from tilecodec._run.compiled.kernel import CompiledKernel
+from tilecodec._run.side_files.operand_file import OperandFile, RunAddresses
+from tilecodec._run.side_files.sheet import read_slot_names
+from tilecodec._run.side_files.topo import TopoFile
+from tilecodec._trace.inputs import (
+    OPERAND_FILE,
+    PROGRAM_IMAGE,
+    PROGRAM_TEXT,
+    SLOT_MAPPING,
+    TOPO,
+    Inputs,
+    RunFolder,
+)
+from tilecodec.programs import Program, read_program
+
+_CACHED_FOLDERS = 8
+_READERS: dict[str, Callable[[Source], Any]] = {
+    PROGRAM_TEXT: read_program,
+    PROGRAM_IMAGE: read_program,
+    SLOT_MAPPING: read_slot_names,
+    TOPO: TopoFile,
+    OPERAND_FILE: OperandFile,
+}
+#: Stands in for the folder of a launch that has none, so that options still apply.
+NO_FOLDER = RunFolder("")
 
 
-class FolderChoice(NamedTuple):
-    """`earlier_launches` were given the same folder, and `earlier_runs` of them stitched, and so
-    added to its files. A note says why there is none."""
+class _FolderFiles:
+    """`named` has the contents of the files that options name."""
 
-    folder: RunFolder | None = None
-    earlier_launches: int = 0
-    notes: tuple[str, ...] = ()
-    earlier_runs: int = 0
+    def __init__(self, folder: RunFolder, named: Mapping[str, Any]) -> None:
+        self.folder, self._contents = folder, dict(named)
+        self._problems: dict[str, str] = {}
+
+    def _read(self, name: str) -> Any:
+        if name not in self._contents and name in self.folder.files:
+            try:
+                self._contents[name] = _READERS[name](self.folder.files[name])
+            except Error as error:
+                self._contents[name], self._problems[name] = None, str(error)
+        return self._contents.get(name)
+
+    def problem_with(self, name: str) -> str | None:
+        """Why that file cannot be read, if it is there."""
+        self._read(name)
+        return self._problems.get(name)
 
 
-def _time_of(folder: RunFolder) -> int:
-    return folder.time or 0
+class KernelFiles(_FolderFiles):
+    @property
+    def program(self) -> Program | None:
+        """An image is large, so a text is preferred."""
+        found: Program | None = self._read(PROGRAM_TEXT) or self._read(PROGRAM_IMAGE)
+        return found
+
+    @property
+    def image(self) -> Program | None:
+        """Beside a text, it adds the descriptors that are sized at launch, and the places of
+        operands."""
+        found: Program | None = self._read(PROGRAM_IMAGE)
+        return found
+
+    @property
+    def slot_names(self) -> dict[int, str]:
+        return self._read(SLOT_MAPPING) or {}
+
+    @cached_property
+    def compiled(self) -> CompiledKernel:
+        return CompiledKernel(self.folder.compiled)
+
+
+class Dumps(_FolderFiles):
+    """Both files list the same launches, which are called their runs."""
+
+    @property
+    def topo(self) -> TopoFile | None:
+        found: TopoFile | None = self._read(TOPO)
+        return found if found and found.rows.n_runs else None
+
+    @property
+    def operand_file(self) -> OperandFile | None:
+        found: OperandFile | None = self._read(OPERAND_FILE)
+        return found
+
+    def digest(self, place: int) -> tuple[bytes, ...]:
+        return tuple(file.rows.digest(place) for file in (self.topo, self.operand_file) if file)
+
+
+class DumpIndex:
+    """The little of a folder's dumps that finds a launch in them. It outlasts their rows."""
+
+    def __init__(self, dumps: Callable[[], Dumps]) -> None:
+        self._dumps = dumps
+        topo = dumps().topo
+        #: By the place of each task that is whole.
+        self.checksums = dict(topo.checksums) if topo else {}
+        if topo:
+            self.checksums.pop(topo.open_place, None)
+        file = topo or dumps().operand_file
+        self.n_runs = file.rows.n_runs if file else 0
+
+    @cached_property
+    def runs_with_task(self) -> dict[tuple[int, int], list[int]]:
+        """By a task's number and its checksum."""
+        found = defaultdict(list)
+        for place, checksum in self.checksums.items():
+            found[place & 0xFFFFFFFF, checksum].append(place >> 32)
+        return found
+
+    @cached_property
+    def addresses(self) -> RunAddresses:
+        file = self._dumps().operand_file
+        return file.addresses if file else RunAddresses()
 
 
 class Folders:
-    """Ask it about each launch of one stream, in order."""
+    """Those of a run. A file that an option names must be readable, and is in every folder."""
 
-    def __init__(self, folders: list[RunFolder]) -> None:
-        self._undated = [folder for folder in folders if folder.time is None]
-        self._dated: dict[int | None, list[RunFolder]] = defaultdict(list)
-        for folder in sorted(folders, key=_time_of):
-            if folder.time is not None:
-                self._dated[folder.pid].append(folder)
-                self._dated[None].append(folder)
-        self._launches: Counter[str] = Counter()
-        self._runs: Counter[str] = Counter()
+    def __init__(self, inputs: Inputs) -> None:
+        self.all, self.overrides = inputs.folders, inputs.overrides
+        self.with_dumps = [own for own in self.all if own.has_dumps]
+        self._indexes: dict[RunFolder, DumpIndex] = {}
 
-    def _candidates(self, pid: int | None, time: int | None) -> list[RunFolder]:
-        dated = self._dated[pid]
-        if time is not None:
-            dated = dated[: bisect_right(dated, time, key=_time_of)]
-        if not dated:
-            return self._undated
-        if time is None or (pid is None and any(other.pid != dated[0].pid for other in dated)):
-            return dated
-        return dated[bisect_left(dated, _time_of(dated[-1]), key=_time_of) :]
+    def __getstate__(self) -> dict[str, Any]:
+        lists = {name: vars(self)[name] for name in ("all", "overrides", "with_dumps")}
+        return {**lists, "_indexes": {}}
 
-    def choose(self, pid: int | None, time: int | None, stitches: bool) -> FolderChoice:
-        candidates = self._candidates(pid, time)
-        if not candidates:
-            return FolderChoice()
-        if len(candidates) > 1:
-            names = ", ".join(folder.name for folder in candidates)
-            note = f"the pairing is ambiguous, so none of these folders is used: {names}"
-            return FolderChoice(notes=(note,))
-        [folder] = candidates
-        choice = FolderChoice(folder, self._launches[folder.name], (), self._runs[folder.name])
-        self._launches[folder.name] += 1
-        self._runs[folder.name] += stitches
-        return choice
+    @cached_property
+    def _named(self) -> dict[str, Any]:
+        return {name: _READERS[name](source) for name, source in self.overrides.items()}
+
+    @cached_property
+    def kernel(self) -> Callable[[RunFolder], KernelFiles]:
+        return lru_cache(_CACHED_FOLDERS)(partial(KernelFiles, named=self._named))
+
+    @cached_property
+    def dumps(self) -> Callable[[RunFolder], Dumps]:
+        return lru_cache(_CACHED_FOLDERS)(partial(Dumps, named=self._named))
+
+    def index(self, folder: RunFolder) -> DumpIndex:
+        if folder not in self._indexes:
+            self._indexes[folder] = DumpIndex(partial(self.dumps, folder))
+        return self._indexes[folder]

@@ -9,7 +9,7 @@ import numpy as np
 from tilecodec._arrays import MAX_WORD, Array
 from tilecodec._errors import Error
 from tilecodec._native.analysis import ReplayedTables, TableState
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.replay import REPLAY_TABLES, Replay, apply_steps
 from tilecodec._trace.table import TraceTable, positions

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -10,55 +11,68 @@ from typing import Any
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error, naming
 from tilecodec._io.source import PathLike
-from tilecodec._run.backlog import Backlog
-from tilecodec._run.launch import LAUNCH_TABLES
-from tilecodec._run.launch_files import FileCache, LaunchFiles
-from tilecodec._run.reading import read_batches, read_whole
+from tilecodec._run.folders import Folders
+from tilecodec._run.group import LaunchGroup, LoggedGroups
+from tilecodec._run.launch import LaunchFiles, fullest_program
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
 from tilecodec._run.slot_names import Slots, slot_numbers
-from tilecodec._run.stretch import LaunchGroup
-from tilecodec._trace.batch import Batch
-from tilecodec._trace.decoder import Decoder, Progress
+from tilecodec._run.tables import TableReader
+from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._trace.batch import Batch, Decoded
+from tilecodec._trace.decoder import Progress
 from tilecodec._trace.discovery import Paths, find_inputs
+from tilecodec._trace.inputs import Inputs
 from tilecodec._trace.replay import REPLAY_TABLES, Replay
-from tilecodec._trace.rows import Numbers, Selection, Tables, of_stream, span
+from tilecodec._trace.rows import Numbers, Selection, Tables, empty_table, of_stream, span
 from tilecodec.programs._program import Program
 from tilecodec.programs._reader import parse_text
+
+
+@dataclass
+class DecodedRun:
+    """All that a `Trace` was made from. It gives its streams as a decoder does."""
+
+    inputs: Inputs
+    selection: Selection
+    folders: Folders
+    whole: Decoded
+
+    def require(self, question: str, tables: Iterable[str]) -> None:
+        present = {"arguments", *self.whole.batch.tables}
+        if missing := ", ".join(name for name in tables if name not in present):
+            raise Error(f"{question} needs the tables {missing}: read the trace without `tables`")
+        if self.selection.wanted.keys() - {"launch"}:
+            remedy = "read the trace without `task` and `slot`"
+            raise Error(f"{question} needs whole launches: {remedy}")
+
+    def groups(
+        self, stream: int, selection: Selection, emptied: Iterable[str] = ()
+    ) -> Iterator[LaunchGroup]:
+        own = self.whole.of_stream(as_int(stream, "stream", len(self.inputs.streams) - 1))
+        tables = {"arguments": empty_table("arguments"), **own.batch.tables}
+        tables |= {name: empty_table(name) for name in emptied}
+        groups = LoggedGroups(self.inputs, stream, selection.within(self.selection), self.folders)
+        return chain(groups.add(own, tables), groups.finish())
 
 
 class Trace(Batch):
     """All rows of a run, and the files beside its logs. Get one from `read_trace`."""
 
-    def __init__(self, decoder: Decoder) -> None:
-        self._inputs, self._selection = decoder.inputs, decoder.selection
-        self._cache = FileCache(decoder.inputs.overrides)
-        super().__init__(**vars(read_whole(decoder, self._cache)))
+    def __init__(self, run: DecodedRun) -> None:
+        super().__init__(**vars(run.whole.batch))
+        self._run = run
         self._launches: dict[int, dict[int, LaunchGroup]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_launches": {}}
 
-    def _require(self, question: str, tables: Iterable[str]) -> None:
-        if missing := ", ".join(name for name in tables if name not in self.tables):
-            raise Error(f"{question} needs the tables {missing}: read the trace without `tables`")
-        if self._selection.wanted.keys() - {"launch"}:
-            remedy = "read the trace without `task` and `slot`"
-            raise Error(f"{question} needs whole launches: {remedy}")
-
     def _snapshots_of(self, stream: int) -> Tables:
         stream = as_int(stream, "stream", len(self.streams) - 1)
         return of_stream({"snapshots": self.snapshots}, stream)
 
-    def _groups(
-        self, stream: int, selection: Selection, replaced: Tables | None = None
-    ) -> Iterator[LaunchGroup]:
-        stream = as_int(stream, "stream", len(self.streams) - 1)
-        backlog = Backlog(self._inputs, stream, [self._selection, selection], self._cache)
-        return chain(backlog.add(self, {**self.tables, **(replaced or {})}), backlog.finish())
-
     def _launch(self, stream: int, launch: int) -> LaunchGroup:
         if stream not in self._launches:
-            groups = self._groups(stream, Selection(self.tables))
+            groups = self._run.groups(stream, Selection({*self.tables, *LAUNCH_TABLES}))
             singles = (single for group in groups for single in group.split())
             self._launches[stream] = {
                 single.logged_launches[0].launch: single for single in singles
@@ -71,12 +85,14 @@ class Trace(Batch):
 
     def launch_files(self, launch: int = 0, stream: int = 0) -> LaunchFiles:
         """The program, dyn_topo.txt and slot names that were paired with a launch."""
-        self._require("pairing files with launches", LAUNCH_TABLES)
-        return self._launch(stream, launch).launches[launch].files
+        self._run.require("pairing files with launches", LAUNCH_TABLES)
+        return LaunchFiles(self._launch(stream, launch).launches[launch])
 
     def program(self, launch: int = 0, stream: int = 0) -> Program | None:
         """A launch's program: from its image, which tells most, or its text, or the log itself."""
-        return self.launch_files(launch, stream)._fullest_program()
+        self._run.require("pairing files with launches", LAUNCH_TABLES)
+        own = self._launch(stream, launch).launches[launch]
+        return fullest_program(own.program, own.kernel.image)
 
     @cached_property
     def programs(self) -> dict[tuple[int, int], Program]:
@@ -96,7 +112,7 @@ class Trace(Batch):
         stream: int = 0,
     ) -> int:
         """The last snapshot that matches. Asks for a launch or a slot if several do."""
-        slots = slot_numbers(slot, self._inputs)
+        slots = slot_numbers(slot, self._run.inputs)
         wanted = Selection("snapshots", launch=launch, task=task, slot=slots)
         matches = wanted.of(self._snapshots_of(stream))["snapshots"]
         found = only_snapshot(last_snapshots(matches), self.streams[stream])
@@ -104,13 +120,17 @@ class Trace(Batch):
 
     def replay(self, k: int, stream: int = 0) -> Replay:
         """The whole table at snapshot `k`, also where the log cut it."""
-        self._require("replay", (*REPLAY_TABLES, *LAUNCH_TABLES))
+        self._run.require("replay", (*REPLAY_TABLES, *LAUNCH_TABLES))
         snapshots = self._snapshots_of(stream)["snapshots"]
         k = as_int(k, "snapshot", 2**31 - 1)
         found = snapshots.take(span(snapshots["snapshot"], k, k))
         if not found.n_rows:
             raise no_such_snapshot(self.streams[stream], k, snapshots.n_rows)
         return rebuild(self._launch(stream, int(found["launch"][0])), found)
+
+
+def decoded_run(trace: Trace) -> DecodedRun:
+    return trace._run
 
 
 def read_trace(
@@ -137,9 +157,11 @@ def read_trace(
     """
     inputs = find_inputs(paths, program, topo, slot_mapping)
     selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
-    decoder = Decoder(inputs, selection, threads, strict, chunk_size, progress)
+    reader = TableReader(inputs, selection, strict)
+    decoder = reader.decoder(threads, chunk_size, progress)
     decoder.with_first_fills = decoder.with_function_names = True
-    return Trace(decoder)
+    folders = reader.folders or Folders(inputs)
+    return Trace(DecodedRun(inputs, selection, folders, reader.whole(decoder)))
 
 
 def iter_trace(
@@ -157,6 +179,7 @@ def iter_trace(
     """The tables of `read_trace` in batches of about 10 MB, each from one stream."""
     inputs = find_inputs(paths)
     selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
-    decoder = Decoder(inputs, selection, threads, strict, chunk_size, progress)
+    reader = TableReader(inputs, selection, strict)
+    decoder = reader.decoder(threads, chunk_size, progress)
     decoder.with_function_names = True
-    return read_batches(decoder)
+    return reader.batches(decoder)

@@ -1,14 +1,17 @@
-"""A stretch of a trace."""
+"""Some rows of a trace."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._native.log import OUTCOMES, REASONS
 from tilecodec._trace.loss import ROUTINE_LOSS, LossExample
+from tilecodec._trace.rows import of_stream
 from tilecodec._trace.schema import TABLE_NAMES
 from tilecodec._trace.table import TraceTable
 
@@ -32,11 +35,8 @@ class Batch:
     skipped: dict[str, str]
     function_names: dict[tuple[int, int, int], str] = field(default_factory=dict)
     program_texts: dict[tuple[int, int], bytes] = field(default_factory=dict)
-    _private: dict[str, TraceTable] = field(default_factory=dict)
     examples: dict[str, LossExample] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    #: Unfiltered tables, from which the operands are still to be made.
-    _evidence: dict[str, TraceTable] = field(default_factory=dict)
 
     outcomes = OUTCOMES
     reasons = REASONS
@@ -50,6 +50,26 @@ class Batch:
         counts = ", ".join(f"{self.counts[key]:,} {key}" for key in shown)
         damaged = ", with loss" if self.loss.keys() - ROUTINE_LOSS else ""
         return f"<{type(self).__name__} {counts}{damaged}>"
+
+
+class Decoded(NamedTuple):
+    """A batch, with what else the merger knew at its end.
+
+    `evidence` has the rows of some tables whatever the filters are. `open_tasks` are those that may
+    get more rows, and `closed_launches` will get none.
+    """
+
+    batch: Batch
+    evidence: Mapping[str, TraceTable]
+    open_tasks: Array
+    closed_launches: TraceTable
+    first_fills: TraceTable
+
+    def of_stream(self, stream: int) -> Decoded:
+        """For one that has all streams."""
+        batch = replace(self.batch, tables=dict(of_stream(self.batch.tables, stream)))
+        launches = of_stream({"closed": self.closed_launches, "fills": self.first_fills}, stream)
+        return Decoded(batch, of_stream(self.evidence, stream), self.open_tasks, *launches.values())
 
 
 def _table(name: str, batch: Batch) -> TraceTable:

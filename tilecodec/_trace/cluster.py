@@ -9,12 +9,12 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from tilecodec._errors import Error, import_extra
-from tilecodec._trace.batch import Batch
+from tilecodec._trace.batch import Decoded
 from tilecodec._trace.decoder import Decoder
 from tilecodec._trace.inputs import Inputs
 
 T = TypeVar("T")
-StreamWork = Callable[[Inputs, int, Iterator[Batch]], T]
+StreamWork = Callable[[Inputs, int, Iterator[Decoded]], T]
 
 _CONNECT_SECONDS = 10
 WORKER_SECONDS = 20

@@ -11,7 +11,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native.log import NAMES, REASONS, Merger
-from tilecodec._trace.batch import Batch
+from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.function_names import FunctionNames
 from tilecodec._trace.inputs import Inputs
 from tilecodec._trace.loss import LossExample
@@ -198,22 +198,21 @@ class Collector:
             self._store("errors", errors, self._selection.mask("errors", errors))
 
     def _finished(self, tables: dict[str, _Columns]) -> dict[str, TraceTable]:
-        return {name: TraceTable(name, own.finish(), self._names) for name, own in tables.items()}
+        return {
+            name: TraceTable(name, own.finish(), self._names, self._functions)
+            for name, own in tables.items()
+        }
 
-    def batch(self) -> Batch:
-        tables = self._finished(self._columns)
-        private = {name: tables.pop(name) for name in PRIVATE_TABLES}
+    def batch(self) -> Decoded:
+        tables, evidence = self._finished(self._columns), self._finished(self._evidence)
+        closed, first_fills = map(tables.pop, PRIVATE_TABLES)
         if functions := self._functions:
             functions.names |= self._function_names
-            for table in tables.values():
-                table._functions = functions
-            closed = private["closed_launches"]["launch"]
-            self._functions = functions.carried_on(self._stream, closed)
+            self._functions = functions.carried_on(self._stream, closed["launch"])
         counts = {key: self._counts[key] for key in COUNTS}
         loss = {reason: self._loss[reason] for reason in REASONS if self._loss[reason]}
         inputs = self._inputs.stream_names, list(self._inputs.files), self._inputs.skipped
         texts = self._function_names, self._program_texts
-        batch = Batch(tables, counts, loss, *inputs, *texts, private, self._examples)
-        batch._evidence = self._finished(self._evidence)
+        batch = Batch(tables, counts, loss, *inputs, *texts, self._examples)
         self._reset()
-        return batch
+        return Decoded(batch, evidence, self._merger.open_tasks(), closed, first_fills)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -13,19 +14,27 @@ from tilecodec._arrays import as_int
 from tilecodec._errors import Error
 from tilecodec._native.log import REASONS, Merger
 from tilecodec._native.threads import thread_count
-from tilecodec._trace.batch import Batch
+from tilecodec._trace.batch import Decoded
 from tilecodec._trace.collector import Collector
 from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs, Stream
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS
 from tilecodec._trace.rotation import first_time, is_file_missing
 from tilecodec._trace.rows import Selection
 from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning, in_one_process
-from tilecodec._trace.wrappings import mixed_ranks
 
 #: Gets the stored bytes that were read so far, and their total (0 for a pipe).
 Progress = Callable[[int, int], None]
 
 BATCH_BYTES = 8 << 20
+
+
+def _mixed_ranks(file: str, prefixes: list[bytes]) -> Error:
+    first, second = (prefix.decode(errors="replace") for prefix in prefixes)
+    cause = (
+        f"the lines of several processes are mixed, with prefixes such as {first!r} and {second!r}"
+    )
+    split = f"grep -aF -e {shlex.quote(first)} FILE > first.log"
+    return Error(f"{file}: {cause}. Give each a file of its own, as with: {split}")
 
 
 @dataclass
@@ -54,12 +63,12 @@ class Decoder:
         if self.chunk_size == 0:
             raise Error("chunk_size: it must be at least 1")
 
-    def whole(self) -> Batch:
+    def whole(self) -> Decoded:
         [(_, batch)] = self._run(in_batches=False)
         self.require_records()
         return batch
 
-    def streams(self) -> Iterator[tuple[int, Iterator[Batch]]]:
+    def streams(self) -> Iterator[tuple[int, Iterator[Decoded]]]:
         """Each stream's number and its batches, of which there is at least one."""
         for stream, items in groupby(in_one_process(self._run(in_batches=True)), itemgetter(0)):
             yield stream, map(itemgetter(1), items)
@@ -71,7 +80,7 @@ class Decoder:
             cause = "no line is a PyPTO log record, so there are no tables."
             raise Error(f"{files[0]}{more}: {cause}\n{HOW_TO_GET_TABLES}")
 
-    def _run(self, in_batches: bool) -> Iterator[tuple[int, Batch]]:
+    def _run(self, in_batches: bool) -> Iterator[tuple[int, Decoded]]:
         streams = {
             number: stream
             for number, stream in enumerate(self.inputs.streams)
@@ -131,7 +140,7 @@ class Decoder:
         if not (self.strict or rivals) or merger.loss.keys() <= set(ROUTINE_LOSS):
             return
         if rivals:  # which does no harm as long as their records stay whole and apart
-            raise mixed_ranks(where, rivals)
+            raise _mixed_ranks(where, rivals)
         reason = next(reason for reason in merger.loss if reason not in ROUTINE_LOSS)
         if merger.waiting_bytes("losses"):
             first = merger.peek("losses")[0]

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 import stat
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from tilecodec._errors import Error, naming
-from tilecodec._io.blocks import BLOCK_BYTES, Peeked, read_fully
+from tilecodec._io.blocks import BLOCK_BYTES, CutError, Peeked, Readable, read_fully
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._io.text import COLOURS, decode_text, text_blocks
 from tilecodec._trace.inputs import (
@@ -117,28 +119,19 @@ def _holds_records(source: Source) -> bool:
     return False
 
 
-def _is_copy(first: Source, second: Source) -> bool:
-    """Whether they have the same bytes, once unpacked."""
-    try:
-        with naming(first.name), first.open() as one, second.open() as other:
-            while block := read_fully(one, BLOCK_BYTES):
-                if block != read_fully(other, BLOCK_BYTES):
-                    return False
-            return not read_fully(other, 1)
-    except Error:
-        return False
+def _next_block(content: Readable) -> bytes:
+    with suppress(CutError):
+        return read_fully(content, BLOCK_BYTES)
+    return b""
 
 
-def _has_other_logs(archive: Archive, logs: list[Source]) -> bool:
-    def bare_name(source: Source) -> str:
-        return re.sub(f"{_PACKED}$", "", os.path.basename(source.name), count=1)
-
-    inside, beside = _Finder(), {bare_name(log): log for log in logs}
-    inside._add_archive("", archive)
-    return bool(inside.unread) or not all(
-        bare_name(log) in beside and _is_copy(log, beside[bare_name(log)])
-        for log in (*inside.logs, *inside.launcher_logs)
-    )
+def _fuller(first: Source, second: Source) -> Source | None:
+    """The one that has all of the other, once both are unpacked: the first if they are equal."""
+    with suppress(Error, OSError), first.open() as one, second.open() as other:
+        while (own := _next_block(one)) == (theirs := _next_block(other)) and own:
+            pass
+        return first if own.startswith(theirs) else second if theirs.startswith(own) else None
+    return None
 
 
 class _Finder:
@@ -170,13 +163,35 @@ class _Finder:
             self.logs.append(source)
 
     def _add_archive(self, name: str, archive: Archive) -> None:
+        before = len(self.logs)
         self._add_found([own for own in archive.members if not _is_compiler_output(own.name)])
-        logs = set(self.logs)
+        logs = set(self.logs[before:])
         last = next((member for member in reversed(archive.members) if member in logs), None)
         if last:
             last.ends_cut_archive = archive.is_cut
         elif archive.is_cut:
             self._leave_unread(name, "the archive is cut before its first log")
+
+    def _keep_one(self, first: Source, second: Source) -> Source | None:
+        """The fuller, if the other is only a copy of it or of its start."""
+        if fuller := _fuller(first, second):
+            self.skipped[(second if fuller is first else first).name] = f"a copy of {fuller.name}"
+        return fuller
+
+    def _without_copies(self, beside: list[Source], archived: list[Source]) -> list[Source]:
+        """An archive beside logs is mostly a copy of them."""
+        by_head = defaultdict(list)
+        for log in beside if archived else ():
+            with suppress(Error):  # which reading it will report
+                by_head[_head_of(log, _BINARY_SAMPLE)].append(log)
+        new = []
+        for log in archived:
+            alike = by_head[_head_of(log, _BINARY_SAMPLE)]
+            if original := next((own for own in alike if _fuller(own, log) is own), None):
+                self.skipped[log.name] = f"a copy of {original.name}"
+            else:
+                new.append(log)
+        return [*beside, *new]
 
     def _leave_unread(self, name: str, reason: str) -> None:
         self.skipped[name] = reason.removeprefix(f"{name}: ")
@@ -220,7 +235,12 @@ class _Finder:
         folder = self.folders.setdefault(parent, RunFolder(parent or "."))
         if named := _FOLDER_NAME.fullmatch(os.path.basename(os.path.abspath(parent))):
             folder.pid, folder.time = int(named["pid"]), int(named["time"].replace("_", ""))
-        (folder.files if match[1] in SIDE_FILES else folder.compiled).setdefault(match[1], source)
+        files = folder.files if match[1] in SIDE_FILES else folder.compiled
+        if (first := files.setdefault(match[1], source)) is not source:
+            if fuller := self._keep_one(first, source):
+                files[match[1]] = fuller
+            else:
+                self._leave_unread(source.name, f"it differs from {first.name}, which was read")
         return True
 
     def find_renamed_topos(self) -> None:
@@ -239,7 +259,7 @@ class _Finder:
         return likely or folders
 
     def _add_found(self, sources: list[Source]) -> None:
-        before, others = len(self.logs), []
+        others = []
         for source in sorted(sources, key=lambda source: source.name.split("/")):
             parent, base = os.path.split(source.name)
             if base.startswith("._"):
@@ -262,33 +282,36 @@ class _Finder:
                     self.skipped[source.name] = "it has no PyPTO record"
             except Error as error:
                 self._leave_unread(source.name, str(error))
-        # An archive beside logs is most likely a copy of them.
-        beside = self.logs[before:]
         for name, archive in archives.items():
-            if not beside:
-                self._add_archive(name, archive)
-            elif archive.is_cut or _has_other_logs(archive, beside + self.launcher_logs):
-                self._leave_unread(name, "an archive beside other logs; name it to read it")
-            else:
-                self.skipped[name] = "an archive without a log that is not also beside it"
+            n_logs, n_launcher_logs = len(self.logs), len(self.launcher_logs)
+            self._add_archive(name, archive)
+            self.logs = self._without_copies(self.logs[:n_logs], self.logs[n_logs:])
+            beside, archived = (
+                self.launcher_logs[:n_launcher_logs],
+                self.launcher_logs[n_launcher_logs:],
+            )
+            self.launcher_logs = self._without_copies(beside, archived)
 
     def streams(self, logs: list[Source]) -> list[Stream]:
-        files = sorted(
-            map(_log_file, logs),
-            key=lambda log: (log.stream_key, log.time, os.path.basename(log.source.name)),
-        )
-        streams: list[Stream] = []
-        last, n_files = None, 0
-        for log in files:
-            if not last or last.stream_key != log.stream_key:
-                streams.append(Stream(log.stream_name, log.pid, first_file=n_files))
-            elif last.time == log.time:
-                self.skipped[log.source.name] = f"a copy of {last.source.name}"
+        files: dict[tuple[tuple[str, ...], str], _LogFile] = {}
+        for log in sorted(map(_log_file, logs), key=lambda log: log.source.name):
+            first = files.setdefault((log.stream_key, log.time), log)
+            if first is log:
                 continue
-            streams[-1].sources.append(log.source)
-            streams[-1].times.append(int(log.time[:17]) if log.time else None)
-            last = log
-            n_files += 1
+            if fuller := self._keep_one(first.source, log.source):
+                files[log.stream_key, log.time] = log._replace(source=fuller)
+            else:  # another log under the same name
+                key = (*log.stream_key, log.source.name)
+                files[key, log.time] = log._replace(stream_key=key, stream_name=log.source.name)
+        streams: list[Stream] = []
+        for _, own in groupby(sorted(files), lambda place: place[0]):
+            rotated = [files[place] for place in own]
+            times = [int(log.time[:17]) if log.time else None for log in rotated]
+            first_file = streams[-1].first_file + len(streams[-1].sources) if streams else 0
+            sources = [log.source for log in rotated]
+            streams.append(
+                Stream(rotated[0].stream_name, rotated[0].pid, sources, times, first_file)
+            )
         return streams
 
 

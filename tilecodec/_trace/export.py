@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,11 @@ from tilecodec._errors import Error, naming
 from tilecodec._io.output import staged, writing_errors
 from tilecodec._io.source import PathLike, source_of
 from tilecodec._io.text import read_json
-from tilecodec._run.reading import map_batches
-from tilecodec._trace.batch import Batch
-from tilecodec._trace.decoder import Decoder
+from tilecodec._trace.batch import Decoded
+from tilecodec._trace.cluster import StreamWork
 from tilecodec._trace.inputs import Inputs
 from tilecodec._trace.schema import TABLE_NAMES
-from tilecodec._trace.summary import Summary, joined, summarise
+from tilecodec._trace.summary import Summary, summarise
 from tilecodec._trace.table import FORMAT_VERSION, TraceTable, with_columns, with_names
 from tilecodec._trace.writers import WRITERS, TableWriter, parquet_module
 from tilecodec._version import __version__
@@ -50,11 +49,12 @@ class _Exporter:
                 with suppress(Exception):  # the first error is the one to report
                     writer.close()
 
-    def take(self, inputs: Inputs, stream: int, batches: Iterable[Batch]) -> Summary:
+    def take(self, inputs: Inputs, stream: int, batches: Iterable[Decoded]) -> Summary:
         return summarise(inputs, stream, self._written(batches))
 
-    def _written(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        for batch in batches:
+    def _written(self, batches: Iterable[Decoded]) -> Iterator[Decoded]:
+        for decoded in batches:
+            batch = decoded.batch
             for name in batch.function_names.values():
                 self._number_of(name)
             for name in self._tables:
@@ -62,7 +62,7 @@ class _Exporter:
                     path = self._folder / f"{name}.{self._format}"
                     self._writers[name] = WRITERS[self._format](path)
                 self._writers[name].write(self._enriched(batch.tables[name]))
-            yield batch
+            yield decoded
 
     def _enriched(self, table: TraceTable) -> TraceTable:
         """Exports add the fields of meta words, and names. A function's has one number in all."""
@@ -80,24 +80,19 @@ class _Exporter:
 
 
 def _export_stream(
-    stage: Path, tables: tuple[str, ...], inputs: Inputs, stream: int, batches: Iterator[Batch]
-) -> tuple[Path, Summary]:
-    """Each attempt has its own folder, so what a dead worker left is never picked up."""
+    stage: Path, tables: tuple[str, ...], inputs: Inputs, stream: int, batches: Iterator[Decoded]
+) -> Summary:
+    """Each attempt has its own folder, and only whole files leave it, so what a dead worker left is
+    never picked up."""
     attempt = stage / f"attempt-{os.urandom(8).hex()}"
-    with writing_errors(attempt), _Exporter(attempt, "parquet", tables) as exporter:
-        attempt.mkdir()
-        return attempt, exporter.take(inputs, stream, batches)
-
-
-def _export_on_cluster(
-    decoder: Decoder, stage: Path, tables: tuple[str, ...], scheduler: str
-) -> list[Summary]:
-    parts = map_batches(decoder, partial(_export_stream, stage.absolute(), tables), scheduler)
-    for name in (f"{table}.parquet" for table in tables):
-        (stage / name).mkdir()
-        for stream, (attempt, _) in enumerate(parts):
-            (attempt / name).rename(stage / name / f"stream-{stream:05}.parquet")
-    return [summary for _, summary in parts]
+    with writing_errors(attempt):
+        with _Exporter(attempt, "parquet", tables) as exporter:
+            attempt.mkdir()
+            summary = exporter.take(inputs, stream, batches)
+        for name in (f"{table}.parquet" for table in tables):
+            (stage / name).mkdir(exist_ok=True)
+            (attempt / name).replace(stage / name / f"stream-{stream:05}.parquet")
+    return summary
 
 
 def _is_exported(path: Path) -> bool:
@@ -121,26 +116,28 @@ def _earlier_export(manifest: Path, format: str) -> list[Path]:
 
 
 def export(
-    decoder: Decoder,
+    run: Callable[[StreamWork[Summary]], Summary],
     out: PathLike,
     format: str,
     tables: tuple[str, ...],
+    filters: Mapping[str, list[int]],
+    *,
     force: bool,
-    scheduler: str | None,
+    on_cluster: bool,
 ) -> Summary:
+    """`run` does some work on each stream's batches, and adds up the results."""
     if format == "parquet":
         parquet_module()
     manifest = f"manifest-{format}.json"
     names = [*(f"{name}.{format}" for name in tables), manifest]
     earlier = partial(_earlier_export, Path(out, manifest), format)
     with staged(Path(out), names, force, earlier) as stage:
-        if scheduler:
-            parts = _export_on_cluster(decoder, stage, tables, scheduler)
+        if on_cluster:
+            summary = run(partial(_export_stream, stage.absolute(), tables))
         else:
             with _Exporter(stage, format, tables) as exporter:
-                parts = map_batches(decoder, exporter.take)
-        summary = joined(parts, decoder.inputs)
+                summary = run(exporter.take)
         about = {"format_version": FORMAT_VERSION, "tilecodec": __version__, "format": format}
-        about |= {"tables": tables, "filters": decoder.selection.wanted, **summary.to_dict()}
+        about |= {"tables": tables, "filters": filters, **summary.to_dict()}
         (stage / manifest).write_text(json.dumps(about, indent=1) + "\n", "ascii")
     return summary

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 
 from tilecodec._io.source import Source
 
@@ -15,6 +17,7 @@ SLOT_MAPPING = "slot_mapping.csv"
 OPERAND_FILE = "mem_rawtensor_access.csv"
 SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING, OPERAND_FILE)
 COMPILED_GRAPHS = "program.json"
+CONTROL_FLOW = "controlFlow_host_"
 CONFIG = "tile_fwk_config.json"
 _TIME = "%Y%m%d%H%M%S%f"
 _SAME_CLOCK = timedelta(minutes=10)
@@ -50,7 +53,7 @@ class Stream:
             return time
 
 
-@dataclass
+@dataclass(eq=False)
 class RunFolder:
     """The files that one compilation left, by their usual names. `compiled` has program.json and
     the C++ of the control flow."""
@@ -60,6 +63,10 @@ class RunFolder:
     time: int | None = None
     files: dict[str, Source] = field(default_factory=dict)
     compiled: dict[str, Source] = field(default_factory=dict)
+
+    @property
+    def has_dumps(self) -> bool:
+        return TOPO in self.files or OPERAND_FILE in self.files
 
 
 @dataclass
@@ -85,7 +92,7 @@ class Inputs:
 
     @cached_property
     def files(self) -> list[str]:
-        first = next(stream.first_file for stream in self.streams if stream.sources)
+        first = next((stream.first_file for stream in self.streams if stream.sources), 0)
         return [""] * first + [source.name for source in self.sources]
 
     def only(self, index: int) -> Inputs:
@@ -93,3 +100,8 @@ class Inputs:
         streams = [Stream(stream.name, stream.pid) for stream in self.streams]
         streams[index] = self.streams[index]
         return replace(self, streams=streams, launcher_logs=[])
+
+
+def nearness(first: str, second: str) -> int:
+    """How many leading folders two paths share."""
+    return len(Path(os.path.commonpath([os.path.abspath(first), os.path.abspath(second)])).parts)

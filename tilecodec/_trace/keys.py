@@ -160,6 +160,10 @@ def has_edges(known: tuple[Array, Array], wanted: tuple[Array, Array]) -> Array:
     sources = distinct(np.concatenate([known[0], wanted[0]]))
 
     def packed(source: Array, target: Array) -> Array:
-        return joined(np.searchsorted(sources, source), target & (2**_TASK_SHIFT - 1))
+        return joined(np.searchsorted(sources, source), within_task(target))
 
     return contains(packed(*known), packed(*wanted))
+
+
+def within_task(nodes: Any) -> Any:
+    return nodes & (2**_TASK_SHIFT - 1)

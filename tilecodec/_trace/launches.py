@@ -1,9 +1,11 @@
-"""Tells from a launch's records what its log can have, and says how to get more."""
+"""What a log tells of a launch as a whole, and how to get more."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
+
+from tilecodec._trace.table import TraceTable
 
 #: For the kinds of launch that log no accesses.
 ADVICE = {
@@ -20,14 +22,57 @@ ADVICE = {
 }
 
 
-def launch_kind(logged: Mapping[str, Any]) -> str:
-    """What the log has of a launch: "verbose" for all records, "stock" for those of a stock device
-    build, "cached" if nothing was stitched, "quiet" if the log level hid it, or "unknown"."""
-    if logged["is_verbose"] and (logged["has_functions"] or logged["cached_tasks"] <= 0):
-        return "verbose"
-    if logged["has_functions"]:
-        return "stock"
-    if logged["cached_tasks"] > 0:
-        return "cached"
-    is_quiet = logged["cached_tasks"] == 0 and not logged["has_debug_records"]
-    return "quiet" if is_quiet and logged["ended"] else "unknown"
+@dataclass
+class LoggedLaunch:
+    """What the merger knew when it closed a launch; the defaults are for rows outside any."""
+
+    launch: int = -1
+    order: int = 0
+    #: The file in which it began, and the time of its first record or -1.
+    file: int = 0
+    time: int = -1
+    first_task: int = -1
+    announced: bool = False
+    ended: bool = False
+    last_task_open: bool = False
+    has_functions: bool = False
+    has_accesses: bool = False
+    has_debug_records: bool = False
+    is_verbose: bool = False
+    cached_tasks: int = -1
+    schedulers: int = 0
+    ends_stream: bool = False
+    #: As a device's records give it; the host's have none.
+    pid: int = -1
+    #: As in the name of its log, or else of its records.
+    process: int | None = None
+    #: Of its functions, by key.
+    names: dict[int, str] = field(default_factory=dict)
+    program_text: bytes | None = None
+    #: Of the whole stream, up to this launch at least.
+    first_fills: Sequence[TraceTable] = ()
+    #: Whether it is made up from PyPTO's dumps, because no log has it.
+    is_from_dumps: bool = False
+
+    @property
+    def is_on_device(self) -> bool:
+        return self.pid >= 0
+
+    @property
+    def kind(self) -> str:
+        """What the log has of it: "verbose" for all records, "stock" for those of a stock device
+        build, "cached" if nothing was stitched, "quiet" if the log level hid it, or "unknown"."""
+        if self.is_verbose and (self.has_functions or self.cached_tasks <= 0):
+            return "verbose"
+        if self.has_functions:
+            return "stock"
+        if self.cached_tasks > 0:
+            return "cached"
+        is_quiet = self.cached_tasks == 0 and not self.has_debug_records
+        return "quiet" if is_quiet and self.ended else "unknown"
+
+
+def launches_in(closed: TraceTable) -> Iterator[LoggedLaunch]:
+    names = [own.name for own in fields(LoggedLaunch) if own.name in closed]
+    for values in zip(*(closed[name].tolist() for name in names), strict=True):
+        yield LoggedLaunch(**dict(zip(names, values, strict=True)))

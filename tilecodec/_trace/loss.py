@@ -34,6 +34,11 @@ LOSS_MEANINGS = {
     "unknown_records": "records that look like the runtime's, in a wording that is not known",
     "unpaired_records": "records whose usual companion is not there",
     "damaged_details": "cut or damaged records that hold no access, edge or task",
+    # These are of the input as a whole, so the table `losses` has no row of them.
+    "unread_files": "files that may hold a log or a dump, and could not be read",
+    "empty_logs": "logs that are empty, or have no launch",
+    "missing_logs": "output folders of processes that have no launch in any log",
+    "unlogged_tasks": "tasks that PyPTO dumped, and that no log has whole",
 }
 #: The loggers cut every such record that is long, so these say nothing about a log's health.
 ROUTINE_LOSS = tuple(reason for reason in REASONS if reason.startswith("host_cut"))
@@ -63,3 +68,8 @@ def has_reason(losses: TraceTable, reasons: tuple[str, ...]) -> Array:
 def gaps_in(losses: TraceTable) -> TraceTable:
     """The losses at which accesses or edges may be missing."""
     return losses.take(~has_reason(losses, HARMLESS_LOSS))
+
+
+def wide_gaps_in(losses: TraceTable) -> TraceTable:
+    """Those after which rows can be in the wrong task or function."""
+    return losses.take(~has_reason(losses, (*HARMLESS_LOSS, *LOCAL_LOSS)))

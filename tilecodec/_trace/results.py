@@ -11,6 +11,9 @@ from tilecodec._text import visible
 from tilecodec._trace.table import TraceTable
 from tilecodec.words import OpId
 
+#: The metadata of a field that only tilecodec itself needs, and that JSON leaves out.
+INTERNAL = {"internal": True}
+
 
 class Location(NamedTuple):
     file: str
@@ -30,7 +33,7 @@ def told(value: SupportsInt) -> int | None:
 
 
 def _public_fields(result: Any) -> Iterator[str]:
-    return (item.name for item in fields(result) if not item.name.startswith("_"))
+    return (item.name for item in fields(result) if item.metadata != INTERNAL)
 
 
 def _plain(value: Any) -> Any:

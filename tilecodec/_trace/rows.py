@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from tilecodec._arrays import Array, as_int
 from tilecodec._errors import Error
 from tilecodec._trace.schema import CHILDREN, COLUMNS, PRIVATE_TABLES, TABLE_NAMES
-from tilecodec._trace.table import TraceTable, positions
+from tilecodec._trace.table import TraceTable
 
 Tables = Mapping[str, TraceTable]
 Numbers = int | Iterable[int] | None
@@ -49,6 +49,15 @@ class Selection:
             for key, values in wanted.items()
             if values is not None
         }
+
+    def within(self, other: Selection) -> Selection:
+        """With only the rows that the other keeps too."""
+        both = copy(self)
+        both.wanted = other.wanted | {
+            key: [value for value in values if other.keeps(key, value)]
+            for key, values in self.wanted.items()
+        }
+        return both
 
     def keeps(self, key: str, value: int) -> bool:
         return key not in self.wanted or value in self.wanted[key]
@@ -109,40 +118,6 @@ def select(tables: Tables, choose: Callable[[TraceTable], _Choice]) -> Tables:
         name: table if (rows := chosen[name]) is None else table.take(rows)
         for name, table in tables.items()
     }
-
-
-def by_launch(tables: Tables, ranges: Iterable[tuple[int, int]]) -> Iterator[Tables]:
-    """The rows from each range's first launch to its last."""
-    columns = [table["launch"] for table in tables.values() if "launch" in table]
-    is_sorted = all((column[1:] >= column[:-1]).all() for column in columns)
-
-    def choose(first: int, last: int, table: TraceTable) -> _Choice:
-        launch = table["launch"]
-        return span(launch, first, last) if is_sorted else (launch >= first) & (launch <= last)
-
-    return (select(tables, partial(choose, *bounds)) for bounds in ranges)
-
-
-def last_task(rows: Tables) -> int:
-    return max(int(rows[name]["task"].max(initial=-1)) for name in ("functions", "tasks"))
-
-
-def split_at_task(rows: Tables, task: int, launch: int | None = None) -> tuple[Tables, Tables]:
-    """The rows before that task begins, and the rest. Without `launch`, all are of one."""
-    start = 2**62
-    for table in (rows[name] for name in ("functions", "tasks") if name in rows):
-        is_mark = (table["task"] >= task) & (launch is None or table["launch"] == launch)
-        start = positions(table)[is_mark].min(initial=start)
-
-    def is_before(table: TraceTable) -> Array:
-        # A task's first record can also reveal a loss in the task before.
-        is_early = positions(table) <= start if "line" in table else True
-        before: Array = np.logical_and(is_early, table.get("task", -1) < task)
-        if launch is None:
-            return before
-        return np.where(table["launch"] == launch, before, table["launch"] < launch)
-
-    return select(rows, is_before), select(rows, lambda table: ~is_before(table))
 
 
 def concatenate(parts: Sequence[Tables]) -> Tables:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,6 @@ from tilecodec._io.source import Source
 from tilecodec._io.text import HEAD_BYTES, is_plain_text, text_blocks
 from tilecodec._native.log import Chunk, Scanner
 from tilecodec._trace.rotation import EDGE_BYTES, FileEdges
-from tilecodec._trace.wrappings import refuse_wrapped
 
 _RESULTS_PER_STEP = 4
 T = TypeVar("T")
@@ -25,6 +25,10 @@ T = TypeVar("T")
 CHUNK_BYTES = 8 << 20
 _SMALL_FILE_BYTES = 64 << 10
 _FIRST_OVERRUN_BYTES = 8 << 10
+_RECORD = rb"\[[A-Z ]{4,7}\] (?:PYPTO|AICPU)\([0-9]"
+_OPENS_QUOTE = re.compile(rb"""(?:^|[,;:\t\[] ?)b?["']$""")
+#: Of a quoted string, of syslog and of HTML.
+_ESCAPE = re.compile(rb"\\n" + _RECORD + rb"|#012|-&gt;|(?:name\{|[a-z] )&(?:quot|#34);")
 
 
 def in_one_process(items: Iterator[T]) -> Iterator[T]:
@@ -59,6 +63,18 @@ def run_ahead(jobs: Iterator[Iterator[T]], threads: int) -> Generator[T, None, N
     finally:
         if os.getpid() == pid:  # after a fork, a thread that is gone may hold its locks
             pool.shutdown(cancel_futures=True)
+
+
+def _refuse_wrapped(head: bytes) -> None:
+    """`head` is how a log's text starts. Its long records would be lost in the escapes."""
+    if not (first := re.search(_RECORD, head)):
+        return
+    line_start = head.rfind(b"\n", 0, first.start()) + 1
+    if _OPENS_QUOTE.search(head[line_start : first.start()]) or _ESCAPE.search(head, first.start()):
+        raise Error(
+            "the log is wrapped in JSON, quotes or escapes. Give its plain text, such as "
+            "`jq -j .log` makes of Docker's"
+        )
 
 
 class Piece(NamedTuple):
@@ -126,7 +142,7 @@ class Scanning:
             yield self._scan_whole(source)
             return
         with naming(source.name):
-            refuse_wrapped(head)
+            _refuse_wrapped(head)
         edges = FileEdges(head[:EDGE_BYTES], tail, size)
         for start in range(0, max(size, 1), self._chunk_bytes):
             yield self._scan_range(source, edges, start, min(start + self._chunk_bytes, size))
@@ -170,7 +186,7 @@ class Scanning:
             try:
                 for data in self._blocks_of(source, stored):
                     if not scanned:
-                        refuse_wrapped(data[:HEAD_BYTES])
+                        _refuse_wrapped(data[:HEAD_BYTES])
                     scanner.feed(data, chunk)
                     scanned += len(data)
                     head += data[: EDGE_BYTES - len(head)]

@@ -11,11 +11,11 @@ import numpy as np
 
 from tilecodec._text import plural, ranges, table_lines, the_rest
 from tilecodec._trace import keys
-from tilecodec._trace.batch import Batch
+from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.collector import COUNTS
 from tilecodec._trace.error_records import ROUTINE_CODES, code_name
 from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs
-from tilecodec._trace.launches import ADVICE, launch_kind
+from tilecodec._trace.launches import ADVICE, launches_in
 from tilecodec._trace.loss import LOSS_MEANINGS, LossExample
 from tilecodec._trace.results import Answer
 from tilecodec._trace.table import TraceTable
@@ -142,7 +142,8 @@ def _add_errors(summary: Summary, errors: TraceTable) -> None:
         _add_error(summary, code, ErrorCount(code_name(code), count, code in ROUTINE_CODES, *where))
 
 
-def _add_launches(summary: Summary, stream: int, batch: Batch) -> None:
+def _add_launches(summary: Summary, stream: int, decoded: Decoded) -> None:
+    batch = decoded.batch
     sources, executions = batch.operand_sources, batch.executions
     for key, table, weights in (
         ("begun", batch.launches, None),
@@ -158,10 +159,8 @@ def _add_launches(summary: Summary, stream: int, batch: Batch) -> None:
             sums = np.bincount(np.searchsorted(launches, table["launch"]), weights).tolist()
             for launch, count in zip(launches.tolist(), sums, strict=True):
                 summary.launches.setdefault((stream, launch), Counter())[key] += int(count)
-    closed = batch._private["closed_launches"]
-    for values in zip(*(column.tolist() for column in closed.values()), strict=True):
-        logged = dict(zip(closed, values, strict=True))
-        summary.kinds[stream, logged["launch"]] = launch_kind(logged)
+    for logged in launches_in(decoded.closed_launches):
+        summary.kinds[stream, logged.launch] = logged.kind
 
 
 def _add_slots(summary: Summary, stream: int, table: TraceTable) -> None:
@@ -178,11 +177,12 @@ def _add_slots(summary: Summary, stream: int, table: TraceTable) -> None:
         own.update(dict(zip(sums, counts, strict=True)))
 
 
-def summarise(_inputs: Inputs, stream: int, batches: Iterable[Batch]) -> Summary:
+def summarise(_inputs: Inputs, stream: int, batches: Iterable[Decoded]) -> Summary:
     summary = Summary()
-    for batch in batches:
+    for decoded in batches:
+        batch = decoded.batch
         _add_totals(summary, batch)
-        _add_launches(summary, stream, batch)
+        _add_launches(summary, stream, decoded)
         _add_errors(summary, batch.errors)
         for name in _SLOT_TABLES:
             if batch.tables[name].n_rows:
@@ -190,7 +190,7 @@ def summarise(_inputs: Inputs, stream: int, batches: Iterable[Batch]) -> Summary
     return summary
 
 
-def joined(parts: Iterable[Summary], inputs: Inputs) -> Summary:
+def joined_summaries(parts: Iterable[Summary], inputs: Inputs) -> Summary:
     """The summaries of all streams as one."""
     summary = Summary(streams=inputs.stream_names, files=inputs.files, skipped=inputs.skipped)
     for part in parts:

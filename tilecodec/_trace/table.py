@@ -33,9 +33,9 @@ class TraceTable(Mapping[str, Array]):
         name: str,
         columns: dict[str, Array],
         names: Mapping[str, Sequence[str]],
-        _functions: FunctionNames | None = None,
+        function_names: FunctionNames | None = None,
     ) -> None:
-        self.name, self._functions = name, _functions
+        self.name, self.function_names = name, function_names
         self._columns = columns
         self.names = {column: values for column, values in names.items() if column in columns}
 
@@ -73,7 +73,7 @@ class TraceTable(Mapping[str, Array]):
                 return self
             rows = np.flatnonzero(rows)
         columns = {key: column[rows] for key, column in self._columns.items()}
-        return TraceTable(self.name, columns, self.names, self._functions)
+        return TraceTable(self.name, columns, self.names, self.function_names)
 
     def to_arrow(self, *, names: bool = False) -> Any:
         """A `pyarrow.Table` over the same memory; only booleans, which Arrow packs, are copied.
@@ -81,7 +81,7 @@ class TraceTable(Mapping[str, Array]):
         With `names`, index columns become dictionaries of their names, and `type_name` and
         `function` are added where the table has a type or a function.
         """
-        if names and self._functions:
+        if names and self.function_names:
             return with_names(self).to_arrow(names=True)
         pa = import_extra("pyarrow", "arrow", "Arrow and Parquet output")
         columns = {}
@@ -133,7 +133,7 @@ def as_unicode(name: str) -> str:
 
 
 def with_columns(table: TraceTable, **columns: Array) -> TraceTable:
-    return TraceTable(table.name, table._columns | columns, table.names, table._functions)
+    return TraceTable(table.name, table._columns | columns, table.names, table.function_names)
 
 
 def with_names(table: TraceTable) -> TraceTable:
@@ -141,11 +141,11 @@ def with_names(table: TraceTable) -> TraceTable:
     columns, names = dict(table), dict(table.names)
     if "type" in table:
         columns["type_name"], names["type_name"] = _TYPE_INDICES[table["type"]], _TYPE_NAMES
-    if table._functions and "task" in table:
+    if table.function_names and "task" in table:
         for number, name in _FUNCTION_COLUMNS.items():
             if number in table:
                 name = "name" if table.name == "functions" else name
-                columns[name], names[name] = table._functions.of(table, number)
+                columns[name], names[name] = table.function_names.of(table, number)
     return TraceTable(table.name, columns, names)
 
 

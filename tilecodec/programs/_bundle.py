@@ -11,9 +11,10 @@ from typing import NamedTuple
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.output import atomic_file, writing_errors
-from tilecodec._io.random_access import RandomAccess, random_access
 from tilecodec._io.source import PathLike, source_of
+from tilecodec._io.temporary import seekable
 from tilecodec.programs._image import read_image
+from tilecodec.programs._image_records import RandomAccess
 from tilecodec.programs._program import Program
 
 MAGIC = b"PYPTOKB\0"
@@ -122,4 +123,4 @@ def read_bundle(path: PathLike | bytes) -> Bundle:
         peeked = Peeked(content, len(MAGIC))
         if peeked.head != MAGIC:
             raise Error("offset 0: not a bundle: it does not start with PYPTOKB")
-        return Bundle(random_access(source, peeked), source.name)
+        return Bundle(RandomAccess(seekable(source, peeked)), source.name)

@@ -47,7 +47,7 @@ class Line:
         return re.sub("%[sw]", "...", re.sub("%[dix]", "N", self.template))
 
 
-class Listing(NamedTuple):
+class OperandRows(NamedTuple):
     """A count, and then that many numbered items."""
 
     field: str
@@ -67,12 +67,14 @@ SETTINGS = {
     "stitch_function_size": Line("#stitchFunctionsize:%d"),
 }
 SLOTS, ASSEMBLE_SLOTS = Line("#slot{%d}"), Line("#assembleSlot{%d}")
-SYMBOLS = Listing("symbols", Line("#symbolCount:%d"), Line("#symbol:%d = %s"))
+SYMBOLS = OperandRows("symbols", Line("#symbolCount:%d"), Line("#symbol:%d = %s"))
 SLOT_LISTS = (
-    Listing("input_slots", Line("#inputCount:%d"), Line("#input:%d -> #slot:%i")),
-    Listing("output_slots", Line("#outputCount:%d"), Line("#output:%d <- #slot:%i")),
-    Listing("assemble_slots", Line("#assembleSlotCount:%d"), Line("#assembleSlot:%d -> #slot:%i")),
-    Listing(
+    OperandRows("input_slots", Line("#inputCount:%d"), Line("#input:%d -> #slot:%i")),
+    OperandRows("output_slots", Line("#outputCount:%d"), Line("#output:%d <- #slot:%i")),
+    OperandRows(
+        "assemble_slots", Line("#assembleSlotCount:%d"), Line("#assembleSlot:%d -> #slot:%i")
+    ),
+    OperandRows(
         "inplace_slots",
         Line("#outputInplaceSlotCount:%d"),
         Line("#outputInplaceSlot:%d -> #slot:%d"),
@@ -105,7 +107,7 @@ CONSUMERS = Line("| #stitchPolicyFullCoverConsumerAllOpIdxList:[%w]")
 PRODUCERS = Line("| #stitchPolicyFullCoverProducerList:[%w]")
 HUB = Line("| #stitchPolicyFullCoverProducerHubOpIdx:%i")
 REGION = Line("#offsetAttrIdx:%i | #shapeAttrIdx:%i | #offsetAttr:<%w> | #shapeAttr:<%w>")
-FUNCTION_ASSEMBLE_SLOTS = Listing(
+FUNCTION_ASSEMBLE_SLOTS = OperandRows(
     "assemble_slots", Line("#assembleSlotSize{%d}"), Line("#assembleSlot_%d{%i}")
 )
 FUNCTION_COUNTS = {
@@ -124,8 +126,8 @@ def _operation(stitch_label: str) -> Line:
     )
 
 
-def _cast_list(field: str, label: str, kind: str) -> Listing:
-    return Listing(
+def _cast_list(field: str, label: str, kind: str) -> OperandRows:
+    return OperandRows(
         field, Line(f"#{label}SlotList{{%d}}"), Line(f"#{label}_%d{{slot=%i,{kind}=%i}}")
     )
 
@@ -145,7 +147,7 @@ class Dialect(NamedTuple):
     outcast_write: Line
     outcast_read: Line | None
     all_ops: Line
-    cast_lists: tuple[Listing, ...]
+    cast_lists: tuple[OperandRows, ...]
     operation: Line
     #: Whether a use counts attributes from the function's first, and so prints the wrong ones.
     pooled_attributes: bool

@@ -9,12 +9,11 @@ from functools import partial
 from itertools import starmap
 
 from tilecodec._errors import Error, naming
-from tilecodec._io.random_access import RandomAccess
 from tilecodec.programs import _model as model
 from tilecodec.programs._grammar import CODE, DIALECTS, SLOT_LISTS, runs_on
 from tilecodec.programs._image_function import FunctionReader
 from tilecodec.programs._image_layouts import LAYOUTS, OTHER_REVISIONS, RELEASES, ImageLayout
-from tilecodec.programs._image_records import Block, Record, Span, round_up, sym_of
+from tilecodec.programs._image_records import Block, RandomAccess, Record, Span, round_up, sym_of
 from tilecodec.programs._program import Program
 from tilecodec.tables._desc import TableDesc
 from tilecodec.tables._flat import FlatTable

@@ -3,12 +3,47 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tilecodec._errors import Error, naming
+from tilecodec._io.blocks import BLOCK_BYTES
+from tilecodec._io.temporary import OpenFile
 from tilecodec.programs._image_layouts import ImageLayout
 from tilecodec.programs._model import Expr, Sym
 from tilecodec.tables._desc import TableDesc
+
+
+class RandomAccess:
+    """`size` bytes. `base` is their offset in the file, for messages."""
+
+    def __init__(self, file: OpenFile, size: int | None = None, base: int = 0) -> None:
+        self._file, self.size, self.base = file, file.size if size is None else size, base
+
+    def _fetch(self, offset: int, size: int) -> bytes:
+        data = self._file.read(offset, size)
+        if len(data) < size:
+            raise Error(f"offset {offset + len(data)}: the file shrank while it was read")
+        return data
+
+    def _check(self, offset: int, size: int, what: str) -> None:
+        if offset + size > self.size:
+            raise Error(
+                f"offset {self.base + offset}: {what} takes {size} bytes, and the data ends at "
+                f"offset {self.base + self.size}"
+            )
+
+    def read(self, offset: int, size: int, what: str) -> bytes:
+        self._check(offset, size, what)
+        return self._fetch(self.base + offset, size)
+
+    def part(self, offset: int, size: int, what: str) -> RandomAccess:
+        self._check(offset, size, what)
+        return RandomAccess(self._file, size, self.base + offset)
+
+    def blocks(self) -> Iterator[bytes]:
+        for offset in range(0, self.size, BLOCK_BYTES):
+            yield self._fetch(self.base + offset, min(BLOCK_BYTES, self.size - offset))
 
 
 class Span(NamedTuple):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
-from tilecodec._io.random_access import random_access
 from tilecodec._io.source import MAX_TEXT_FILE, PathLike, Source, read_whole, source_of
+from tilecodec._io.temporary import seekable
 from tilecodec._io.text import decode_text, tidy
 from tilecodec.programs import _bundle as bundle, _image as image
+from tilecodec.programs._image_records import RandomAccess
 from tilecodec.programs._program import Program
 from tilecodec.programs._text_parse import parse_program, unflatten
 
@@ -34,10 +35,10 @@ def looks_like_program(head: bytes) -> bool:
 def read_opened(source: Source, content: Peeked, load_address: int = 0) -> Program:
     head = content.head
     if head.startswith(bundle.MAGIC):
-        opened = bundle.Bundle(random_access(source, content), source.name)
+        opened = bundle.Bundle(RandomAccess(seekable(source, content)), source.name)
         return opened.program(load_address=load_address)
     if image.candidate_layouts(head):
-        return image.read_image(random_access(source, content), source.name, load_address)
+        return image.read_image(RandomAccess(seekable(source, content)), source.name, load_address)
     if _FIRST_LINE in decode_text(head, errors="ignore"):
         return parse_text(read_whole(content, MAX_TEXT_FILE))
     if b"\0" in decode_text(head, errors="ignore"):

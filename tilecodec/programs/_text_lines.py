@@ -9,7 +9,7 @@ import numpy as np
 
 from tilecodec._errors import Error, excerpt
 from tilecodec._native.formats import parse_code
-from tilecodec.programs._grammar import Line, Listing
+from tilecodec.programs._grammar import Line, OperandRows
 
 _NEXT_LINE = re.compile(rb"\s*([^\n]*)")
 
@@ -72,7 +72,7 @@ class Lines:
             raise self.wrong(f"it is numbered {values[0]}, where {index} belongs")
         return values[1:]
 
-    def take_listing(self, listing: Listing) -> list[Any]:
+    def take_listing(self, listing: OperandRows) -> list[Any]:
         items = (
             self.numbered(self.take(listing.item), i) for i in range(self.take(listing.heading)[0])
         )

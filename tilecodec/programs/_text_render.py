@@ -32,7 +32,7 @@ def printed_names(symbols: Sequence[model.Symbol]) -> list[str]:
     return names[:0:-1]
 
 
-def _listing(listing: g.Listing, items: Sequence[Any]) -> Iterator[str]:
+def _listing(listing: g.OperandRows, items: Sequence[Any]) -> Iterator[str]:
     yield listing.heading(len(items))
     for index, item in enumerate(items):
         values = item if isinstance(item, (tuple, list)) else [item]

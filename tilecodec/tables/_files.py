@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
+import tempfile
 
 import numpy as np
 
 from tilecodec import _arrays
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, is_npy
 from tilecodec._errors import Error, excerpt, naming
-from tilecodec._io.blocks import Peeked
-from tilecodec._io.npy import is_npy, load_npy
-from tilecodec._io.private_copy import private_copy
-from tilecodec._io.source import MAX_WHOLE_FILE, PathLike, source_of
+from tilecodec._io.blocks import Peeked, Readable
+from tilecodec._io.source import MAX_WHOLE_FILE, PathLike, read_whole, source_of
+from tilecodec._io.temporary import FileRange, OpenFile, copy_into, seekable, temporary_file
 from tilecodec._io.text import COLOURS, decode_text, tidy
 from tilecodec.tables._desc import TableDesc, as_desc
 from tilecodec.tables._flat import FlatTable
@@ -23,6 +23,7 @@ _GDB_WORD = re.compile(rb"0x[0-9a-f]{16}")
 _FIRST_CELL = b"cell[0]: meta=0x"
 _FLAT = re.compile(rb"\{size = [0-9]+ -> [^}]*\}?")
 _SNIFF_BYTES = 1 << 16
+IN_MEMORY_BYTES = 64 << 20
 
 
 def read_table(
@@ -42,17 +43,17 @@ def read_table(
     offset = _arrays.as_int(offset, "offset", 2**63 - 1)
     with naming(source.name), source.open() as opened:
         content = Peeked(opened, _SNIFF_BYTES)
-        limit = None if source.is_plain_file() else MAX_WHOLE_FILE
         if is_npy(content.head):
-            data = _npy_bytes(private_copy(content, 0, 2**63, limit)[0])
+            data = _npy_bytes(content)
             return _view(data[offset:], data.size, desc, offset, full_cover)
         sample = COLOURS.sub(b"", decode_text(content.head, errors="ignore"))
         if not (_FIRST_CELL in sample or _GDB_ROW.search(sample) or _FLAT.search(sample)):
             size = desc.n_cells * _cell_bytes(desc, full_cover) if desc else 0
-            data, total = private_copy(content, offset, offset + max(size, 1), limit)
-            return _view(data, total, desc, offset, full_cover)
-        data = private_copy(content, 0, 2**63, limit)[0]
-        text = COLOURS.sub(b"", decode_text(bytes(data)))
+            file = seekable(source, content)
+            return _view(
+                _private_copy(file, offset, max(size, 1)), file.size, desc, offset, full_cover
+            )
+        text = COLOURS.sub(b"", decode_text(read_whole(content)))
         if _GDB_ROW.search(sample):
             data = _gdb_bytes(text)
             return _view(data[offset:], data.size, desc, offset, full_cover)
@@ -63,8 +64,23 @@ def read_table(
         return FlatTable.parse(_FLAT.findall(text)[0])
 
 
-def _npy_bytes(data: bytes | Array) -> Array:
-    array = load_npy(data)
+def _private_copy(file: OpenFile, offset: int, size: int) -> Array:
+    """Reading a mapped file that has shrunk kills the process, so only a copy is mapped."""
+    size = min(size, max(file.size - offset, 0))
+    if size <= IN_MEMORY_BYTES:
+        return np.frombuffer(file.read(offset, size), np.uint8)
+    with temporary_file() as copy:
+        copy_into(copy, FileRange(file, offset, offset + size))
+        return np.memmap(copy, np.uint8, "r")
+
+
+def _npy_bytes(content: Readable) -> Array:
+    with tempfile.NamedTemporaryFile() as copy:
+        copy_into(copy, content, MAX_WHOLE_FILE)
+        try:
+            array = np.load(copy.name, mmap_mode="r")
+        except Exception as error:  # NumPy's header parser lets several kinds through
+            raise Error(f"not a usable .npy file: {error}") from None
     if array.dtype.kind not in "iu":
         raise Error(f"its dtype is {array.dtype}, not an integer type")
     return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, is_npy
 from tilecodec._data_types import DataType
 from tilecodec._errors import Error
-from tilecodec._io.npy import is_npy
 from tilecodec._native import tiles
 from tilecodec.tiles._hardware import TILE_ALIGNMENT
 

@@ -20,8 +20,8 @@ from tilecodec._debugger.verdict.entries import Remark, Unknown
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._errors import first_few
-from tilecodec._run.run import Run
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.open_run import Run
 from tilecodec._trace import keys
 from tilecodec._trace.error_records import ErrorGroup, Nature, code_name
 
@@ -120,7 +120,7 @@ def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
         remark = Remark(*place, -1, -1, -1, kind, message, group.times, group.at)
         remark = replace(remark, code=code_name(group.code), core=min(group.cores, default=None))
         target.append(
-            replace(remark, _subject=message if group.nature is Nature.CORE_FAILED else "")
+            replace(remark, subject=message if group.nature is Nature.CORE_FAILED else "")
         )
 
 

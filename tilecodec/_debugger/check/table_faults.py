@@ -13,8 +13,8 @@ from tilecodec._debugger.evidence.gaps import has_gaps
 from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._native.analysis import ReplayedTables
 from tilecodec._native.cells import LIST_FULL, NO_LIST
-from tilecodec._run.stretch import Part
-from tilecodec._run.witnesses import HiddenGap
+from tilecodec._run.hidden_gaps import HiddenGap
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.loss import HARMLESS_LOSS, LOSS_MEANINGS, has_reason
 from tilecodec._trace.replay import apply_steps
@@ -80,7 +80,7 @@ def _capacities(part: Part, groups: TraceTable) -> Array:
     capacities = np.zeros((tables.size, len(_WIDEST_CAPACITY)), np.int64)
     for at, table in enumerate(tables.tolist()):
         index, slot = divmod(table, 2**32)
-        desc = part.launches[index].files.desc(slot - 1)
+        desc = part.launches[index].declared_desc(slot - 1)
         capacities[at] = desc.capacity if desc and desc.capacity else _WIDEST_CAPACITY
     return capacities[table_of, groups["type"]]
 

@@ -1,72 +1,143 @@
-"""Finds the launch that a launch from the control-flow cache replays."""
+"""Finds each launch's twin: the launch in which the host stitched the same tasks.
+
+On an NPU, a call is stitched on the host first. The device then replays that from the control-flow
+cache, or stitches it again at its own addresses.
+"""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from tilecodec._run.stretch import LaunchGroup
-from tilecodec._trace import keys
+from tilecodec._debugger.check.accounts import Account
+from tilecodec._debugger.verdict.entries import Race, Remark
+from tilecodec._debugger.verdict.result import CheckResult, with_races
 
-
-class Recording(NamedTuple):
-    """`operations` has each task's number of them, or -1."""
-
-    process: int | None
-    operations: tuple[int, ...]
-
-    def is_replayed_by(self, replay: Recording) -> bool:
-        pairs = list(zip(self.operations, replay.operations, strict=True))
-        if any(own != other and -1 not in (own, other) for own, other in pairs):
-            return False
-        if self.process is not None and replay.process is not None:
-            return self.process == replay.process
-        return all(own == other != -1 for own, other in pairs)
+#: A twin settles these. The others are of how the launch itself ran, or of its own log.
+_OF_STITCHING = (
+    *("cached", "stock_build", "no_accesses", "no_operands", "no_workspace", "no_lane"),
+    *("cut_graph", "cut_stitches", "unconfirmed_edge", "no_numbers", "no_box", "no_sizes"),
+    *("may_be_hub", "may_be_atomic", "may_be_parallel", "no_addresses", "only_cache_built"),
+)
 
 
-class CacheUse(NamedTuple):
-    """The launches that were stitched from their first task on, and by stream and launch those
-    that came from the cache."""
-
-    stitched: set[Recording]
-    replays: dict[tuple[int, int], Recording]
-
-
-def cache_use(group: LaunchGroup) -> CacheUse:
-    counts: dict[tuple[int, int], int] = {}
-    submitted, sized = Counter[int](), Counter[int]()
-    for rows in group.rows(["device_tasks", "tasks"]):
-        sizes = keys.distinct_rows(rows["device_tasks"], "launch", "task", "operations")
-        for launch, task, count in sizes:
-            counts[launch, task] = count
-            sized[launch] += 1
-        submitted.update(rows["tasks"]["launch"].tolist())
-
-    use = CacheUse(set(), {})
-    for logged in group.logged_launches:
-        launch, is_cached = logged.launch, logged.cached_tasks > 0
-        n_tasks = logged.cached_tasks if is_cached else submitted[launch]
-        # The number in one record must not set the size of anything.
-        if is_cached and n_tasks > max(sized[launch], submitted[launch]):
-            continue
-        operations = tuple(counts.get((launch, task), -1) for task in range(n_tasks))
-        recording = Recording(logged.process, operations)
-        if is_cached:
-            use.replays[group.stream, launch] = recording
-        elif logged.has_functions and logged.first_task == 0:
-            use.stitched.add(recording)
-    return use
+def _sizes_of(account: Account) -> tuple[int, ...] | None:
+    """Each task's number of operations, or -1."""
+    n_cached, n_named = account.logged.cached_tasks, len(account.named)
+    # The number in one record must not set the size of anything.
+    if n_cached > n_named:
+        return None
+    return tuple(
+        account.sizes.get(task, -1) for task in range(n_cached if n_cached > 0 else n_named)
+    )
 
 
-def covered_replays(uses: Iterable[CacheUse]) -> Iterator[tuple[int, int]]:
-    """The stream and the launch of each replay whose stitching is in the input."""
-    by_length, replays = defaultdict(set), defaultdict(list)
-    for use in uses:
-        for recording in use.stitched:
-            by_length[len(recording.operations)].add(recording)
-        for place, recording in use.replays.items():
-            replays[recording].append(place)
-    for replay, places in replays.items():
-        if any(own.is_replayed_by(replay) for own in by_length[len(replay.operations)]):
-            yield from places
+def _are_of_one_call(stitched: Account, later: Account, is_exact: bool) -> bool:
+    """A log that was renamed has no pid of the host, so there all else must be known to agree."""
+    slots = [[slot for slot, _ in own.arguments] for own in (stitched, later)]
+    if all(slots) and slots[0] != slots[1]:
+        return False
+    first, second = stitched.logged, later.logged
+    if first.process is not None and first.process == second.process:
+        return True
+    is_renamed = any(own.process in (None, own.pid) for own in (first, second))
+    return is_renamed and is_exact
+
+
+class Twins:
+    def __init__(self, accounts: Sequence[Account]) -> None:
+        self._by_place = {account.place: account for account in accounts}
+        self._by_sizes: dict[tuple[int, ...], list[Account]] = defaultdict(list)
+        self._by_checksum: dict[int, list[Account]] = defaultdict(list)
+        seen = set()
+        for account in accounts:
+            logged, sizes = account.logged, _sizes_of(account)
+            if not logged.has_functions or logged.first_task or logged.cached_tasks > 0:
+                continue
+            kind = logged.process, logged.is_on_device, account.checksum, account.box_sums.tobytes()
+            if kind not in seen:
+                seen.add(kind)
+                self._by_sizes[sizes or ()].append(account)
+                if not logged.is_on_device:
+                    self._by_checksum[account.checksum].append(account)
+
+    def _replayed_by(self, replay: Account) -> Iterator[Account]:
+        sizes = _sizes_of(replay) or ()
+        for own, accounts in self._by_sizes.items():
+            pairs = list(zip(own, sizes, strict=False))
+            if sizes and len(own) == len(sizes) and all(a == b or -1 in (a, b) for a, b in pairs):
+                is_exact = -1 not in (*own, *sizes)
+                yield from (it for it in accounts if _are_of_one_call(it, replay, is_exact))
+
+    def _stitched_as(self, device: Account) -> Iterator[Account]:
+        for host in self._by_checksum.get(device.checksum, ()):
+            is_compared = host.has_all_boxes & device.has_all_boxes
+            has_same_boxes = (host.box_sums == device.box_sums)[is_compared].all()
+            if has_same_boxes and _are_of_one_call(host, device, True):
+                yield host
+
+    def of(self, account: Account) -> list[Account]:
+        """Several if nothing tells which it is."""
+        logged = account.logged
+        if logged.cached_tasks > 0:
+            found = list(self._replayed_by(account))
+            # The host emulates a launch right after it has built its cache.
+            before = self._by_place.get((account.stream, logged.launch - 1))
+            if before and any(own.checksum == before.checksum for own in found):
+                return [before]
+            return found
+        is_stitched_again = logged.is_on_device and logged.has_functions and logged.ended
+        return list(self._stitched_as(account)) if is_stitched_again else []
+
+
+def _subject(race: Race) -> Hashable:
+    """The two may leave out different pairs, as those that follow from others."""
+    return race.task, race.second_task, race.first.func, race.second.func, race.hazard
+
+
+def without_repeats(
+    result: CheckResult, twins: Mapping[tuple[int, int], list[Account]]
+) -> CheckResult:
+    """Takes out what the twins of these launches settle, or list already."""
+    entries: list[Race | Remark] = [
+        *result.races,
+        *(own for own in result.faults if own.kind == "out_of_bounds"),
+    ]
+    subjects = [_subject(own) if isinstance(own, Race) else (own.task, own.op) for own in entries]
+    listed = {((own.stream, own.launch), it) for own, it in zip(entries, subjects, strict=True)}
+    repeats = {
+        id(own)
+        for own, subject in zip(entries, subjects, strict=True)
+        if any((twin.place, subject) in listed for twin in twins.get((own.stream, own.launch), ()))
+    }
+    unknown = [
+        own
+        for own in result.unknown
+        if (own.stream, own.launch) not in twins or own.reason not in _OF_STITCHING
+    ]
+    faults = [own for own in result.faults if id(own) not in repeats]
+    left = with_races(result, [own for own in result.races if id(own) not in repeats])
+    return replace(left, unknown=unknown, faults=faults)
+
+
+def shared_buffers(builder: Account, call: Account) -> dict[int, tuple[int, int]]:
+    """The arguments of a launch that built the cache which share memory in a call that used it, as
+    `SharedBuffers`. Where none of them is written, that does not matter."""
+    used = [
+        (real, made_up, *builder.uses[made_up])
+        for (_, made_up), (_, real) in zip(builder.arguments, call.arguments, strict=False)
+        if made_up in builder.uses
+    ]
+    buffers: list[list[tuple[int, int, bool]]] = []
+    end = 0
+    for real, made_up, size, is_written in sorted(used):
+        if not buffers or real >= end:
+            buffers.append([])
+        buffers[-1].append((real, made_up, is_written))
+        end = max(end, real + size)
+    shared: dict[int, tuple[int, int]] = {}
+    for (start, owner, is_written), *others in buffers:
+        if is_written or any(written for _, _, written in others):
+            shared |= {made_up: (owner, real - start) for real, made_up, _ in others}
+    return shared

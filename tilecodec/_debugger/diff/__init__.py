@@ -11,7 +11,7 @@ from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import source_of
-from tilecodec._run.run import Run, RunOptions
+from tilecodec._run.open_run import Run, RunOptions
 from tilecodec._run.trace import Trace
 from tilecodec._trace.discovery import Paths, has_records
 from tilecodec.programs import _reader as reader

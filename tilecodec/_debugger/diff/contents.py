@@ -1,17 +1,18 @@
-"""Compares what snapshots show. Loggers cut them in different places, so a cell counts only where
-both show it."""
+"""What two launches show, free of tags and of the places where their loggers cut snapshots."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.diff.side import Compared
+from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
+from tilecodec._trace.rows import Tables, stacked
 from tilecodec._trace.schema import CHILDREN
-from tilecodec._trace.table import TraceTable, with_columns
+from tilecodec._trace.table import TraceTable, positions, with_columns
 from tilecodec.words import AccessType
 
 _BLOCK_ROWS = 1 << 16
@@ -19,6 +20,30 @@ _BLOCK_ROWS = 1 << 16
 _ALIKE = {"snapshots": ("slot", "incast"), "flat_snapshots": ("slot", "full_cover")}
 
 Columns = dict[str, Array]
+
+
+class TagNumbers:
+    """Equal runs have different tags, so a tag becomes the number that its slot had before it."""
+
+    def __init__(self, launch: LaunchGroup) -> None:
+        seen = np.zeros(0, np.int64)
+        for rows in launch.rows(("snapshots", "fills", "lookups")):
+            tagged = stacked("tagged", list(rows.values()), ("slot", "tag"))
+            order = np.argsort(positions(tagged), kind="stable")
+            seen = np.append(seen, keys.joined(tagged["slot"], tagged["tag"])[order])
+            seen = seen[np.sort(keys.first_rows(seen))]
+        self._tags, self._numbers = seen, keys.ordinals(seen >> 32)
+
+    def of(self, slots: Array, tags: Array) -> Array:
+        return keys.look_up(self._tags, self._numbers, keys.joined(slots, tags))
+
+
+class Compared(NamedTuple):
+    """Some tasks of a launch, with the names of its functions by key."""
+
+    rows: Tables
+    names: dict[int, str]
+    tags: TagNumbers
 
 
 def _paired(a: TraceTable, b: TraceTable) -> tuple[Array, Array]:
@@ -83,7 +108,7 @@ def _differing(own: Columns, other: Columns) -> Array:
 
 
 def differences(a: Compared, b: Compared, name: str) -> Iterator[tuple[int, TraceTable]]:
-    """A side, 0 or 1, and its snapshots that show something which the other's does not. Each has
+    """A side, 0 or 1, and its snapshots that differ in a cell which both of them show. Each has
     the columns of the first such thing, and in `times` their number."""
     parent, _, count = CHILDREN[name]
     sides, paired = (a, b), _paired(a.rows[parent], b.rows[parent])

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.diff.contents import differences
+from tilecodec._debugger.diff.contents import Compared, differences
 from tilecodec._debugger.diff.result import Group
-from tilecodec._debugger.diff.side import Compared
 from tilecodec._native.log import OUTCOMES
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location

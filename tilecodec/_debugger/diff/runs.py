@@ -1,52 +1,98 @@
-"""Compares two runs, launch by launch and a few tasks at a time."""
+"""Compares two runs, launch by launch: a few tasks at a time, and then how each ended."""
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator
 from itertools import zip_longest
 
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.diff.endings import compare_endings, compare_errors
+from tilecodec._debugger.diff.contents import Compared, TagNumbers
 from tilecodec._debugger.diff.events import COMPARED_TABLES, Events, events_of, unmatched
 from tilecodec._debugger.diff.result import Diff, Divergence, Tally
-from tilecodec._debugger.diff.side import Compared, TagNumbers
-from tilecodec._debugger.evidence.outcomes import ErrorGroups, outcomes_of
-from tilecodec._run.run import Run
-from tilecodec._run.stretch import LaunchGroup
-from tilecodec._trace.rows import Tables, last_task, split_at_task
+from tilecodec._debugger.evidence.outcomes import ErrorGroups, Outcome, failure_words, outcomes_of
+from tilecodec._errors import first_few
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.open_run import Run
+from tilecodec._trace.parts import split_at_task
+from tilecodec._trace.results import Location
+from tilecodec._trace.rows import Tables
 
 DIFF_TABLES = (*COMPARED_TABLES, "launches", "launch_ends")
 _SIGNS_OF_A_LAUNCH = (*DIFF_TABLES, "graphs", "table_sizes")
+
+
+def _ending(outcome: Outcome) -> tuple[str, Location | None]:
+    """Without the cores, which differ between equal runs."""
+    left = sorted(own[:2] for own in outcome.running)
+    named = first_few((f"{op} of task {task}" for task, op in left), outcome.n_running)
+    unfinished = f"; unfinished: {named}" if left else ""
+    if outcome.has_failed:
+        return f"the launch {failure_words(outcome)}{unfinished}", outcome.failed_at
+    if outcome.is_cut_short:
+        at = outcome.running[0].at if left else None
+        return f"the log ends before the launch does{unfinished}", at
+    return "the launch ends without a failure", None
+
+
+def compare_errors(a: ErrorGroups, b: ErrorGroups, where: str, tally: Tally) -> None:
+    """By code. Their number follows that of the threads."""
+    for side, (own, other) in enumerate(((a, b), (b, a))):
+        for group in (group for key, group in own.items() if key not in other):
+            if group.is_routine:
+                if group.is_of_runtime:  # only the simulator draws charts, and can fail to
+                    tally.note(f"only {'AB'[side]} has {group.name}, which healthy runs log too")
+                continue
+            shown = f"{group.name}: {group.message}"
+            only = (shown, None, group.at, None) if side == 0 else (None, shown, None, group.at)
+            tally.first = tally.first or Divergence(where, *only)
+            what = f"error {group.name}" if group.code else "error"
+            tally.add((None, None, what), side, group.times)
+
+
+def compare_endings(a: LaunchGroup, b: LaunchGroup, where: str, tally: Tally) -> None:
+    [first], [second] = outcomes_of(a).values(), outcomes_of(b).values()
+    (words_a, at_a), (words_b, at_b) = _ending(first), _ending(second)
+    if words_a != words_b:
+        tally.first = tally.first or Divergence(where, words_a, words_b, at_a, at_b)
+        for side in (0, 1):
+            tally.add((None, None, "outcome"), side)
+    compare_errors(first.errors, second.errors, where, tally)
 
 
 def _launches(run: Run, stray_errors: ErrorGroups) -> Iterator[LaunchGroup]:
     """Gathers the errors that are outside any."""
     for group in run.groups():
         for launch in group.split():
-            if any(part[name].n_rows for part in launch.held for name in _SIGNS_OF_A_LAUNCH):
+            if any(part[name].n_rows for part in launch.rows(_SIGNS_OF_A_LAUNCH) for name in part):
                 yield launch
             else:
                 [outcome] = outcomes_of(launch).values()
                 stray_errors |= outcome.errors | stray_errors
 
 
-def _in_step(a: LaunchGroup, b: LaunchGroup) -> Iterator[list[Tables]]:
+def _last_task(rows: Tables) -> int:
+    return max(int(rows[name]["task"].max(initial=-1)) for name in ("functions", "tasks"))
+
+
+def _in_step(*launches: LaunchGroup) -> Iterator[list[Tables]]:
     """The rows of two launches, cut at the same tasks."""
-    queues = [deque(a.held), deque(b.held)]
-    while True:
-        heads: list[Tables] = [dict(queue.popleft()) for queue in queues]
-        limits = [last_task(head) for head, queue in zip(heads, queues, strict=True) if queue]
-        if not limits:
-            yield heads
-            return
-        for side, queue in enumerate(queues):
-            if not queue or last_task(heads[side]) > min(limits):
-                heads[side], rest = split_at_task(heads[side], min(limits) + 1)
-                queue.appendleft(rest)
-        yield heads
+    parts = [launch.rows((*COMPARED_TABLES, "graphs")) for launch in launches]
+    heads, coming = [next(own) for own in parts], [next(own, None) for own in parts]
+    while any(coming):
+        limit = min(_last_task(head) for head, more in zip(heads, coming, strict=True) if more)
+        in_step = []
+        for side, (launch, more) in enumerate(zip(launches, coming, strict=True)):
+            if more and _last_task(heads[side]) == limit:
+                own, heads[side], coming[side] = heads[side], more, next(parts[side], None)
+            else:
+                own, heads[side] = split_at_task(
+                    heads[side], launch.logged_launches[0].launch, limit + 1
+                )
+            in_step.append(own)
+        yield in_step
+    yield heads
 
 
 def _divergence(where: str, events: list[Events], surplus: list[Array]) -> Divergence:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tilecodec._arrays import Array
 from tilecodec._native.log import REASONS
-from tilecodec._run.stretch import Part
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
-from tilecodec._trace.loss import LOCAL_LOSS, LOSS_MEANINGS, gaps_in, has_reason
+from tilecodec._trace.loss import LOSS_MEANINGS, gaps_in, wide_gaps_in
 from tilecodec._trace.results import location_of
 
 
@@ -22,8 +22,7 @@ def lost_records(part: Part) -> dict[int, str]:
 
 def has_gaps(part: Part, *, only_wide: bool = False) -> Array:
     """For each task. After a wide gap, rows can be in the wrong task or function."""
-    gaps = gaps_in(part.rows["losses"])
-    found = part.having(gaps.take(~has_reason(gaps, LOCAL_LOSS)) if only_wide else gaps)
+    found = part.having((wide_gaps_in if only_wide else gaps_in)(part.rows["losses"]))
     hidden = part.hidden_gaps.items()
     found[[index for index, gap in hidden if not (only_wide and gap.is_local)]] = True
     return found
@@ -44,9 +43,3 @@ def may_lack_stitches(part: Part) -> Array:
     has_cut_graph = part.having(part.rows["functions"].take(~part.has_whole_graph))
     lacking: Array = part.lacks_edge_records & has_cut_graph & ~part.having(part.topo.ops)
     return lacking
-
-
-def can_be_judged_by_address(part: Part) -> Array:
-    """For each task."""
-    judged: Array = can_be_searched(part) & ~may_lack_stitches(part)
-    return judged

@@ -9,8 +9,9 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.gaps import can_be_searched, has_gaps, may_lack_stitches
-from tilecodec._native.analysis import NumberedGraph
-from tilecodec._run.stretch import LaunchGroup, Part
+from tilecodec._native.analysis import Boxes, Judgement, NumberedGraph, Suspects
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec.programs._model import Function
 
@@ -40,10 +41,6 @@ class Graph:
         kept = wanted[keys.task_of(self.sources)]
         return Graph(self.sources[kept], self.targets[kept], self.open_functions)
 
-    def with_edges(self, sources: Array, targets: Array) -> Graph:
-        ends = np.append(self.sources, sources), np.append(self.targets, targets)
-        return Graph(*ends, self.open_functions)
-
     def assuming_edges(self) -> Graph:
         if not self.open_functions.size:
             return self
@@ -56,6 +53,13 @@ class Graph:
             nodes = keys.distinct(np.concatenate([self.sources, self.targets, more_nodes]))
             self._numbered = NumberedGraph(nodes, self.sources, self.targets)
         return self._numbered
+
+    def judge(self, boxes: Boxes, suspects: Suspects) -> Judgement:
+        fullest = self.assuming_edges()
+        ends = fullest.sources, fullest.targets
+        own = self.numbered(np.concatenate([suspects.nodes, suspects.fullest_nodes, *ends]))
+        other = own if fullest is self else NumberedGraph(own.nodes, *ends)
+        return own.judge(other, keys.task_of(own.nodes), boxes, suspects)
 
 
 def has_all_edges(part: Part, graph: Graph) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tilecodec._run.stretch import Part
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec.programs._model import HUB_CORE_TYPES
 from tilecodec.words import OpId
@@ -41,7 +41,7 @@ class Labels:
         if keys.task_of(node) in self._hubs_in_topo:
             return node in self._hubs_in_topo[keys.task_of(node)]
         launch = self._part.launches[keys.task_of(node)]
-        program, function = launch.files.program, launch.function(self.key(node))
+        program, function = launch.program, launch.function(self.key(node))
         if not program or not function:
             return None
         if id(function) not in self._hubs_in_program:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._native.log import NAMES
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.rows import concatenate
 from tilecodec._trace.table import TraceTable, positions

@@ -9,7 +9,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._run.launch import Launch
-from tilecodec._run.stretch import Part
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.rows import span
 from tilecodec.programs._model import CORE_TYPES, HUB_CORE_TYPES, Leaf
@@ -51,7 +51,7 @@ def _in_topo(part: Part) -> Array:
 
 
 def _in_function(launch: Launch, key: int) -> Array:
-    program, function = launch.files.program, launch.function(key)
+    program, function = launch.program, launch.function(key)
     if not program or not function:
         return np.zeros(0, _ROW)
     numbers = {id(leaf): number for number, leaf in enumerate(program.leaves)}

@@ -12,12 +12,12 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
-from tilecodec._run.launch import LoggedLaunch
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Decoder
 from tilecodec._trace.error_records import TIMEOUT_CODES, ErrorGroup, Nature, groups_in
 from tilecodec._trace.inputs import Inputs, Stream
+from tilecodec._trace.launches import LoggedLaunch
 from tilecodec._trace.results import Location, location_of
 from tilecodec._trace.rows import Selection
 from tilecodec._trace.table import TraceTable
@@ -201,7 +201,7 @@ def _read(log: Stream, threads: int | None) -> tuple[Outcome, str | None]:
     decoder = Decoder(Inputs([replace(log, first_file=0)], [], {}), Selection("errors"), threads)
     try:
         for _, batches in decoder.streams():
-            for group in (group for batch in batches for group in groups_in(batch.errors)):
+            for group in (group for own in batches for group in groups_in(own.batch.errors)):
                 outcome.add_errors(group)
     except Error as error:
         return outcome, str(error)

@@ -13,7 +13,7 @@ from tilecodec._debugger.evidence.labels import Labels
 from tilecodec._run.compiled.calls import Call, Root, SourceLine, Step
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
 from tilecodec._run.launch import Launch
-from tilecodec._run.stretch import Part
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 
 ORIGIN_TABLES = ("functions", "operations", "expression_tables", "expression_values")
@@ -60,7 +60,7 @@ class Role(NamedTuple):
 
 def _in_image(launch: Launch, key: int) -> Array:
     """A row for each operation of a function: its opmagic, and its leaf's hash or 0."""
-    program, function = launch.files.program, launch.function_in_image(key)
+    program, function = launch.program, launch.function_in_image(key)
     if not program or not function:
         return np.zeros((0, 2), np.int64)
     hashes = [leaf.hash if leaf else 0 for leaf in program.leaves_of(function)]
@@ -106,7 +106,7 @@ class Origins:
         yield from self._refuted.items()
 
     def _kernel(self, launch: Launch) -> CompiledKernel:
-        return self._used.setdefault(launch.logged.launch, launch.files._kernel)
+        return self._used.setdefault(launch.logged.launch, launch.kernel.files.compiled)
 
     def _refute(self, launch: Launch) -> None:
         calls = self._kernel(launch).calls

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +14,8 @@ from tilecodec._debugger.evidence.graph import Graph, Graphs, has_all_edges
 from tilecodec._debugger.evidence.leaf_calls import LeafCall, Operations
 from tilecodec._debugger.evidence.sources import ORIGIN_TABLES, Origins
 from tilecodec._errors import Error
-from tilecodec._run.launch import LAUNCH_TABLES
-from tilecodec._run.operands.memory import ADDRESS_TABLES, LAUNCH_WIDE_TABLES
-from tilecodec._run.run import Run, RunOptions, RunSource
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, Result, location_of
 from tilecodec._trace.table import TraceTable
@@ -52,16 +49,6 @@ class SharedCell(Result):
     conflict: bool
 
 
-def open_for_views(
-    run: RunSource, options: RunOptions, question: str, more: Sequence[str] = (), **wanted: Any
-) -> Run:
-    """For questions about a few operations, and their operands."""
-    optional = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, "device_tasks", *more)
-    return Run(
-        run, options, question, ACCESS_TABLES, optional=optional, topo_will_do=True, **wanted
-    )
-
-
 def shortest_path(graph: Graph, ends: Array) -> list[tuple[int, int]]:
     numbered = graph.numbered(ends)
     edges = numbered.shortest_path(ends[0], ends[1])
@@ -77,19 +64,22 @@ def node_of(op: OpId) -> int:
 class TaskView:
     """One task's rows and graph."""
 
-    def __init__(self, group: LaunchGroup, launch: int, task: int) -> None:
-        tables = (*LAUNCH_TABLES, *VIEW_TABLES)
-        self._part = group.task(launch, task, tables).with_replayed_functions()
-        self.rows, self.launch = self._part.rows, group.launches[launch]
-        self.graph, self.origins = Graphs(group).of(self._part), Origins(self._part)
+    def __init__(
+        self, group: LaunchGroup, launch: int, task: int, more_tables: Sequence[str] = ()
+    ) -> None:
+        tables = (*LAUNCH_TABLES, *VIEW_TABLES, *more_tables)
+        self.place = group.stream, launch, task
+        self.part = group.task(launch, task, tables).with_replayed_functions()
+        self.rows, self.launch = self.part.rows, group.launches[launch]
+        self.graph, self.origins = Graphs(group).of(self.part), Origins(self.part)
         self.labels = self.origins.labels
         logged = [self.rows[name] for name in ("edges", "static_edges", "graph_edges")]
-        records = (*logged, self._part.topo.edges)
+        records = (*logged, self.part.topo.edges)
         self._records = [(table, *keys.edge_keys(table)) for table in records]
 
     @cached_property
     def _operations(self) -> Operations:
-        operations = Operations(self._part, np.append(self.graph.sources, self.graph.targets))
+        operations = Operations(self.part, np.append(self.graph.sources, self.graph.targets))
         operations.ask_compiler(self.origins)
         return operations
 
@@ -98,7 +88,7 @@ class TaskView:
 
     @cached_property
     def has_all_edges(self) -> bool:
-        return bool(has_all_edges(self._part, self.graph).all())
+        return bool(has_all_edges(self.part, self.graph).all())
 
     def waiting_on(self, node: int) -> list[int]:
         """Its successors first, and then theirs."""
@@ -108,8 +98,8 @@ class TaskView:
 
     def require(self, op: OpId, where: str) -> None:
         """Raises only if the function's operations are known, and this is not one."""
-        graphs, ran = self.rows["graphs"], self._part.topo.ops
-        if self._part.task[0] < 0 and keys.distinct(graphs["func"]).size < graphs.n_rows:
+        graphs, ran = self.rows["graphs"], self.part.topo.ops
+        if self.part.task[0] < 0 and keys.distinct(graphs["func"]).size < graphs.n_rows:
             cause = "this log does not number its tasks, so their graphs cannot be told apart"
             raise Error(f"{where}: {cause}")
         sizes = graphs["ops_seen"][graphs["complete"] & (graphs["func"] == op.func)].tolist()
@@ -117,7 +107,7 @@ class TaskView:
         if not sizes and (function := self.launch.function(self.labels.key(node_of(op)))):
             sizes = [len(function.operations)]
         if sizes and op.op >= max(sizes):
-            task = self._part.task[0]
+            task = self.part.task[0]
             raise Error(f"{where}: function {op.func} of task {task} has no operation {op.op}")
 
     def edge(self, source: int, target: int) -> PathEdge:
@@ -132,7 +122,7 @@ class TaskView:
             if isinstance(table, TraceTable):
                 at = location_of(table, rows[0])
             else:
-                at = Location(self._part.topo.name, record["line"])
+                at = Location(self.part.topo.name, record["line"])
             if record.get("slot", -1) >= 0:
                 kind, slot = "lookup", record["slot"]
                 cell = record["cell"] if record["cell"] >= 0 else None
@@ -142,7 +132,7 @@ class TaskView:
 
     def accesses(self, op: OpId) -> list[tuple[int, ...]]:
         """The slot, the cell, the tag and the type of each."""
-        table = self._part.accesses
+        table = self.part.accesses
         own = table.take((table["func"] == op.func) & (table["op"] == op.op))
         return keys.distinct_rows(own, "slot", "cell", "tag", "type")
 
@@ -158,11 +148,11 @@ class TaskView:
 
     def doubt(self, ends: Array) -> str | None:
         """Why the lack of a path between `ends` proves nothing, if so."""
-        if self._part.topo.ops["op"].size:
+        if self.part.topo.ops["op"].size:
             return None
-        if lost := lost_records(self._part):
+        if lost := lost_records(self.part):
             return f"records are lost: {lost[0]}"
-        if self._part.lacks_edge_records.any() and not self.rows["graphs"]["complete"].all():
+        if self.part.lacks_edge_records.any() and not self.rows["graphs"]["complete"].all():
             return "the logger cut a task graph, and this log has no other record of its edges"
         merged = self.graph.merged(ends)
         if merged[0] == merged[1] or shortest_path(self.graph.assuming_edges(), merged):

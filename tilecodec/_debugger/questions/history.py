@@ -13,9 +13,10 @@ from tilecodec._errors import Error, naming
 from tilecodec._io.source import PathLike
 from tilecodec._native.cells import MAX_CELLS
 from tilecodec._native.log import OUTCOMES
-from tilecodec._run.run import Run, RunOptions, RunSource
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.open_run import Run, RunOptions, RunSource
+from tilecodec._run.part import Part
 from tilecodec._run.slot_names import only_slot
-from tilecodec._run.stretch import LaunchGroup, Part
 from tilecodec._text import plural, slot_text, table_lines
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress
@@ -136,8 +137,8 @@ def history(
     tables = (*_KINDS, "edges", "functions")
     parts = group.parts(tables, launch=launch, task=task, slot=slot, cell=cell)
     accesses = [access for part in parts for access in _accesses(part)]
-    about = own.files.slot_names.get(slot), element_range(desc, cell), not own.has_gaps
-    return History(stream, launch, slot, cell, *about, accesses, list(own.files.notes))
+    about = own.slot_names.get(slot), element_range(desc, cell), not own.has_gaps
+    return History(stream, launch, slot, cell, *about, accesses, list(own.notes))
 
 
 def _row(access: Access) -> tuple[object, ...]:

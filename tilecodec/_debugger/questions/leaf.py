@@ -14,9 +14,10 @@ from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES, outcomes_of
 from tilecodec._debugger.evidence.sources import ORIGIN_TABLES, Origins
 from tilecodec._errors import Error, excerpt
 from tilecodec._io.source import PathLike
-from tilecodec._run.launch import LAUNCH_TABLES
-from tilecodec._run.run import Run, RunOptions, RunSource
-from tilecodec._run.stretch import LaunchGroup, Part
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.open_run import Run, RunOptions, RunSource
+from tilecodec._run.part import Part
+from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._text import paragraph, plural, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress

@@ -7,35 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-import numpy as np
-
 from tilecodec._debugger.evidence.labels import op_text
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES, outcomes_of
 from tilecodec._debugger.evidence.sources import Role
-from tilecodec._debugger.evidence.task_view import (
-    VIEW_TABLES,
-    PathEdge,
-    TaskView,
-    edge_origin,
-    node_of,
-    open_for_views,
-)
-from tilecodec._debugger.questions.places import (
-    OpLike,
-    OpName,
-    Place,
-    hinting_at_hex,
-    only_place,
-    op_name,
-    tasks_with,
-)
-from tilecodec._debugger.questions.shared_boxes import Operands
+from tilecodec._debugger.evidence.task_view import PathEdge, TaskView, edge_origin
+from tilecodec._debugger.questions.places import Located, OpLike, locate, open_for_ops
 from tilecodec._debugger.verdict.entries import Box, box_text
 from tilecodec._io.source import PathLike
-from tilecodec._run.launch import LAUNCH_TABLES
-from tilecodec._run.operands.memory import ADDRESS_TABLES, OperandReader
-from tilecodec._run.run import Run, RunOptions, RunSource
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.open_run import RunOptions, RunSource
 from tilecodec._text import ranges, slot_text, table_lines, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress
@@ -111,13 +91,15 @@ class OpInfo(Answer):
         return _op_lines(self)
 
 
-def _operands(own: Operands, op: OpId) -> Iterator[OperandUse]:
-    for row in own.touches.span_of(node_of(op)):
-        access, size = own.parties.of(row), int(own.touches.operands["size"][row])
-        tensor = access.tensor.name or ("workspace" if access.tensor.is_private else None)
-        memory = access.tensor.address, told(size)
-        side = access.side
-        yield OperandUse(access.write, tensor, side.shape, side.box, *memory, access.origin.source)
+def _operands(found: Located) -> Iterator[OperandUse]:
+    operands = found.roles.operands
+    for row in operands.span_of(found.node):
+        own, size = found.sides.of(row), int(operands.rows["size"][row])
+        tensor = own.tensor.name or ("workspace" if own.tensor.is_private else None)
+        memory = own.tensor.address, told(size)
+        yield OperandUse(
+            own.write, tensor, own.side.shape, own.side.box, *memory, own.origin.source
+        )
 
 
 def _cells(view: TaskView, op: OpId) -> Iterator[CellUse]:
@@ -125,7 +107,7 @@ def _cells(view: TaskView, op: OpId) -> Iterator[CellUse]:
     for slot, cell, _, kind in view.accesses(op):
         cells[slot, kind].add(cell)
     for (slot, kind), own in cells.items():
-        yield CellUse(slot, view.launch.files.slot_names.get(slot), type_name(kind), sorted(own))
+        yield CellUse(slot, view.launch.slot_names.get(slot), type_name(kind), sorted(own))
 
 
 def _edges(view: TaskView, node: int) -> tuple[list[PathEdge], list[PathEdge]]:
@@ -147,20 +129,9 @@ def _executions(group: LaunchGroup, launch: int, task: int, op: OpId) -> Iterato
             yield Execution(held.core, False, None, None, held.at)
 
 
-def _replayed_tasks_with(group: LaunchGroup, func: int, task: int | None) -> Iterator[Place]:
-    for part in group.parts(("functions", "device_tasks"), task=task):
-        functions = part.with_replayed_functions().rows["functions"]
-        own = functions.take(functions["func"] == func)
-        yield from keys.distinct_rows(own, "stream", "launch", "task")
-
-
-def _describe(run: Run, group: LaunchGroup, place: Place, name: OpName) -> OpInfo:
-    stream, launch, task = place
-    op, view = name.within(group), TaskView(group, launch, task)
-    name.require_in(view, group, run.streams[stream])
-    node, reader = node_of(op), OperandReader(group, run.has_optional)
-    tables = (*LAUNCH_TABLES, *VIEW_TABLES, *ADDRESS_TABLES)
-    operands = Operands(reader, group.task(launch, task, tables))
+def _describe(found: Located) -> OpInfo:
+    op, node, view, group = found.op, found.node, found.view, found.group
+    stream, launch, task = view.place
     call, (predecessors, successors) = view.operation(node), _edges(view, node)
     fits_id = op.op < 2**16 and op.func < 2**10
     dialect = view.launch.id_dialect if fits_id else "0.2"
@@ -170,7 +141,7 @@ def _describe(run: Run, group: LaunchGroup, place: Place, name: OpName) -> OpInf
         task,
         op=op,
         id=pack_op_ids(op=op.op, func=op.func, dialect=dialect),
-        function=view.labels.function(node),
+        function=found.function,
         key=told(view.labels.key(node)),
         sources=view.origins.sources(node),
         iteration=view.origins.of(node, Role(write=True)).iteration,
@@ -178,18 +149,14 @@ def _describe(run: Run, group: LaunchGroup, place: Place, name: OpName) -> OpInf
         is_hub=call.is_hub,
         leaf=call.leaf,
         leaf_hash=str(call.leaf_hash) if call.leaf_hash else None,
-        operands=list(_operands(operands, op)),
-        has_all_operands=bool(np.all(operands.touches.is_listed)),
+        operands=list(_operands(found)),
+        has_all_operands=bool(found.roles.operands.is_listed.all()),
         cells=list(_cells(view, op)),
         predecessors=predecessors,
         successors=successors,
         has_all_edges=view.has_all_edges,
         executions=list(_executions(group, launch, task, op)),
-        notes=[
-            *name.notes(op),
-            *view.launch.files.notes,
-            *(note for own, note in (*reader.notes, *view.origins.notes) if own == launch),
-        ],
+        notes=found.notes,
     )
 
 
@@ -212,18 +179,8 @@ def op(
     A launch from the control-flow cache is searched only if `launch` is given.
     """
     options = RunOptions(threads, program, topo, slot_mapping, progress)
-    name = op_name(op)
-
-    def tasks_with_it(group: LaunchGroup) -> Iterator[Place]:
-        func = name.within(group).func
-        yield from tasks_with(group, [func], task)
-        if launch is not None:
-            yield from _replayed_tasks_with(group, func, task)
-
-    opened = open_for_views(run, options, "op", OUTCOME_TABLES, stream=stream, launch=launch)
-    with hinting_at_hex(name):
-        group, place = only_place(opened, tasks_with_it, f"a task with {name.text}")
-        return _describe(opened, group, place, name)
+    opened = open_for_ops(run, options, "op", OUTCOME_TABLES, stream=stream, launch=launch)
+    return _describe(*locate(opened, [op], [task], in_replays=launch is not None))
 
 
 def _facts(info: OpInfo) -> Iterator[tuple[str, str]]:

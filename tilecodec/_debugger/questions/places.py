@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._debugger.evidence.leaf_calls import LeafCall
-from tilecodec._debugger.evidence.task_view import TaskView, node_of
+from tilecodec._debugger.evidence.task_view import ACCESS_TABLES, TaskView, node_of
+from tilecodec._debugger.races.roles import Roles
+from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._errors import Error, excerpt
-from tilecodec._run.run import Run
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.open_run import Run, RunOptions, RunSource
+from tilecodec._run.operands.memory import ADDRESS_TABLES, LAUNCH_WIDE_TABLES, OperandReader
 from tilecodec._trace import keys
 from tilecodec._trace.rows import stacked
 from tilecodec.words import OpId, unpack_op_ids
@@ -46,13 +49,10 @@ def only_place(
     return holder, found.pop()
 
 
-def tasks_with(group: LaunchGroup, funcs: Sequence[int], task: int | None) -> Iterator[Place]:
-    """Those that have all these function instances."""
+def _tasks_with(group: LaunchGroup, func: int, task: int | None) -> Iterator[Place]:
     for rows in group.rows(("functions", "graphs"), task=task):
         begun = stacked("functions", list(rows.values()), ["func"])
-        holders = (begun.take(begun["func"] == func) for func in funcs)
-        places = (set(keys.distinct_rows(own, "stream", "launch", "task")) for own in holders)
-        yield from set.intersection(*places)
+        yield from keys.distinct_rows(begun.take(begun["func"] == func), "stream", "launch", "task")
 
 
 def _some(values: list[int]) -> str:
@@ -107,11 +107,87 @@ def op_name(given: OpLike) -> OpName:
     return OpName(str(op), op)
 
 
-@contextmanager
-def hinting_at_hex(*names: OpName) -> Iterator[None]:
-    """Adds to an error that an id may have been meant otherwise."""
+def _replayed_tasks_with(group: LaunchGroup, func: int, task: int | None) -> Iterator[Place]:
+    for part in group.parts(("functions", "device_tasks"), task=task):
+        functions = part.with_replayed_functions().rows["functions"]
+        own = functions.take(functions["func"] == func)
+        yield from keys.distinct_rows(own, "stream", "launch", "task")
+
+
+class Located(NamedTuple):
+    """An operation, with all that is known of its task. `notes` say how its name was read, and why
+    a file beside the log is not used."""
+
+    op: OpId
+    group: LaunchGroup
+    view: TaskView
+    roles: Roles
+    sides: RaceSides
+    notes: list[str]
+
+    @property
+    def node(self) -> int:
+        return node_of(self.op)
+
+    @property
+    def function(self) -> str | None:
+        return self.view.labels.function(self.node)
+
+
+def open_for_ops(
+    run: RunSource, options: RunOptions, question: str, more: Sequence[str] = (), **wanted: Any
+) -> Run:
+    optional = (*ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, "device_tasks", *more)
+    return Run(
+        run, options, question, ACCESS_TABLES, optional=optional, topo_will_do=True, **wanted
+    )
+
+
+def _locate(
+    run: Run, names: Sequence[OpName], tasks: Sequence[int | None], in_replays: bool
+) -> Iterator[Located]:
+    is_one_task = len(set(tasks)) == 1
+
+    def places_in(group: LaunchGroup) -> set[Place]:
+        found = []
+        for name, task in zip(names, tasks, strict=True):
+            func = name.within(group).func
+            places = set(_tasks_with(group, func, task))
+            places.update(_replayed_tasks_with(group, func, task) if in_replays else ())
+            found.append(places if is_one_task else {place[:2] for place in places})
+        return set.intersection(*found)
+
+    if is_one_task:
+        what = f"a task with {' and '.join(name.text for name in names)}"
+    else:
+        both = (f"{name.text} in task {task}" for name, task in zip(names, tasks, strict=True))
+        what = f"a launch with {' and '.join(both)}"
+    group, (stream, launch, *only_task) = only_place(run, places_in, what)
+    reader = OperandReader(group, run.has_optional)
+
+    @cache
+    def view_of(task: int) -> tuple[TaskView, Roles, RaceSides]:
+        view = TaskView(group, launch, task, ADDRESS_TABLES)
+        roles = Roles(reader.of(view.part), view.origins, asks_compiler=True)
+        return view, roles, RaceSides(roles)
+
+    for name, task in zip(names, only_task * len(names) or tasks, strict=True):
+        op, (view, roles, sides) = name.within(group), view_of(task)
+        name.require_in(view, group, run.streams[stream])
+        of_files = (note for own, note in (*reader.notes, *view.origins.notes) if own == launch)
+        yield Located(
+            op, group, view, roles, sides, [*name.notes(op), *view.launch.notes, *of_files]
+        )
+
+
+def locate(
+    run: Run, given: Sequence[OpLike], tasks: Sequence[int | None], in_replays: bool = False
+) -> list[Located]:
+    """Each operation in its task. Where that is None for all, one task must have them all.
+    Launches from the control-flow cache are searched only `in_replays`."""
+    names = list(map(op_name, given))
     try:
-        yield
+        return list(_locate(run, names, tasks, in_replays))
     except Error as error:
         if digits := [name.text for name in names if name.could_be_hex]:
             advice = f"for the hexadecimal id of an error record, write 0x{digits[0]}"

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from tilecodec._debugger.evidence.sources import Origins
+from tilecodec._debugger.questions.places import Located
 from tilecodec._debugger.races.describing import shared_box, tensor_text
 from tilecodec._debugger.races.roles import Roles, conflict
-from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._debugger.verdict.entries import Box
 from tilecodec._native.analysis import AXIS_COLUMNS, Boxes
-from tilecodec._run.operands.memory import OperandReader, is_address
-from tilecodec._run.stretch import Part
-from tilecodec._trace import keys
+from tilecodec._run.operands.memory import is_address
 from tilecodec._trace.results import Result
-from tilecodec.words import OpId
 
 
 @dataclass(frozen=True)
@@ -37,41 +33,27 @@ class SharedBox(Result):
     conflict: bool | None
 
 
-class Operands:
-    """One task's."""
-
-    def __init__(self, reader: OperandReader, part: Part) -> None:
-        """`tasks` has just that task."""
-        [self.touches] = reader.of(part)
-        self.roles = Roles(self.touches, Origins(part))
-        self.parties = RaceSides(self.roles)
-
-    def rows(self, op: OpId, in_one_task: bool) -> list[int]:
-        """Those of `op` that can be compared. A buffer's number means nothing in another task."""
-        usable = (
-            self.touches.is_placed if in_one_task else is_address(self.touches.operands["base"])
-        )
-        return [row for row in self.touches.span_of(keys.node_key(0, op)) if usable[row]]
+def _comparable_rows(found: Located, in_one_task: bool) -> list[int]:
+    """A buffer's number means nothing in another task."""
+    operands = found.roles.operands
+    usable = operands.rows["is_placed"] if in_one_task else is_address(operands.rows["base"])
+    return [row for row in operands.span_of(found.node) if usable[row]]
 
 
 def _side_by_side(first: Roles, second: Roles) -> Boxes:
     one, other = first.box_columns(), second.box_columns()
-    other["first_axis"] = other["first_axis"] + first.touches.axes["raw"].size
+    other["first_axis"] = other["first_axis"] + first.operands.axes["raw"].size
     operands = {key: np.append(one[key], other[key]) for key in one}
-    axes = first.touches.axes, second.touches.axes
+    axes = first.operands.axes, second.operands.axes
     return Boxes(operands, {key: np.append(axes[0][key], axes[1][key]) for key in AXIS_COLUMNS})
 
 
-def shared_boxes(first: Operands, second: Operands, ops: Sequence[OpId]) -> Iterator[SharedBox]:
-    """For two operations of one task, give the same `Operands` twice."""
-    in_one_task = first is second
-    rows = first.rows(ops[0], in_one_task), second.rows(ops[1], in_one_task)
+def shared_boxes(first: Located, second: Located) -> Iterator[SharedBox]:
+    rows = [_comparable_rows(own, first.view is second.view) for own in (first, second)]
     pairs = np.array(list(product(*rows)), np.int64).reshape(-1, 2)
     if not pairs.size:
         return
-    first.roles.learn_all()
-    second.roles.learn_all()
-    boxes, shift = _side_by_side(first.roles, second.roles), (0, first.touches.is_placed.size)
+    boxes, shift = _side_by_side(first.roles, second.roles), (0, first.roles.hubs.size)
     shares, bounds = boxes.shared(pairs + shift, assume_overlap=True)
     pairs, bounds = pairs[shares], bounds[shares]
     certain, possible = (
@@ -83,7 +65,7 @@ def shared_boxes(first: Operands, second: Operands, ops: Sequence[OpId]) -> Iter
     )
     certain &= boxes.shared(pairs + shift, assume_overlap=False)[0]
     for index, (own, other) in enumerate(pairs.tolist()):
-        one, two = first.parties.of(own), second.parties.of(other)
+        one, two = first.sides.of(own), second.sides.of(other)
         yield SharedBox(
             tensor=tensor_text(one, two),
             shared=shared_box(one, bounds[index]),

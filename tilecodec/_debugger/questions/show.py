@@ -8,8 +8,8 @@ from typing import Any
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
+from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
-from tilecodec._run.run import Run, RunOptions, RunSource
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.inputs import HOW_TO_GET_TABLES
 from tilecodec._trace.replay import REPLAY_TABLES, Replay
@@ -65,5 +65,5 @@ def show(
     replay = rebuild(holder, found)
     if len(counts) > 1:
         replay.notes.append(f"showing stream {stream}; --stream chooses among {list(counts)}")
-    replay.notes += holder.launches[replay.launch].files.notes
+    replay.notes += holder.launches[replay.launch].notes
     return replay

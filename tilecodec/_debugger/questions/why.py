@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,33 +10,13 @@ import numpy as np
 from tilecodec._arrays import as_int
 from tilecodec._debugger.evidence.labels import op_text
 from tilecodec._debugger.evidence.lanes import Lanes
-from tilecodec._debugger.evidence.task_view import (
-    ACCESS_TABLES,
-    PathEdge,
-    SharedCell,
-    TaskView,
-    edge_origin,
-    node_of,
-    open_for_views,
-    shortest_path,
-)
-from tilecodec._debugger.questions.places import (
-    OpLike,
-    OpName,
-    Place,
-    hinting_at_hex,
-    only_place,
-    op_name,
-    tasks_with,
-)
-from tilecodec._debugger.questions.shared_boxes import Operands, SharedBox, shared_boxes
+from tilecodec._debugger.evidence.task_view import PathEdge, SharedCell, edge_origin, shortest_path
+from tilecodec._debugger.questions.places import Located, OpLike, locate, open_for_ops
+from tilecodec._debugger.questions.shared_boxes import SharedBox, shared_boxes
 from tilecodec._debugger.verdict.entries import box_text
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
-from tilecodec._run.launch import LAUNCH_TABLES
-from tilecodec._run.operands.memory import ADDRESS_TABLES, OperandReader
-from tilecodec._run.run import Run, RunOptions, RunSource
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._text import plural, table_lines
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.results import Answer
@@ -79,81 +59,33 @@ class Explanation(Answer):
         return _explanation_lines(self)
 
 
-def _boxes(
-    run: Run, group: LaunchGroup, launch: int, tasks: Sequence[int], ops: Sequence[OpId]
-) -> list[SharedBox] | None:
-    reader = OperandReader(group, run.has_optional)
-    tables = (*LAUNCH_TABLES, *ACCESS_TABLES, *ADDRESS_TABLES)
-    first = second = Operands(reader, group.task(launch, tasks[0], tables))
-    if tasks[1] != tasks[0]:
-        second = Operands(reader, group.task(launch, tasks[1], tables))
-    boxes = list(dict.fromkeys(shared_boxes(first, second, ops)))
-    are_known = first.touches.complete.all() and second.touches.complete.all()
-    return boxes if boxes or are_known else None
-
-
-def _across_tasks(
-    run: RunSource,
-    options: RunOptions,
-    names: Sequence[OpName],
-    stream: int | None,
-    launch: int | None,
-    tasks: tuple[int, int],
-) -> Explanation:
-    def launches_with_both(group: LaunchGroup) -> set[Place]:
-        one, other = (
-            {place[:2] for place in tasks_with(group, [name.within(group).func], task)}
-            for name, task in zip(names, tasks, strict=True)
-        )
-        return one & other
-
-    opened = open_for_views(run, options, "why", stream=stream, launch=launch)
-    both = f"{names[0].text} in task {tasks[0]} and {names[1].text} in task {tasks[1]}"
-    group, (stream, launch) = only_place(opened, launches_with_both, f"a launch with {both}")
-    ops = names[0].within(group), names[1].within(group)
-    functions = []
-    for task, name, op in zip(tasks, names, ops, strict=True):
-        view = TaskView(group, launch, task)
-        name.require_in(view, group, opened.streams[stream])
-        functions.append(view.labels.function(node_of(op)))
-    lanes = Lanes(group)
-    one, other = (lanes.of.get((launch, task)) for task in tasks)
-    is_lost = not opened.has_optional or any((launch, task) in lanes.lost for task in tasks)
+def _order_of_tasks(run: Run, first: Located, second: Located) -> tuple[bool, str | None]:
+    """Whether they are ordered, and why that may be wrong."""
+    lanes, places = Lanes(first.group), (first.view.place[1:], second.view.place[1:])
+    one, other = map(lanes.of.get, places)
+    is_lost = not run.has_optional or any(place in lanes.lost for place in places)
+    is_lost |= first.view.part.is_from_dumps
     doubt = "the log does not tell whether the tasks are parallel" if is_lost else None
-    ordered = None if doubt else not (one and other and one.runs_beside(other))
-    question = stream, launch, tasks[0], *ops, functions[0], functions[1]
-    notes, boxes = list(view.launch.files.notes), _boxes(opened, group, launch, tasks, ops)
-    return Explanation(*question, ordered, [], [], doubt, notes, boxes, tasks[1])
+    return not (one and other and one.runs_beside(other)), doubt
 
 
-def _in_one_task(
-    run: RunSource,
-    options: RunOptions,
-    names: Sequence[OpName],
-    stream: int | None,
-    launch: int | None,
-    task: int | None,
-) -> Explanation:
-    def tasks_with_both(group: LaunchGroup) -> Iterator[Place]:
-        return tasks_with(group, [name.within(group).func for name in names], task)
-
-    opened = open_for_views(run, options, "why", stream=stream, launch=launch, task=task)
-    what = f"a task with {names[0].text} and {names[1].text}"
-    group, (stream, launch, task) = only_place(opened, tasks_with_both, what)
-    ops = names[0].within(group), names[1].within(group)
-    if ops[0] == ops[1]:
-        raise Error(f"{ops[0]} is given twice; name two operations")
-    view = TaskView(group, launch, task)
-    for name in names:
-        name.require_in(view, group, opened.streams[stream])
-    ends = np.array(list(map(node_of, ops)))
-    path = [view.edge(*edge) for edge in shortest_path(view.graph, ends)]
-    doubt = None if path else view.doubt(ends)
-    functions = view.labels.function(node_of(ops[0])), view.labels.function(node_of(ops[1]))
-    question = stream, launch, task, *ops, *functions
-    ordered, notes = None if doubt else bool(path), list(view.launch.files.notes)
-    boxes = _boxes(opened, group, launch, (task, task), ops)
-    return Explanation(*question, ordered, path, view.shared(*ops), doubt, notes, boxes)
+def _explain(run: Run, first: Located, second: Located) -> Explanation:
+    view, path, shared, second_task = first.view, [], [], None
+    if view is not second.view:
+        (ordered, doubt), second_task = _order_of_tasks(run, first, second), second.view.place[2]
+    elif first.op == second.op:
+        raise Error(f"{first.op} is given twice; name two operations")
+    else:
+        ends = np.array([first.node, second.node])
+        path = [view.edge(*edge) for edge in shortest_path(view.graph, ends)]
+        ordered, doubt = bool(path), None if path else view.doubt(ends)
+        shared = view.shared(first.op, second.op)
+    boxes = list(dict.fromkeys(shared_boxes(first, second)))
+    are_known = all(own.roles.operands.complete.all() for own in (first, second))
+    question = *view.place, first.op, second.op, first.function, second.function
+    order = None if doubt else ordered, path, shared, doubt
+    notes = list(dict.fromkeys(first.notes + second.notes))
+    return Explanation(*question, *order, notes, boxes if boxes or are_known else None, second_task)
 
 
 def why(
@@ -176,17 +108,12 @@ def why(
     `second_task` is for a second operation in another task, as in a parallel loop.
     """
     options = RunOptions(threads, program, topo, slot_mapping, progress)
-    names = op_name(first), op_name(second)
-    with hinting_at_hex(*names):
-        if second_task is None or second_task == task:
-            answer = _in_one_task(run, options, names, stream, launch, task)
-        elif task is None:
-            raise Error("a second task needs a first one (--task)")
-        else:
-            tasks = as_int(task, "task", 2**31 - 1), as_int(second_task, "second_task", 2**31 - 1)
-            answer = _across_tasks(run, options, names, stream, launch, tasks)
-    answer.notes.extend((*names[0].notes(answer.first), *names[1].notes(answer.second)))
-    return answer
+    if task is None and second_task is not None:
+        raise Error("a second task needs a first one (--task)")
+    tasks = task, task if second_task is None else as_int(second_task, "second_task", 2**31 - 1)
+    wanted = None if task is None else tasks
+    opened = open_for_ops(run, options, "why", stream=stream, launch=launch, task=wanted)
+    return _explain(opened, *locate(opened, (first, second), tasks))
 
 
 def _edge_row(edge: PathEdge) -> tuple[object, ...]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.lanes import Lane, Lanes
-from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.roles import KIND_COLUMNS, Roles, reasons_for
 from tilecodec._debugger.races.sides import RaceSide, RaceSides
@@ -17,69 +16,64 @@ from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
 from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, Examples, NumberedGraph
-from tilecodec._run.operands.memory import POOL_START, WORKSPACE, Touches, is_address
+from tilecodec._run.operands.memory import POOL_START, WORKSPACE, Operands, is_address
 from tilecodec._trace import keys
 
 #: For one loop. Every two iterations can overlap, so their number is quadratic.
 MAX_PAIRS = 20_000
 _NO_LANE = Lane(0, 0, 0)
 
-#: Goes through the same operands again, in the same groups.
-Again = Callable[[], Iterable[tuple[Touches, Origins]]]
+#: Goes through the same operands again, in the same parts, and asks the compiler about them.
+Again = Callable[[], Iterable[Roles]]
 
 
-class _Part(NamedTuple):
-    """Copies of some rows of one `Touches`, with the `row` that each was."""
+class _Shared(NamedTuple):
+    """Copies of some rows of one `Operands`, with the `row` that each was."""
 
     operands: dict[str, Array]
     axes: dict[str, Array]
     doubts: dict[str, Array]
 
 
-def _shared_rows(touches: Touches, is_parallel: Array, is_inferred: Array) -> Array:
+def _shared_rows(operands: keys.Columns, is_parallel: Array, is_inferred: Array) -> Array:
     """The last two are for each task."""
-    operands = touches.operands
     owners = operands["task_index"]
     # A lane has its own workspace, and one write of each function shows it if that is not so.
     is_private = operands["location"] == WORKSPACE
     writes = np.flatnonzero(is_private & operands["write"] & ~is_inferred[owners])
     is_private[writes[keys.starts_of_runs(owners[writes], operands["func"][writes])]] = False
-    has_place = touches.is_placed & (operands["base"] < POOL_START)
+    has_place = operands["is_placed"] & (operands["base"] < POOL_START)
     return np.flatnonzero(is_parallel[owners] & has_place & ~is_private)
 
 
-def _are_arguments(touches: Touches, rows: Array) -> Array:
-    arguments, operands = touches.arguments, touches.operands
-    addresses = np.append(arguments["address"].astype(np.int64), operands["base"][rows])
-    launches = np.append(arguments["launch"], touches.part.launch[operands["task_index"][rows]])
+def _are_arguments(operands: Operands, rows: Array) -> Array:
+    arguments, columns = operands.arguments, operands.rows
+    addresses = np.append(arguments["address"].astype(np.int64), columns["address"][rows])
+    launches = np.append(arguments["launch"], operands.part.launch[columns["task_index"][rows]])
     places = keys.numbered_rows(launches, addresses)
     return keys.contains(places[: arguments.n_rows], places[arguments.n_rows :])
 
 
-def _part_of(touches: Touches, origins: Origins, lanes: list[Lane], asks_compiler: bool) -> _Part:
+def _shared_by_lanes(roles: Roles, lanes: list[Lane]) -> _Shared:
     """`lanes` has each task's."""
+    part, all_rows = roles.operands.part, roles.operands.rows
     numbers = np.array([lane[:4] for lane in lanes], np.int64).reshape(-1, 4)
     loops, iterations, workspaces, is_inferred = numbers.T
-    rows = _shared_rows(touches, loops != 0, is_inferred != 0)
-    sharing, their_rows = touches.of_operations(touches.operands["node"][rows])
-    roles, own = Roles(sharing, origins), np.searchsorted(their_rows, rows)
-    roles.learn()
-    if asks_compiler:
-        roles.learn_all()
-    columns = {key: sharing.operands[key] for key in ("task_index", "func")}
+    rows = _shared_rows(all_rows, loops != 0, is_inferred != 0)
+    columns = {key: all_rows[key] for key in ("task_index", "func")}
     columns |= roles.box_columns() | roles.kind_columns()
-    operands = {key: column[own] for key, column in columns.items()}
-    tasks = {"launch": touches.part.launch, "task": touches.part.task, "loop": loops}
-    tasks |= {"iteration": iterations, "workspace": workspaces, "is_complete": touches.complete}
-    owners = operands.pop("task_index")
-    operands |= {key: column[owners] for key, column in tasks.items()} | {"row": rows}
+    own = {key: column[rows] for key, column in columns.items()}
+    tasks = {"launch": part.launch, "task": part.task, "loop": loops, "iteration": iterations}
+    tasks |= {"workspace": workspaces, "is_complete": roles.operands.complete}
+    owners = own.pop("task_index")
+    own |= {key: column[owners] for key, column in tasks.items()} | {"row": rows}
 
-    doubts = {reason: flags[own] for reason, flags in roles.doubts().items()}
-    doubts["no_addresses"] = ~is_address(operands["base"])
-    doubts["only_cache_built"] = (is_inferred[owners] != 0) & ~_are_arguments(touches, rows)
-    operands["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
-    axis_rows, _ = keys.spans(operands["first_axis"], operands["rank"].astype(np.int64))
-    return _Part(operands, {key: touches.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
+    doubts = {reason: flags[rows] for reason, flags in roles.doubts().items()}
+    doubts["no_addresses"] = ~is_address(own["base"])
+    doubts["only_cache_built"] = (is_inferred[owners] != 0) & ~_are_arguments(roles.operands, rows)
+    own["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
+    axis_rows, _ = keys.spans(own["first_axis"], own["rank"].astype(np.int64))
+    return _Shared(own, {key: roles.operands.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
 
 
 def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
@@ -90,7 +84,7 @@ def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
 class _Pool:
     """The operands that lanes could share, sorted by loop and by workspace."""
 
-    def __init__(self, parts: list[_Part], is_final: bool) -> None:
+    def __init__(self, parts: list[_Shared], is_final: bool) -> None:
         operands, self._axes, doubts = map(_joined, zip(*parts, strict=True))
         sizes = [own.operands["row"].size for own in parts]
         operands["part"] = np.repeat(np.arange(len(parts)), sizes)
@@ -159,26 +153,22 @@ class LaneJudge:
 
     def __init__(self, lanes: Lanes, stream: int) -> None:
         self._lanes, self._stream = lanes, stream
-        self._parts: list[_Part] = []
-        self._can_ask_compiler = False
+        self._parts: list[_Shared] = []
 
-    def add(self, touches: Touches, origins: Origins, asks_compiler: bool = False) -> None:
-        if not self._lanes.of:
-            return
-        part = touches.part
-        self._can_ask_compiler |= any(own.files._kernel.has_calls for own in part.launches)
-        places = zip(part.launch.tolist(), part.task.tolist(), strict=True)
-        lanes = [self._lanes.of.get(place, _NO_LANE) for place in places]
-        self._parts.append(_part_of(touches, origins, lanes, asks_compiler))
+    def add(self, roles: Roles) -> None:
+        if self._lanes.of:
+            part = roles.operands.part
+            places = zip(part.launch.tolist(), part.task.tolist(), strict=True)
+            lanes = [self._lanes.of.get(place, _NO_LANE) for place in places]
+            self._parts.append(_shared_by_lanes(roles, lanes))
 
     def _suspect_pool(self, again: Again) -> _Pool | None:
         """With all that is known of its operations, unless less already shows it to be clean."""
         if not _Pool(self._parts, is_final=False).may_have_pairs():
             return None
-        if self._can_ask_compiler:
-            self._parts = []
-            for touches, origins in again():
-                self.add(touches, origins, asks_compiler=True)
+        self._parts = []
+        for roles in again():
+            self.add(roles)
         pool = _Pool(self._parts, is_final=True)
         return pool if pool.may_have_pairs() else None
 
@@ -234,8 +224,8 @@ class LaneJudge:
 
     @staticmethod
     def _sides(pool: _Pool, rows: Array, again: Again) -> Iterator[tuple[int, RaceSide]]:
-        for number, (touches, origins) in enumerate(again() if rows.size else ()):
-            sides = RaceSides(Roles(touches, origins))
+        for number, roles in enumerate(again() if rows.size else ()):
+            sides = RaceSides(roles)
             for row in rows[pool.operands["part"][rows] == number].tolist():
                 yield row, sides.of(int(pool.operands["row"][row]))
 

@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.gaps import can_be_searched, may_lack_stitches
+from tilecodec._debugger.evidence.gaps import may_lack_stitches
 from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.evidence.labels import Labels
-from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
+from tilecodec._debugger.verdict.entries import UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.log import OUTCOMES
-from tilecodec._run.stretch import Part
-from tilecodec._run.tasks import FILL
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, location_of
 from tilecodec._trace.table import TraceTable, positions, with_columns
+from tilecodec._trace.task_rows import FILL
 from tilecodec.tables._desc import element_range
 from tilecodec.words import AccessType, OpId
 
@@ -29,12 +29,17 @@ _CELL_BITS = 25  # enough for PyPTO's 20,000,000 cells
 _TYPE_BITS, _OP_BITS = 2, 20
 
 
+def is_in_cell(records: TraceTable) -> Array:
+    """For each look-up or fill, whether its slot and its type are known."""
+    is_known: Array = (records["slot"] >= 0) & (records["type"] <= AccessType.RD)
+    return is_known
+
+
 def records_by_cell(part: Part, searched: Array) -> TraceTable:
     """The look-ups and fills of the searched tasks, sorted by `group`, function, type, operation
     and position. A group is one cell under one tag."""
     records = part.accesses
-    is_usable = (records["slot"] >= 0) & (records["type"] <= AccessType.RD)
-    order = np.flatnonzero(searched[records["task_index"]] & is_usable)
+    order = np.flatnonzero(searched[records["task_index"]] & is_in_cell(records))
     table = keys.joined(records["task_index"], records["slot"])
     order = order[np.lexsort((positions(records)[order], table[order]))]
     # A tag that comes back after the slot had another is a new one.
@@ -53,11 +58,9 @@ def starts_of_accesses(records: TraceTable) -> Array:
     return np.flatnonzero(keys.starts_of_runs(records["group"], records["node"], records["type"]))
 
 
-def unordered(
-    records: TraceTable, graph: Graph, *, assume_edges: bool = False
-) -> tuple[Array, Array]:
-    """Pairs of records, each the first of its access, and a node of each cycle. Tasks with a cycle
-    have no pairs. With `assume_edges`, the pairs are those that no missing edge could order."""
+def unordered(records: TraceTable, graph: Graph, *, assume_edges: bool = False) -> Array:
+    """Pairs of records, each the first of its access. Tasks with a cycle have
+    none. With `assume_edges`, the pairs are those that no missing edge could order."""
     starts = starts_of_accesses(records)
     accesses = {key: records[key][starts] for key in ("group", "func", "type", "node")}
     if assume_edges:
@@ -65,7 +68,7 @@ def unordered(
         graph = graph.assuming_edges()
     found, cycles = graph.numbered(accesses["node"]).unordered(accesses)
     pairs = starts[found[np.lexsort((found[:, 1], found[:, 0]))]]
-    return pairs[~keys.contains(keys.task_of(cycles), records["task_index"][pairs[:, 0]])], cycles
+    return pairs[~keys.contains(keys.task_of(cycles), records["task_index"][pairs[:, 0]])]
 
 
 class _Side(NamedTuple):
@@ -125,11 +128,12 @@ def describe(part: Part, records: TraceTable, pairs: Array) -> Iterator[Unordere
             slot=slot,
             tag=tag,
             cell=cell,
+            second_task=int(part.task[index]),
             hazard=hazard_of(not first.reads, not second.reads),
             first=first.op,
             second=second.op,
             cause=_cause(first, second),
-            tensor=launch.files.slot_names.get(slot),
+            tensor=launch.slot_names.get(slot),
             elements=element_range(launch.desc(slot, int(where[second_row])), cell),
             first_function=first.function,
             second_function=second.function,
@@ -162,18 +166,14 @@ def _has_unconfirmed_gap(part: Part, found: list[tuple[int, UnorderedPair]]) -> 
     return doubted
 
 
-def search_cells(part: Part, graph: Graph, result: CheckResult) -> CellSearch:
-    """Adds cycles and unknowns to the result."""
-    searched = can_be_searched(part) & ~part.is_silent
+def search_cells(part: Part, graph: Graph, wanted: Array, result: CheckResult) -> CellSearch:
+    """In the wanted tasks, which have no cycle. Adds unknowns to the result."""
+    searched, doubted = wanted.copy(), np.zeros(wanted.size, bool)
+    if not wanted.any():
+        return CellSearch([], searched, doubted)
     records = records_by_cell(part, searched)
     owners = records["task_index"]
-    pairs, cycles = unordered(records, graph)
-    cycles = cycles[can_be_searched(part)[keys.task_of(cycles)]]
-    for node in cycles[keys.first_rows(keys.task_of(cycles))].tolist():
-        message = f"operation {keys.op_of(node)} depends on itself, so the task was not checked"
-        result.faults.append(Remark(*part.place(keys.task_of(node)), -1, -1, "cycle", message))
-    has_bad_graph = part.having({"task_index": keys.task_of(cycles)})
-    searched &= ~has_bad_graph
+    pairs = unordered(records, graph)
     if pairs.size:
         is_unsure = may_lack_stitches(part)[owners[pairs[:, 0]]]
         for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
@@ -181,7 +181,7 @@ def search_cells(part: Part, graph: Graph, result: CheckResult) -> CellSearch:
             searched[index] = False
         pairs = pairs[~is_unsure]
     if pairs.size and graph.open_functions.size:
-        certain, _ = unordered(records, graph, assume_edges=True)
+        certain = unordered(records, graph, assume_edges=True)
         certain = certain[searched[owners[certain[:, 0]]]]
         is_unsure = ~keys.contains(records["group"][certain[:, 0]], records["group"][pairs[:, 0]])
         for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
@@ -196,6 +196,4 @@ def search_cells(part: Part, graph: Graph, result: CheckResult) -> CellSearch:
             result.unknown.append(unknown_at(part.place(index), "unconfirmed_edge"))
         found = [(index, pair) for index, pair in found if not doubted[index]]
         searched &= ~doubted
-        has_bad_graph |= doubted
-    result.coverage.accesses += int(searched[owners].sum())
-    return CellSearch(found, searched, has_bad_graph)
+    return CellSearch(found, searched, doubted)

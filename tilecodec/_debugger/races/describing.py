@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from tilecodec._arrays import Array
 from tilecodec._debugger.races.remedies import bounds_remedy, is_reused_memory, remedy
 from tilecodec._debugger.races.sides import RaceSide
 from tilecodec._debugger.verdict.entries import Overlap, Remark, UnorderedPair, box_text, hazard_of
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.table import joined_position
 
@@ -60,6 +61,20 @@ def _is_one_scatter(first: RaceSide, second: RaceSide) -> bool:
     return is_same and not is_reused_memory(first, second)
 
 
+def _common(first: RaceSide, second: RaceSide, cause: str | None) -> dict[str, Any]:
+    """The fields of a `Race` that follow from its two sides."""
+    advice = remedy(first, second, cause)
+    return {
+        "first_source": first.origin.source,
+        "second_source": second.origin.source,
+        "first_side": first.side,
+        "second_side": second.side,
+        "at_fault": advice.at_fault,
+        "remedy": advice.text,
+        "is_one_scatter": _is_one_scatter(first, second),
+    }
+
+
 def overlap(
     first: RaceSide,
     second: RaceSide,
@@ -67,7 +82,6 @@ def overlap(
     cause: str | None = None,
     is_implied: bool = False,
 ) -> Overlap:
-    advice = remedy(first, second, cause)
     is_one_view = first.tensor.base == second.tensor.base and first.side.shape == second.side.shape
     is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
     return Overlap(
@@ -79,23 +93,13 @@ def overlap(
         tensor=tensor_text(first, second),
         shared=shared_box(first, bounds),
         is_one_view=is_one_view and not is_indirect,
-        first_source=first.origin.source,
-        second_source=second.origin.source,
-        first_side=first.side,
-        second_side=second.side,
-        at_fault=advice.at_fault,
-        remedy=advice.text,
-        _is_one_scatter=_is_one_scatter(first, second),
-        _is_implied=is_implied,
+        is_implied=is_implied,
+        **_common(first, second, cause),
     )
 
 
 def with_sides(pair: UnorderedPair, first: RaceSide, second: RaceSide) -> UnorderedPair:
-    advice = remedy(first, second, pair.cause)
-    pair = replace(pair, first_source=first.origin.source, second_source=second.origin.source)
-    pair = replace(pair, first_side=first.side, second_side=second.side)
-    pair = replace(pair, at_fault=advice.at_fault, remedy=advice.text)
-    return replace(pair, _is_one_scatter=_is_one_scatter(first, second))
+    return replace(pair, **_common(first, second, pair.cause))
 
 
 def out_of_bounds(access: RaceSide) -> Remark:
@@ -103,7 +107,7 @@ def out_of_bounds(access: RaceSide) -> Remark:
     when = f" ({side.iteration})" if side.iteration else ""
     tensor = f"{access.tensor.name or 'a tensor'}, whose shape is {list(side.shape)}"
     message = f"{access.op}{when} {verb} {box_text(side.box)} of {tensor}"
-    fault = Remark(*access.place, -1, -1, "out_of_bounds", message, _subject=f"{verb} {tensor}")
+    fault = Remark(*access.place, -1, -1, "out_of_bounds", message, subject=f"{verb} {tensor}")
     return replace(
         fault, op=access.op, source=access.origin.source, remedy=bounds_remedy(access).text
     )

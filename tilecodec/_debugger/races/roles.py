@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.sources import Origins
-from tilecodec._native.analysis import ATOMIC, IGNORED, WRITES, Boxes
+from tilecodec._native.analysis import ATOMIC, AXIS_COLUMNS, IGNORED, WRITES, Boxes
 from tilecodec._run.compiled.calls import Call, Elements
 from tilecodec._run.compiled.leaves import Access, Use
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.memory import NOWHERE, Touches
+from tilecodec._run.operands.memory import NOWHERE, Operands
 from tilecodec._trace import keys
 from tilecodec.programs._model import HUB_CORE_TYPES
 from tilecodec.words import AccessType
@@ -21,8 +22,6 @@ UNSURE, NO, YES = -1, 0, 1
 #: Operands of a launch that agree in these are of one kind: one operand of the program, in one
 #: tensor, and judged alike. They differ only in their box and their function's instance.
 KIND_COLUMNS = ("key", "position", "op", "write", "base", "certain", "possible")
-#: How far `Roles.learn` has got.
-_NOTHING, _RUN, _COMPILER = range(3)
 
 
 def _answer(value: bool | None) -> int:
@@ -32,7 +31,7 @@ def _answer(value: bool | None) -> int:
 def _in_program(launch: Launch, key: int) -> Array:
     """A row for each operation of a function: whether it is a hub, and whether the image marks it
     as atomic."""
-    program, function = launch.files.program, launch.function(key)
+    program, function = launch.program, launch.function(key)
     if not program or not function:
         return np.zeros((0, 2), np.int8)
     roles = np.full((len(function.operations), 2), UNSURE, np.int8)
@@ -51,112 +50,123 @@ def _in_call(call: Call | None, write: bool, position: int) -> tuple[int, ...]:
     return use.access, _answer(use.is_atomic), *elements
 
 
-class Roles:
-    """Begins knowing nothing, which is enough where all would be ordered even in the worst case."""
+class _Told(NamedTuple):
+    """The first is for each operation, and the others are for each operand."""
 
-    def __init__(self, touches: Touches, origins: Origins) -> None:
-        self.touches, self.origins, self._operands = touches, origins, touches.operands
-        self._learnt, count = _NOTHING, touches.is_placed.size
-        #: For each operation.
-        self._is_hub = np.zeros(0, np.int8)
-        #: These and the rest are for each operand.
-        self.hubs = self._is_atomic = np.full(count, UNSURE, np.int8)
-        self._access = np.full(count, Access.UNTOLD, np.int8)
-        self._bits, self._sizes = np.zeros(count, np.uint8), self._operands["size"]
-        self.boxes = Boxes(self.box_columns(), touches.axes, doubts_padding=True)
+    is_hub: Array
+    is_atomic: Array
+    reach: Array
+    bits: Array
+    sizes: Array
+
+
+class Roles:
+    """As the run tells them, and with `asks_compiler` also program.json. That file is large, and
+    is not needed where all would be ordered even in the worst case."""
+
+    def __init__(self, operands: Operands, origins: Origins, *, asks_compiler: bool) -> None:
+        self.operands, self.origins, self._rows = operands, origins, operands.rows
+        is_first = keys.starts_of_runs(self._rows["node"])
+        self._operation_of = np.cumsum(is_first) - 1
+        starts = np.flatnonzero(is_first)
+        self._operations = {
+            key: self._rows[key][starts] for key in ("task_index", "func", "op", "node")
+        }
+        told = self._told_by_run()
+        if asks_compiler:
+            told = self._told_by_compiler(told)
+        #: For each operand, where in its tensor it is touched.
+        self.reach = told.reach
+        self._told = told
+        self.boxes = Boxes(self.box_columns(), operands.axes, doubts_padding=not asks_compiler)
 
     @cached_property
-    def _operations(self) -> keys.Columns:
-        starts = self.touches.operation_starts
-        return {key: self._operands[key][starts] for key in ("task_index", "func", "op", "node")}
+    def hubs(self) -> Array:
+        """For each operand, whether its operation is one."""
+        is_hub = self._told.is_hub
+        if (is_hub == UNSURE).any():
+            is_hub = np.where((is_hub == UNSURE) & ~self._looks_like_hub, NO, is_hub)
+        found: Array = is_hub[self._operation_of]
+        return found
 
-    def learn(self) -> bool:
-        """Takes in the next source, the cheapest first. False if that changed nothing, and there is
-        none left."""
-        if self._learnt == _COMPILER:
-            return False
-        self._learnt += 1
-        if self._learnt == _RUN:
-            self._learn_from_run()
-        elif self._learn_from_compiler() or (self._sizes > 0).any():
-            self.boxes = Boxes(self.box_columns(), self.touches.axes)
-        else:
-            return False
-        self._settle()
-        return True
-
-    def _settle(self) -> None:
+    @cached_property
+    def _is_atomic(self) -> Array:
         """An operation's reads of what it writes atomically are atomic too."""
-        is_ruled_out = (self._is_hub == UNSURE) & ~self._looks_like_hub
-        self.hubs = np.where(is_ruled_out, NO, self._is_hub)[self.touches.operation_of]
-        writes, answers = self._operands["write"], self._is_atomic
-        reads = np.where(self._on_tensor_with(writes & (answers == UNSURE)), UNSURE, NO)
-        reads[self._on_tensor_with(writes & (answers == YES))] = YES
-        self._is_atomic = np.where(writes, answers, reads)
+        writes, is_atomic = self._rows["write"], self._told.is_atomic
+        reads = np.where(self._on_tensor_with(writes & (is_atomic == UNSURE)), UNSURE, NO)
+        reads[self._on_tensor_with(writes & (is_atomic == YES))] = YES
+        return np.where(writes, is_atomic, reads)
 
-    def learn_all(self) -> None:
-        while self.learn():
-            pass
-
-    def _learn_from_run(self) -> None:
+    def _told_by_run(self) -> _Told:
         """A mark as atomic means only "may be". The compiler also gives it to two plain writes that
         it cannot prove disjoint."""
-        part, nodes = self.touches.part, self._operations["node"]
+        part, nodes = self.operands.part, self._operations["node"]
         is_hub = is_marked = np.full(nodes.size, UNSURE)
         if (ops := part.topo.ops)["op"].size:
             hubs = np.isin(ops["core_type"], HUB_CORE_TYPES)
             is_hub = keys.look_up(keys.instance_keys(ops) + ops["op"], hubs, nodes)
-        if nodes.size and any(launch.files.program for launch in part.launches):
+        if nodes.size and any(launch.program for launch in part.launches):
             hubs, is_marked = self._in_program()
             is_hub = np.maximum(is_hub, hubs)
         if part.accesses.n_rows:
             is_marked = np.maximum(is_marked, self._marks_in_cells())
-        self._is_hub = is_hub
-        self._is_atomic = np.where(is_marked == NO, NO, UNSURE)[self.touches.operation_of]
+        is_atomic = np.where(is_marked == NO, NO, UNSURE).astype(np.int8)[self._operation_of]
+        reach = np.full(is_atomic.size, Access.UNTOLD, np.int8)
+        bits = np.zeros(is_atomic.size, np.uint8)
+        return _Told(is_hub.astype(np.int8), is_atomic, reach, bits, self._rows["size"])
 
     def _in_program(self) -> Array:
         ops = self._operations["op"]
-        kinds, kind_of = self.touches.part.kinds_of(self._operations)
+        kinds, kind_of = self.operands.part.kinds_of(self._operations)
         described, (starts, counts) = keys.pooled([_in_program(*kind) for kind in kinds], kind_of)
         rows = np.where(ops < counts, starts + ops, -1)
         return np.append(described, [[UNSURE, UNSURE]], axis=0)[rows].T
 
     def _marks_in_cells(self) -> Array:
-        accesses, nodes = self.touches.part.accesses, self._operations["node"]
+        accesses, nodes = self.operands.part.accesses, self._operations["node"]
         actors = keys.instance_keys(accesses) + accesses["op"]
         is_marked = keys.contains(actors[accesses["type"] == AccessType.AW], nodes)
         is_plain = keys.contains(actors[accesses["type"] == AccessType.NW], nodes)
         # A cell tells of one tensor, and an operation can also write one that has no table.
-        is_plain &= self._has_one_base(self._operands["write"])
+        is_plain &= self._has_one_base(self._rows["write"])
         return np.where(is_marked, YES, np.where(is_plain, NO, UNSURE))
 
-    def _learn_from_compiler(self) -> bool:
+    def _told_by_compiler(self, by_run: _Told) -> _Told:
         calls, call_of = self.origins.calls(self._operations)
         if not any(calls):
-            return False
+            return by_run
         hubs = [_answer(call.leaf.is_hub) if call and call.leaf else UNSURE for call in calls]
         # One YES is enough, because each source has its own kind of hub.
-        self._is_hub = np.maximum(self._is_hub, np.array(hubs)[call_of])
-        columns = call_of[self.touches.operation_of], self._operands["write"], self.positions
+        is_hub = np.maximum(by_run.is_hub, np.array(hubs)[call_of])
+        columns = call_of[self._operation_of], self._rows["write"], self.positions
         kind_of = keys.numbered_rows(*columns)
         kinds = zip(*(own[keys.first_rows(kind_of)].tolist() for own in columns), strict=True)
         told = np.array([_in_call(calls[call], *operand) for call, *operand in kinds], np.int64)
-        access, is_atomic, self._bits, sizes = told[kind_of].T
+        reach, is_atomic, bits, sizes = told[kind_of].T
         has_leaf = (np.array(hubs) != UNSURE)[columns[0]]
-        self._is_atomic = np.where(has_leaf, is_atomic, self._is_atomic)
-        has_no_extent = (self._sizes <= 0) & (self._operands["rank"] == 0)
-        self._sizes = np.where(has_no_extent, sizes, self._sizes)
-        self._access = self._fitted(access)
-        return True
+        is_atomic = np.where(has_leaf, is_atomic, by_run.is_atomic)
+        has_no_extent = (by_run.sizes <= 0) & (self._rows["rank"] == 0)
+        sizes = np.where(has_no_extent, sizes, by_run.sizes)
+        return _Told(is_hub, is_atomic, self._fitted(reach), bits, sizes)
+
+    def _covers_tensor(self) -> Array:
+        """For each operand, whether its box is the whole tensor, or is not known."""
+        ranks = self._rows["rank"].astype(np.int64)
+        axes, owners = keys.spans(self._rows["first_axis"], ranks)
+        offset, valid, raw = (self.operands.axes[key][axes] for key in AXIS_COLUMNS)
+        covers = np.ones(ranks.size, bool)
+        covers[owners[(offset != 0) | (valid != raw)]] = False
+        found: Array = covers | ~self._rows["has_box"]
+        return found
 
     def _fitted(self, access: Array) -> Array:
         """Settles which tensor a scatter is of. It lists that as read, and as written with the same
         box or with none."""
         if not np.isin(access, (Access.GATHER, Access.SCATTER, Access.MAYBE_SCATTER)).any():
             return access
-        writes, is_whole = self._operands["write"], self.touches.covers_tensor()
+        writes, is_whole = self._rows["write"], self._covers_tensor()
         is_unsure = access == Access.MAYBE_SCATTER
-        fits = self._on_tensor_with(~writes & is_whole) & (is_whole | self._operands["is_empty"])
+        fits = self._on_tensor_with(~writes & is_whole) & (is_whole | self._rows["is_empty"])
         is_scatter = (access == Access.SCATTER) | (writes & is_unsure & fits)
         may_be_its_read = ~writes & (is_unsure | (is_whole & (access != Access.BOX)))
         is_scatter |= may_be_its_read & self._on_tensor_with(is_scatter)
@@ -166,12 +176,12 @@ class Roles:
     def _any(self, flags: Array) -> Array:
         """For each operation, whether one of its operands has the flag."""
         found = np.zeros(self._operations["op"].size, bool)
-        found[self.touches.operation_of[flags]] = True
+        found[self._operation_of[flags]] = True
         return found
 
     def _has_one_base(self, rows: Array) -> Array:
         """For each operation, whether these of its operands are all in one tensor."""
-        bases, owners = self._operands["base"], self.touches.operation_of
+        bases, owners = self._rows["base"], self._operation_of
         example = np.zeros(self._operations["op"].size, np.int64)
         example[owners[rows]] = bases[rows]
         return ~self._any(rows & (bases != example[owners]))
@@ -179,7 +189,7 @@ class Roles:
     @cached_property
     def _looks_like_hub(self) -> Array:
         """A reshape reads and writes one tensor, and touches no other."""
-        operands = self._operands
+        operands = self._rows
         reads_and_writes = self._any(operands["write"]) & self._any(~operands["write"])
         looks: Array = reads_and_writes & self._has_one_base(operands["base"] != NOWHERE)
         return looks
@@ -187,7 +197,7 @@ class Roles:
     @cached_property
     def _tensors(self) -> Array:
         """A number for each operation and base."""
-        return keys.numbered_rows(self._operands["base"], self.touches.operation_of)
+        return keys.numbered_rows(self._rows["base"], self._operation_of)
 
     def _on_tensor_with(self, flags: Array) -> Array:
         """For each operand, whether its operation has one in the same tensor with the flag."""
@@ -200,40 +210,39 @@ class Roles:
     @cached_property
     def positions(self) -> Array:
         """For each operand, which of its operation's inputs it is, or which of its outputs."""
-        return keys.ordinals(2 * self.touches.operation_of + self._operands["write"])
+        numbers = np.arange(self._operation_of.size)
+        starts = keys.starts_of_runs(self._operation_of, self._rows["write"])
+        positions: Array = numbers - np.maximum.accumulate(numbers * starts)
+        return positions
 
     @property
     def has_unusable_box(self) -> Array:
         """For each operand, whether it is a write that may be anywhere in its tensor."""
-        is_empty_write = self._operands["is_empty"] & self._operands["write"]
-        is_untold, is_anywhere = self._access == Access.UNTOLD, self._access == Access.ANYWHERE
+        is_empty_write = self._rows["is_empty"] & self._rows["write"]
+        is_untold, is_anywhere = self.reach == Access.UNTOLD, self.reach == Access.ANYWHERE
         found: Array = (is_empty_write & is_untold) | is_anywhere
         return found
 
     @property
     def is_scatter(self) -> Array:
-        found: Array = self._access == Access.SCATTER
+        found: Array = self.reach == Access.SCATTER
         return found
-
-    def access_of(self, row: int) -> Access:
-        self.learn_all()
-        return Access(self._access[row])
 
     def box_columns(self) -> dict[str, Array]:
         """What `Boxes` needs of each operand."""
-        columns = {key: self._operands[key] for key in ("base", "first_axis", "rank")}
-        anywhere = self.has_unusable_box | ~self._operands["has_box"]
-        anywhere |= self._operands["is_empty"] & self._operands["write"] & self.is_scatter
-        return {**columns, "size": self._sizes, "bits": self._bits, "anywhere": anywhere}
+        columns = {key: self._rows[key] for key in ("base", "first_axis", "rank")}
+        anywhere = self.has_unusable_box | ~self._rows["has_box"]
+        anywhere |= self._rows["is_empty"] & self._rows["write"] & self.is_scatter
+        return {**columns, "size": self._told.sizes, "bits": self._told.bits, "anywhere": anywhere}
 
     def kind_columns(self) -> dict[str, Array]:
         """The KIND_COLUMNS of each operand."""
-        functions = self.touches.part.rows["functions"]
-        instances = keys.instance_keys(functions), keys.instance_of(self._operands["node"])
+        functions = self.operands.part.rows["functions"]
+        instances = keys.instance_keys(functions), keys.instance_of(self._rows["node"])
         return {
             "key": keys.look_up(instances[0], functions["key"], instances[1]),
             "position": self.positions,
-            **{key: self._operands[key] for key in ("op", "write", "base")},
+            **{key: self._rows[key] for key in ("op", "write", "base")},
             "certain": self.access(certain=True),
             "possible": self.access(certain=False),
         }
@@ -242,16 +251,16 @@ class Roles:
         """By the reason for an unknown, the operands that may conflict less than they seem to."""
         return {
             "may_be_hub": self.hubs == UNSURE,
-            "no_numbers": ~self._operands["has_box"] & ~self.is_scatter,
+            "no_numbers": ~self._rows["has_box"] & ~self.is_scatter,
             "no_box": self.has_unusable_box,
         }
 
     def access(self, *, certain: bool) -> Array:
         """For each operand, such that a conflict is certain, or else such that none is missed."""
-        access = self._operands["write"] * np.uint8(WRITES)
-        access[~self.touches.is_placed] |= IGNORED
-        if self._learnt:
-            access[self.hubs == YES] |= IGNORED
+        access = self._rows["write"] * np.uint8(WRITES)
+        access[~self._rows["is_placed"]] |= IGNORED
+        access[self.hubs == YES] |= IGNORED
+        if certain or (self._told.is_atomic == YES).any():
             access[self._is_atomic != NO if certain else self._is_atomic == YES] |= ATOMIC
         if certain:
             access[np.logical_or.reduce(list(self.doubts().values()))] |= IGNORED

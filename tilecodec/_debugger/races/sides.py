@@ -22,12 +22,9 @@ class Tensor(NamedTuple):
 
     name: str | None = None
     base: int = NOWHERE
+    address: int | None = None
     argument_slot: int | None = None
     is_private: bool = False
-
-    @property
-    def address(self) -> int | None:
-        return self.base if is_address(self.base) else None
 
 
 class RaceSide(NamedTuple):
@@ -60,7 +57,7 @@ def _side(
 class RaceSides:
     def __init__(self, roles: Roles) -> None:
         self._roles, self._origins = roles, roles.origins
-        self._touches, self._part = roles.touches, roles.touches.part
+        self._operands, self._part = roles.operands, roles.operands.part
         self._found: dict[int, RaceSide] = {}
 
     @cached_property
@@ -75,7 +72,7 @@ class RaceSides:
     def _arguments(self) -> dict[tuple[int, int], tuple[str, int]]:
         """By launch and address, what to call each, and its slot."""
         names = "launch", "address", "index", "output", "slot"
-        columns = (self._touches.arguments[name].tolist() for name in names)
+        columns = (self._operands.arguments[name].tolist() for name in names)
         found: dict[tuple[int, int], tuple[str, int]] = {}
         for launch, address, index, is_output, slot in zip(*columns, strict=True):
             name = f"{'output' if is_output else 'argument'} {index}"
@@ -94,15 +91,16 @@ class RaceSides:
             slots = (function.incasts, function.outcasts)[cast[0]][cast[1]].slots if cast else []
         except IndexError:  # a program that an option names need not be this launch's
             return None
-        return next(filter(None, map(launch.files.slot_names.get, slots)), None)
+        return next(filter(None, map(launch.slot_names.get, slots)), None)
 
     def _tensor(self, operand: dict[str, int], role: Role) -> Tensor:
         launch = self._part.launches[operand["task_index"]]
         name, slot = self._name_in_program(operand["node"], role), None
-        if argument := self._arguments.get((launch.logged.launch, operand["base"])):
+        if argument := self._arguments.get((launch.logged.launch, operand["address"])):
             slot = argument[1]
-            name = launch.files.slot_names.get(slot) or argument[0]
-        return Tensor(name, operand["base"], slot, operand["location"] == WORKSPACE)
+            name = launch.slot_names.get(slot) or argument[0]
+        address = operand["address"] if is_address(operand["address"]) else None
+        return Tensor(name, operand["base"], address, slot, operand["location"] == WORKSPACE)
 
     def _race_side(
         self, node: int, write: bool, origin: Origin, side: Side, tensor: Tensor
@@ -122,16 +120,16 @@ class RaceSides:
         return self._found[row]
 
     def _of_operand(self, row: int) -> RaceSide:
-        operands, operand = self._touches.operands, keys.row_of(self._touches.operands, row)
-        span, write = self._touches.span_of(operand["node"]), bool(operand["write"])
-        writes, bases = operands["write"][span], operands["base"][span]
+        columns, operand = self._operands.rows, keys.row_of(self._operands.rows, row)
+        span, write = self._operands.span_of(operand["node"]), bool(operand["write"])
+        writes, bases = columns["write"][span], columns["base"][span]
         is_in_place = set(writes[bases == operand["base"]].tolist()) == {False, True}
         role = Role(write, int(self._roles.positions[row]), is_in_place)
         origin = self._origins.of(operand["node"], role)
         axes = slice(operand["first_axis"], operand["first_axis"] + operand["rank"])
-        starts, extents, shape = (self._touches.axes[key][axes].tolist() for key in AXIS_COLUMNS)
+        starts, extents, shape = (self._operands.axes[key][axes].tolist() for key in AXIS_COLUMNS)
         box = tuple((start, start + extent) for start, extent in zip(starts, extents, strict=True))
-        access = self._roles.access_of(row)
+        access = Access(self._roles.reach[row])
         if not operand["has_box"]:
             box = ()
         if access == Access.SCATTER and (operand["is_empty"] or not box):

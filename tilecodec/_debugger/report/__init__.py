@@ -8,17 +8,18 @@ import json
 from importlib.resources import files
 from string import Template
 
-from tilecodec._debugger.check import check_group, combine, open_for_check
+from tilecodec._debugger.check import open_for_check
+from tilecodec._debugger.check.closing import close
+from tilecodec._debugger.check.groups import Checked, check_group
 from tilecodec._debugger.report.boxes import draw_boxes
 from tilecodec._debugger.report.neighbourhood import draw_neighbourhood
 from tilecodec._debugger.report.overview import draw_overview
 from tilecodec._debugger.report.slots import Slots
 from tilecodec._debugger.schedule.result import TaskSummary
 from tilecodec._debugger.schedule.summaries import summarise_tasks
-from tilecodec._debugger.verdict.entries import UnorderedPair
+from tilecodec._debugger.verdict.entries import Race, UnorderedPair
 from tilecodec._debugger.verdict.findings import (
     Finding,
-    Race,
     Subject,
     finding_details,
     finding_title,
@@ -29,7 +30,9 @@ from tilecodec._debugger.verdict.tolerated import without_tolerated
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import PathLike
 from tilecodec._native.log import OUTCOMES
-from tilecodec._run.run import Run, RunOptions, RunSource
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.open_run import Run, RunOptions, RunSource
+from tilecodec._run.operands.arguments import SharedBuffers
 from tilecodec._text import as_html, plural
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.loss import LOSS_MEANINGS
@@ -120,20 +123,23 @@ def write_report(
     """Checks a run, writes the page, and returns what the check found."""
     options = RunOptions(threads, program, topo, slot_mapping, progress)
     with atomic_file(path, force) as file:
-        opened, results, slots = open_for_check(run, options, "a report", launch), [], Slots()
+        opened, slots = open_for_check(run, options, "a report", launch), Slots()
         figures: dict[Race, str] = {}
         drawn: set[Subject] = set()
         tasks: list[TaskSummary] = []
-        for group in opened.groups():
-            results.append(check_group(group))
-            tasks += summarise_tasks(group)
-            slots.add(group, results[-1].result.unordered)
-            for finding in findings_of(
-                without_tolerated(results[-1].result, None, strict=False).races
-            ):
+
+        def check_and_draw(group: LaunchGroup, shared: SharedBuffers | None = None) -> Checked:
+            checked = check_group(group, shared)
+            if not shared:  # or this is its second time
+                tasks.extend(summarise_tasks(group))
+                slots.add(group, checked.result.unordered)
+            for finding in findings_of(without_tolerated(checked.result, None, False).races):
                 if len(drawn) < _MAX_ITEMS and finding.subject not in drawn:
                     drawn.add(finding.subject)
                     figures[finding.example] = draw_neighbourhood(group, finding.example)
-        result = combine(results, opened)
+            return checked
+
+        result = close(opened, map(check_and_draw, opened.logged_groups()), check_and_draw)
+        result = without_tolerated(result, None, strict=False)
         file.write(_page(opened, result, figures, tasks, slots).encode())
     return result

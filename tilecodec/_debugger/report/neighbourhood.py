@@ -8,8 +8,8 @@ from html import escape
 import numpy as np
 
 from tilecodec._debugger.evidence.task_view import TaskView, node_of
-from tilecodec._debugger.verdict.findings import Race
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._debugger.verdict.entries import Race
+from tilecodec._run.group import LaunchGroup
 from tilecodec._text import as_html, visible
 from tilecodec._trace import keys
 
@@ -76,7 +76,7 @@ def _box(view: TaskView, node: int, x: int, y: int, kind: str) -> str:
 
 def draw_neighbourhood(group: LaunchGroup, pair: Race) -> str:
     """Nothing for two parallel tasks, which have no graph in common."""
-    if getattr(pair, "second_task", pair.task) != pair.task:
+    if pair.second_task != pair.task:
         return ""
     view = TaskView(group, pair.launch, pair.task)
     first, second = node_of(pair.first), node_of(pair.second)

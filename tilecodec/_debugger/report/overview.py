@@ -27,8 +27,7 @@ def draw_overview(tasks: list[TaskSummary], result: CheckResult) -> str:
     if not tasks:
         return '<p class="quiet">The log has no task.</p>'
     marked = {(own.stream, own.launch, own.task) for own in result.faults}
-    marked |= {(own.stream, own.launch, own.task) for own in result.unordered}
-    for own in result.overlaps:
+    for own in result.races:
         marked |= {(own.stream, own.launch, task) for task in (own.task, own.second_task)}
     places = {(task.stream, task.launch, task.task): task for task in tasks}
     shown = sorted(sorted(places, key=lambda place: place not in marked)[:_MAX_ROWS])

@@ -8,12 +8,12 @@ from collections import defaultdict
 import numpy as np
 
 from tilecodec._debugger.verdict.entries import UnorderedPair
-from tilecodec._run.stretch import LaunchGroup
-from tilecodec._run.tasks import TaskRows
+from tilecodec._run.group import LaunchGroup
 from tilecodec._text import slot_text, visible
 from tilecodec._trace import keys
 from tilecodec._trace.rows import concatenate
 from tilecodec._trace.table import TraceTable, joined_position, positions
+from tilecodec._trace.task_rows import TaskRows
 from tilecodec.tables._desc import has_grid
 
 _BUDGET_BYTES = 7 << 20
@@ -65,7 +65,7 @@ def _slot_json(
         return None
     grid = desc if desc and has_grid(desc) and desc.n_cells == n_cells else None
     files = keys.distinct(np.append(accesses["file"], snapshots["file"])).tolist()
-    tensor = slot_text(slot, launch.files.slot_names.get(slot))
+    tensor = slot_text(slot, launch.slot_names.get(slot))
     data = {
         "id": place,
         "title": visible(f"Stream {stream}, launch {number}, {tensor}"),

@@ -8,7 +8,7 @@ from tilecodec._debugger.schedule.trace_events import TraceEvents
 from tilecodec._errors import Error
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import PathLike
-from tilecodec._run.run import Run, RunOptions, RunSource
+from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.launches import ADVICE
 from tilecodec._trace.rows import Numbers
@@ -24,7 +24,7 @@ def _schedule(run: Run, task: Numbers, events: TraceEvents | None) -> Schedule:
     for group in run.groups():
         schedule.tasks.extend(summarise_tasks(group, task))
         for launch in group.launches.values():
-            notes |= dict.fromkeys(launch.files.notes)
+            notes |= dict.fromkeys(launch.notes)
             if launch.logged.kind == "quiet":
                 notes[f"a launch has {ADVICE['quiet']}"] = None
         if events:

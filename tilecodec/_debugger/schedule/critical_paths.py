@@ -11,7 +11,7 @@ from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.evidence.leaf_calls import Operations
 from tilecodec._native.analysis import Measures, NumberedGraph
 from tilecodec._native.log import NAMES
-from tilecodec._run.stretch import Part
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 
 #: A stitched edge whose kind the log does not give is just that.

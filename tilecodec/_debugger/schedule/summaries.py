@@ -16,8 +16,9 @@ from tilecodec._debugger.schedule.critical_paths import EDGE_KINDS, measure
 from tilecodec._debugger.schedule.result import EdgeCount, TaskEnding, TaskSummary
 from tilecodec._native.cells import LIST_FULL
 from tilecodec._native.log import NAMES
-from tilecodec._run.launch import LAUNCH_TABLES
-from tilecodec._run.stretch import LaunchGroup, Part
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.part import Part
+from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
 from tilecodec._trace.results import told
 from tilecodec._trace.rows import Numbers
@@ -120,7 +121,7 @@ class _Summaries:
         for index, kind, count in _counts(owners[is_typed], operations.rows["core_type"][is_typed]):
             core_types[index][core_name(kind)] = count
         for index, kind, slot, *counts in shapes.edges:
-            tensor = part.launches[index].files.slot_names.get(slot)
+            tensor = part.launches[index].slot_names.get(slot)
             edges[index].append(EdgeCount(EDGE_KINDS[kind], told(slot), tensor, *counts))
         is_cached = part.having(sized.take(sized["cached"]))
         for index in np.flatnonzero((is_begun | (logged >= 0)) & (part.task >= 0)).tolist():

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native.formats import TextColumn, render_rows
-from tilecodec._run.stretch import LaunchGroup
+from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.rows import Numbers
 from tilecodec._trace.table import TraceTable, as_unicode

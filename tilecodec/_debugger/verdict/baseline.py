@@ -7,14 +7,14 @@ import os
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from tilecodec._debugger.verdict.entries import Remark
-from tilecodec._debugger.verdict.findings import Finding, Race, findings_of
-from tilecodec._debugger.verdict.result import CheckResult
+from tilecodec._debugger.verdict.entries import Race, Remark
+from tilecodec._debugger.verdict.findings import Finding, findings_of
+from tilecodec._debugger.verdict.result import CheckResult, with_races
 from tilecodec._errors import Error, InputWarning, naming
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import MAX_TEXT_FILE, PathLike, Source, source_of
@@ -48,10 +48,8 @@ def _entry(finding: Finding, race: Race) -> Entry:
     return Entry(portable(first), portable(second), tensor, race.hazard)
 
 
-def entries_of(result: CheckResult) -> set[Entry]:
-    return {
-        _entry(finding, race) for finding in findings_of(result.races) for race in finding.races
-    }
+def entries_of(races: Sequence[Race]) -> set[Entry]:
+    return {_entry(finding, race) for finding in findings_of(races) for race in finding.races}
 
 
 def _read_entry(number: int, fields: object) -> Entry:
@@ -118,7 +116,7 @@ def _successors(earlier: Collection[Entry], entries: Collection[Entry]) -> dict[
 def write_baseline(result: CheckResult, path: PathLike, *, force: bool = False) -> None:
     """Saves the races of a result as a baseline for `check`. Where it replaces one, the user's own
     keys stay, such as an entry's reason."""
-    entries = entries_of(result) | set(map(Entry._make, result._set_aside))
+    entries = entries_of(result.races) | set(map(Entry._make, result.set_aside))
     with atomic_file(path, force) as file:
         content, own_keys = _earlier_baseline(path)
         accepted = {entry: entry._asdict() for entry in sorted(entries)}
@@ -152,7 +150,5 @@ def accept(result: CheckResult, entries: list[Entry]) -> CheckResult:
         else:
             message = f"the baseline has {entry}, which was not found"
             notes.append(Remark(-1, -1, -1, -1, -1, "not_found", message))
-    overlaps = [race for race in result.overlaps if id(race) not in accepted]
-    unordered = [race for race in result.unordered if id(race) not in accepted]
-    left = replace(result, overlaps=overlaps, unordered=unordered)
-    return replace(left, notes=notes, _set_aside=list(examples))
+    left = with_races(result, [race for race in result.races if id(race) not in accepted])
+    return replace(left, notes=notes, set_aside=list(examples))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
-from tilecodec._trace.results import Location, Result
+from tilecodec._trace.results import INTERNAL, Location, Result
 from tilecodec.words import OpId
 
 CAUSES = {
@@ -54,64 +54,66 @@ class Side(Result):
     lists_whole_tensor: bool
 
 
-@dataclass(frozen=True)
-class Overlap(Result):
-    """Two operands that share memory, of operations that nothing orders; one of them writes.
+_NO_SIDE = Side(None, None, (), None, (), (), False)
 
-    `shared` is in the first's tensor. It is exact if both have one base and shape, and neither
-    picks rows by index (`is_one_view`). Otherwise it is a box around what they can share.
-    `at_fault` is "kernel" or "runtime". `ran` is "in_order", "together" or "reversed", if the log
-    has both executions.
+
+@dataclass(frozen=True)
+class Race(Result):
+    """Two operations that nothing orders, of which one writes what the other touches.
+
+    `at_fault` is "kernel" or "runtime".
     """
 
     stream: int
     launch: int
     task: int
+    _: KW_ONLY
     first: OpId
     second_task: int
     second: OpId
     hazard: str
-    tensor: str
-    shared: Box
-    is_one_view: bool
-    first_source: str | None
-    second_source: str | None
-    first_side: Side
-    second_side: Side
-    at_fault: str
-    remedy: str
-    ran: str | None = None
-    _is_one_scatter: bool = False
-    #: Whether it would be ordered if the task's other overlaps were.
-    _is_implied: bool = False
+    tensor: str | None
+    first_source: str | None = None
+    second_source: str | None = None
+    first_side: Side = _NO_SIDE
+    second_side: Side = _NO_SIDE
+    at_fault: str = ""
+    remedy: str = ""
+    is_one_scatter: bool = field(default=False, repr=False, metadata=INTERNAL)
+    #: Whether it would be ordered if the task's other races were.
+    is_implied: bool = field(default=False, repr=False, metadata=INTERNAL)
 
     @property
     def depends_on_indices(self) -> bool:
         return self.first_side.lists_whole_tensor or self.second_side.lists_whole_tensor
 
 
-_NO_SIDE = Side(None, None, (), None, (), (), False)
+@dataclass(frozen=True, kw_only=True)
+class Overlap(Race):
+    """A race between two operands that share memory.
 
-
-@dataclass(frozen=True)
-class UnorderedPair(Result):
-    """Two conflicting accesses to one cell that no path orders. `cause` is a key of CAUSES.
-
-    `tensor`, `elements` and the function names are None where nothing at hand tells them.
-    The last six fields are as in `Overlap`.
+    `shared` is in the first's tensor. It is exact if both have one base and shape, and neither
+    picks rows by index (`is_one_view`). Otherwise it is a box around what they can share. `ran` is
+    "in_order", "together" or "reversed", if the log has both executions.
     """
 
-    stream: int
-    launch: int
-    task: int
+    tensor: str
+    shared: Box
+    is_one_view: bool
+    ran: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnorderedPair(Race):
+    """A race between two accesses to one cell. `cause` is a key of CAUSES.
+
+    `tensor`, `elements` and the function names are None where nothing at hand tells them.
+    """
+
     slot: int
     tag: int
     cell: int
-    hazard: str
-    first: OpId
-    second: OpId
     cause: str
-    tensor: str | None
     elements: str | None
     first_function: str | None
     second_function: str | None
@@ -119,13 +121,6 @@ class UnorderedPair(Result):
     second_is_hub: bool
     first_at: Location
     second_at: Location
-    first_source: str | None = None
-    second_source: str | None = None
-    first_side: Side = _NO_SIDE
-    second_side: Side = _NO_SIDE
-    at_fault: str = ""
-    remedy: str = ""
-    _is_one_scatter: bool = False
 
 
 @dataclass(frozen=True)
@@ -174,4 +169,4 @@ class Remark(Result):
     leaf: int | None = None
     waiting: tuple[OpId, ...] = ()
     #: Remarks of one kind and source line are summed up together only if this is equal too.
-    _subject: str = ""
+    subject: str = field(default="", repr=False, metadata=INTERNAL)

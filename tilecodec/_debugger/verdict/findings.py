@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tilecodec._debugger.evidence.labels import op_text
-from tilecodec._debugger.verdict.entries import CAUSES, Overlap, Side, UnorderedPair, box_text
+from tilecodec._debugger.verdict.entries import CAUSES, Overlap, Race, Side, UnorderedPair, box_text
 from tilecodec._text import plural, ranges, slot_text
 
-Race = Overlap | UnorderedPair
 HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
 _RAN = {"reversed": "in the wrong order", "together": "at the same time", "in_order": "in order"}
 _WHOLE_TENSOR = "a gather or scatter, which picks rows from data and so lists the whole tensor"
@@ -46,9 +45,17 @@ class Finding:
 def subject_of(race: Race) -> Subject:
     first = race.first_source or race.first_side.function or "?"
     second = race.second_source or race.second_side.function or "?"
-    if isinstance(race, Overlap):
-        return Subject(first, second, race.tensor)
-    return Subject(first, second, race.tensor or f"slot {race.slot}")
+    unnamed = f"slot {race.slot}" if isinstance(race, UnorderedPair) else "?"
+    return Subject(first, second, race.tensor or unnamed)
+
+
+def _hubs(race: Race) -> tuple[bool, bool]:
+    """Only in a cell can a hub be a side."""
+    return (
+        (race.first_is_hub, race.second_is_hub)
+        if isinstance(race, UnorderedPair)
+        else (False, False)
+    )
 
 
 def _links(race: Race) -> list[object]:
@@ -56,7 +63,7 @@ def _links(race: Race) -> list[object]:
     other operations, so its function must do."""
     place = race.stream, race.launch, race.task, race.hazard
     links: list[object] = [(place, race.first, race.second), (place, subject_of(race)[:2])]
-    if isinstance(race, Overlap) or race.first_is_hub or race.second_is_hub:
+    if isinstance(race, Overlap) or any(_hubs(race)):
         links.append((place, race.first.func, race.second.func))
     return links
 
@@ -67,7 +74,7 @@ def findings_of(races: Sequence[Race]) -> list[Finding]:
     for overlap in (race for race in races if isinstance(race, Overlap)):
         subject = subject_of(overlap)
         findings.setdefault(subject, Finding(subject)).overlaps.append(overlap)
-        if overlap.second_task == overlap.task and not overlap._is_implied:
+        if overlap.second_task == overlap.task and not overlap.is_implied:
             for link in _links(overlap):
                 linked.setdefault(link, subject)
     for pair in (race for race in races if isinstance(race, UnorderedPair)):
@@ -93,10 +100,10 @@ def finding_title(finding: Finding) -> str:
 
 
 def _tensor(race: Race) -> str:
-    if not isinstance(race, Overlap):
+    if isinstance(race, UnorderedPair):
         return slot_text(race.slot, race.tensor)
-    is_name = " " not in race.tensor
-    return f"tensor {race.tensor}" if is_name else race.tensor
+    tensor = subject_of(race).tensor
+    return tensor if " " in tensor else f"tensor {tensor}"
 
 
 def _side_details(label: str, writes: bool, source: str | None, side: Side) -> Iterator[Detail]:
@@ -112,10 +119,10 @@ def _side_details(label: str, writes: bool, source: str | None, side: Side) -> I
 
 
 def _sides(race: Race) -> Iterator[Detail]:
-    hubs = (False, False) if isinstance(race, Overlap) else (race.first_is_hub, race.second_is_hub)
+    hubs = _hubs(race)
     first = op_text(race.first, race.first_side.function, hubs[0])
     second = op_text(race.second, race.second_side.function, hubs[1])
-    if isinstance(race, Overlap) and race.second_task != race.task:
+    if race.second_task != race.task:
         first, second = f"task {race.task}, {first}", f"task {race.second_task}, {second}"
     yield from _side_details("first", race.hazard != "WAR", race.first_source, race.first_side)
     yield Detail("", first)
@@ -148,7 +155,7 @@ def _ran(overlaps: list[Overlap]) -> str | None:
 def _where(finding: Finding) -> str:
     races = finding.races
     numbers = {key: [getattr(race, key) for race in races] for key in ("stream", "launch", "task")}
-    numbers["task"] += (overlap.second_task for overlap in finding.overlaps)
+    numbers["task"] += (race.second_task for race in races)
     numbers |= {key: [getattr(pair, key) for pair in finding.pairs] for key in ("slot", "cell")}
     return "; ".join(ranges(key, values) for key, values in numbers.items() if values)
 
@@ -156,7 +163,7 @@ def _where(finding: Finding) -> str:
 def why_command(race: Race, inputs: Sequence[str]) -> str:
     """`inputs` are the arguments that name the run."""
     scope = [f"--{key}={getattr(race, key)}" for key in ("stream", "launch", "task")]
-    if isinstance(race, Overlap) and race.second_task != race.task:
+    if race.second_task != race.task:
         scope.append(f"--second-task={race.second_task}")
     return shlex.join(["tilecodec", "why", *inputs, str(race.first), str(race.second), *scope])
 

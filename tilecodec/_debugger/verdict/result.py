@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tilecodec._debugger.verdict.entries import Overlap, Remark, Unknown, UnorderedPair
-from tilecodec._debugger.verdict.findings import Race, finding_details, finding_title, findings_of
+from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown, UnorderedPair
+from tilecodec._debugger.verdict.findings import finding_details, finding_title, findings_of
 from tilecodec._text import paragraph, plural, ranges
-from tilecodec._trace.results import Answer, Result, lazy_fields
+from tilecodec._trace.results import INTERNAL, Answer, Result, lazy_fields
 
 #: Kinds of fault and reasons for an unknown whose messages must not stand for each other.
-_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running", "unread_file")
+_EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running")
 _INDENT = 11
 
 
@@ -54,9 +54,11 @@ class CheckResult(Answer):
     streams: list[str] = field(default_factory=list)
     overlaps: list[Overlap] = field(default_factory=list)
     #: What names the run on a command line.
-    _arguments: Sequence[str] = field(default=("PATH",), compare=False)
+    arguments: Sequence[str] = field(default=("PATH",), compare=False, metadata=INTERNAL)
     #: Races that are no longer listed as such, and that a new baseline must have all the same.
-    _set_aside: Sequence[tuple[str, str, str, str]] = field(default=(), compare=False)
+    set_aside: Sequence[tuple[str, str, str, str]] = field(
+        default=(), compare=False, metadata=INTERNAL
+    )
 
     def __repr__(self) -> str:
         names = ("overlaps", "unordered", "unknown", "faults", "notes")
@@ -102,7 +104,7 @@ def _place(items: list[Unknown] | list[Remark]) -> str:
 def _unknown_lines(unknown: list[Unknown]) -> list[str]:
     groups: dict[object, list[Unknown]] = {}
     for item in unknown:
-        own = item.message if item.reason in _EACH_ON_ITS_OWN else None
+        own = item.message if item.reason in _EACH_ON_ITS_OWN or item.stream < 0 else None
         groups.setdefault((item.stream, item.reason, item.remedy, own), []).append(item)
     lines = (
         (_place(items), f"{items[0].message}. To settle it: {items[0].remedy}.")
@@ -118,7 +120,7 @@ def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:
             groups[id(item)] = [item]
             continue
         subject = item.code or item.source or item.remedy or (None if item.at else item.message)
-        groups.setdefault((item.stream, item.slot, item.kind, subject, item._subject), []).append(
+        groups.setdefault((item.stream, item.slot, item.kind, subject, item.subject), []).append(
             item
         )
     return list(groups.values())
@@ -161,7 +163,7 @@ def _check_lines(result: CheckResult) -> Iterator[str]:
     yield from (result.verdict, "")
     for finding in findings_of(result.races):
         yield finding_title(finding)
-        for label, text, is_code in finding_details(finding, result._arguments):
+        for label, text, is_code in finding_details(finding, result.arguments):
             if is_code:
                 yield f"  {label}".ljust(_INDENT) + text
             else:
@@ -175,3 +177,9 @@ def _check_lines(result: CheckResult) -> Iterator[str]:
             yield ""
     for line in coverage_lines(result):
         yield from paragraph(line)
+
+
+def with_races(result: CheckResult, races: Collection[Race]) -> CheckResult:
+    overlaps = [race for race in races if isinstance(race, Overlap)]
+    unordered = [race for race in races if isinstance(race, UnorderedPair)]
+    return replace(result, overlaps=overlaps, unordered=unordered)

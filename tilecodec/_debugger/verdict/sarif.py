@@ -93,7 +93,7 @@ def _invocation(result: CheckResult) -> Json:
 
 def to_sarif(result: CheckResult) -> Json:
     """The result as SARIF 2.1.0, ready for `json.dump`. What is unknown is a notification."""
-    results = [_race(finding, result._arguments) for finding in findings_of(result.races)]
+    results = [_race(finding, result.arguments) for finding in findings_of(result.races)]
     results += map(_fault, remark_groups(result.faults))
     rules = list(map(_rule, dict.fromkeys(own["ruleId"] for own in results)))
     driver = {"name": "tilecodec", "version": __version__, "rules": rules}

@@ -6,9 +6,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 from tilecodec._debugger.verdict.baseline import Entry, accept, entries_of
-from tilecodec._debugger.verdict.entries import Overlap, Remark
-from tilecodec._debugger.verdict.findings import Race
-from tilecodec._debugger.verdict.result import CheckResult
+from tilecodec._debugger.verdict.entries import Overlap, Race, Remark
+from tilecodec._debugger.verdict.result import CheckResult, with_races
 
 _IF_DISTINCT = "That is right as long as no index occurs twice, which the log cannot show."
 
@@ -22,24 +21,21 @@ def _scatter_remark(overlaps: list[Overlap]) -> Remark:
     count = len({(own.first, own.second_task, own.second) for own in overlaps})
     message = f"nothing orders the instances of one scatter into {first.tensor}"
     remark = Remark(*_task_of(first), -1, -1, "distinct_indices", message, count, op=first.second)
-    return replace(remark, source=first.second_source, remedy=_IF_DISTINCT, _subject=first.tensor)
+    return replace(remark, source=first.second_source, remedy=_IF_DISTINCT, subject=first.tensor)
 
 
 def _note_scatters(result: CheckResult, strict: bool) -> CheckResult:
     """Instances of one scatter race only if their indices repeat."""
-    scatters = CheckResult(overlaps=[own for own in result.overlaps if own._is_one_scatter])
-    scatters.unordered = [own for own in result.unordered if own._is_one_scatter]
     groups = defaultdict(list)
-    for own in scatters.overlaps:
-        groups[_task_of(own), own.second_source, own.tensor].append(own)
+    for own in result.overlaps:
+        if own.is_one_scatter:
+            groups[_task_of(own), own.second_source, own.tensor].append(own)
     remarks = list(map(_scatter_remark, groups.values()))
-    overlaps = [own for own in result.overlaps if not own._is_one_scatter]
-    unordered = [own for own in result.unordered if not own._is_one_scatter]
-    left = replace(result, overlaps=overlaps, unordered=unordered)
+    left = with_races(result, [race for race in result.races if not race.is_one_scatter])
     if not strict:
         return replace(left, notes=result.notes + remarks)
-    set_aside = [*result._set_aside, *entries_of(scatters)]
-    return replace(left, faults=result.faults + remarks, _set_aside=set_aside)
+    set_aside = entries_of([race for race in result.races if race.is_one_scatter])
+    return replace(left, faults=result.faults + remarks, set_aside=[*result.set_aside, *set_aside])
 
 
 def without_tolerated(
@@ -49,11 +45,9 @@ def without_tolerated(
     some are tolerated."""
     left = _note_scatters(result if accepted is None else accept(result, accepted), strict)
     kept = set(map(id, left.overlaps))
-    tolerant = {
-        _task_of(own) for own in result.overlaps if not (own._is_implied or id(own) in kept)
-    }
-    listed, implied = list[Overlap](), CheckResult()
+    tolerant = {_task_of(own) for own in result.overlaps if not (own.is_implied or id(own) in kept)}
+    listed, implied = list[Overlap](), list[Overlap]()
     for own in left.overlaps:
-        is_left_out = own._is_implied and _task_of(own) not in tolerant
-        (implied.overlaps if is_left_out else listed).append(own)
-    return replace(left, overlaps=listed, _set_aside=[*left._set_aside, *entries_of(implied)])
+        is_left_out = own.is_implied and _task_of(own) not in tolerant
+        (implied if is_left_out else listed).append(own)
+    return replace(left, overlaps=listed, set_aside=[*left.set_aside, *entries_of(implied)])

@@ -11,7 +11,8 @@ from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.gaps import lost_records
 from tilecodec._debugger.verdict.entries import Unknown
 from tilecodec._run.launch import Launch
-from tilecodec._run.stretch import Part
+from tilecodec._run.part import Part
+from tilecodec._trace.inputs import OPERAND_FILE
 from tilecodec.words import OpId
 
 _HOST_LOG = (
@@ -62,7 +63,23 @@ _UNKNOWNS = {
         "a file beside the log disagrees with it, so one of them is damaged or of another run",
         "the whole log, with this run's own output folder or with none",
     ),
-    "unread_file": ("a file that may hold a log was not read", "that file, whole and by its name"),
+    "unread_file": ("a file that may hold a log or a dump was not read", "that file, whole"),
+    "empty_log": ("a log shows no launch", f"{_WHOLE_LOG}; or leave it out"),
+    "no_log": (
+        "an output folder has more than the logs, so parallel loops, hangs and errors there were "
+        "not judged",
+        f"{_WHOLE_LOG}; or leave out the folders of other runs",
+    ),
+    "same_hash": (
+        "two different kernels of one process have one program hash, and PyPTO then runs the first "
+        "in place of the second",
+        "a different name for each kernel",
+    ),
+    "shared_arguments": (
+        "arguments share memory, and the launch that built their cache could not be judged so",
+        "the logs as files, of a run that calls only this kernel",
+    ),
+    "not_judged": ("the log speaks of work that it does not describe", _WHOLE_LOG),
     "other_error": (
         "another part of PyPTO than the runtime logged an error, which may have spoilt the run",
         "a run without that error",
@@ -142,12 +159,12 @@ def unknown_at(place: tuple[int, int, int], reason: str, detail: str = "") -> Un
     return Unknown(*place, reason, f"{message} ({detail})" if detail else message, remedy)
 
 
-def with_own_remedy(item: Unknown, launch: Launch, has_operand_file: bool) -> Unknown:
+def with_own_remedy(item: Unknown, launch: Launch) -> Unknown:
     """Nobody is told to record a run who has done so."""
-    program = launch.files.program
+    program = launch.program
     if item.reason not in _WITHOUT_OPERAND_FILE:
         return item
-    if has_operand_file:
+    if OPERAND_FILE in launch.pairing.folder.files:
         return replace(item, remedy=_WHOLE_OPERAND_FILE)
     if program and program.dialect != "9.2" and launch.image:
         return replace(item, remedy=_WITHOUT_OPERAND_FILE[item.reason])

@@ -60,3 +60,8 @@ def read_nests(source: Source) -> dict[int, tuple[Level, ...]]:
 def read_indices(source: Source) -> dict[str, int]:
     """For each loop's variable, its entry in one function's expression table."""
     return {variable: int(entry) for entry, variable in _INDEX.findall(_text_of(source))}
+
+
+def code_in(source: Source) -> list[str]:
+    """Its words, without the comments, which say where the kernel's Python was."""
+    return re.sub(r"//.*", "", _text_of(source)).split()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from tilecodec._io.source import Source
 from tilecodec._run.compiled.calls import Calls, SourceLine
 from tilecodec._run.compiled.control_flow import Level, read_indices, read_nests
 from tilecodec._run.compiled.kernel_source import KernelSource
-from tilecodec._trace.inputs import COMPILED_GRAPHS
+from tilecodec._trace.inputs import COMPILED_GRAPHS, CONTROL_FLOW
 
 T = TypeVar("T")
 
@@ -47,18 +47,22 @@ class CompiledKernel:
                 self.problems.append(f"not used: {error}")
         return found
 
-    @property
-    def has_calls(self) -> bool:
-        """Without reading them."""
-        return any(name.startswith(COMPILED_GRAPHS) for name in self._files)
-
     @cached_property
     def calls(self) -> Calls | None:
         return next(iter(self._read(Calls, COMPILED_GRAPHS)), None)
 
+    def has_roots(self, hashes: Collection[int], names: Collection[str]) -> bool | None:
+        """Whether it has the root functions with these hashes, or without any with these names.
+        None if nothing tells."""
+        if not (hashes or names) or not self.calls:
+            return None
+        if hashes:
+            return all(own in self.calls.by_hash for own in hashes)
+        return any(own in self.calls.by_name for own in names)
+
     @cached_property
     def nests(self) -> dict[int, tuple[Level, ...]]:
-        found = self._read(read_nests, "controlFlow_host_")
+        found = self._read(read_nests, CONTROL_FLOW)
         return found[0] if len(found) == 1 else {}
 
     def indices(self, key: int) -> dict[str, int]:

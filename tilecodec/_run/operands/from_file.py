@@ -2,85 +2,68 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._errors import Error
 from tilecodec._native.analysis import AXIS_COLUMNS
-from tilecodec._run.operands.listing import OWN_COLUMNS, Listing, compare
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.operands.rows import OWN_COLUMNS, OperandRows, compare
+from tilecodec._run.part import Part
 from tilecodec._run.side_files.operand_file import OperandFile
 from tilecodec._run.side_files.task_file import places_of
-from tilecodec._run.stretch import LaunchGroup, Part
 from tilecodec._trace import keys
+from tilecodec._trace.inputs import OPERAND_FILE, TOPO
 from tilecodec.programs._model import HUB_CORE_TYPES
 
 
 class FileOperands:
-    """`notes` say, by launch, why the file is not used for some."""
+    """For one group of launches. `notes` say, by launch, why the file is not used for some."""
 
     def __init__(self, group: LaunchGroup) -> None:
         self.notes: list[tuple[int, str]] = []
-        #: Those that have such a file, whether or not it can be used.
-        self.launches: set[int] = set()
         self._file: OperandFile | None = None
         self._runs: dict[int, int] = {}
         self._refuted: set[int] = set()
-        arguments = defaultdict(set)
-        for rows in group.rows(["arguments"]):
-            for number, address in keys.distinct_rows(rows["arguments"], "launch", "address"):
-                arguments[number].add(address)
         for number, launch in group.launches.items():
-            file = launch.files._read_operands() if launch.logged.has_functions else None
-            if file:
-                self.launches.add(number)
-            if isinstance(file, Error):
-                self.notes.append((number, f"not used: {file}"))
-            elif file:
-                files, self._file = launch.files, file
-                expected = launch.logged.choice.earlier_runs
-                # A dyn_topo.txt that is cut short gives a later launch its last run.
-                if files._runs and files._run != min(expected, files._runs.topo.rows.n_runs - 1):
-                    expected = files._run
-                self._runs[number] = file.run_of(expected, arguments[number])
-                if self._runs[number] < 0:
-                    cause = f"has no launch with the kernel arguments of launch {number}"
-                    self.notes.append((number, f"{file.name} {cause}"))
-
-    def _places(self, part: Part) -> Array:
-        runs = np.array([self._runs.get(launch, -1) for launch in part.launch.tolist()], np.int64)
-        return places_of(runs, part.task)
-
-    def sizes(self, part: Part) -> Array:
-        if not self._file:
-            return np.zeros(part.task.size, np.int64)
-        return self._file.rows.sizes(self._places(part))
+            if not launch.logged.has_functions:
+                continue
+            self._file = file = launch.dumps.operand_file
+            if problem := launch.dumps.problem_with(OPERAND_FILE):
+                self.notes.append((number, f"not used: {problem}"))
+            elif file and not launch.has_other_addresses:
+                self._runs[number] = launch.run
+            elif file and not launch.logged.is_on_device:  # which has addresses of its own
+                cause = f"has no launch with the kernel arguments of launch {number}"
+                self.notes.append((number, f"{file.name} {cause}"))
 
     def of(
-        self, part: Part, wanted: Array, logged: Listing, is_logged: Array
-    ) -> tuple[Listing, Array] | None:
-        """Those of the wanted tasks with which the log agrees, and which tasks have them all.
+        self, part: Part, logged: OperandRows, is_logged: Array
+    ) -> tuple[OperandRows, Array] | None:
+        """Those of the tasks with which the log agrees, and which tasks have them all.
         `is_logged` marks those of which `logged` has all."""
         if not self._file:
             return None
-        places = np.where(wanted, self._places(part), -1)
+        runs = np.array([self._runs.get(launch, -1) for launch in part.launch.tolist()], np.int64)
+        places = places_of(runs, part.task)
         rows, axes, owners = self._file.rows.fetch(places)
         operands = {key: rows[key] for key in OWN_COLUMNS if key != "raw_tensor"}
         operands |= {"task_index": owners, "raw_tensor": np.full(rows.size, -1, np.int32)}
-        listing = Listing(operands, {key: axes[key] for key in AXIS_COLUMNS})
+        listing = OperandRows(operands, {key: axes[key] for key in AXIS_COLUMNS})
 
         differs, lacks_some = compare(listing, logged, places.size)
         is_last = places == self._file.rows.last_place
         differs |= lacks_some & part.having(operands) & ~is_last
         differs |= is_logged & (listing.counts(places.size) > logged.counts(places.size))
         differs |= _has_other_keys(part, operands, rows)
+        if part.is_from_dumps:
+            differs |= _has_other_operations(part, operands)
         for index in np.flatnonzero(differs).tolist():
             _, launch, task = part.place(index)
             if launch not in self._refuted:
                 self._refuted.add(launch)
                 where = f"launch {launch}, first in task {task}"
-                self.notes.append((launch, f"{self._file.name} disagrees with the log in {where}"))
+                other = TOPO if part.is_from_dumps else "the log"
+                self.notes.append((launch, f"{self._file.name} disagrees with {other} in {where}"))
         complete = part.having(operands) & ~differs
         for index in np.flatnonzero(complete & is_last).tolist():
             ends_whole = self._ends_whole(self._file, part, index, rows[owners == index])
@@ -128,3 +111,9 @@ def _has_other_keys(part: Part, operands: keys.Columns, rows: Array) -> Array:
     counts = keys.look_up(submitted["task_index"], submitted["functions"], owners, missing=2**31)
     differs = ((logged >= 0) & (logged != rows["key"][firsts])) | (funcs >= counts)
     return part.having({"task_index": owners[differs]})
+
+
+def _has_other_operations(part: Part, operands: keys.Columns) -> Array:
+    """For each task, whether dyn_topo.txt lacks an operation, and so perhaps its edges."""
+    ran, listed = (keys.instance_keys(own) + own["op"] for own in (part.topo.ops, operands))
+    return part.having({"task_index": operands["task_index"][~keys.contains(ran, listed)]})

@@ -11,8 +11,8 @@ from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._native.formats import evaluate_syms
 from tilecodec._native.log import NAMES
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.listing import Listing
-from tilecodec._run.stretch import Part
+from tilecodec._run.operands.rows import OperandRows
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec.programs._model import Expr, Function, Sym
 
@@ -74,23 +74,12 @@ class ImageOperands:
             )
         return self._templates[id(described)][1]
 
-    def _instances(self, part: Part, wanted: Array) -> tuple[keys.Columns, list[_Template], Array]:
-        """The wanted tasks' functions, the distinct templates, and the number of each one's."""
-        functions = part.rows["functions"].take(wanted[part.rows["functions"]["task_index"]])
-        kinds, kind_of = part.kinds_of(functions)
-        return functions, [*(self._template(*kind) for kind in kinds), _NO_TEMPLATE], kind_of
-
-    def sizes(self, part: Part, wanted: Array) -> Array:
-        if not wanted.any():
-            return np.zeros(wanted.size, np.int64)
-        functions, templates, kind_of = self._instances(part, wanted)
-        counts = np.array([len(template.operands) for template in templates])[kind_of]
-        return np.bincount(functions["task_index"], counts, wanted.size).astype(np.int64)
-
-    def of(self, part: Part, wanted: Array) -> tuple[Listing, Array]:
+    def of(self, part: Part, wanted: Array) -> tuple[OperandRows, Array]:
         """Those of the wanted tasks, and which tasks have them all. An operand whose expressions
         the log lacks has no axes."""
-        functions, templates, kind_of = self._instances(part, wanted)
+        functions = part.rows["functions"].take(wanted[part.rows["functions"]["task_index"]])
+        kinds, kind_of = part.kinds_of(functions)
+        templates = [*(self._template(*kind) for kind in kinds), _NO_TEMPLATE]
         tables = part.rows["expression_tables"]
         instances = keys.instance_keys(tables), keys.instance_keys(functions)
         counts = tables["values_seen"].astype(np.int64)
@@ -118,4 +107,4 @@ class ImageOperands:
             submitted.take(n_whole[submitted["task_index"]] == submitted["functions"])
         )
         complete[operands["task_index"][operands["rank"] == 0]] = False
-        return Listing(operands, dict(zip(AXIS_COLUMNS, kept.T, strict=True))), complete
+        return OperandRows(operands, dict(zip(AXIS_COLUMNS, kept.T, strict=True))), complete

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from copy import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native.log import NAMES
+from tilecodec._run.group import LaunchGroup
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.choice import Chosen, OperandChoice
-from tilecodec._run.operands.listing import Listing
-from tilecodec._run.stretch import LaunchGroup, Part
+from tilecodec._run.operands.arguments import Arguments, SharedBuffers
+from tilecodec._run.operands.choice import OperandChoice
+from tilecodec._run.operands.rows import OperandRows
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
-from tilecodec._trace.rows import concatenate
 from tilecodec._trace.schema import OPERAND_TABLES
 from tilecodec.programs._model import Function, RawTensor
 
@@ -27,7 +25,7 @@ POOL_START = 2**59
 WORKSPACE = NAMES["location"].index("workspace")
 #: What judging by address needs of each task, and of its launch.
 ADDRESS_TABLES = (*OPERAND_TABLES, "operations", "expression_tables", "expression_values", "casts")
-LAUNCH_WIDE_TABLES = ("arguments", "lanes", "task_endings")
+LAUNCH_WIDE_TABLES = ("lanes", "task_endings")
 
 
 def cast_of(function: Function, raw: RawTensor) -> tuple[bool, int] | None:
@@ -87,31 +85,6 @@ def _workspace_starts(part: Part) -> Array:
     return np.array(starts, np.int64)
 
 
-class Arguments:
-    """The kernel arguments of a group of launches's launches."""
-
-    def __init__(self, group: LaunchGroup) -> None:
-        self._group = group
-        self.table = concatenate(list(group.rows(["arguments"])))["arguments"]
-
-    @cached_property
-    def _buffers(self) -> Array:
-        """Each one's launch and buffer. That is the first that its slot holds, as a kernel can
-        assign another tensor to the name."""
-        slots = keys.joined(self.table["launch"], self.table["slot"])
-        buffers = np.full(slots.size, -1)
-        for rows in self._group.rows(["casts"]):
-            casts = rows["casts"]
-            cast_slots = keys.joined(casts["launch"], casts["slot"])
-            found = keys.look_up(cast_slots, casts["buffer"], slots)
-            buffers = np.where(buffers < 0, found, buffers)
-        return keys.joined(self.table["launch"], buffers)
-
-    def addresses_of(self, launches: Array, buffers: Array) -> Array:
-        """-1 for a buffer that is no argument."""
-        return keys.look_up(self._buffers, self.table["address"], keys.joined(launches, buffers))
-
-
 def _bases_from_program(part: Part, operands: keys.Columns, arguments: Arguments) -> Array:
     """For operands without an address. A kernel argument gets its own, and workspace one in a pool
     at POOL_START. Any other buffer gets a base below NOWHERE, from the runtime's number for it."""
@@ -152,104 +125,79 @@ def _borrow_shapes(operands: dict[str, Array]) -> None:
     operands |= {key: operands[key][rows] for key in ("rank", "first_axis", "size")}
 
 
-class Touches:
-    """`operands` has a listing's columns, with `node` and `first_axis`, and whether each `has_box`,
-    `is_empty` and `is_outside` its tensor. These are for each task:
+class Operands:
+    """The operands of a part, whichever source gave them.
 
-    `wanted`, whether it is one of those here; `is_listed`, whether it has all its operands;
-    `complete`, whether the memory is known of all but its workspace; `has_addresses`, whether that
-    is too; and `has_sizes`.
+    `rows` has the columns of `OperandRows`, with `node` and `first_axis`, and whether each
+    `is_placed`, `has_box`, `is_empty` and `is_outside` its tensor. `address` is as PyPTO gave it,
+    and `base` is what counts. These are for each task: `is_listed`, whether it has all its
+    operands; `complete`, whether the memory is known of all but its workspace; `has_addresses`,
+    whether that is too; and `has_sizes`.
     """
 
-    def __init__(self, part: Part, chosen: Chosen, arguments: Arguments) -> None:
-        self.part, self.wanted, self.arguments = part, chosen.wanted, arguments.table
-        operands, self.axes = dict(chosen.listing.operands), chosen.listing.axes
-        owners = operands["task_index"]
+    def __init__(
+        self, part: Part, listing: OperandRows, is_listed: Array, arguments: Arguments
+    ) -> None:
+        self.part, self.is_listed, self.arguments = part, is_listed, arguments.table
+        rows, self.axes = dict(listing.operands), listing.axes
+        owners = rows["task_index"]
 
-        def tasks_with(rows: Array) -> Array:
-            return part.having({"task_index": owners[rows]})
+        def tasks_with(flags: Array) -> Array:
+            return part.having({"task_index": owners[flags]})
 
-        unplaced = np.flatnonzero(operands["base"] == NOWHERE)
+        rows["address"] = rows["base"].astype(np.int64)
+        unplaced = np.flatnonzero(rows["base"] == NOWHERE)
         # Two kinds of base in one task could not be compared with each other.
-        unplaced = unplaced[~tasks_with(operands["base"] != NOWHERE)[owners[unplaced]]]
+        unplaced = unplaced[~tasks_with(rows["base"] != NOWHERE)[owners[unplaced]]]
         if unplaced.size:
-            some = {key: column[unplaced] for key, column in operands.items()}
-            operands["base"] = operands["base"].astype(np.int64)
-            operands["base"][unplaced] = _bases_from_program(part, some, arguments)
-        is_placed = operands["base"] != NOWHERE
-        is_lost = ~is_placed & (operands["location"] != WORKSPACE)
-        self.is_listed = chosen.wanted & chosen.complete
-        self.complete = self.is_listed & ~tasks_with(is_lost)
+            some = {key: column[unplaced] for key, column in rows.items()}
+            rows["address"][unplaced] = _bases_from_program(part, some, arguments)
+        is_shared = rows["location"] != WORKSPACE
+        rows["base"] = arguments.bases_for(part, rows, is_shared)
+        rows["is_placed"] = is_placed = rows["base"] != NOWHERE
+        self.complete = is_listed & ~tasks_with(~is_placed & is_shared)
         self.has_addresses = ~tasks_with(~is_placed)
-        self.has_sizes = ~tasks_with(is_placed & (operands["size"] <= 0))
-        operands["node"] = keys.node_keys(owners, operands["func"], operands["op"])
-        operands["first_axis"] = keys.starts_of_spans(operands["rank"])
-        operands["write"] = operands["write"].astype(bool, copy=False)
+        self.has_sizes = ~tasks_with(is_placed & (rows["size"] <= 0))
+
+        rows["node"] = keys.node_keys(owners, rows["func"], rows["op"])
+        rows["first_axis"] = keys.starts_of_spans(rows["rank"])
+        rows["write"] = rows["write"].astype(bool, copy=False)
         offset, valid, raw = self.axes["offset"], self.axes["valid"], self.axes["raw"]
-        operands["has_box"] = operands["rank"] > 0
-        operands["is_empty"] = _with_axis(operands, valid <= 0)
+        rows["has_box"] = rows["rank"] > 0
+        rows["is_empty"] = _with_axis(rows, valid <= 0)
         leaves_axis = (offset < 0) | (offset > raw) | (valid > raw - offset)
-        operands["is_outside"] = _with_axis(operands, leaves_axis) & ~operands["is_empty"]
-        if not operands["has_box"].all():
-            _borrow_shapes(operands)
-        self.operands, self.is_placed = operands, is_placed
-
-    def of_operations(self, nodes: Array) -> tuple[Touches, Array]:
-        """Just the operands of these operations, and the row here of each."""
-        rows, _ = keys.spans(*self.rows_of(keys.distinct(nodes)))
-        some = copy(self)
-        for name in ("operation_starts", "operation_of"):
-            vars(some).pop(name, None)
-        some.operands = {key: column[rows] for key, column in self.operands.items()}
-        some.is_placed = self.is_placed[rows]
-        return some, rows
-
-    @cached_property
-    def operation_starts(self) -> Array:
-        """The first row of each operation."""
-        return np.flatnonzero(keys.starts_of_runs(self.operands["node"]))
-
-    @cached_property
-    def operation_of(self) -> Array:
-        numbers: Array = np.cumsum(keys.starts_of_runs(self.operands["node"])) - 1
-        return numbers
+        rows["is_outside"] = _with_axis(rows, leaves_axis) & ~rows["is_empty"]
+        if not rows["has_box"].all():
+            _borrow_shapes(rows)
+        self.rows = rows
 
     def rows_of(self, nodes: Array) -> tuple[Array, Array]:
         """The first row of each of these operations, and its number of rows."""
-        starts = np.searchsorted(self.operands["node"], nodes)
-        return starts, np.searchsorted(self.operands["node"], nodes, "right") - starts
+        starts = np.searchsorted(self.rows["node"], nodes)
+        return starts, np.searchsorted(self.rows["node"], nodes, "right") - starts
 
     def span_of(self, node: int) -> range:
         """The rows of one operation."""
         starts, counts = self.rows_of(np.array([node]))
         return range(starts[0], starts[0] + counts[0])
 
-    def covers_tensor(self) -> Array:
-        """For each operand, whether its box is the whole tensor, or is not known."""
-        ranks = self.operands["rank"].astype(np.int64)
-        axes, owners = keys.spans(self.operands["first_axis"], ranks)
-        offset, valid, raw = (self.axes[key][axes] for key in ("offset", "valid", "raw"))
-        covers = np.ones(ranks.size, bool)
-        covers[owners[(offset != 0) | (valid != raw)]] = False
-        return covers | ~self.operands["has_box"]
-
 
 class OperandReader:
-    """Unless `has_tables`, it gives no operands, because without the
+    """For one group of launches. Unless `has_tables`, it gives no operands, because without the
     log's tables those of a file could not be judged in full."""
 
-    def __init__(self, group: LaunchGroup, has_tables: bool = True) -> None:
+    def __init__(
+        self, group: LaunchGroup, has_tables: bool = True, shared: SharedBuffers | None = None
+    ) -> None:
         self._choice = OperandChoice(group) if has_tables else None
-        self._arguments = Arguments(group)
+        self.arguments = Arguments(group, shared or {})
         #: Each with its launch.
         self.notes = self._choice.notes if self._choice else []
-        self.launches_with_file = self._choice.launches_with_file if self._choice else set()
 
-    def of(self, part: Part) -> Iterator[Touches]:
-        """In groups of a bounded size, which have each task once."""
+    def of(self, part: Part) -> Operands:
         if self._choice:
-            yield from (Touches(part, own, self._arguments) for own in self._choice.of(part))
-            return
-        every, none = np.ones(part.task.size, bool), np.zeros(part.task.size, bool)
-        empty = Listing(part.rows["operands"], part.rows["operand_axes"])
-        yield Touches(part, Chosen(every, empty, none, none), self._arguments)
+            listing, _, is_listed = self._choice.of(part)
+        else:
+            listing = OperandRows(part.rows["operands"], part.rows["operand_axes"])
+            is_listed = np.zeros(part.task.size, bool)
+        return Operands(part, listing, is_listed, self.arguments)

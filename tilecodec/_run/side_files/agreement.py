@@ -8,9 +8,9 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._run.side_files.topo import TopoFile, Topology
-from tilecodec._run.tasks import TaskRows
 from tilecodec._trace import keys
 from tilecodec._trace.rows import Tables
+from tilecodec._trace.task_rows import TaskRows
 from tilecodec.programs._program import Program
 
 _STITCHED_EDGE = "the edge {src_func}!{src_op} -> {dst_func}!{dst_op} of task {task}"
@@ -72,7 +72,7 @@ def topo_disagreements(
     """Compares launches with their `runs`, and gives the earliest task and reason against each.
     Part that a run lacks are not compared."""
     reasons: dict[int, tuple[int, str]] = {}
-    for part in (TaskRows(piece) for rows in parts for piece in topo.in_pieces(rows, runs)):
+    for part in map(TaskRows, parts):
         own_runs = np.array([runs.get(launch, -1) for launch in part.launch.tolist()], np.int64)
         own_rows = topo.of_tasks(own_runs, part.task)
         for table, disagrees, words in _comparisons(own_rows, part):

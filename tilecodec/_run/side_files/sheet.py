@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 
@@ -64,26 +64,29 @@ class Sheet:
             return -1
         raise Error(f"line {self.line}: the header has no column {name}")
 
-    def parse(
-        self, kind: str, columns: Mapping[str, int], expected: str
-    ) -> Iterator[tuple[Array, Array, int]]:
-        """Each block's rows, with their successors or axes, and the number of its first line."""
-        first_line = self.line + 1
+    def parse_block(
+        self, text: bytes, kind: str, columns: Mapping[str, int], expected: str
+    ) -> tuple[Array, Array]:
+        """The rows of the current block, with their successors or axes."""
 
         def explain(offset: int, column: int) -> str:
-            line = first_line + text.count(b"\n", 0, offset)
+            line = self.line + text.count(b"\n", 0, offset)
             row = excerpt(text[offset : offset + 200].partition(b"\n")[0])
-            if 0 < columns.get("most", 0) <= column:
-                cause = "it has more fields than the header, so successors must be the last column"
-                return f"line {line}: {cause}: {row}"
             name = self.names[min(column, max(columns.values()), len(self.names) - 1)]
             return f"line {line}: column {column + 1} ({name}) is missing or not {expected}: {row}"
 
         layout: dict[str, int | bytes] = {"delimiter": self.delimiter.encode(), **columns}
+        return parse_side_file(kind, text, layout, explain)
+
+    def parse(
+        self, parse_block: Callable[[bytes], tuple[Array, Array]]
+    ) -> Iterator[tuple[Array, Array]]:
+        """Each block that has rows. Meanwhile, `line` is the number of its first."""
+        self.line += 1
         for text in filter(None, self.blocks):
             self.ends_open = not text.endswith(b"\n")
             try:
-                rows, children = parse_side_file(kind, text, layout, explain)
+                rows, children = parse_block(text)
             except Error:
                 # A row that was cut is still a row's start.
                 if not self.ends_open or not text[:1].isdigit():
@@ -91,8 +94,8 @@ class Sheet:
                 self.ends_cut = True
                 return
             if rows.size:
-                yield rows, children, first_line
-            first_line += text.count(b"\n")
+                yield rows, children
+            self.line += text.count(b"\n")
 
 
 @contextmanager

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._io.spool import Spool
+from tilecodec._io.temporary import Spool
 from tilecodec._trace import keys
 
 
@@ -26,9 +27,9 @@ class TaskFile:
         self._load = lru_cache(2)(lambda block, blocks=self._blocks: blocks[block]["block"])
         self.n_runs = 0
 
-    def add(self, rows: Array, children: Array, restarts: Array) -> None:
-        """`restarts` marks the rows that begin a run, other than the first."""
-        runs = max(self.n_runs - 1, 0) + np.cumsum(restarts)
+    def add(self, rows: Array, children: Array, restarts: Array) -> Array:
+        """`restarts` marks the rows that begin a run, other than the first. Gives their runs."""
+        runs: Array = max(self.n_runs - 1, 0) + np.cumsum(restarts)
         self.n_runs = int(runs[-1]) + 1
         places = keys.joined(runs, rows["task"])
         starts = np.flatnonzero(keys.starts_of_runs(places))
@@ -36,6 +37,7 @@ class TaskFile:
         counts = np.diff(starts, append=rows.size)
         self._index.append(np.stack([places[starts], block, starts, counts], axis=1))
         self._blocks.append(self._spool.store({"block": {"rows": rows, "children": children}}))
+        return runs
 
     def _pieces(self, places: Array) -> tuple[Array, Array]:
         """The index's entries for these places, and which place each is for."""
@@ -50,6 +52,10 @@ class TaskFile:
         if len(self._index) > 1:
             self._index = [np.asfortranarray(np.concatenate(self._index))]
         return self._index[0]
+
+    @property
+    def places(self) -> Array:
+        return keys.distinct(self.index[:, 0])
 
     @property
     def last_place(self) -> int:
@@ -72,6 +78,12 @@ class TaskFile:
             found_children.append(block["children"].take(children))
         row_owners = np.repeat(owners, pieces[:, 3])
         return np.concatenate(found_rows), np.concatenate(found_children), row_owners
+
+    def digest(self, place: int) -> bytes:
+        """Equal for tasks that have the same rows, wherever those stand."""
+        rows, children, _ = self.fetch(np.array([place]))
+        columns = [rows[key] for key in rows.dtype.names or () if key != "line"]
+        return hashlib.sha256(b"".join(own.tobytes() for own in (*columns, children))).digest()
 
 
 def places_of(runs: Array, tasks: Array) -> Array:

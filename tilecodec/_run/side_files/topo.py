@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._errors import Error
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._native.formats import TOPO_ROW
-from tilecodec._run.side_files.sheet import open_sheet
+from tilecodec._run.side_files.sheet import Sheet, open_sheet
 from tilecodec._run.side_files.task_file import TaskFile, places_of
 from tilecodec._trace import keys
-from tilecodec._trace.rows import Tables, empty_table, split_at_task
+from tilecodec._trace.rows import empty_table
 from tilecodec._trace.table import TraceTable
 from tilecodec.words import unpack_op_ids
 
 ROWS_AT_ONCE = 1 << 15
+_ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 _COLUMNS = {"task": "seqNo", "id": "taskId", "key": "rootIndex", "core_type": "coreType"}
 _OPTIONAL_COLUMNS = {
     "leaf": "leafIndex",
@@ -102,6 +105,50 @@ def functions_in(ops: keys.Columns, stream: int, launches: Array) -> TraceTable:
     return TraceTable(blank.name, columns, {})
 
 
+def _n_strays(rows: Array, successors: Array) -> int:
+    """How many successors are no other operation of their task."""
+    owners = np.repeat(np.arange(rows.size), rows["successors"])
+    is_listed = keys.contains(
+        keys.joined(rows["task"], rows["id"]), keys.joined(rows["task"][owners], successors)
+    )
+    # No edge leads to the task's first operation from a later function.
+    is_earlier = (successors == 0) & (rows["id"][owners] >> 16 > 0)
+    return int(np.count_nonzero(~is_listed | is_earlier | (successors == rows["id"][owners])))
+
+
+def _parse_block(sheet: Sheet, columns: Mapping[str, int], text: bytes) -> tuple[Array, Array]:
+    """A row has any number of successors. Where their column is not the last, an edit of each line
+    leaves them together, and a tool for tables leaves all but the first at the row's end."""
+    parse = partial(sheet.parse_block, text, "topo", expected="a 32-bit number")
+    if columns["successors"] + 1 == columns["named"] or len(sheet.names) > columns["named"]:
+        return parse(columns)
+    try:
+        together = parse({**columns, "stand_together": True})
+    except Error:
+        return parse(columns)
+    try:
+        apart = parse(columns)
+    except Error:
+        return together
+    strays = _n_strays(*together), _n_strays(*apart)
+    if strays[0] == strays[1] and not all(map(np.array_equal, together, apart)):
+        cause = "some rows have more fields than the header, and it is unclear which are successors"
+        raise Error(f"line {sheet.line}: from here on, {cause}; make that the last column")
+    return together if strays[0] <= strays[1] else apart
+
+
+def checksums_of(places: Array, functions: keys.Columns) -> dict[int, int]:
+    """For each place, a sum over its functions that tells it from most other tasks."""
+    mixed = (keys.joined(functions["func"], functions["key"]) + 1).astype(np.uint64)
+    for _ in range(2):
+        mixed *= _ODD_MIXER
+        mixed ^= mixed >> np.uint64(32)
+    distinct, owners = np.unique(places, return_inverse=True)
+    sums = np.zeros(distinct.size, np.int64)
+    np.add.at(sums, owners, (mixed >> np.uint64(24)).astype(np.int64))
+    return dict(zip(distinct.tolist(), sums.tolist(), strict=True))
+
+
 class _Growing:
     def __init__(self) -> None:
         self.columns: dict[str, Array] = {}
@@ -120,56 +167,55 @@ class TopoFile:
     def __init__(self, source: Source) -> None:
         self.name = source.name
         self.rows = TaskFile(TOPO_ROW, np.dtype(np.uint32), "successors")
+        #: By the place of each task.
+        self.checksums: dict[int, int] = defaultdict(int)
+        #: For each run, the hash of each function's root by its key.
+        self.root_hashes: dict[int, dict[int, int]] = defaultdict(dict)
+        self._last_function = -1, -1
         with open_sheet(source, "seqNo") as sheet:
             columns = {field: sheet.column(name) for field, name in _COLUMNS.items()}
             columns["successors"] = sheet.column("successors")
             for field, name in _OPTIONAL_COLUMNS.items():
                 columns[field] = sheet.column(name, optional=True)
             columns["named"] = max(at for at, name in enumerate(sheet.names) if name) + 1
-            # A spreadsheet that moves the column leaves further successors in unnamed ones. In a
-            # row that is longer than its header, they could also follow the first.
-            is_last = columns["successors"] + 1 == columns["named"]
-            columns["most"] = 0 if is_last else len(sheet.names)
             self.is_release_02 = not {"wrapid", "staticsucccount"} & set(sheet.names)
             self.dialect, last_task = _dialect(sheet.names, _NO_ROWS[1]), -1
-            for rows, successors, line in sheet.parse("topo", columns, "a 32-bit number"):
+            for rows, successors in sheet.parse(partial(_parse_block, sheet, columns)):
                 if last_task < 0:
                     self.dialect = _dialect(sheet.names, rows["id"])
                     first_id = rows["id"][0]  # which is not 0!0 if that function has no operation
-                rows["line"] += line
+                rows["line"] += sheet.line
                 ids = unpack_op_ids(rows["id"], self.dialect)
                 # A launch starts its tasks again, or with only one task its operations.
                 steps = np.diff(rows["task"].astype(np.int64), prepend=last_task)
                 is_first = (ids.func == 0) & (ids.op == 0)
                 is_first |= (rows["id"] == first_id) & (rows["task"] == 0)
                 restarts = (steps < 0) | ((steps == 0) & is_first)
-                self.rows.add(rows, successors, restarts)
+                self._note_functions(rows, ids.func, self.rows.add(rows, successors, restarts))
                 last_task = int(rows["task"][-1])
         self.is_cut = sheet.ends_cut
         self.open_place = self.rows.last_place if sheet.ends_open else -1
 
-    def in_pieces(self, rows: Tables, runs: Mapping[int, int]) -> Iterator[Tables]:
-        """The log's rows, split so that the file has a bounded number for each piece's tasks. A
-        host's log has one line for a function of which the file has thousands."""
-        functions = rows["functions"]
-        places = keys.distinct(keys.joined(functions["launch"], functions["task"]))
-        launches, tasks = places >> 32, places & 0xFFFFFFFF
-        own_runs = np.array([runs.get(launch, -1) for launch in launches.tolist()], np.int64)
-        sizes = self.rows.sizes(places_of(own_runs, tasks))
-        for group in list(keys.groups_of_size(sizes, ROWS_AT_ONCE))[1:]:
-            piece, rows = split_at_task(rows, int(tasks[group.start]), int(launches[group.start]))
-            yield piece
-        yield rows
+    def _note_functions(self, rows: Array, funcs: Array, runs: Array) -> None:
+        places = keys.joined(runs, rows["task"])
+        is_first = keys.starts_of_runs(places, funcs)
+        is_first[0] = (int(places[0]), int(funcs[0])) != self._last_function
+        self._last_function = int(places[-1]), int(funcs[-1])
+        columns = {"run": runs, "func": funcs, "key": rows["key"], "hash": rows["root_hash"]}
+        functions = {key: column[is_first] for key, column in columns.items()}
+        for place, checksum in checksums_of(places[is_first], functions).items():
+            self.checksums[place] += checksum
+        for run, key, root_hash in keys.distinct_rows(functions, "run", "key", "hash"):
+            if root_hash:
+                self.root_hashes[run][key] = root_hash
 
     def of_tasks(self, runs: Array, tasks: Array) -> Topology:
         """The rows of each task in its run, with a column `task_index`."""
         rows, successors, owners = self.rows.fetch(places_of(runs, tasks))
         return _topology(self.name, self.dialect, rows, successors, task_index=owners)
 
-    def parts_of_runs(self, first: int, last: int) -> Iterator[Topology]:
+    def parts_of(self, places: Array) -> Iterator[Topology]:
         """Whole tasks, a bounded number of rows at a time. There is at least one part."""
-        places = keys.distinct(self.rows.index[:, 0])
-        places = places[(places >> 32 >= first) & (places >> 32 <= last)]
         groups = list(keys.groups_of_size(self.rows.sizes(places), ROWS_AT_ONCE)) or [slice(0)]
         for group in groups:
             rows, successors, owners = self.rows.fetch(places[group])
@@ -179,7 +225,8 @@ class TopoFile:
     def of_runs(self, first: int, last: int) -> Topology:
         # Columns that grow in place spare a second copy of the whole.
         ops, edges = _Growing(), _Growing()
-        for part in self.parts_of_runs(first, last):
+        places = self.rows.places
+        for part in self.parts_of(places[(places >> 32 >= first) & (places >> 32 <= last)]):
             ops.extend(part.ops)
             edges.extend(part.edges)
         is_cut = self.is_cut and last >= self.rows.n_runs - 1

@@ -9,8 +9,8 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._run.side_files.topo import Topology
-from tilecodec._run.tasks import TaskRows
 from tilecodec._trace import keys
+from tilecodec._trace.task_rows import TaskRows
 
 _EDGE = "the edge {src_func}!{src_op} -> {dst_func}!{dst_op}, which has no record of its own"
 
@@ -49,13 +49,10 @@ def hidden_gaps(
     found: dict[int, HiddenGap] = {}
     recorded = keys.edge_keys(part.rows["edges"])
     is_whole = logs_edges & part.having(part.rows["tasks"])
-    for witness, edges in (
-        ("dyn_topo.txt", topo.edges),
-        ("a task graph", part.rows["graph_edges"]),
-    ):
+    for source, edges in (("dyn_topo.txt", topo.edges), ("a task graph", part.rows["graph_edges"])):
         is_expected = (edges["src_func"] != edges["dst_func"]) & is_whole[edges["task_index"]]
         if is_expected.any():
             is_missing = is_expected & ~keys.has_edges(recorded, keys.edge_keys(edges))
-            found.update(_first_in_each_task(edges, is_missing, f"{witness} has {_EDGE}", True))
+            found.update(_first_in_each_task(edges, is_missing, f"{source} has {_EDGE}", True))
     found.update(_uneven_graphs(part, has_ended))
     return found

@@ -9,13 +9,15 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native.analysis import AXIS_COLUMNS
+from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.schema import COLUMNS
+from tilecodec.programs._model import Function
 
 OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in ("operand", "launch", "task"))
 
 
-class Listing(NamedTuple):
+class OperandRows(NamedTuple):
     """`operands` has `task_index` and the OWN_COLUMNS. Each owns `rank` of the `axes`, in turn."""
 
     operands: keys.Columns
@@ -24,41 +26,42 @@ class Listing(NamedTuple):
     def counts(self, n_tasks: int) -> Array:
         return np.bincount(self.operands["task_index"], minlength=n_tasks)
 
-    def take(self, rows: Array) -> Listing:
+    def take(self, rows: Array) -> OperandRows:
         """By a mask or by indices."""
         if rows.dtype == bool and rows.all():
             return self
         ranks = self.operands["rank"].astype(np.int64)
         axes, _ = keys.spans(keys.starts_of_spans(ranks)[rows], ranks[rows])
         operands = {key: self.operands[key][rows] for key in ("task_index", *OWN_COLUMNS)}
-        return Listing(operands, {key: self.axes[key][axes] for key in AXIS_COLUMNS})
+        return OperandRows(operands, {key: self.axes[key][axes] for key in AXIS_COLUMNS})
 
-    def of_tasks(self, wanted: Array) -> Listing:
+    def of_tasks(self, wanted: Array) -> OperandRows:
         return self.take(wanted[self.operands["task_index"]])
 
 
-def merged(listings: Sequence[Listing]) -> Listing:
+def merged(listings: Sequence[OperandRows]) -> OperandRows:
     """In the order of tasks."""
     used = [listing for listing in listings if listing.operands["rank"].size] or listings[:1]
-    if len(used) == 1:
+    owners = used[0].operands["task_index"]
+    if len(used) == 1 and (owners[1:] >= owners[:-1]).all():
         return used[0]
     columns = ("task_index", *OWN_COLUMNS)
     operands = {key: np.concatenate([own.operands[key] for own in used]) for key in columns}
     axes = {key: np.concatenate([own.axes[key] for own in used]) for key in AXIS_COLUMNS}
-    return Listing(operands, axes).take(np.argsort(operands["task_index"], kind="stable"))
+    return OperandRows(operands, axes).take(np.argsort(operands["task_index"], kind="stable"))
 
 
-def compare(listing: Listing, witness: Listing, n_tasks: int) -> tuple[Array, Array]:
+def compare(listing: OperandRows, other: OperandRows, n_tasks: int) -> tuple[Array, Array]:
     """For each task, whether the two differ in an operand that both have, and whether `listing`
     lacks one. A function's operands are in one order in all sources, and a cut takes the last."""
     places = []
-    for own in (listing, witness):
+    for own in (listing, other):
         instances = keys.instance_keys(own.operands)
         # No function has 2**20 operations, but it could have as many operands.
         places.append(instances << 8 | keys.ordinals(instances))
     _, rows, others = np.intersect1d(places[0], places[1], return_indices=True)
-    a, b = listing.take(rows), witness.take(others)
-    lacks_some = b.counts(n_tasks) < witness.counts(n_tasks)
+    a, b = listing.take(rows), other.take(others)
+    lacks_some = b.counts(n_tasks) < other.counts(n_tasks)
     differs = (a.operands["op"] != b.operands["op"]) | (a.operands["write"] != b.operands["write"])
     has_bases = (a.operands["base"] != -1) & (b.operands["base"] != -1)
     differs |= has_bases & (a.operands["base"] != b.operands["base"])
@@ -72,3 +75,38 @@ def compare(listing: Listing, witness: Listing, n_tasks: int) -> tuple[Array, Ar
     for key in AXIS_COLUMNS:
         found[owners[a.axes[key] != b.axes[key]]] = True
     return found, lacks_some
+
+
+def _raw_tensors(function: Function | None) -> Array:
+    """The bytes of each, padding included, or 0 for a symbolic shape; and its element's bits."""
+    raws = function.raw_tensors if function else []
+    return np.array([(raw.mem % 2**63, raw.dtype.bits) for raw in raws], np.int64).reshape(-1, 2)
+
+
+def _elements(listing: OperandRows) -> Array:
+    """0 for an operand without a box."""
+    ranks = listing.operands["rank"]
+    elements, has_box = np.zeros(ranks.size, np.int64), ranks > 0
+    if has_box.any():
+        starts = keys.starts_of_spans(ranks)
+        elements[has_box] = np.multiply.reduceat(listing.axes["raw"], starts[has_box])
+    return elements
+
+
+def with_sizes(part: Part, listing: OperandRows) -> OperandRows:
+    """With the bytes of their tensors from the program. Only the operand file lists those."""
+    operands = listing.operands
+    if not operands["rank"].size or not any(launch.program for launch in part.launches):
+        return listing
+    kinds, kind_of = part.kinds_of(operands)
+    described = [_raw_tensors(launch.function(key)) for launch, key in kinds]
+    raws, (starts, counts) = keys.pooled(described, kind_of)
+
+    rows = np.flatnonzero(operands["raw_tensor"] < counts)
+    stated, bits = raws[starts[rows] + operands["raw_tensor"][rows]].T
+    needed = (_elements(listing)[rows] * bits + 7) // 8
+    # A text has only the low 32 bits of a size.
+    found = np.where((stated == 0) | (needed >= 2**32), needed, stated)
+    sizes = np.full(kind_of.size, -1)
+    sizes[rows] = np.where(found > 0, found, -1)
+    return OperandRows({**operands, "size": sizes}, listing.axes)

@@ -1,27 +1,28 @@
-"""What every question is asked of: whole launches, and their tasks."""
+"""The unit of work: whole tasks, each with its launch."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._run.launch import LAUNCH_TABLES, Launch, LoggedLaunch, decide
-from tilecodec._run.launch_files import FileCache
-from tilecodec._run.side_files.topo import NO_TOPOLOGY, TopoFile, Topology, functions_in
-from tilecodec._run.tasks import TaskRows
-from tilecodec._run.witnesses import HiddenGap, hidden_gaps
+from tilecodec._run.hidden_gaps import HiddenGap, hidden_gaps
+from tilecodec._run.launch import Launch
+from tilecodec._run.side_files.task_file import places_of
+from tilecodec._run.side_files.topo import NO_TOPOLOGY, Topology, functions_in
 from tilecodec._trace import keys
 from tilecodec._trace.function_names import FunctionNames
-from tilecodec._trace.rows import Numbers, Selection, Tables, by_launch, concatenate
+from tilecodec._trace.parts import split_at_task
+from tilecodec._trace.rows import Tables, concatenate
+from tilecodec._trace.table import TraceTable
+from tilecodec._trace.task_rows import TaskRows
 from tilecodec.programs._model import HUB_CORE_TYPES
 
-
-def _topo_file(launches: Iterable[Launch]) -> TopoFile | None:
-    return next((launch.files._runs.topo for launch in launches if launch.files._runs), None)
+#: Of the files beside the log, for one part.
+ROWS_AT_ONCE = 1 << 15
+_OPERANDS_OF_AN_OPERATION = 4
 
 
 class Part(TaskRows):
@@ -67,6 +68,10 @@ class Part(TaskRows):
         return keys.contains(whole, keys.instance_keys(self.rows["functions"]))
 
     @property
+    def is_from_dumps(self) -> bool:
+        return any(launch.logged.is_from_dumps for launch in self.launches[:1])
+
+    @property
     def is_silent(self) -> Array:
         return np.array([launch.is_silent for launch in self.launches], bool)
 
@@ -76,11 +81,10 @@ class Part(TaskRows):
         return self.topo_of(np.ones(self.task.size, bool))
 
     def topo_of(self, wanted: Array) -> Topology:
-        files = [launch.files for launch in self.launches]
-        file = _topo_file(self.launches)
+        file = next(filter(None, (launch.topo for launch in self.launches)), None)
         if file is None:
             return NO_TOPOLOGY
-        runs, cut_tasks = np.array([(own._run, own._cut_task) for own in files], np.int64).T
+        runs, cut_tasks = np.array([(own.run, own.cut_task) for own in self.launches], np.int64).T
         return file.of_tasks(np.where(wanted & (self.task != cut_tasks), runs, -1), self.task)
 
     @property
@@ -117,40 +121,38 @@ class Part(TaskRows):
         return lacking
 
 
-@dataclass
-class LaunchGroup:
-    """Whole launches of one stream and one folder: many small ones in one part, or a large one in
-    many. A part has whole tasks, and may be on disk until it is asked for."""
+def _rows_to_come(
+    functions: TraceTable, places: Array, launches: Mapping[int, Launch], with_operands: bool
+) -> Array:
+    """For each place, how many rows the files beside the log will add to its task."""
+    own = [launches[number] for number in (places >> 32).tolist()]
+    dumped = places_of(np.array([launch.run for launch in own], np.int64), places & 0xFFFFFFFF)
+    dumps, sizes = own[0].dumps, np.zeros(places.size, np.int64)
+    if dumps.topo:
+        sizes = dumps.topo.rows.sizes(dumped)
+    if with_operands and dumps.operand_file:
+        return np.maximum(sizes, dumps.operand_file.rows.sizes(dumped))
+    if with_operands and any(launch.program for launch in own):
+        pairs = keys.joined(functions["launch"], functions["key"])
+        kinds, kind_of = np.unique(pairs, return_inverse=True)
+        described = (launches[kind >> 32].function(kind & 0xFFFFFFFF) for kind in kinds.tolist())
+        counts = np.array([len(function.operations) if function else 0 for function in described])
+        owners = np.searchsorted(places, keys.joined(functions["launch"], functions["task"]))
+        return _OPERANDS_OF_AN_OPERATION * np.bincount(owners, counts[kind_of]).astype(np.int64)
+    return sizes
 
-    stream: int
-    logged_launches: list[LoggedLaunch]
-    held: Sequence[Tables]
-    cache: FileCache
 
-    @cached_property
-    def launches(self) -> dict[int, Launch]:
-        return decide(self.logged_launches, partial(self.rows, LAUNCH_TABLES), self.cache)
-
-    def rows(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tables]:
-        return map(Selection(tables or self.held[0], (), **wanted).of, self.held)
-
-    def parts(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Part]:
-        """`tables` must include `functions`."""
-        launches, parts = self.launches, self.rows(tables, **wanted)
-        if topo := _topo_file(launches.values()):
-            runs = {number: launch.files._run for number, launch in launches.items()}
-            parts = (piece for rows in parts for piece in topo.in_pieces(rows, runs))
-        return (Part(rows, self.stream, launches) for rows in parts)
-
-    def task(self, launch: int, task: int, tables: Sequence[str]) -> Part:
-        rows = concatenate(list(self.rows(tables, launch=launch, task=task)))
-        return Part(rows, self.stream, self.launches)
-
-    def split(self) -> Iterator[LaunchGroup]:
-        """A stretch for each launch."""
-        if len(self.logged_launches) == 1:
-            yield self
-            return
-        ranges = [(logged.launch, logged.launch) for logged in self.logged_launches]
-        for logged, rows in zip(self.logged_launches, by_launch(self.held[0], ranges), strict=True):
-            yield replace(self, logged_launches=[logged], held=[rows])
+def in_pieces(
+    parts: Iterable[Tables], launches: Mapping[int, Launch], with_operands: bool
+) -> Iterator[Tables]:
+    """Splits them further where needed. A host's log has one line for a function of which the
+    dumps have thousands."""
+    for rows in parts:
+        functions = rows["functions"]
+        places = keys.distinct(keys.joined(functions["launch"], functions["task"]))
+        if places.size > 1:
+            sizes = _rows_to_come(functions, places, launches, with_operands)
+            for group in list(keys.groups_of_size(sizes, ROWS_AT_ONCE))[1:]:
+                piece, rows = split_at_task(rows, *divmod(int(places[group.start]), 2**32))
+                yield piece
+        yield rows

@@ -1,0 +1,178 @@
+"""Settles what only the whole run can, and closes the ledger: whatever is still open is unknown."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from tilecodec._debugger.check.accounts import Account, unexplained
+from tilecodec._debugger.check.groups import Checked
+from tilecodec._debugger.check.launch_faults import add_launcher_errors
+from tilecodec._debugger.check.twins import Twins, shared_buffers, without_repeats
+from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown
+from tilecodec._debugger.verdict.result import CheckResult, Coverage, with_races
+from tilecodec._debugger.verdict.unknowns import unknown_at
+from tilecodec._run.compiled.hashes import hash_clashes
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.ledger import Gap, Ledger
+from tilecodec._run.open_run import Run
+from tilecodec._run.operands.arguments import SharedBuffers
+from tilecodec._text import plural
+from tilecodec._trace.inputs import TOPO, RunFolder
+
+_LISTS = ("overlaps", "unordered", "unknown", "faults", "notes")
+_NOWHERE = -1, -1, -1
+_REASONS = {
+    "unread_files": "unread_file",
+    "empty_logs": "empty_log",
+    "missing_logs": "no_log",
+    "unlogged_tasks": "no_log",
+}
+
+#: Judges a group, with some arguments taken as one buffer.
+Judge = Callable[[LaunchGroup, SharedBuffers | None], Checked]
+
+
+def _add(total: CheckResult, part: CheckResult) -> None:
+    for name in _LISTS:
+        getattr(total, name).extend(getattr(part, name))
+    for name, value in vars(part.coverage).items():
+        vars(total.coverage)[name] += value
+
+
+def _merged(remarks: list[Remark]) -> list[Remark]:
+    """One for each task, slot, operation, kind and code, in the words of the first."""
+    merged: dict[object, Remark] = {}
+    for remark in remarks:
+        place = remark.stream, remark.launch, remark.task, remark.slot, remark.op
+        what = remark.kind, remark.code, remark.subject
+        key = place, what, None if remark.at else remark.message
+        first = merged.get(key)
+        merged[key] = replace(first, count=first.count + remark.count) if first else remark
+    return list(merged.values())
+
+
+def _judge_dumps(run: Run, gaps: Iterable[Gap], judge: Judge, total: CheckResult) -> None:
+    """Dumps show races too. Those that are a damaged record of a logged launch could show false
+    ones."""
+    places: dict[RunFolder, list[int]] = defaultdict(list)
+    for gap in gaps:
+        if gap.folder and not gap.is_damaged and TOPO not in run.inputs.overrides:
+            places[gap.folder] += gap.places
+    for folder, own in places.items():
+        topo = run.folders.dumps(folder).topo
+        if topo and (own := np.intersect1d(own, topo.rows.places).tolist()):
+            found = judge(run.dumped_group(folder, own), None).result
+            _add(total, replace(found, unknown=[]))
+
+
+def _unknown_for(gap: Gap) -> Unknown:
+    if gap.disagreement:
+        return unknown_at(_NOWHERE, "files_disagree", gap.disagreement)
+    return replace(unknown_at(_NOWHERE, _REASONS[gap.reason], str(gap)), count=len(gap.places) or 1)
+
+
+def _sharing_calls(
+    accounts: Iterable[Account], twins: Mapping[tuple[int, int], list[Account]], total: CheckResult
+) -> dict[tuple[int, int], list[SharedBuffers]]:
+    """For each launch that built the cache, the ways in which its calls share buffers."""
+    found: dict[tuple[int, int], list[SharedBuffers]] = defaultdict(list)
+    # A call whose twin is certain can settle one whose twin is not.
+    for call in sorted(accounts, key=lambda own: len(twins.get(own.place, ()))):
+        ways = {own.place: shared_buffers(own, call) for own in twins.get(call.place, ())}
+        if not any(ways.values()) or any(own in found.get(at, ()) for at, own in ways.items()):
+            continue
+        if len(ways) > 1:
+            total.unknown.append(unknown_at((*call.place, -1), "shared_arguments"))
+            continue
+        [(builder, shared)] = ways.items()
+        found[builder].append(shared)
+        message = "some arguments are one buffer in a later call, and were judged as one"
+        total.notes.append(Remark(*builder, -1, -1, -1, "shared_arguments", message))
+    return found
+
+
+def _judge_sharing(
+    run: Run, ways: Mapping[tuple[int, int], list[SharedBuffers]], judge: Judge, total: CheckResult
+) -> None:
+    """Those launches have gone by, so their logs are read again."""
+    if not all(source.repeatable for source in run.inputs.sources):
+        total.unknown += (unknown_at((*place, -1), "shared_arguments") for place in ways)
+        return
+    streams, launches = zip(*ways, strict=True)
+    known = {_identity(race) for race in total.races}
+    for group in run.logged_groups(stream=streams, launch=launches):
+        for launch in group.split():
+            for shared in ways.get((launch.stream, launch.logged_launches[0].launch), ()):
+                found = judge(launch, shared).result
+                new = [race for race in found.races if _identity(race) not in known]
+                known.update(map(_identity, new))
+                _add(total, with_races(CheckResult(unknown=found.unknown), new))
+
+
+def _identity(race: Race) -> Hashable:
+    place = race.stream, race.launch, race.task, race.second_task
+    return isinstance(race, Overlap), place, race.first, race.second, race.hazard
+
+
+def _cover_by_twins(
+    run: Run, accounts: list[Account], judge: Judge, total: CheckResult
+) -> CheckResult:
+    finder = Twins(accounts)
+    twins = {own.place: found for own in accounts if (found := finder.of(own))}
+    if ways := _sharing_calls(accounts, twins, total):
+        _judge_sharing(run, ways, judge, total)
+    total = without_repeats(total, twins)
+    covered = total.coverage
+    covered.replayed_launches = sum(
+        own.place in twins and own.logged.cached_tasks > 0 for own in accounts
+    )
+    left = covered.tasks_without_operands
+    covered.tasks_without_operands = [own for own in left if (own.stream, own.launch) not in twins]
+    total.unknown += unexplained([own for own in accounts if own.place not in twins], total)
+    return total
+
+
+def _left_unjudged(coverage: Coverage) -> Iterator[str]:
+    """Each of these tasks is also an unknown, which says why."""
+    if count := len(coverage.tasks_without_operands):
+        yield f"the operands of {plural(count, 'task')}"
+    if count := coverage.tasks_by_address - coverage.tasks_with_workspace:
+        yield f"the reuse of workspace in {plural(count, 'task')}"
+
+
+def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
+    total, accounts, ledger = CheckResult(arguments=run.arguments), list[Account](), Ledger()
+    for checked in groups:
+        _add(total, checked.result)
+        accounts += checked.accounts
+        ledger.add(checked.ledger)
+    total = _cover_by_twins(run, accounts, judge, total)
+    gaps = list(ledger.gaps(run.inputs, run.folders))
+    # A filter on launches leaves out the others on purpose.
+    gaps = [gap for gap in gaps if run.is_whole or gap.reason == "unread_files"]
+    _judge_dumps(run, gaps, judge, total)
+    total.unknown += map(_unknown_for, gaps)
+    total.unknown += (unknown_at(_NOWHERE, "same_hash", own) for own in hash_clashes(run.inputs))
+    add_launcher_errors(run, total)
+    if not (total.coverage.operands or total.unknown or total.faults):
+        total.unknown.append(
+            unknown_at((0, -1, -1), "nothing_judged" if total.coverage.launches else "no_launch")
+        )
+
+    total.coverage.not_covered = tuple(_left_unjudged(total.coverage))
+    # Rows whose task is not known can be in several parts of a launch.
+    unknown: dict[Hashable, Unknown] = {}
+    for own in sorted(total.unknown, key=lambda own: own.reason):
+        place = own.stream, own.launch, own.task
+        unknown.setdefault((place, own.reason, own.message * (place == _NOWHERE)), own)
+    total.unknown = list(unknown.values())
+    for name in _LISTS:
+        getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
+    total.faults, total.notes = _merged(total.faults), _merged(total.notes)
+    last_used = max((own.stream for name in _LISTS for own in getattr(total, name)), default=0)
+    total.streams = run.all_streams[: max(len(run.streams), last_used + 1)]
+    return total

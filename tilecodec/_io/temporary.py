@@ -1,0 +1,140 @@
+"""What is too large for memory waits in unnamed temporary files."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import IO, Any, BinaryIO, TypeVar
+
+from tilecodec._arrays import Array
+from tilecodec._errors import Error
+from tilecodec._io.blocks import BLOCK_BYTES, CutError, Readable, read_fully
+from tilecodec._io.source import MAX_WHOLE_FILE, Source
+
+T = TypeVar("T", bound=Mapping[str, Array])
+
+MEMORY_BYTES = 16 << 20
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot hold a large launch or file in a temporary file: {error.strerror or error}"
+        folder = tempfile.tempdir or "TMPDIR"
+        raise Error(f"{folder}: {cause}; set TMPDIR to a folder with room") from None
+
+
+def copy_into(file: IO[bytes], content: Readable, limit: int | None = None) -> None:
+    """Zeros, of which an image mostly consists, take no room. After a cut, the file has all that
+    came before it."""
+    zeros = bytes(BLOCK_BYTES)
+    while block := read_fully(content, BLOCK_BYTES):
+        if limit and file.tell() + len(block) > limit:
+            raise Error(f"it unpacks to more than the limit of {limit >> 30} GiB")
+        with _needing_room():
+            if block == zeros:
+                file.truncate(file.seek(len(block), os.SEEK_CUR))
+            else:
+                file.write(block)
+                file.flush()
+
+
+def temporary_file() -> IO[bytes]:
+    with _needing_room():
+        return tempfile.TemporaryFile()
+
+
+class OpenFile:
+    """Reads at any offset. A mapped file that shrinks would kill the process."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        weakref.finalize(self, file.close)
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self.file.fileno()).st_size
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Fewer bytes only at the file's end."""
+        data = b""
+        while len(data) < size and (
+            more := os.pread(self.file.fileno(), size - len(data), offset + len(data))
+        ):
+            data += more
+        return data
+
+
+class FileRange:
+    def __init__(self, file: OpenFile, start: int, end: int) -> None:
+        self._file, self._position, self._end = file, start, end
+
+    def read(self, size: int) -> bytes:
+        size = min(size, self._end - self._position)
+        data = self._file.read(self._position, size)
+        if size and not data:
+            raise CutError("it ends before the size that was given for it")
+        self._position += len(data)
+        return data
+
+
+def seekable(source: Source, content: Readable) -> OpenFile:
+    """The file itself if it is plain, or else a copy of `content`, which is the opened source."""
+    if source.is_plain_file():
+        return OpenFile(open(source.path, "rb"))
+    copy = OpenFile(temporary_file())
+    copy_into(copy.file, content, MAX_WHOLE_FILE)
+    return copy
+
+
+class Spool:
+    """Lasts as long as any of the tables that it has stored."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+        self._lock = threading.Lock()  # the users of one Trace share its side files
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def store(self, tables: Mapping[str, T]) -> Mapping[str, T]:
+        self._bytes += sum(column.nbytes for table in tables.values() for column in table.values())
+        if self._bytes <= MEMORY_BYTES:
+            return tables
+        offsets = {}
+        with _needing_room():
+            for name, table in tables.items():
+                offsets[name] = self._file.seek(0, os.SEEK_END)
+                pickle.dump(table, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+        return _Stored(self, offsets)
+
+    def load(self, offset: int) -> Any:
+        with self._lock:
+            self._file.seek(offset)
+            return pickle.load(self._file)
+
+
+class _Stored(Mapping[str, Any]):
+    def __init__(self, spool: Spool, offsets: dict[str, int]) -> None:
+        self._spool, self._offsets = spool, offsets
+
+    def __getitem__(self, name: str) -> Any:
+        return self._spool.load(self._offsets[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._offsets)
+
+    def __len__(self) -> int:
+        return len(self._offsets)

@@ -1,0 +1,33 @@
+"""Finds kernels that PyPTO mistook for each other. Its hash leaves out their expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from tilecodec._errors import Error
+from tilecodec._io.source import Source
+from tilecodec._run.compiled.control_flow import code_in
+from tilecodec._trace.inputs import COMPILED_GRAPHS, CONTROL_FLOW, Inputs, RunFolder, nearness
+
+
+def hash_clashes(inputs: Inputs) -> Iterator[str]:
+    """Names each two folders of one process that have one program hash and different code."""
+
+    def differ(first: Source, second: Source) -> bool:
+        with suppress(Error):  # which is a note where the file is needed
+            return code_in(first) != code_in(second)
+        return False
+
+    firsts: dict[Hashable, RunFolder] = {}
+    for folder in sorted(inputs.folders, key=lambda own: own.time or 0):
+        # Two containers can have one pid, and each has its own log.
+        logs = [stream.name for stream in inputs.streams if stream.pid == folder.pid]
+        log = max(logs, key=partial(nearness, folder.name), default=None)
+        hashes = frozenset(name for name in folder.compiled if name.startswith(CONTROL_FLOW))
+        first = firsts.setdefault((folder.pid, log, hashes), folder)
+        if hashes and folder.pid is not None and first is not folder:
+            names = (first.compiled.keys() & folder.compiled.keys()) - {COMPILED_GRAPHS}
+            if any(differ(first.compiled[name], folder.compiled[name]) for name in names):
+                yield f"{first.name} and {folder.name}"

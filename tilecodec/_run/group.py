@@ -1,0 +1,118 @@
+"""What every question is asked of: whole launches, from a log or from the dumps beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._run.folders import Folders
+from tilecodec._run.launch import Launch
+from tilecodec._run.pairing import Pairer, Pairing
+from tilecodec._run.part import Part, in_pieces
+from tilecodec._run.side_files.topo import Topology, functions_in
+from tilecodec._run.vetting import vet
+from tilecodec._trace import keys
+from tilecodec._trace.batch import Decoded
+from tilecodec._trace.inputs import Inputs, RunFolder
+from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.parts import LaunchRows, PartCutter
+from tilecodec._trace.rows import Numbers, Selection, Tables, concatenate, empty_table
+from tilecodec._trace.table import TraceTable
+
+
+class LaunchGroup:
+    """Launches of one stream that were paired with one folder."""
+
+    def __init__(
+        self, stream: int, rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders
+    ) -> None:
+        self.stream, self.logged_launches, self.rows = stream, rows.launches, rows.rows
+        self._rows, self._pairings, self._folders = rows, pairings, folders
+
+    @cached_property
+    def launches(self) -> dict[int, Launch]:
+        return vet(self._rows, self._pairings, self._folders)
+
+    def parts(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Part]:
+        """`tables` must include `functions`."""
+        with_operands = tables is None or "operands" in tables
+        pieces = in_pieces(self.rows(tables, **wanted), self.launches, with_operands)
+        return (Part(rows, self.stream, self.launches) for rows in pieces)
+
+    def task(self, launch: int, task: int, tables: Sequence[str]) -> Part:
+        rows = concatenate(list(self.rows(tables, launch=launch, task=task)))
+        return Part(rows, self.stream, self.launches)
+
+    def split(self) -> Iterator[LaunchGroup]:
+        """A group for each launch."""
+        for logged, pairing in zip(self.logged_launches, self._pairings, strict=True):
+            yield LaunchGroup(self.stream, self._rows.only([logged]), [pairing], self._folders)
+
+
+class LoggedGroups:
+    """Makes the groups of one stream. `selection` says which tables and rows they have."""
+
+    def __init__(self, inputs: Inputs, stream: int, selection: Selection, folders: Folders) -> None:
+        self._stream, self._selection, self._folders = stream, selection, folders
+        self._cutter = PartCutter(stream, inputs.streams[stream].pid)
+        self._pairer = Pairer(folders, inputs.streams[stream])
+
+    def add(self, decoded: Decoded, tables: Tables) -> Iterator[LaunchGroup]:
+        return self._paired(self._cutter.add(decoded, self._selection.of(tables)))
+
+    def finish(self) -> Iterator[LaunchGroup]:
+        return self._paired(self._cutter.finish())
+
+    def of(self, batches: Iterable[Decoded]) -> Iterator[LaunchGroup]:
+        for decoded in batches:
+            yield from self.add(decoded, decoded.batch.tables)
+        yield from self.finish()
+
+    def _paired(self, closed: list[LaunchRows]) -> Iterator[LaunchGroup]:
+        for rows in closed:
+            paired = zip(rows.launches, self._pairer.pair(rows), strict=True)
+            kept = [own for own in paired if self._selection.keeps("launch", own[0].launch)]
+            for _, alike in groupby(kept, lambda own: own[1].folder):
+                launches, pairings = zip(*alike, strict=True)
+                yield LaunchGroup(self._stream, rows.only(list(launches)), pairings, self._folders)
+
+
+def _submissions(topo: Topology, functions: TraceTable, open_place: int) -> TraceTable:
+    """The table `tasks`. It lacks those of which the file has only a part."""
+    places = keys.joined(functions["launch"], functions["task"])
+    lasts = functions.take(np.roll(keys.starts_of_runs(places), -1))
+    places, ops, edges = keys.distinct(places), topo.ops, topo.edges
+    owners = [np.searchsorted(places, keys.joined(own["run"], own["task"])) for own in (ops, edges)]
+    targets = keys.node_keys(owners[1], edges["dst_func"], edges["dst_op"])
+    is_listed = keys.contains(keys.node_keys(owners[0], ops["func"], ops["op"]), targets)
+    is_whole = places != open_place
+    is_whole[owners[1][~is_listed]] = False
+    columns = {**lasts, "functions": lasts["func"] + 1}
+    return TraceTable("tasks", {key: columns[key][is_whole] for key in empty_table("tasks")}, {})
+
+
+def dumped_group(
+    folders: Folders, folder: RunFolder, stream: int, selection: Selection, places: Array
+) -> LaunchGroup:
+    """These tasks of a dyn_topo.txt, with a launch for each run. To every question they are a log
+    that names its functions, and has nothing else."""
+    topo = folders.dumps(folder).topo
+    assert topo
+    blank = {name: empty_table(name) for name in selection.tables}
+
+    def parts() -> Iterator[Tables]:
+        for own in topo.parts_of(places):
+            functions = functions_in(own.ops, stream, own.ops["run"])
+            submitted = _submissions(own, functions, topo.open_place)
+            yield selection.of(blank | {"functions": functions, "tasks": submitted})
+
+    runs = keys.distinct(places >> 32).tolist()
+    made_up = LoggedLaunch(first_task=0, has_functions=True, is_from_dumps=True)
+    launches = [replace(made_up, launch=run, order=run) for run in runs]
+    pairings = [Pairing(folder, run, True, False, set()) for run in runs]
+    return LaunchGroup(stream, LaunchRows.of(launches, parts()), pairings, folders)

@@ -1,0 +1,153 @@
+"""Accounts for all that a run's input holds or speaks of: files, streams, folders and dumped tasks.
+
+Each must turn out to be in a log that was read, a copy of something that is, or of no interest.
+Any other is a gap, whatever has caused it.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tilecodec._text import ranges
+from tilecodec._trace import keys
+from tilecodec._trace.inputs import OPERAND_FILE, TOPO, Inputs, RunFolder, Stream
+from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.loss import LossExample, wide_gaps_in
+from tilecodec._trace.task_rows import TaskRows
+
+if TYPE_CHECKING:  # slower to import than a small log is to read
+    from tilecodec._run.folders import Folders
+    from tilecodec._run.group import LaunchGroup
+
+_HOST_LOG = "pypto-simulation-"
+
+
+class Gap(NamedTuple):
+    """`reason` is one of loss. A gap in a folder's dumps has their `places`, each a run and a task;
+    `disagreement` says how the log contradicts them, and `is_damaged` that they are of its launch
+    all the same."""
+
+    reason: str
+    name: str
+    cause: str
+    folder: RunFolder | None = None
+    places: Sequence[int] = ()
+    disagreement: str | None = None
+    is_damaged: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.cause}"
+
+
+def _gaps_in_stream(stream: Stream, has_launch: bool, processes: set[int | None]) -> Iterator[Gap]:
+    """Beside the host's log of a process, a device's needs no launch: it may log only errors. Nor
+    does a saved console output, which is read for its errors."""
+    is_of_device = stream.pid is not None and not os.path.basename(stream.name).startswith(
+        _HOST_LOG
+    )
+    if is_of_device and not has_launch and processes & {stream.pid, None}:
+        return
+    empty = [source for source in stream.sources if source.repeatable and not source.size]
+    yield from (Gap("empty_logs", source.name, "it is empty") for source in empty)
+    if stream.pid is not None and not has_launch and not empty:
+        yield Gap("empty_logs", stream.sources[0].name, "it has no launch")
+
+
+@dataclass
+class Ledger:
+    """What the logs account for. Folders go by their names, because a ledger can come from another
+    machine."""
+
+    #: Those that have a launch.
+    streams: set[int] = field(default_factory=set)
+    #: By folder, the places in its dumps of which a log has the whole task.
+    logged: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    #: By folder and run: how a launch contradicts it, and whether it has that launch's functions.
+    disputes: dict[tuple[str, int], tuple[str, bool]] = field(default_factory=dict)
+
+    def enter_launches(self, stream: int, launches: Iterable[LoggedLaunch]) -> None:
+        if any(logged.announced or logged.first_task >= 0 for logged in launches):
+            self.streams.add(stream)
+
+    def enter_dumps(self, group: LaunchGroup) -> None:
+        runs = {}
+        for number, launch in group.launches.items():
+            logged, pairing = launch.logged, launch.pairing
+            if launch.dump_disagreement:
+                dispute = launch.dump_disagreement, pairing.is_alike
+                self.disputes.setdefault((pairing.folder.name, pairing.run), dispute)
+            elif pairing.is_alike and (logged.is_on_device or not launch.has_other_addresses):
+                runs[number] = launch.run
+        for rows in group.rows(("functions", "tasks", "losses")) if runs else ():
+            tasks = TaskRows(rows)
+            is_whole = tasks.having(tasks.rows["functions"]) & tasks.having(tasks.rows["tasks"])
+            is_whole &= ~tasks.having(wide_gaps_in(tasks.rows["losses"]))
+            own_runs = np.array([runs.get(own, -1) for own in tasks.launch.tolist()], np.int64)
+            places = keys.joined(own_runs, tasks.task)[is_whole & (own_runs >= 0)]
+            self.logged[pairing.folder.name].update(places.tolist())
+
+    def add(self, other: Ledger) -> None:
+        self.streams |= other.streams
+        self.disputes = other.disputes | self.disputes
+        for name, places in other.logged.items():
+            self.logged[name] |= places
+
+    def gaps(self, inputs: Inputs, folders: Folders | None) -> Iterator[Gap]:
+        """Once all of the run is entered. `folders` are needed if any has dumps."""
+        yield from (Gap("unread_files", name, inputs.skipped[name]) for name in inputs.unread)
+        processes = {inputs.streams[number].pid for number in self.streams}
+        for number, stream in enumerate(inputs.streams):
+            yield from _gaps_in_stream(stream, number in self.streams, processes)
+        copies = defaultdict(list)
+        for folder in inputs.folders:
+            copies[folder.pid, folder.time].append(folder)
+        for (pid, _), alike in copies.items():
+            if folders and any(folder.has_dumps for folder in alike):
+                yield from self._gaps_in_dumps(alike, folders)
+            elif pid is not None and not processes & {pid, None}:
+                cause = f"no log has a launch of process {pid}, which compiled a kernel there"
+                yield Gap("missing_logs", alike[0].name, cause)
+
+    def _gaps_in_dumps(self, alike: list[RunFolder], folders: Folders) -> Iterator[Gap]:
+        """They have one pid and time, or none, so they may be copies of each other."""
+        counted = {folder: set(self.logged.get(folder.name, ())) for folder in alike}
+        for folder in sorted(alike, key=lambda own: -len(counted[own])):
+            dumps = folders.dumps(folder)
+            problems = {name: dumps.problem_with(name) for name in (TOPO, OPERAND_FILE)}
+            for name, problem in problems.items():
+                if problem:
+                    file = folder.files[name].name
+                    yield Gap("unread_files", file, problem.removeprefix(f"{file}: "))
+            files = [dumps.operand_file, None if TOPO in folders.overrides else dumps.topo]
+            dumped = {place for file in files if file for place in file.rows.places.tolist()}
+            left = dumped - counted[folder]
+            for other in alike:
+                copied, theirs = left & counted[other], partial(folders.dumps, other)
+                left -= {own for own in copied if dumps.digest(own) == theirs().digest(own)}
+            counted[folder] |= left
+            yield from self._unlogged(folder, sorted(left))
+
+    def _unlogged(self, folder: RunFolder, places: list[int]) -> Iterator[Gap]:
+        for run, in_run in groupby(places, lambda place: place >> 32):
+            own, file = list(in_run), folder.files.get(TOPO) or folder.files[OPERAND_FILE]
+            tasks = ranges("task", (place & 0xFFFFFFFF for place in own))
+            cause = f"no log has the whole of {tasks} of its launch {run}"
+            dispute = self.disputes.get((folder.name, run), (None, False))
+            yield Gap("unlogged_tasks", file.name, cause, folder, own, *dispute)
+
+
+def as_loss(gaps: Iterable[Gap]) -> tuple[dict[str, int], dict[str, LossExample]]:
+    """Their counts, and an example of each reason."""
+    counts, examples = Counter[str](), dict[str, LossExample]()
+    for gap in gaps:
+        counts[gap.reason] += len(gap.places) or 1
+        examples.setdefault(gap.reason, LossExample(gap.name, 1, gap.cause))
+    return dict(counts), examples

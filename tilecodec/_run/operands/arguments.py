@@ -1,0 +1,80 @@
+"""The kernel arguments of launches, and where each is taken to be.
+
+A launch that builds the control-flow cache has no tensors yet. PyPTO puts argument i at the made-up
+address (i + 1) x 4 GiB, so a larger one seems to reach into the next, and one buffer that is passed
+twice seems to be two.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._run.group import LaunchGroup
+from tilecodec._run.part import Part
+from tilecodec._trace import keys
+from tilecodec._trace.rows import concatenate
+
+_STEP_BITS, _MOST_ARGUMENTS = 32, 1024
+#: Arguments with made-up addresses are moved up here, 64 TiB apart.
+_SPREAD_START, _SPREAD_BITS = 2**58, 46
+
+#: For some made-up addresses: that of the argument whose buffer each is in, and its offset there.
+SharedBuffers = Mapping[int, tuple[int, int]]
+
+
+def is_made_up(addresses: Any) -> Any:
+    steps = addresses >> _STEP_BITS
+    return (addresses == steps << _STEP_BITS) & (steps > 0) & (steps <= _MOST_ARGUMENTS)
+
+
+def _spread(addresses: Any) -> Any:
+    return _SPREAD_START + (addresses >> _STEP_BITS << _SPREAD_BITS)
+
+
+class Arguments:
+    """The kernel arguments of a group of launches's launches."""
+
+    def __init__(self, group: LaunchGroup, shared: SharedBuffers) -> None:
+        self._group, self._shared = group, shared
+        self.table = concatenate(list(group.rows(["arguments"])))["arguments"]
+
+    @cached_property
+    def _buffers(self) -> Array:
+        """Each one's launch and buffer. That is the first that its slot holds, as a kernel can
+        assign another tensor to the name."""
+        slots = keys.joined(self.table["launch"], self.table["slot"])
+        buffers = np.full(slots.size, -1)
+        for rows in self._group.rows(["casts"]):
+            casts = rows["casts"]
+            cast_slots = keys.joined(casts["launch"], casts["slot"])
+            found = keys.look_up(cast_slots, casts["buffer"], slots)
+            buffers = np.where(buffers < 0, found, buffers)
+        return keys.joined(self.table["launch"], buffers)
+
+    def addresses_of(self, launches: Array, buffers: Array) -> Array:
+        """-1 for a buffer that is no argument."""
+        return keys.look_up(self._buffers, self.table["address"], keys.joined(launches, buffers))
+
+    @cached_property
+    def _building_cache(self) -> Array:
+        """The launches that do. Without a log, only an operand's own address tells."""
+        launches, real = self.table["launch"], ~is_made_up(self.table["address"].astype(np.int64))
+        unlogged = [own.launch for own in self._group.logged_launches if own.is_from_dumps]
+        return np.append(np.setdiff1d(launches, launches[real]), np.array(unlogged, np.int64))
+
+    def bases_for(self, part: Part, operands: keys.Columns, may_be_argument: Array) -> Array:
+        """Their addresses, with each that is made up replaced by one that does not mislead."""
+        addresses = operands["address"]
+        if not self._building_cache.size:
+            return addresses
+        is_building = keys.contains(self._building_cache, part.launch)[operands["task_index"]]
+        is_moved = is_building & may_be_argument & is_made_up(addresses)
+        bases = np.where(is_moved, _spread(addresses), addresses)
+        for address, (owner, offset) in self._shared.items():
+            bases[is_moved & (addresses == address)] = _spread(owner) + offset
+        return bases

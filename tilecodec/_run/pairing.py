@@ -1,0 +1,181 @@
+"""Finds each launch's dumps and its kernel's folder by their contents.
+
+Pids, times and nearness in the tree only decide among those that fit.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from tilecodec._run.folders import NO_FOLDER, DumpIndex, Folders
+from tilecodec._run.side_files.agreement import whole_tasks
+from tilecodec._run.side_files.topo import checksums_of
+from tilecodec._trace import keys
+from tilecodec._trace.inputs import TOPO, RunFolder, Stream, nearness
+from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.parts import LaunchRows
+from tilecodec._trace.task_rows import TaskRows
+
+_RUNS_TRIED = 8
+
+
+class Pairing(NamedTuple):
+    """Where a launch's files are likely to be. Its rows have yet to bear that out.
+
+    `run` is its part of the dumps in `folder`, or -1. It `is_alike` if it has the launch's
+    functions. `is_first` says that no earlier launch was paired with the folder.
+    """
+
+    folder: RunFolder
+    run: int
+    is_alike: bool
+    is_first: bool
+    arguments: set[int]
+
+
+@dataclass
+class _Marks:
+    """What a launch is recognised by: its kernel arguments, and each whole task's checksum."""
+
+    arguments: set[int] = field(default_factory=set)
+    checksums: dict[int, int] = field(default_factory=dict)
+
+    def fit(self, index: DumpIndex, run: int) -> bool:
+        """The dumps can lack tasks at their end, where a process was killed."""
+        own = self.checksums.items()
+        return all(
+            index.checksums.get(run << 32 | task, checksum) == checksum for task, checksum in own
+        )
+
+
+def _marks_in(rows: LaunchRows) -> dict[int, _Marks]:
+    marks: dict[int, _Marks] = defaultdict(_Marks)
+    for own in rows.rows(("arguments", "functions", "tasks", "graphs", "losses")):
+        for launch, address in keys.distinct_rows(own["arguments"], "launch", "address"):
+            marks[launch].arguments.add(address)
+        tasks = TaskRows(own)
+        functions = tasks.working_functions
+        functions = functions.take(whole_tasks(tasks)[functions["task_index"]])
+        places = keys.joined(functions["launch"], functions["task"])
+        for place, checksum in checksums_of(places, functions).items():
+            marks[place >> 32].checksums[place & 0xFFFFFFFF] = checksum
+    return marks
+
+
+def _time_of(folder: RunFolder) -> int:
+    return folder.time or 0
+
+
+class Pairer:
+    """Give it the launches of one stream in order, also those that a filter leaves out."""
+
+    def __init__(self, folders: Folders, stream: Stream) -> None:
+        self._folders, self._stream = folders, stream
+        self._ranked: dict[int | None, tuple[list[RunFolder], list[RunFolder]]] = {}
+        self._paired: set[RunFolder] = set()
+        #: The last run and task that were taken. A device stitches what the host has dumped.
+        self._taken: dict[tuple[RunFolder, bool], tuple[int, float]] = {}
+
+    def _folders_of(self, pid: int | None) -> tuple[list[RunFolder], list[RunFolder]]:
+        """The process's own by time, and all that have dumps, the likeliest first."""
+
+        def distance(folder: RunFolder) -> tuple[int, int]:
+            kinship = 1 if folder.pid is None else 0 if pid in (None, folder.pid) else 2
+            return kinship, -nearness(folder.name, self._stream.name)
+
+        if pid not in self._ranked:
+            distances = {folder: distance(folder) for folder in self._folders.all}
+            least = min((own for own in distances.values() if own[0] < 2), default=None)
+            own = sorted((it for it in distances if distances[it] == least), key=_time_of)
+            others = sorted(self._folders.with_dumps, key=lambda it: (distances[it], _time_of(it)))
+            self._ranked[pid] = own, others
+        return self._ranked[pid]
+
+    def _time(self, logged: LoggedLaunch) -> int | None:
+        stream = self._stream
+        if not logged.announced:
+            return stream.times[logged.file - stream.first_file]
+        if logged.time >= 0 and logged.is_on_device and stream.times[0]:
+            return stream.on_hosts_clock(logged.time)
+        return logged.time if logged.time >= 0 else None
+
+    def _latest_compilation(self, logged: LoggedLaunch) -> RunFolder:
+        own, time = self._folders_of(logged.process)[0], self._time(logged)
+        if own and own[0].time and time is not None:
+            count = bisect_right(own, time, key=_time_of)
+            return own[count - 1] if count else NO_FOLDER
+        return own[0] if len(own) == 1 else NO_FOLDER
+
+    def _next_run(self, folder: RunFolder, logged: LoggedLaunch) -> int:
+        """A launch that stitches only what the cache lacks goes on in the run before it."""
+        run, last_task = self._taken.get((folder, logged.is_on_device), (-1, math.inf))
+        return run if logged.first_task > last_task else run + 1
+
+    def _run_alike(self, folder: RunFolder, logged: LoggedLaunch, marks: _Marks) -> int:
+        """The first free run with the launch's functions that uses most of its arguments, or -1."""
+        index, earliest = self._folders.index(folder), self._next_run(folder, logged)
+        runs = [earliest]
+        if index.checksums:
+            alike = index.runs_with_task.get(next(iter(marks.checksums.items()), (-1, 0)), [])
+            runs = alike[(at := bisect_left(alike, earliest)) : at + _RUNS_TRIED]
+            if not runs:
+                return -1
+        # The operand file is large, and a device has addresses of its own.
+        has_choice = index.n_runs > 1 or len(self._folders.with_dumps) > 1
+        if has_choice and not logged.is_on_device:
+            addresses, arguments = index.addresses, marks.arguments
+            runs = sorted({*runs, *addresses.runs_using(arguments, earliest)})
+            runs = [run for run in runs if not addresses.excludes(run, arguments)]
+            runs.sort(key=lambda run: -addresses.count_used(run, arguments))
+            if not index.checksums and folder is not self._latest_compilation(logged):
+                runs = [run for run in runs if addresses.count_used(run, arguments)]
+        return next((run for run in runs if run < index.n_runs and marks.fit(index, run)), -1)
+
+    def _stitched_in(self, logged: LoggedLaunch, marks: _Marks) -> tuple[RunFolder, int, bool]:
+        latest = self._latest_compilation(logged)
+        for folder in chain([latest], self._folders_of(logged.process)[1]):
+            if (run := self._run_alike(folder, logged, marks)) >= 0:
+                return folder, run, True
+        index, run = self._folders.index(latest), self._next_run(latest, logged)
+        if TOPO in self._folders.overrides:
+            run = min(run, index.n_runs - 1)
+        if run >= index.n_runs:
+            return latest, -1, False
+        return latest, run, marks.fit(index, run)
+
+    def _pair(self, logged: LoggedLaunch, marks: _Marks) -> Pairing:
+        if logged.has_functions:
+            folder, run, is_alike = self._stitched_in(logged, marks)
+            if is_alike:
+                last_task = max(marks.checksums, default=math.inf)
+                self._taken[folder, logged.is_on_device] = run, last_task
+        else:  # it may replay the latest
+            folder, is_alike = self._latest_compilation(logged), False
+            run = self._taken.get((folder, logged.is_on_device), (0,))[0]
+        is_first = folder not in self._paired
+        self._paired.add(folder)
+        return Pairing(folder, run, is_alike, is_first, marks.arguments)
+
+    def pair(self, rows: LaunchRows) -> list[Pairing]:
+        """For each launch."""
+        has_dumps = self._folders.with_dumps or TOPO in self._folders.overrides
+        marks = _marks_in(rows) if has_dumps else defaultdict(_Marks)
+        return [self._pair(logged, marks[logged.launch]) for logged in rows.launches]
+
+
+def kernel_folders(folders: Folders, dumped_in: RunFolder) -> list[RunFolder]:
+    """Those that may have the kernel of a launch, the likeliest first: all that its process had
+    compiled by then."""
+
+    def distance(folder: RunFolder) -> tuple[bool, int, int]:
+        return folder is not dumped_in, -nearness(folder.name, dumped_in.name), -_time_of(folder)
+
+    if dumped_in is NO_FOLDER:
+        return [NO_FOLDER]
+    own = (folder for folder in folders.all if folder.pid == dumped_in.pid)
+    return sorted((it for it in own if _time_of(it) <= _time_of(dumped_in)), key=distance)

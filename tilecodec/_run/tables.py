@@ -1,0 +1,173 @@
+"""Completes a decoder's tables with what only the files beside the log can tell.
+
+Without a file that could do better, the decoder's own operands are final. Otherwise they are held
+back as evidence, and a launch's operands follow once it is closed. The ledger's gaps come last.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from tilecodec._errors import Error
+from tilecodec._run.ledger import Ledger, as_loss
+from tilecodec._trace.batch import Batch, Decoded
+from tilecodec._trace.cluster import StreamWork, map_streams
+from tilecodec._trace.decoder import Decoder, Progress
+from tilecodec._trace.inputs import OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT, TOPO, Inputs
+from tilecodec._trace.launches import launches_in
+from tilecodec._trace.loss import LossExample
+from tilecodec._trace.rows import Selection, Tables, concatenate
+from tilecodec._trace.schema import OPERAND_TABLES
+from tilecodec._trace.summary import Summary, joined_summaries
+from tilecodec._trace.table import TraceTable
+
+if TYPE_CHECKING:
+    from tilecodec._run.folders import Folders
+    from tilecodec._run.group import LaunchGroup
+
+T = TypeVar("T")
+_WITH_OPERANDS = {OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT}
+
+
+def _emptied(decoded: Decoded) -> Decoded:
+    def none_of(table: TraceTable) -> TraceTable:
+        return table.take(np.zeros(0, np.intp))
+
+    full = decoded.batch
+    tables = {name: none_of(table) for name, table in full.tables.items()}
+    batch = Batch(tables, dict.fromkeys(full.counts, 0), {}, full.streams, full.files, full.skipped)
+    launches = none_of(decoded.closed_launches), none_of(decoded.first_fills)
+    return Decoded(batch, {}, decoded.open_tasks[:0], *launches)
+
+
+def _with_operands(batch: Batch, tables: Tables) -> Batch:
+    own = {name: tables.get(name, table) for name, table in batch.tables.items()}
+    return replace(batch, tables=own, counts=batch.counts | {"operands": tables["operands"].n_rows})
+
+
+class _StreamOperands:
+    """Pairs one stream's launches, enters them in the ledger, and chooses their operands."""
+
+    def __init__(self, reader: TableReader, stream: int, ledger: Ledger) -> None:
+        from tilecodec._run.group import LoggedGroups
+
+        assert reader.folders
+        evidence = Selection(reader.evidence)
+        self.groups = LoggedGroups(reader.inputs, stream, evidence, reader.folders)
+        self.notes: dict[str, None] = {}
+        self._wanted = Selection(OPERAND_TABLES, (), **reader.selection.wanted)
+        self._has_operands = "operands" in reader.evidence
+        self._ledger, self._n_operands = ledger, 0
+
+    def of(self, groups: Iterable[LaunchGroup]) -> Iterator[Tables]:
+        from tilecodec._run.operands.choice import OperandChoice, operand_tables
+
+        for group in groups:
+            self._ledger.enter_dumps(group)
+            for launch in group.launches.values():
+                self.notes |= dict.fromkeys(launch.notes if launch.logged.has_functions else ())
+            if self._has_operands:
+                choice = OperandChoice(group)
+                for part in group.parts():
+                    tables = operand_tables(choice, part, self._n_operands)
+                    self._n_operands += tables["operands"].n_rows
+                    yield self._wanted.of(tables)
+                self.notes |= dict.fromkeys(note for _, note in choice.notes)
+
+
+class TableReader:
+    """`evidence` names the tables that it needs whatever the filters are."""
+
+    def __init__(self, inputs: Inputs, selection: Selection, strict: bool) -> None:
+        self.inputs, self.selection, self._strict = inputs, selection, strict
+        self.folders: Folders | None = None
+        self.evidence: Sequence[str] = ()
+        names = {name for own in inputs.folders for name in own.files} | inputs.overrides.keys()
+        if names & {TOPO, *_WITH_OPERANDS}:
+            # These are slower to import than a small log is to read.
+            from tilecodec._run import folders, vetting
+            from tilecodec._run.operands.choice import EVIDENCE_TABLES
+
+            self.folders = folders.Folders(inputs)
+            self.evidence = EVIDENCE_TABLES if names & _WITH_OPERANDS else vetting.LAUNCH_TABLES
+
+    def decoder(
+        self, threads: int | None, chunk_size: int | None, progress: Progress | None
+    ) -> Decoder:
+        options = threads, self._strict, chunk_size, progress
+        return Decoder(self.inputs, self.selection, *options, evidence=self.evidence)
+
+    def _follow(self, stream: int, batches: Iterable[Decoded], ledger: Ledger) -> Iterator[Decoded]:
+        """One stream's batches, and between them some that have only operands."""
+        operands = _StreamOperands(self, stream, ledger) if self.folders else None
+        for decoded in batches:
+            ledger.enter_launches(stream, launches_in(decoded.closed_launches))
+            yield decoded
+            if operands:
+                blank = _emptied(decoded)
+                for tables in operands.of(operands.groups.add(decoded, decoded.evidence)):
+                    yield blank._replace(batch=_with_operands(blank.batch, tables))
+        if operands:
+            for tables in operands.of(operands.groups.finish()):
+                yield blank._replace(batch=_with_operands(blank.batch, tables))
+            if operands.notes:
+                yield blank._replace(batch=replace(blank.batch, notes=list(operands.notes)))
+
+    def _loss(self, ledger: Ledger) -> tuple[dict[str, int], dict[str, LossExample]]:
+        gaps = list(ledger.gaps(self.inputs, self.folders))
+        if gaps and self._strict:
+            raise Error(f"{gaps[0]} ({gaps[0].reason}), and strict mode allows no loss")
+        return as_loss(gaps)
+
+    def batches(self, decoder: Decoder) -> Iterator[Batch]:
+        ledger = Ledger()
+        for stream, batches in decoder.streams():
+            for decoded in self._follow(stream, batches, ledger):
+                yield decoded.batch
+        decoder.require_records()
+        loss, examples = self._loss(ledger)
+        if loss:
+            yield replace(_emptied(decoded).batch, loss=loss, examples=examples)
+
+    def whole(self, decoder: Decoder) -> Decoded:
+        whole, ledger = decoder.whole(), Ledger()
+        chosen, notes = list[Tables](), dict[str, None]()
+        for stream in range(len(self.inputs.streams)):
+            own = whole.of_stream(stream)
+            ledger.enter_launches(stream, launches_in(own.closed_launches))
+            if self.folders:
+                operands = _StreamOperands(self, stream, ledger)
+                chosen += operands.of(operands.groups.add(own, own.evidence))
+                chosen += operands.of(operands.groups.finish())
+                notes |= operands.notes
+        batch = whole.batch
+        if chosen:
+            names = next(iter(batch.tables.values()), chosen[0]["operands"]).function_names
+            joined = concatenate(chosen).items()
+            tables = {key: TraceTable(key, dict(own), own.names, names) for key, own in joined}
+            batch = _with_operands(batch, tables)
+        loss, examples = self._loss(ledger)
+        batch = replace(batch, loss=batch.loss | loss, examples=batch.examples | examples)
+        return whole._replace(batch=replace(batch, notes=list(notes)), evidence={})
+
+    def _on_stream(
+        self, work: StreamWork[T], inputs: Inputs, stream: int, batches: Iterator[Decoded]
+    ) -> tuple[T, Ledger]:
+        ledger = Ledger()
+        return work(inputs, stream, self._follow(stream, batches, ledger)), ledger
+
+    def summary(
+        self, decoder: Decoder, work: StreamWork[Summary], scheduler: str | None
+    ) -> Summary:
+        """Of what `work` gives for each stream's batches."""
+        parts, ledger = [], Ledger()
+        for part, own in map_streams(decoder, partial(self._on_stream, work), scheduler):
+            parts.append(part)
+            ledger.add(own)
+        loss, examples = self._loss(ledger)
+        return joined_summaries([*parts, Summary(loss=loss, examples=examples)], self.inputs)

@@ -1,0 +1,210 @@
+"""Compares each launch with the files that it was paired with, and keeps those that agree."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._errors import Error
+from tilecodec._run.folders import NO_FOLDER, Folders, KernelFiles
+from tilecodec._run.launch import KernelChoice, Launch, slot_desc
+from tilecodec._run.pairing import Pairing, kernel_folders
+from tilecodec._run.part import in_pieces
+from tilecodec._run.side_files.agreement import program_disagreement, topo_disagreements
+from tilecodec._trace import keys
+from tilecodec._trace.inputs import PROGRAM_IMAGE, PROGRAM_TEXT, SLOT_MAPPING, TOPO, RunFolder
+from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.loss import gaps_in
+from tilecodec._trace.parts import LaunchRows
+from tilecodec._trace.rows import Tables
+from tilecodec._trace.table import positions
+from tilecodec.programs import Program
+from tilecodec.programs._reader import parse_text
+
+_GRAPH_TABLES = ("graphs", "edges", "static_edges", "graph_edges")
+#: What pairing needs. No question's filter applies to these, except that of the launch.
+LAUNCH_TABLES = (
+    "functions",
+    "tasks",
+    "flat_snapshots",
+    "table_sizes",
+    "losses",
+    "arguments",
+    *_GRAPH_TABLES,
+)
+
+_USED_ANYWAY = "It is used, because an option names it"
+
+
+class _Survey:
+    """Facts about each launch, from a pass over its rows."""
+
+    def __init__(self) -> None:
+        self.having: dict[str, set[int]] = defaultdict(set)
+        self.function_sizes: dict[int, set[tuple[int, int]]] = defaultdict(set)
+        self.table_sizes: dict[int, dict[int, list[tuple[int, int]]]] = defaultdict(dict)
+
+    def add(self, rows: Tables) -> None:
+        flat, graphs, sizes = rows["flat_snapshots"], rows["graphs"], rows["table_sizes"]
+        untagged = ~flat["full_cover"] | (flat["complete"] & (flat["tag"] < 0))
+        tables = {**rows, "gaps": gaps_in(rows["losses"]), "old_snapshots": flat.take(untagged)}
+        for name in ("functions", "graph_edges", "edges", "losses", "gaps", "old_snapshots"):
+            self.having[name].update(keys.distinct(tables[name]["launch"]).tolist())
+        for launch, key in keys.distinct_rows(rows["functions"], "launch", "key"):
+            self.function_sizes[launch].add((key, -1))
+        whole = graphs.take(graphs["complete"] & (graphs["key"] >= 0))
+        for launch, key, n_ops in keys.distinct_rows(whole, "launch", "key", "ops_seen"):
+            self.function_sizes[launch].add((key, n_ops))
+        columns = sizes["launch"], sizes["slot"], positions(sizes), sizes["words"]
+        for launch, slot, position, words in np.stack(columns, axis=1).tolist():
+            self.table_sizes[launch].setdefault(slot, []).append((position, words))
+
+    def is_silent(self, logged: LoggedLaunch) -> bool:
+        """Of an old release, the flat snapshots tell, or stitches without a record of how."""
+        has = {name for name, launches in self.having.items() if logged.launch in launches}
+        stitches_silently = has == {"functions", "graph_edges"} and not logged.has_accesses
+        return (
+            logged.kind == "stock"
+            or logged.is_from_dumps
+            or "old_snapshots" in has
+            or stitches_silently
+        )
+
+
+class _Kernel(NamedTuple):
+    choice: KernelChoice
+    notes: list[str]
+    #: How the program in the launch's own folder, or the one that an option names, disagrees.
+    disagreement: str | None
+
+
+def _has_other_hashes(files: KernelFiles, hashes: Mapping[int, int]) -> bool:
+    """Two compilations of one kernel, as for two shapes, agree in all that the log shows."""
+    if not files.image:
+        return files.compiled.has_roots(hashes.values(), ()) is False
+    functions = enumerate(files.image.functions)
+    return any(hashes.get(key, own.hash) != own.hash for key, own in functions if own.hash)
+
+
+def _kernel_of(
+    folders: Folders,
+    candidates: list[RunFolder],
+    names: Mapping[int, str],
+    sizes: Collection[tuple[int, int]],
+    hashes: Mapping[int, int],
+) -> _Kernel:
+    """The first whose program agrees with the launch, or else all that have none."""
+    notes, disagreement = list[str](), None
+    without_program, of_other_hashes = list[RunFolder](), list[KernelFiles]()
+    for folder in candidates:
+        files = folders.kernel(folder)
+        why = program_disagreement(files.program, names, sizes) if files.program else None
+        if why and folder is candidates[0]:
+            disagreement = f"the program disagrees with the log: {why}"
+        if not files.program:
+            without_program.append(folder)
+        elif PROGRAM_TEXT in folders.overrides:
+            notes = [f"{disagreement}. {_USED_ANYWAY}"] if why else []
+            choice = KernelChoice(
+                folders, candidates, files.program, hashes.values(), names.values()
+            )
+            return _Kernel(choice, notes, disagreement)
+        elif not why and len(candidates) > 1 and hashes and _has_other_hashes(files, hashes):
+            of_other_hashes.append(files)
+        elif not why:
+            return _Kernel(KernelChoice(folders, [folder], files.program), [], None)
+    if of_other_hashes and not without_program:
+        files = of_other_hashes[0]
+        return _Kernel(KernelChoice(folders, [files.folder], files.program), [], None)
+    if disagreement:
+        notes.append(f"{disagreement}. The kernel's files in {candidates[0].name} are not used")
+    rest = without_program or [NO_FOLDER]
+    return _Kernel(
+        KernelChoice(folders, rest, None, hashes.values(), names.values()), notes, disagreement
+    )
+
+
+@lru_cache(4)
+def _logged_program(text: bytes) -> Program | str:
+    try:
+        return parse_text(text)
+    except Error as error:
+        return f"the program in the log is not used: {error}"
+
+
+def _add_kernel_notes(launch: Launch) -> None:
+    """Reads what the launch is sure to need, so that no note depends on the question."""
+    if launch.logged.program_text and not launch.program:
+        logged = _logged_program(launch.logged.program_text)
+        if isinstance(logged, str):
+            launch.notes.append(logged)
+        else:
+            launch.kernel = replace(launch.kernel, program=logged)
+    files = launch.kernel.folders.kernel(launch.kernel.candidates[0])
+    needed = [PROGRAM_TEXT, SLOT_MAPPING]
+    if not launch.program or not all(slot_desc(launch.program, own) for own in launch.table_sizes):
+        needed.append(PROGRAM_IMAGE)
+    problems = (*map(files.problem_with, needed), launch.dumps.problem_with(TOPO))
+    launch.notes += (f"not used: {problem}" for problem in problems if problem)
+
+
+def _doubt_run(launch: Launch, task: int, why: str, is_named: bool) -> None:
+    """Its run of dyn_topo.txt disagrees with the log in that task."""
+    assert launch.topo
+    name = launch.topo.name
+    problem = f"{name} disagrees with the log: {why}"
+    if keys.joined(launch.run, task) == launch.topo.open_place:
+        launch.cut_task = task
+        launch.notes.append(f"{name} ends inside task {task}, and is not used for it")
+    elif is_named:
+        launch.disagreement = launch.disagreement or problem
+        launch.notes.append(f"{problem}. {_USED_ANYWAY}")
+    else:
+        launch.run, launch.dump_disagreement = -1, problem
+        launch.notes.append(f"{problem}. The dumps beside it are not used for this launch")
+
+
+def vet(rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders) -> dict[int, Launch]:
+    """The launches were all paired with one folder."""
+    survey, folder = _Survey(), pairings[0].folder
+    for own in rows.rows(LAUNCH_TABLES):
+        survey.add(own)
+    dumps, candidates = folders.dumps(folder), kernel_folders(folders, folder)
+    root_hashes = dumps.topo.root_hashes if dumps.topo else {}
+    kernels: dict[Hashable, _Kernel] = {}
+    launches = {}
+    for logged, pairing in zip(rows.launches, pairings, strict=True):
+        number, sizes = logged.launch, survey.function_sizes[logged.launch]
+        hashes = root_hashes.get(pairing.run, {}) if pairing.is_alike else {}
+        kind = frozenset(logged.names.items()), frozenset(sizes), frozenset(hashes.items())
+        if kind not in kernels:
+            kernels[kind] = _kernel_of(folders, candidates, logged.names, sizes, hashes)
+        kernel = kernels[kind]
+        # A later launch can be of a kernel whose folder was not given.
+        must_agree = pairing.is_first or PROGRAM_TEXT in folders.overrides
+        launches[number] = Launch(
+            logged,
+            pairing,
+            kernel.choice,
+            dumps,
+            pairing.run,
+            cut_task=-1,
+            notes=list(kernel.notes),
+            disagreement=kernel.disagreement if must_agree else None,
+            dump_disagreement=None,
+            has_gaps=number in survey.having["gaps"],
+            is_silent=survey.is_silent(logged),
+            table_sizes=survey.table_sizes[number],
+        )
+        _add_kernel_notes(launches[number])
+    if dumps.topo and not rows.launches[0].is_from_dumps:
+        runs = {number: launch.run for number, launch in launches.items()}
+        pieces = in_pieces(rows.rows(LAUNCH_TABLES), launches, with_operands=False)
+        for number, (task, why) in topo_disagreements(dumps.topo, runs, pieces).items():
+            _doubt_run(launches[number], task, why, TOPO in folders.overrides)
+    return launches
