@@ -14,7 +14,9 @@ import tilecodec as tc
 from tilecodec._trace import decoder
 
 COMMAND = (sys.executable, "-m", "tilecodec")
-needs_cases = pytest.mark.skipif(not data_sets.HAS_SHARED, reason="the cases are in ../shared")
+needs_shared = pytest.mark.skipif(
+    not data_sets.HAS_SHARED, reason="it needs the full sets in ../shared"
+)
 
 
 def run_command(*arguments, **options):

@@ -218,3 +218,22 @@ def save(folder, tasks, source="/project/kernel.py", before_submit=None):
     (output / "program.json").write_text(json.dumps({"functions": compiled}))
     run.save(folder / "made.log")
     return folder
+
+
+T = Tensor(4096, (32, 64))
+NO_ROWS = Tensor(1 << 20, (1, 64))[:0]
+SOURCE = """\
+for s in pypto.loop(2, idx_name="s"):
+    for i in pypto.loop(2, idx_name="i"):
+        pypto.assemble(x + 1.0, [i * 16, 0], t)
+    for j in pypto.loop(2, idx_name="j"):
+        y = pypto.view(t, [16, 64], [j * 16, 0])  # <b>{0}[a](b)
+"""
+
+
+def writer(view, **options):
+    return Function([Op(writes=(view,), line=3, **options)], "i", 2)
+
+
+def reader(view, **options):
+    return Function([Op((view,), (NO_ROWS,), line=5, **options)], "j", 4)

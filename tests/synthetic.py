@@ -228,3 +228,37 @@ def small_launches(count, tasks=1, key_of=lambda launch: 0):
             run.submit()
         run.end()
     return run
+
+
+def hostile_run(path):
+    run = Run()
+    run.launch({0: 2}, ALL_ONES)
+    for name in ('=cmd|"/c calc",x', "\x07\x1b]0;title\x9b2J</script><img src=x onerror=alert(1)>"):
+        run.function(key=len(run.functions), name=name)
+        run.fill(0, 0, NW)
+        run.snapshot(0)
+    run.submit()
+    run.end()
+    return run.save(path)
+
+
+def finished(run):
+    run.submit()
+    run.end()
+    return run
+
+
+def through_static_edge(static, padding=0):
+    """0!0 writes, 1!0 reads and 2!0 writes again. Only 1!0 -> 1!last -> 2!0 can order those."""
+    run, last = Run(), 1 + padding
+    run.launch({0: 1, 1: 1})
+    run.function()
+    run.access(0, 0, NW)
+    run.function(last + 1, [(last - 1, last)] * static, key=1)
+    run.look_up(0, 0, RD, last - 1)
+    run.snapshot(0, incast=True)
+    run.access(1, 0, NW, last)
+    run.function(key=2)
+    run.access(1, 0, RD)
+    run.access(0, 0, NW)
+    return finished(run)

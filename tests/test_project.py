@@ -3,15 +3,18 @@
 import ast
 import doctest
 import graphlib
-import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import data_sets
 import pytest
+from helpers import needs_shared
 
 import tilecodec as tc
+from tilecodec._trace.loss import LOSS_MEANINGS
 
 ROOT, PACKAGE = Path(__file__).parents[1], Path(tc.__file__).parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,12 +34,9 @@ LAYERS = [
 ]
 
 
+@needs_shared
 def test_the_full_sets_are_there():
-    if not data_sets.HAS_SHARED and not os.environ.get("CI"):
-        pytest.skip("only the bundled captures were tested; the full sets are in ../shared")
-    assert data_sets.HAS_SHARED and len(data_sets.runs()) > len(
-        list(data_sets.BUNDLED.glob("captures/*"))
-    )
+    assert len(data_sets.runs()) > len(list(data_sets.BUNDLED.glob("captures/*")))
 
 
 def test_the_bundled_data_is_small():
@@ -81,7 +81,7 @@ def test_command_examples(scratch_root, cli, page):
 def test_the_manual_has_every_name_column_and_loss():
     api, tables = ((ROOT / "docs" / page).read_text() for page in ("python.md", "tables.md"))
     assert [name for name in tc.__all__ if not re.search(rf"[`.]{name}\b", api)] == []
-    assert [reason for reason in tc.Trace.reasons if f"`{reason}`" not in tables] == []
+    assert [reason for reason in LOSS_MEANINGS if f"`{reason}`" not in tables] == []
     dtypes = {
         column: dtype
         for names, dtype in re.findall(r"^\| (`.*`) \| (\w*int\d+|bool) \|", tables, re.MULTILINE)
@@ -168,3 +168,36 @@ def test_no_c_files_depend_on_each_other():
             assert folders.index(name.split("/")[0]) <= folders.index(path.parent.name), path
     assert "log/record_table" in graph["log/records"]
     graphlib.TopologicalSorter(graph).prepare()
+
+
+@pytest.mark.parametrize("name", ["words", "tables", "tiles", "programs"])
+def test_a_codec_module_stands_alone(name):
+    script = f"import sys, tilecodec.{name}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert f"tilecodec.{name}" in loaded and not re.search(r"\._(trace|run|debugger|cli)", loaded)
+    module = getattr(tc, name)
+    own = [key for key in module.__all__ if getattr(module, key) is not getattr(tc, key)]
+    assert own == ["read_program"] * (name == "programs")
+
+
+def test_the_commands_ask_only_through_public_names():
+    for module, imported in imports_of(PACKAGE).items():
+        if module.startswith("tilecodec._cli"):
+            assert not [name for name in imported if re.search("_(trace|run|debugger)", name)]
+
+
+def test_no_module_touches_the_private_fields_of_another():
+    for path in PACKAGE.rglob("*.py"):
+        nodes = [
+            own for own in ast.walk(ast.parse(path.read_text())) if isinstance(own, ast.Attribute)
+        ]
+        private = [own for own in nodes if re.match("_[a-z]", own.attr)]
+        own = {node.attr for node in private if ast.unparse(node.value) == "self"}
+        of_protocols = {"_replace", "_asdict", "_fields", "_make", "_repr_html_"}
+        assert {node.attr for node in private} <= own | of_protocols, path
+
+
+def test_errors_print_under_their_public_names():
+    assert [repr(own) for own in (tc.Error, tc.FillError, tc.InputWarning)] == [
+        f"<class 'tilecodec.{name}'>" for name in ("Error", "FillError", "InputWarning")
+    ]

@@ -104,6 +104,7 @@ tc_status tc_topo_parse(const tc_topo_columns *columns, const char *text, size_t
             if (!take_topo_field(columns, column, &field, &row, successors) || tc_left(&field))
                 return fail_at(error, offset, column);
         }
+        if (column == columns->successors && surplus == -1) column++;
         /* The last field can be empty. */
         const int32_t last = columns->named - 1;
         const bool is_needed = last == columns->task || last == columns->id ||

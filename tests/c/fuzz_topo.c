@@ -3,7 +3,9 @@
 #include "harness.h"
 
 static void parse(const char *text, size_t size, tc_vec *result) {
-    const tc_topo_columns columns = {',', 0, 1, 2, 7, 5, 4, 9, 3, 6, .successors = 11, .named = 12};
+    tc_topo_columns columns = {',', 0, 1, 2, 7, 5, 4, 9, 3, 6, .successors = 11, .named = 12};
+    columns.stand_together = size % 2;
+    columns.named += columns.stand_together;
     tc_vec rows = {0}, successors = {0};
     tc_error error = {0};
     tc_status status = tc_topo_parse(&columns, text, size, &rows, &successors, &error);

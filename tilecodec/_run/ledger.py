@@ -18,7 +18,15 @@ import numpy as np
 
 from tilecodec._text import ranges
 from tilecodec._trace import keys
-from tilecodec._trace.inputs import OPERAND_FILE, TOPO, Inputs, RunFolder, Stream
+from tilecodec._trace.inputs import (
+    OPERAND_FILE,
+    PROGRAM_IMAGE,
+    PROGRAM_TEXT,
+    TOPO,
+    Inputs,
+    RunFolder,
+    Stream,
+)
 from tilecodec._trace.launches import LoggedLaunch
 from tilecodec._trace.loss import LossExample, wide_gaps_in
 from tilecodec._trace.task_rows import TaskRows
@@ -27,6 +35,7 @@ if TYPE_CHECKING:  # slower to import than a small log is to read
     from tilecodec._run.folders import Folders
     from tilecodec._run.group import LaunchGroup
 
+_PROGRAMS = {PROGRAM_TEXT, PROGRAM_IMAGE}
 _HOST_LOG = "pypto-simulation-"
 
 
@@ -48,16 +57,14 @@ class Gap(NamedTuple):
 
 
 def _gaps_in_stream(stream: Stream, has_launch: bool, processes: set[int | None]) -> Iterator[Gap]:
-    """Beside the host's log of a process, a device's needs no launch: it may log only errors. Nor
-    does a saved console output, which is read for its errors."""
-    is_of_device = stream.pid is not None and not os.path.basename(stream.name).startswith(
-        _HOST_LOG
-    )
-    if is_of_device and not has_launch and processes & {stream.pid, None}:
-        return
+    """Only the host's runtime logs nothing but launches. A device may log just its errors, or
+    nothing, and a saved console output is read for its errors too."""
+    is_of_host = os.path.basename(stream.name).startswith(_HOST_LOG) and stream.pid is not None
+    is_beside_host = not is_of_host and stream.pid is not None and stream.pid in processes
     empty = [source for source in stream.sources if source.repeatable and not source.size]
-    yield from (Gap("empty_logs", source.name, "it is empty") for source in empty)
-    if stream.pid is not None and not has_launch and not empty:
+    if has_launch or not is_beside_host:
+        yield from (Gap("empty_logs", source.name, "it is empty") for source in empty)
+    if is_of_host and not has_launch and not empty:
         yield Gap("empty_logs", stream.sources[0].name, "it has no launch")
 
 
@@ -110,9 +117,11 @@ class Ledger:
         for folder in inputs.folders:
             copies[folder.pid, folder.time].append(folder)
         for (pid, _), alike in copies.items():
-            if folders and any(folder.has_dumps for folder in alike):
-                yield from self._gaps_in_dumps(alike, folders)
-            elif pid is not None and not processes & {pid, None}:
+            found = list(self._gaps_in_dumps(alike, folders)) if folders else []
+            yield from found
+            is_used = any(folder.name in self.logged for folder in alike)
+            has_kernel = any(folder.compiled or folder.files.keys() & _PROGRAMS for folder in alike)
+            if has_kernel and not (found or is_used or pid is None or processes & {pid, None}):
                 cause = f"no log has a launch of process {pid}, which compiled a kernel there"
                 yield Gap("missing_logs", alike[0].name, cause)
 
@@ -123,7 +132,7 @@ class Ledger:
             dumps = folders.dumps(folder)
             problems = {name: dumps.problem_with(name) for name in (TOPO, OPERAND_FILE)}
             for name, problem in problems.items():
-                if problem:
+                if problem and folder.files[name].size:  # an empty one hides nothing
                     file = folder.files[name].name
                     yield Gap("unread_files", file, problem.removeprefix(f"{file}: "))
             files = [dumps.operand_file, None if TOPO in folders.overrides else dumps.topo]

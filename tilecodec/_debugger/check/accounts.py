@@ -150,7 +150,7 @@ def unexplained(accounts: Iterable[Account], result: CheckResult) -> Iterator[Un
     explained |= {(own.stream, own.launch, own.task) for own in result.unknown}
     for account in accounts:
         logged, place = account.logged, account.place
-        if (*place, -1) in explained:
+        if (*place, -1) in explained or logged.launch < 0:  # whose start counts as lost
             continue
         left = [task for task in account.named - account.judged if (*place, task) not in explained]
         if left:
