@@ -117,13 +117,31 @@ static void find_doubts(judge *j, const tc_vec *certain, tc_vec *doubts) {
     free(sources);
 }
 
+/* Without a race, no pair follows from one. */
+static void keep_doubts(judge *j, const tc_vec *possible, tc_vec *doubts) {
+    for (size_t i = 0; i < TC_COUNT(*possible, tc_pair); i++) {
+        const tc_pair pair = TC_ITEMS(*possible, tc_pair)[i];
+        if (j->marks[j->part->tasks[pair.first]] & JUDGED)
+            tc_vec_append(doubts, &pair, sizeof pair);
+    }
+    if (doubts->failed) j->status = TC_NO_MEMORY;
+}
+
 static void judge_tasks(judge *j, tc_vec *possible, tc_judgement *out) {
     const tc_part *p = j->part;
     for (size_t task = 0; task < p->n_tasks; task++)
         j->marks[task] = (p->is_wanted[task] ? WANTED : 0) | (p->is_judged[task] ? JUDGED : 0);
-    search(j, (query){p->graph, false, WANTED, NULL, NULL}, possible);
+    if (p->possible)
+        tc_vec_append(possible, p->possible, p->n_possible * sizeof(tc_pair));
+    else
+        search(j, (query){p->graph, false, WANTED, NULL, NULL}, possible);
+    if (possible->failed) j->status = TC_NO_MEMORY;
     mark_tasks(j, possible, SUSPECT);
     search(j, (query){p->fullest_graph, true, SUSPECT, NULL, NULL}, out->certain);
+    if (!out->certain->size) {
+        keep_doubts(j, possible, out->doubts);
+        return;
+    }
     mark_tasks(j, out->certain, RACES);
     set_scatters_apart(j, out->certain);
     search(j, (query){p->fullest_graph, true, RACES, NULL, out->certain}, out->examples);

@@ -135,6 +135,9 @@ typedef struct {
     /* For each task. Only one that is judged has all its operands, and so can have doubts. */
     const bool *is_wanted, *is_judged;
     bool may_tolerate_races;
+    /* What `tc_find_overlaps` finds in the wanted tasks, if that is known already; or NULL. */
+    const tc_pair *possible;
+    size_t n_possible;
 } tc_part;
 
 /* Pairs of operands. The examples have one for each two kinds, and take in the pairs that follow

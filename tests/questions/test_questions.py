@@ -198,7 +198,7 @@ def test_numpy_integers_work_as_integers(kind):
     "ask",
     [
         lambda run, **files: tc.op(run, "2!0", **files).to_dict(),
-        lambda run, **files: tc.why(run, "2!0", "3!0", **files).to_dict(),
+        lambda run, **files: tc.why(run, "0!0", "2!0", **files).to_dict(),
         lambda run, **files: tc.history(run, 0, 0, **files).to_dict(),
         lambda run, **files: tc.show(run, 0, **files).to_dict(),
         lambda run, **files: tc.tasks(run, **files).to_dict(),
@@ -207,7 +207,9 @@ def test_numpy_integers_work_as_integers(kind):
 def test_each_question_takes_the_options_of_its_command(ask):
     run = data_sets.run_of("9.1-refill")
     [program], [topo] = run.rglob("program.tifwkbintxt"), run.rglob("dyn_topo.txt")
-    assert ask(run / "log", threads=1, program=program, topo=topo) != ask(run / "log")
+    [names] = run.rglob("slot_mapping.csv")
+    found = ask(run / "log", threads=1, program=program, topo=topo, slot_mapping=names)
+    assert found != ask(run / "log")
     with pytest.raises(tc.Error, match="threads: 0 is not"):
         ask(run, threads=0)
     with pytest.raises(tc.Error, match="with a Trace, give program"):

@@ -53,4 +53,25 @@ def tile_too_large():
     add(torch.zeros(1024, 1024), torch.zeros(1024, 1024))
 
 
+def three_calls():
+    double_twice()
+    scaled(16)
+    double_twice()
+
+
+def scaled(rows):
+    @jit
+    def scale(x: pypto.Tensor([64, 64], FP32), out: pypto.Tensor([64, 64], FP32)):
+        pypto.set_vec_tile_shapes(16, 64)
+        for i in pypto.loop(2, name="rows", idx_name="i"):
+            pypto.assemble(pypto.view(x, [16, 64], [i * rows, 0]) * 2.0, [i * rows, 0], out)
+
+    scale(torch.ones(64, 64), torch.zeros(64, 64))
+
+
+def one_name():
+    scaled(16)
+    scaled(8)
+
+
 globals()[sys.argv[1]]()

@@ -52,3 +52,8 @@ def test_only_the_table_of_a_gather_is_indirect(tmp_path):
 def test_the_compilers_error_is_quoted(tmp_path):
     found = record(tmp_path, "tile_too_large")
     assert found["status"] == 2 and "exceeds MEM_UB size" in found["error"]
+
+
+def test_a_kernel_that_is_called_again_after_another(tmp_path):
+    found = record(tmp_path, "three_calls")
+    assert found["status"] == 0 and found["check"]["coverage"]["launches"] == 3, found

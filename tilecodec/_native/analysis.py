@@ -83,6 +83,10 @@ def _int64s(values: Array) -> CData:
     return pointer(np.ascontiguousarray(values, np.int64))
 
 
+def _as_pairs(pairs: Array) -> CData:
+    return structs("tc_pair", np.ascontiguousarray(pairs, np.uint32).reshape(-1).view(_PAIR))
+
+
 def _pairs_in(vec: CData) -> Array:
     return vec_items(vec, "uint32_t").reshape(-1, 2).astype(np.int64)
 
@@ -117,7 +121,7 @@ class Boxes:
         """Whether each pair shares a byte, and for each axis of its first operand the start and the
         end of a box around what they share."""
         shares, bounds = np.zeros(len(pairs), bool), np.zeros((len(pairs), _BOX_AXES, 2), np.int64)
-        given = structs("tc_pair", np.ascontiguousarray(pairs, np.uint32).reshape(-1).view(_PAIR))
+        given = _as_pairs(pairs)
         found = pointer(shares, writable=True), pointer(bounds, writable=True)
         lib.tc_shared_boxes(self.native(ffi.NULL, assume_overlap), given, len(pairs), *found)
         return shares, bounds
@@ -155,6 +159,7 @@ class Suspects(NamedTuple):
     is_wanted: Array
     is_judged: Array
     may_tolerate_races: bool
+    possible: Array | None
 
 
 class Judgement(NamedTuple):
@@ -248,6 +253,11 @@ class NumberedGraph:
             "is_judged": pointer(suspects.is_judged),
             "may_tolerate_races": suspects.may_tolerate_races,
         }
+        if suspects.possible is not None:
+            fields |= {
+                "possible": _as_pairs(suspects.possible),
+                "n_possible": len(suspects.possible),
+            }
         call(lib.tc_judge, ffi.new("tc_part *", fields), ffi.new("tc_judgement *", pairs))
         return Judgement(*map(_pairs_in, pairs))
 

@@ -98,8 +98,8 @@ class Dumps(_FolderFiles):
         found: OperandFile | None = self._read(OPERAND_FILE)
         return found
 
-    def digest(self, place: int) -> tuple[bytes, ...]:
-        return tuple(file.rows.digest(place) for file in (self.topo, self.operand_file) if file)
+    def content(self, place: int) -> tuple[bytes, ...]:
+        return tuple(file.rows.content(place) for file in (self.topo, self.operand_file) if file)
 
 
 class DumpIndex:

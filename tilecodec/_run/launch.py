@@ -13,7 +13,7 @@ from tilecodec._arrays import Array
 from tilecodec._run.folders import Dumps, Folders, KernelFiles
 from tilecodec._run.pairing import Pairing
 from tilecodec._run.side_files.topo import TopoFile, Topology
-from tilecodec._trace.inputs import RunFolder
+from tilecodec._trace.inputs import COMPILED_GRAPHS, RunFolder
 from tilecodec._trace.launches import LoggedLaunch
 from tilecodec.programs import Function, ImageInfo, Program
 from tilecodec.tables._desc import TableDesc, sized
@@ -44,6 +44,11 @@ class KernelChoice:
             if self.folders.kernel(folder).compiled.has_roots(self.hashes, self.names):
                 return self.folders.kernel(folder)
         return self.folders.kernel(self.candidates[0])
+
+    @cached_property
+    def has_calls(self) -> bool:
+        """Whether there is a program.json, without reading it."""
+        return any(COMPILED_GRAPHS in folder.compiled for folder in self.candidates)
 
     @property
     def image(self) -> Program | None:

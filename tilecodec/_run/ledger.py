@@ -140,7 +140,7 @@ class Ledger:
             left = dumped - counted[folder]
             for other in alike:
                 copied, theirs = left & counted[other], partial(folders.dumps, other)
-                left -= {own for own in copied if dumps.digest(own) == theirs().digest(own)}
+                left -= {own for own in copied if dumps.content(own) == theirs().content(own)}
             counted[folder] |= left
             yield from self._unlogged(folder, sorted(left))
 

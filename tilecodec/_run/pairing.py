@@ -164,6 +164,8 @@ class Pairer:
     def pair(self, rows: LaunchRows) -> list[Pairing]:
         """For each launch."""
         has_dumps = self._folders.with_dumps or TOPO in self._folders.overrides
+        if not (has_dumps or self._folders.all):
+            return [Pairing(NO_FOLDER, -1, False, False, set())] * len(rows.launches)
         marks = _marks_in(rows) if has_dumps else defaultdict(_Marks)
         return [self._pair(logged, marks[logged.launch]) for logged in rows.launches]
 

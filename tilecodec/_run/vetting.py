@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._errors import Error
-from tilecodec._run.folders import NO_FOLDER, Folders, KernelFiles
+from tilecodec._run.folders import NO_FOLDER, Dumps, Folders, KernelFiles
 from tilecodec._run.launch import KernelChoice, Launch, slot_desc
 from tilecodec._run.pairing import Pairing, kernel_folders
 from tilecodec._run.part import in_pieces
@@ -114,7 +114,7 @@ def _kernel_of(
                 folders, candidates, files.program, hashes.values(), names.values()
             )
             return _Kernel(choice, notes, disagreement)
-        elif not why and len(candidates) > 1 and hashes and _has_other_hashes(files, hashes):
+        elif not why and hashes and _has_other_hashes(files, hashes):
             of_other_hashes.append(files)
         elif not why:
             return _Kernel(KernelChoice(folders, [folder], files.program), [], None)
@@ -137,20 +137,24 @@ def _logged_program(text: bytes) -> Program | str:
         return f"the program in the log is not used: {error}"
 
 
-def _add_kernel_notes(launch: Launch) -> None:
-    """Reads what the launch is sure to need, so that no note depends on the question."""
-    if launch.logged.program_text and not launch.program:
-        logged = _logged_program(launch.logged.program_text)
-        if isinstance(logged, str):
-            launch.notes.append(logged)
-        else:
-            launch.kernel = replace(launch.kernel, program=logged)
-    files = launch.kernel.folders.kernel(launch.kernel.candidates[0])
-    needed = [PROGRAM_TEXT, SLOT_MAPPING]
-    if not launch.program or not all(slot_desc(launch.program, own) for own in launch.table_sizes):
+def _with_logged_program(kernel: _Kernel, text: bytes | None) -> _Kernel:
+    if not text or kernel.choice.program:
+        return kernel
+    logged = _logged_program(text)
+    if isinstance(logged, str):
+        return kernel._replace(notes=[*kernel.notes, logged])
+    return kernel._replace(choice=replace(kernel.choice, program=logged))
+
+
+def _with_problems(kernel: _Kernel, dumps: Dumps, slots: Iterable[int]) -> _Kernel:
+    """Reads what a launch with these tables is sure to need, so that no note depends on the
+    question."""
+    choice, needed = kernel.choice, [PROGRAM_TEXT, SLOT_MAPPING]
+    if not choice.program or not all(slot_desc(choice.program, slot) for slot in slots):
         needed.append(PROGRAM_IMAGE)
-    problems = (*map(files.problem_with, needed), launch.dumps.problem_with(TOPO))
-    launch.notes += (f"not used: {problem}" for problem in problems if problem)
+    files = choice.folders.kernel(choice.candidates[0])
+    problems = filter(None, (*map(files.problem_with, needed), dumps.problem_with(TOPO)))
+    return kernel._replace(notes=[*kernel.notes, *(f"not used: {own}" for own in problems)])
 
 
 def _doubt_run(launch: Launch, task: int, why: str, is_named: bool) -> None:
@@ -176,14 +180,18 @@ def vet(rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders) -> dict
         survey.add(own)
     dumps, candidates = folders.dumps(folder), kernel_folders(folders, folder)
     root_hashes = dumps.topo.root_hashes if dumps.topo else {}
-    kernels: dict[Hashable, _Kernel] = {}
+    kernels: dict[tuple[object, ...], _Kernel] = {}
     launches = {}
     for logged, pairing in zip(rows.launches, pairings, strict=True):
         number, sizes = logged.launch, survey.function_sizes[logged.launch]
-        hashes = root_hashes.get(pairing.run, {}) if pairing.is_alike else {}
-        kind = frozenset(logged.names.items()), frozenset(sizes), frozenset(hashes.items())
+        has_choice = pairing.is_alike and len(candidates) > 1
+        hashes = root_hashes.get(pairing.run, {}) if has_choice else {}
+        table_sizes = survey.table_sizes[number]
+        kind = *logged.names.items(), *sizes, *hashes.items(), *table_sizes, logged.program_text
         if kind not in kernels:
-            kernels[kind] = _kernel_of(folders, candidates, logged.names, sizes, hashes)
+            kernel = _kernel_of(folders, candidates, logged.names, sizes, hashes)
+            kernel = _with_logged_program(kernel, logged.program_text)
+            kernels[kind] = _with_problems(kernel, dumps, table_sizes)
         kernel = kernels[kind]
         # A later launch can be of a kernel whose folder was not given.
         must_agree = pairing.is_first or PROGRAM_TEXT in folders.overrides
@@ -199,9 +207,8 @@ def vet(rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders) -> dict
             dump_disagreement=None,
             has_gaps=number in survey.having["gaps"],
             is_silent=survey.is_silent(logged),
-            table_sizes=survey.table_sizes[number],
+            table_sizes=table_sizes,
         )
-        _add_kernel_notes(launches[number])
     if dumps.topo and not rows.launches[0].is_from_dumps:
         runs = {number: launch.run for number, launch in launches.items()}
         pieces = in_pieces(rows.rows(LAUNCH_TABLES), launches, with_operands=False)

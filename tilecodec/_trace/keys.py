@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, starmap
 from typing import Any
 
@@ -76,11 +76,30 @@ def distinct(values: Array) -> Array:
     return ordered[starts_of_runs(ordered)]
 
 
+def _packed(columns: Sequence[Array]) -> list[Array]:
+    """Fewer columns that sort alike, because each costs a pass of the sort."""
+    packed, room = list[Array](), 0
+    for column in columns:
+        low, high = (int(column.min()), int(column.max())) if column.size else (0, 0)
+        width = high - low + 1
+        if width > 2**62 or high >= 2**63:
+            packed.append(column)
+            room = 0
+        elif width > room:
+            packed.append(column.astype(np.int64) - low)
+            room = 2**62 // width
+        elif width > 1:
+            packed[-1] = packed[-1] * width + (column.astype(np.int64) - low)
+            room //= width
+    return packed
+
+
 def numbered_rows(*columns: Array) -> Array:
     """Each row's place among the distinct ones."""
-    order = np.lexsort(columns[::-1])
+    packed = _packed(columns)
+    order = np.lexsort(packed[::-1])
     numbers = np.empty(order.size, np.int64)
-    numbers[order] = np.cumsum(starts_of_runs(*(column[order] for column in columns))) - 1
+    numbers[order] = np.cumsum(starts_of_runs(*(column[order] for column in packed))) - 1
     return numbers
 
 

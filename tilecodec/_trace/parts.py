@@ -28,14 +28,16 @@ _NEVER = 2**62
 def _split(rows: Tables, launches: Array, tasks: Array, starts: Array) -> tuple[Tables, Tables]:
     """The rows before these tasks, and the rest of their launches. A row without a task goes by
     its position, against that of the task's start."""
-    is_later = {}
+    is_later, tasks, starts = {}, np.append(tasks, _NEVER), np.append(starts, _NEVER)
     for name, table in rows.items():
         if name not in CHILDREN and table.n_rows:
-            which = keys.look_up(launches, np.arange(launches.size), table["launch"])
-            task = table.get("task", np.full(table.n_rows, -1))
-            is_later[name] = task >= np.append(tasks, _NEVER)[which]
+            firsts = np.flatnonzero(keys.starts_of_runs(table["launch"]))
+            which = keys.look_up(launches, np.arange(launches.size), table["launch"][firsts])
+            counts = np.diff(firsts, append=table.n_rows)
+            task = table["task"] if "task" in table else np.full(table.n_rows, -1)
+            is_later[name] = task >= np.repeat(tasks[which], counts)
             if "line" in table and (task < 0).any():
-                is_later[name] |= (task < 0) & (positions(table) > np.append(starts, _NEVER)[which])
+                is_later[name] |= (task < 0) & (positions(table) > np.repeat(starts[which], counts))
     earlier = select(rows, lambda table: ~is_later[table.name])
     return earlier, select(rows, lambda table: is_later[table.name])
 
@@ -75,6 +77,13 @@ class _Stored(NamedTuple):
         rows = {name: self.rows[name] for name in tables}
         return rows if first <= self.first and self.last <= last else select(rows, choose)
 
+    def narrowed(self, first: int, last: int) -> _Stored:
+        """One that is on disk stays there, and is narrowed each time that it is read."""
+        if not isinstance(self.rows, dict):
+            return self
+        rows = self.of_launches(first, last, self.rows)
+        return _Stored(rows, max(first, self.first), min(last, self.last), self.is_sorted)
+
 
 def _stored(rows: Tables) -> _Stored:
     columns = [table["launch"] for table in rows.values() if "launch" in table and table.n_rows]
@@ -100,7 +109,9 @@ class LaunchRows:
     def only(self, launches: list[LoggedLaunch]) -> LaunchRows:
         first, last = launches[0].launch, launches[-1].launch
         own = [part for part in self._parts if part.first <= last and first <= part.last]
-        return LaunchRows(launches, own or self._parts[-1:])
+        return LaunchRows(
+            launches, [part.narrowed(first, last) for part in own or self._parts[-1:]]
+        )
 
     def rows(self, tables: Iterable[str] | None = None, **wanted: Numbers) -> Iterator[Tables]:
         """Of each part in turn."""

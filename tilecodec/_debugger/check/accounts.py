@@ -6,8 +6,9 @@ stitched. Any other is unknown, also where nothing has found out why.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -40,17 +41,23 @@ class Account:
     named: set[int] = field(default_factory=set)
     judged: set[int] = field(default_factory=set)
     sizes: dict[int, int] = field(default_factory=dict)
-    #: Of its functions and stitched edges. Like the next two, it is free of addresses.
+    #: Of its functions and stitched edges. Like the next, it is free of addresses.
     checksum: int = 0
-    #: Of its boxes, by operation, and whether each of those sums has all of its boxes.
-    box_sums: Array = field(default_factory=lambda: np.zeros(_BUCKETS))
-    has_all_boxes: Array = field(default_factory=lambda: np.ones(_BUCKETS, bool))
+    #: Of its boxes, by operation. One that lacks some of its boxes is not a number.
+    box_sums: Array | float = 0.0
     #: By made-up address: an argument's bytes or 1, and whether it is written.
     uses: dict[int, tuple[int, bool]] = field(default_factory=dict)
 
     @property
     def place(self) -> tuple[int, int]:
         return self.stream, self.logged.launch
+
+
+def _slim(logged: LoggedLaunch) -> LoggedLaunch:
+    """An account lasts as long as the check."""
+    slim = LoggedLaunch(**vars(logged))
+    slim.names, slim.program_text, slim.first_fills = {}, None, ()
+    return slim
 
 
 def _mixed(*columns: Array) -> Array:
@@ -66,12 +73,7 @@ class Accounts:
     """Those of one group of launches."""
 
     def __init__(self, group: LaunchGroup) -> None:
-        self.of = {
-            own.launch: Account(
-                group.stream, replace(own, names={}, program_text=None, first_fills=())
-            )
-            for own in group.logged_launches
-        }
+        self.of = {own.launch: Account(group.stream, _slim(own)) for own in group.logged_launches}
         for rows in group.rows(("arguments", *_NAMING_TASKS)):
             columns = "launch", "output", "index", "slot", "address"
             for launch, _, _, slot, address in keys.distinct_rows(rows["arguments"], *columns):
@@ -89,7 +91,7 @@ class Accounts:
 
     def add(self, operands: Operands, graph: Graph, judged: Array) -> None:
         part = operands.part
-        begun = part.having(part.rows["functions"])
+        begun = part.having(part.rows["functions"]).tolist()
         checksums = self._checksums(part, graph)
         tasks = zip(part.launch.tolist(), part.task.tolist(), checksums.tolist(), strict=True)
         for index, (launch, task, checksum) in enumerate(tasks):
@@ -97,11 +99,13 @@ class Accounts:
             if begun[index]:
                 account.named.add(task)
                 account.checksum += int(checksum) * (task + 1)
-                account.has_all_boxes &= operands.is_listed[index]
+            if begun[index] and not operands.is_listed[index]:
+                account.box_sums = math.nan
             if judged[index]:
                 account.judged.add(task)
-        self._add_boxes(operands)
-        self._add_uses(operands)
+        if operands.rows["op"].size:
+            self._add_boxes(operands)
+            self._add_uses(operands)
 
     @staticmethod
     def _checksums(part: Part, graph: Graph) -> Array:
@@ -127,11 +131,9 @@ class Accounts:
         of_boxes = mixed[rows["first_axis"] + rows["rank"]] - mixed[rows["first_axis"]]
         weights = _mixed(of_boxes, rows["func"], part.task[rows["task_index"]])
         sums = np.bincount(buckets, weights, launches.size * _BUCKETS).reshape(-1, _BUCKETS)
-        has_all = np.ones(sums.shape, bool)
-        has_all.flat[buckets[~rows["has_box"]]] = False
+        sums.flat[buckets[~rows["has_box"]]] = math.nan
         for at, launch in enumerate(launches.tolist()):
-            self.of[launch].box_sums += sums[at]
-            self.of[launch].has_all_boxes &= has_all[at]
+            self.of[launch].box_sums = self.of[launch].box_sums + sums[at]
 
     def _add_uses(self, operands: Operands) -> None:
         rows = operands.rows

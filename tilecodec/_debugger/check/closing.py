@@ -11,7 +11,7 @@ import numpy as np
 from tilecodec._debugger.check.accounts import Account, unexplained
 from tilecodec._debugger.check.groups import Checked
 from tilecodec._debugger.check.launch_faults import add_launcher_errors
-from tilecodec._debugger.check.twins import Twins, shared_buffers, without_repeats
+from tilecodec._debugger.check.twins import find_twins, shared_buffers, without_repeats
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown
 from tilecodec._debugger.verdict.result import CheckResult, Coverage, with_races
 from tilecodec._debugger.verdict.unknowns import unknown_at
@@ -21,7 +21,7 @@ from tilecodec._run.ledger import Gap, Ledger
 from tilecodec._run.open_run import Run
 from tilecodec._run.operands.arguments import SharedBuffers
 from tilecodec._text import plural
-from tilecodec._trace.inputs import TOPO, RunFolder
+from tilecodec._trace.inputs import OPERAND_FILE, TOPO, RunFolder
 
 _LISTS = ("overlaps", "unordered", "unknown", "faults", "notes")
 _NOWHERE = -1, -1, -1
@@ -63,7 +63,7 @@ def _judge_dumps(run: Run, gaps: Iterable[Gap], judge: Judge, total: CheckResult
         if gap.folder and not gap.is_damaged and TOPO not in run.inputs.overrides:
             places[gap.folder] += gap.places
     for folder, own in places.items():
-        topo = run.folders.dumps(folder).topo
+        topo = run.folders.dumps(folder).topo if OPERAND_FILE in folder.files else None
         if topo and (own := np.intersect1d(own, topo.rows.places).tolist()):
             found = judge(run.dumped_group(folder, own), None).result
             _add(total, replace(found, unknown=[]))
@@ -121,8 +121,7 @@ def _identity(race: Race) -> Hashable:
 def _cover_by_twins(
     run: Run, accounts: list[Account], judge: Judge, total: CheckResult
 ) -> CheckResult:
-    finder = Twins(accounts)
-    twins = {own.place: found for own in accounts if (found := finder.of(own))}
+    twins = find_twins(accounts)
     if ways := _sharing_calls(accounts, twins, total):
         _judge_sharing(run, ways, judge, total)
     total = without_repeats(total, twins)

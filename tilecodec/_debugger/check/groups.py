@@ -13,7 +13,6 @@ from tilecodec._debugger.check.launch_faults import add_outcomes
 from tilecodec._debugger.check.table_faults import HARMLESS, table_remarks
 from tilecodec._debugger.evidence.gaps import can_be_searched, may_lack_stitches
 from tilecodec._debugger.evidence.graph import Graph, Graphs
-from tilecodec._debugger.evidence.lanes import Lanes
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES
 from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._debugger.races.across_tasks import LaneJudge
@@ -85,21 +84,27 @@ def judge_part(roles: Roles, graph: Graph, has_baseline: bool, result: CheckResu
     operands, part = roles.operands, roles.operands.part
     is_searchable = can_be_searched(part)
     has_graph = is_searchable & ~may_lack_stitches(part)
-    suspects, cycles = screen(roles, graph, has_graph)
+    possible, cycles = screen(roles, graph, has_graph)
+    owners = operands.rows["task_index"][possible[:, 0]]
     cycles = cycles[is_searchable[keys.task_of(cycles)]]
     result.faults += _cycle_faults(part, cycles)
     has_bad_graph = part.having({"task_index": keys.task_of(cycles)})
 
     has_cells = is_searchable & ~part.is_silent & ~has_bad_graph
-    is_cleared = has_graph & operands.complete & operands.has_addresses & ~suspects
+    is_cleared = (
+        has_graph
+        & operands.complete
+        & operands.has_addresses
+        & ~part.having({"task_index": owners})
+    )
     cells = search_cells(part, graph, has_cells & ~is_cleared, result)
     has_bad_graph |= cells.has_bad_graph
-    suspects &= ~has_bad_graph
+    possible = possible[~has_bad_graph[owners]]
     judged: Array = has_graph & operands.complete & ~has_bad_graph
     may_spill = (roles.hubs[operands.rows["is_outside"]] != YES).any()
-    if suspects.any() or cells.pairs or may_spill:
-        all_roles = Roles(operands, roles.origins, asks_compiler=True)
-        TaskJudge(all_roles, judged, has_baseline).judge(graph, suspects, cells.pairs, result)
+    if possible.size or cells.pairs or may_spill:
+        judge = TaskJudge(roles, judged, has_baseline)
+        judge.judge(graph, possible, cells.pairs, result)
 
     for index in np.flatnonzero(judged & ~operands.has_addresses).tolist():
         result.unknown.append(unknown_at(part.place(index), "no_workspace"))
@@ -114,20 +119,20 @@ def check_group(
     """With `shared`, those arguments are taken as one buffer."""
     result, accounts, ledger = CheckResult(), Accounts(group), Ledger()
     graphs, tables, reader = Graphs(group), ReplayedTables(), OperandReader(group, shared=shared)
-    lane_judge = LaneJudge(Lanes(group), group.stream)
+    lane_judge = LaneJudge(group)
     file_notes: dict[tuple[int, str], None] = {}
 
     def all_roles() -> Iterator[Roles]:
         for part in group.parts((*LAUNCH_TABLES, *ADDRESS_TABLES, "fills", "lookups")):
             origins = Origins(part)
-            yield Roles(reader.of(part), origins, asks_compiler=True)
+            yield Roles(reader.of(part), origins).with_compiler()
             file_notes.update(dict.fromkeys(origins.notes))
 
     for part in group.parts((*LAUNCH_TABLES, *_CELL_TABLES, *ADDRESS_TABLES)):
         for remark in table_remarks(part, tables):
             (result.notes if remark.kind in HARMLESS else result.faults).append(remark)
         graph = graphs.of(part)
-        roles = Roles(reader.of(part), Origins(part), asks_compiler=False)
+        roles = Roles(reader.of(part), Origins(part))
         accounts.add(roles.operands, graph, judge_part(roles, graph, has_baseline, result))
         lane_judge.add(roles)
         file_notes.update(dict.fromkeys(roles.origins.notes))

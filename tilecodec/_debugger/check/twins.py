@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from tilecodec._debugger.check.accounts import Account
 from tilecodec._debugger.verdict.entries import Race, Remark
 from tilecodec._debugger.verdict.result import CheckResult, with_races
@@ -45,7 +47,9 @@ def _are_of_one_call(stitched: Account, later: Account, is_exact: bool) -> bool:
     return is_renamed and is_exact
 
 
-class Twins:
+class _Stitched:
+    """The launches that can be a twin. Of those that are alike, one stands for all."""
+
     def __init__(self, accounts: Sequence[Account]) -> None:
         self._by_place = {account.place: account for account in accounts}
         self._by_sizes: dict[tuple[int, ...], list[Account]] = defaultdict(list)
@@ -55,7 +59,12 @@ class Twins:
             logged, sizes = account.logged, _sizes_of(account)
             if not logged.has_functions or logged.first_task or logged.cached_tasks > 0:
                 continue
-            kind = logged.process, logged.is_on_device, account.checksum, account.box_sums.tobytes()
+            kind = (
+                logged.process,
+                logged.is_on_device,
+                account.checksum,
+                np.asarray(account.box_sums).tobytes(),
+            )
             if kind not in seen:
                 seen.add(kind)
                 self._by_sizes[sizes or ()].append(account)
@@ -72,12 +81,11 @@ class Twins:
 
     def _stitched_as(self, device: Account) -> Iterator[Account]:
         for host in self._by_checksum.get(device.checksum, ()):
-            is_compared = host.has_all_boxes & device.has_all_boxes
-            has_same_boxes = (host.box_sums == device.box_sums)[is_compared].all()
+            has_same_boxes = not np.any(np.abs(host.box_sums - device.box_sums) > 0)
             if has_same_boxes and _are_of_one_call(host, device, True):
                 yield host
 
-    def of(self, account: Account) -> list[Account]:
+    def twins_of(self, account: Account) -> list[Account]:
         """Several if nothing tells which it is."""
         logged = account.logged
         if logged.cached_tasks > 0:
@@ -89,6 +97,13 @@ class Twins:
             return found
         is_stitched_again = logged.is_on_device and logged.has_functions and logged.ended
         return list(self._stitched_as(account)) if is_stitched_again else []
+
+
+def find_twins(accounts: Sequence[Account]) -> dict[tuple[int, int], list[Account]]:
+    """By the stream and the launch of each that has one."""
+    later = [own for own in accounts if own.logged.cached_tasks > 0 or own.logged.is_on_device]
+    stitched = _Stitched(accounts if later else [])
+    return {own.place: found for own in later if (found := stitched.twins_of(own))}
 
 
 def _subject(race: Race) -> Hashable:

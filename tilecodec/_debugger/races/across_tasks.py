@@ -16,6 +16,7 @@ from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
 from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, Examples, NumberedGraph
+from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operands.memory import POOL_START, WORKSPACE, Operands, is_address
 from tilecodec._trace import keys
 
@@ -151,8 +152,9 @@ class _Pool:
 class LaneJudge:
     """Give it all operands of a group of launches, and then `finish`."""
 
-    def __init__(self, lanes: Lanes, stream: int) -> None:
-        self._lanes, self._stream = lanes, stream
+    def __init__(self, group: LaunchGroup) -> None:
+        self._lanes, self._stream = Lanes(group), group.stream
+        self._can_ask_compiler = any(own.kernel.has_calls for own in group.launches.values())
         self._parts: list[_Shared] = []
 
     def add(self, roles: Roles) -> None:
@@ -166,9 +168,10 @@ class LaneJudge:
         """With all that is known of its operations, unless less already shows it to be clean."""
         if not _Pool(self._parts, is_final=False).may_have_pairs():
             return None
-        self._parts = []
-        for roles in again():
-            self.add(roles)
+        if self._can_ask_compiler:
+            self._parts = []
+            for roles in again():
+                self.add(roles)
         pool = _Pool(self._parts, is_final=True)
         return pool if pool.may_have_pairs() else None
 

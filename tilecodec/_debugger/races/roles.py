@@ -21,7 +21,7 @@ from tilecodec.words import AccessType
 UNSURE, NO, YES = -1, 0, 1
 #: Operands of a launch that agree in these are of one kind: one operand of the program, in one
 #: tensor, and judged alike. They differ only in their box and their function's instance.
-KIND_COLUMNS = ("key", "position", "op", "write", "base", "certain", "possible")
+KIND_COLUMNS = ("key", "op", "write", "position", "certain", "possible", "base")
 
 
 def _answer(value: bool | None) -> int:
@@ -61,10 +61,9 @@ class _Told(NamedTuple):
 
 
 class Roles:
-    """As the run tells them, and with `asks_compiler` also program.json. That file is large, and
-    is not needed where all would be ordered even in the worst case."""
+    """As the run tells them: its log, its dumps and its program."""
 
-    def __init__(self, operands: Operands, origins: Origins, *, asks_compiler: bool) -> None:
+    def __init__(self, operands: Operands, origins: Origins, told: _Told | None = None) -> None:
         self.operands, self.origins, self._rows = operands, origins, operands.rows
         is_first = keys.starts_of_runs(self._rows["node"])
         self._operation_of = np.cumsum(is_first) - 1
@@ -72,13 +71,18 @@ class Roles:
         self._operations = {
             key: self._rows[key][starts] for key in ("task_index", "func", "op", "node")
         }
-        told = self._told_by_run()
-        if asks_compiler:
-            told = self._told_by_compiler(told)
+        self._told = told or self._told_by_run()
         #: For each operand, where in its tensor it is touched.
-        self.reach = told.reach
-        self._told = told
-        self.boxes = Boxes(self.box_columns(), operands.axes, doubts_padding=not asks_compiler)
+        self.reach = self._told.reach
+        self.boxes = Boxes(self.box_columns(), operands.axes, doubts_padding=not told)
+
+    def with_compiler(self) -> Roles:
+        """With what program.json tells too. That file is large, and is not needed where all would
+        be ordered even in the worst case."""
+        told = self._told_by_compiler(self._told)
+        if told is self._told and not (told.sizes > 0).any():
+            return self
+        return Roles(self.operands, self.origins, told)
 
     @cached_property
     def hubs(self) -> Array:
@@ -197,7 +201,7 @@ class Roles:
     @cached_property
     def _tensors(self) -> Array:
         """A number for each operation and base."""
-        return keys.numbered_rows(self._rows["base"], self._operation_of)
+        return keys.numbered_rows(self._operation_of, self._rows["base"])
 
     def _on_tensor_with(self, flags: Array) -> Array:
         """For each operand, whether its operation has one in the same tensor with the flag."""

@@ -10,7 +10,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
-from tilecodec._debugger.races.roles import NO, UNSURE, Roles, conflict, reasons_for
+from tilecodec._debugger.races.roles import KIND_COLUMNS, NO, UNSURE, Roles, conflict, reasons_for
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.result import CheckResult
@@ -22,8 +22,8 @@ _NO_PAIRS = np.zeros((0, 2), np.int64)
 
 
 def screen(roles: Roles, graph: Graph, searched: Array) -> tuple[Array, Array]:
-    """For each task, whether it has a race in the worst case; and a node of each cycle. `searched`
-    marks those that have all their stitched edges."""
+    """The pairs that race in the worst case, and a node of each cycle. `searched` marks the tasks
+    that have all their stitched edges."""
     owners, nodes = roles.operands.rows["task_index"], roles.operands.rows["node"]
     access = roles.access(certain=False)
     access[~searched[owners]] |= IGNORED
@@ -31,8 +31,7 @@ def screen(roles: Roles, graph: Graph, searched: Array) -> tuple[Array, Array]:
     pairs, cycles = graph.numbered(nodes).overlaps(
         roles.boxes, access, *places, assume_overlap=True
     )
-    is_suspect = roles.operands.part.having({"task_index": owners[pairs[:, 0]]})
-    return is_suspect, cycles
+    return pairs[~keys.contains(keys.task_of(cycles), owners[pairs[:, 0]])], cycles
 
 
 def _in_order(pairs: Array) -> Array:
@@ -43,7 +42,9 @@ class TaskJudge:
     """With all that can be known of the operands. `judged` marks the tasks in which any race would
     be found."""
 
-    def __init__(self, roles: Roles, judged: Array, has_baseline: bool) -> None:
+    def __init__(self, screened: Roles, judged: Array, has_baseline: bool) -> None:
+        roles = screened.with_compiler()
+        self._knows_more = roles is not screened
         self._roles, self._judged, self._has_baseline = roles, judged, has_baseline
         self._operands, self._rows, self._part = (
             roles.operands,
@@ -66,10 +67,10 @@ class TaskJudge:
     def _tasks_with(self, pairs: Array) -> Array:
         return self._part.having({"task_index": self._rows["task_index"][pairs[:, 0]]})
 
-    def _pairs(self, graph: Graph, suspects: Array) -> tuple[Array, Array, Array]:
+    def _pairs(self, graph: Graph, possible: Array) -> tuple[Array, Array, Array]:
         """Those that are certain; one for each other finding that follows from them, because they
         may yet be tolerated; and those in doubt."""
-        if not suspects.any():
+        if not possible.size:
             return _NO_PAIRS, _NO_PAIRS, _NO_PAIRS
         roles, rows, owners, nodes = (
             self._roles,
@@ -77,14 +78,14 @@ class TaskJudge:
             self._rows["task_index"],
             self._rows["node"],
         )
-        columns = roles.kind_columns()
-        kinds = keys.numbered_rows(owners, *columns.values())
+        columns, suspects = roles.kind_columns(), self._tasks_with(possible)
+        kinds = keys.numbered_rows(owners, *(columns[key] for key in KIND_COLUMNS))
         accesses = columns["possible"], columns["certain"]
         places = owners, keys.instance_of(nodes), nodes, graph.merged(nodes)
         teams = self._scatter_teams(kinds, suspects)
-        asked = Suspects(
-            *accesses, *places, kinds, teams, suspects, self._judged, self._has_baseline
-        )
+        known_pairs = None if self._knows_more else possible
+        tasks = suspects, self._judged
+        asked = Suspects(*accesses, *places, kinds, teams, *tasks, self._has_baseline, known_pairs)
         found = graph.of_tasks(suspects).judge(roles.boxes, asked)
 
         listed = describing.distinct_pairs(rows, found.certain)
@@ -172,12 +173,13 @@ class TaskJudge:
     def judge(
         self,
         graph: Graph,
-        suspects: Array,
+        possible: Array,
         cell_pairs: Sequence[tuple[int, UnorderedPair]],
         result: CheckResult,
     ) -> None:
-        """Adds to the result. Each cell pair comes with the index of its task."""
-        listed, implied, doubtful = self._pairs(graph, suspects)
+        """Adds to the result. `possible` are the pairs that `screen` left. Each cell pair comes
+        with the index of its task."""
+        listed, implied, doubtful = self._pairs(graph, possible)
         certain = np.concatenate([listed, implied])
         causes = {
             (index, pair.first.func, pair.second.func, pair.hazard): pair.cause

@@ -65,7 +65,8 @@ class Arguments:
         """The launches that do. Without a log, only an operand's own address tells."""
         launches, real = self.table["launch"], ~is_made_up(self.table["address"].astype(np.int64))
         unlogged = [own.launch for own in self._group.logged_launches if own.is_from_dumps]
-        return np.append(np.setdiff1d(launches, launches[real]), np.array(unlogged, np.int64))
+        building = launches[~keys.contains(launches[real], launches)]
+        return np.append(building, np.array(unlogged, np.int64))
 
     def bases_for(self, part: Part, operands: keys.Columns, may_be_argument: Array) -> Array:
         """Their addresses, with each that is made up replaced by one that does not mislead."""

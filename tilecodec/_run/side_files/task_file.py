@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -79,11 +78,11 @@ class TaskFile:
         row_owners = np.repeat(owners, pieces[:, 3])
         return np.concatenate(found_rows), np.concatenate(found_children), row_owners
 
-    def digest(self, place: int) -> bytes:
+    def content(self, place: int) -> bytes:
         """Equal for tasks that have the same rows, wherever those stand."""
         rows, children, _ = self.fetch(np.array([place]))
         columns = [rows[key] for key in rows.dtype.names or () if key != "line"]
-        return hashlib.sha256(b"".join(own.tobytes() for own in (*columns, children))).digest()
+        return b"".join(own.tobytes() for own in (*columns, children))
 
 
 def places_of(runs: Array, tasks: Array) -> Array:
