@@ -28,6 +28,7 @@ from ._debugger.schedule.result import (
 from ._debugger.verdict.baseline import write_baseline as write_baseline
 from ._debugger.verdict.entries import (
     Overlap as Overlap,
+    Race as Race,
     Remark as Remark,
     Side as Side,
     Unknown as Unknown,

@@ -7,7 +7,7 @@ import operand_model
 import pytest
 from helpers import needs_shared, run_command
 from operand_model import Function, Op, Task, Tensor
-from synthetic import host_record
+from synthetic import Run, host_record
 
 import tilecodec as tc
 
@@ -114,3 +114,16 @@ def test_a_pipe_cannot_be_read_again_for_shared_arguments(tmp_path):
     [log] = run.glob("*.log")
     done = run_command("check", "-", run / "output", input=log.read_bytes())
     assert done.returncode == 3
+
+
+def test_a_twin_covers_only_the_tasks_that_the_cache_had(tmp_path):
+    [log] = cached_run(tmp_path, 16, (0x5500000, 0x7700000)).glob("*.log")
+    later = Run()
+    later.launch({0: 1}, first_task=1)
+    later.function(key=5)
+    later.submit()
+    stitched = "".join(later.records[1:])
+    before, end, _ = log.read_text().rpartition(host_record("end control flow."))
+    log.write_text(before + stitched + end)
+    result = tc.check(tmp_path)
+    assert [(own.launch, own.task, own.reason) for own in result.unknown] == [(1, 1, "no_operands")]

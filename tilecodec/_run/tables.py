@@ -53,12 +53,12 @@ def _with_operands(batch: Batch, tables: Tables) -> Batch:
 class _StreamOperands:
     """Pairs one stream's launches, enters them in the ledger, and chooses their operands."""
 
-    def __init__(self, reader: TableReader, stream: int, ledger: Ledger) -> None:
+    def __init__(self, reader: TableReader, inputs: Inputs, stream: int, ledger: Ledger) -> None:
         from tilecodec._run.group import LoggedGroups
 
         assert reader.folders
         evidence = Selection(reader.evidence)
-        self.groups = LoggedGroups(reader.inputs, stream, evidence, reader.folders)
+        self.groups = LoggedGroups(inputs, stream, evidence, reader.folders)
         self.notes: dict[str, None] = {}
         self._wanted = Selection(OPERAND_TABLES, (), **reader.selection.wanted)
         self._has_operands = "operands" in reader.evidence
@@ -102,9 +102,11 @@ class TableReader:
         options = threads, self._strict, chunk_size, progress
         return Decoder(self.inputs, self.selection, *options, evidence=self.evidence)
 
-    def _follow(self, stream: int, batches: Iterable[Decoded], ledger: Ledger) -> Iterator[Decoded]:
+    def _follow(
+        self, inputs: Inputs, stream: int, batches: Iterable[Decoded], ledger: Ledger
+    ) -> Iterator[Decoded]:
         """One stream's batches, and between them some that have only operands."""
-        operands = _StreamOperands(self, stream, ledger) if self.folders else None
+        operands = _StreamOperands(self, inputs, stream, ledger) if self.folders else None
         for decoded in batches:
             ledger.enter_launches(stream, launches_in(decoded.closed_launches))
             yield decoded
@@ -127,7 +129,7 @@ class TableReader:
     def batches(self, decoder: Decoder) -> Iterator[Batch]:
         ledger = Ledger()
         for stream, batches in decoder.streams():
-            for decoded in self._follow(stream, batches, ledger):
+            for decoded in self._follow(self.inputs, stream, batches, ledger):
                 yield decoded.batch
         decoder.require_records()
         loss, examples = self._loss(ledger)
@@ -141,7 +143,7 @@ class TableReader:
             own = whole.of_stream(stream)
             ledger.enter_launches(stream, launches_in(own.closed_launches))
             if self.folders:
-                operands = _StreamOperands(self, stream, ledger)
+                operands = _StreamOperands(self, self.inputs, stream, ledger)
                 chosen += operands.of(operands.groups.add(own, own.evidence))
                 chosen += operands.of(operands.groups.finish())
                 notes |= operands.notes
@@ -159,7 +161,7 @@ class TableReader:
         self, work: StreamWork[T], inputs: Inputs, stream: int, batches: Iterator[Decoded]
     ) -> tuple[T, Ledger]:
         ledger = Ledger()
-        return work(inputs, stream, self._follow(stream, batches, ledger)), ledger
+        return work(inputs, stream, self._follow(inputs, stream, batches, ledger)), ledger
 
     def summary(
         self, decoder: Decoder, work: StreamWork[Summary], scheduler: str | None

@@ -7,7 +7,7 @@ stitched. Any other is unknown, also where nothing has found out why.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -145,7 +145,9 @@ class Accounts:
             self.of[launch].uses[address] = max(most, size), is_written or bool(write)
 
 
-def unexplained(accounts: Iterable[Account], result: CheckResult) -> Iterator[Unknown]:
+def unexplained(
+    accounts: Iterable[Account], is_covered: Callable[[int, int, int], bool], result: CheckResult
+) -> Iterator[Unknown]:
     """For all that is not settled, unless the result says why already."""
     stops = (own for own in result.faults if own.kind in ("cycle", "launch_failed"))
     explained = {(own.stream, own.launch, own.task) for own in stops}
@@ -154,7 +156,8 @@ def unexplained(accounts: Iterable[Account], result: CheckResult) -> Iterator[Un
         logged, place = account.logged, account.place
         if (*place, -1) in explained or logged.launch < 0:  # whose start counts as lost
             continue
-        left = [task for task in account.named - account.judged if (*place, task) not in explained]
+        unjudged = (task for task in account.named - account.judged if not is_covered(*place, task))
+        left = [task for task in unjudged if (*place, task) not in explained]
         if left:
             yield unknown_at((*place, -1), "not_judged", ranges("task", left))
         elif logged.announced and not account.named:

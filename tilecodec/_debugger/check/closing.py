@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from tilecodec._debugger.check.accounts import Account, unexplained
 from tilecodec._debugger.check.groups import Checked
 from tilecodec._debugger.check.launch_faults import add_launcher_errors
-from tilecodec._debugger.check.twins import find_twins, shared_buffers, without_repeats
+from tilecodec._debugger.check.twins import (
+    Twins,
+    find_twins,
+    is_covered,
+    shared_buffers,
+    without_repeats,
+)
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown
 from tilecodec._debugger.verdict.result import CheckResult, Coverage, with_races
 from tilecodec._debugger.verdict.unknowns import unknown_at
@@ -76,7 +83,7 @@ def _unknown_for(gap: Gap) -> Unknown:
 
 
 def _sharing_calls(
-    accounts: Iterable[Account], twins: Mapping[tuple[int, int], list[Account]], total: CheckResult
+    accounts: Iterable[Account], twins: Twins, total: CheckResult
 ) -> dict[tuple[int, int], list[SharedBuffers]]:
     """For each launch that built the cache, the ways in which its calls share buffers."""
     found: dict[tuple[int, int], list[SharedBuffers]] = defaultdict(list)
@@ -130,8 +137,10 @@ def _cover_by_twins(
         own.place in twins and own.logged.cached_tasks > 0 for own in accounts
     )
     left = covered.tasks_without_operands
-    covered.tasks_without_operands = [own for own in left if (own.stream, own.launch) not in twins]
-    total.unknown += unexplained([own for own in accounts if own.place not in twins], total)
+    covered.tasks_without_operands = [
+        own for own in left if not is_covered(twins, own.stream, own.launch, own.task)
+    ]
+    total.unknown += unexplained(accounts, partial(is_covered, twins), total)
     return total
 
 

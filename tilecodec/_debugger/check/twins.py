@@ -13,8 +13,11 @@ from dataclasses import replace
 import numpy as np
 
 from tilecodec._debugger.check.accounts import Account
-from tilecodec._debugger.verdict.entries import Race, Remark
+from tilecodec._debugger.verdict.entries import Race, Remark, Unknown
 from tilecodec._debugger.verdict.result import CheckResult, with_races
+
+#: By the stream and the launch of each that has one. Several if nothing tells which it is.
+Twins = Mapping[tuple[int, int], list[Account]]
 
 #: A twin settles these. The others are of how the launch itself ran, or of its own log.
 _OF_STITCHING = (
@@ -86,7 +89,6 @@ class _Stitched:
                 yield host
 
     def twins_of(self, account: Account) -> list[Account]:
-        """Several if nothing tells which it is."""
         logged = account.logged
         if logged.cached_tasks > 0:
             found = list(self._replayed_by(account))
@@ -99,8 +101,7 @@ class _Stitched:
         return list(self._stitched_as(account)) if is_stitched_again else []
 
 
-def find_twins(accounts: Sequence[Account]) -> dict[tuple[int, int], list[Account]]:
-    """By the stream and the launch of each that has one."""
+def find_twins(accounts: Sequence[Account]) -> Twins:
     later = [own for own in accounts if own.logged.cached_tasks > 0 or own.logged.is_on_device]
     stitched = _Stitched(accounts if later else [])
     return {own.place: found for own in later if (found := stitched.twins_of(own))}
@@ -111,9 +112,19 @@ def _subject(race: Race) -> Hashable:
     return race.task, race.second_task, race.first.func, race.second.func, race.hazard
 
 
-def without_repeats(
-    result: CheckResult, twins: Mapping[tuple[int, int], list[Account]]
-) -> CheckResult:
+def is_covered(twins: Twins, stream: int, launch: int, task: int) -> bool:
+    """A launch can replay its first tasks, and stitch the others itself."""
+    return any(task in twin.named for twin in twins.get((stream, launch), ()))
+
+
+def _is_settled(unknown: Unknown, twins: Twins) -> bool:
+    if unknown.reason == "cached" and unknown.task < 0:
+        return (unknown.stream, unknown.launch) in twins
+    place = unknown.stream, unknown.launch, unknown.task
+    return unknown.reason in _OF_STITCHING and is_covered(twins, *place)
+
+
+def without_repeats(result: CheckResult, twins: Twins) -> CheckResult:
     """Takes out what the twins of these launches settle, or list already."""
     entries: list[Race | Remark] = [
         *result.races,
@@ -126,11 +137,7 @@ def without_repeats(
         for own, subject in zip(entries, subjects, strict=True)
         if any((twin.place, subject) in listed for twin in twins.get((own.stream, own.launch), ()))
     }
-    unknown = [
-        own
-        for own in result.unknown
-        if (own.stream, own.launch) not in twins or own.reason not in _OF_STITCHING
-    ]
+    unknown = [own for own in result.unknown if not _is_settled(own, twins)]
     faults = [own for own in result.faults if id(own) not in repeats]
     left = with_races(result, [own for own in result.races if id(own) not in repeats])
     return replace(left, unknown=unknown, faults=faults)
