@@ -11,7 +11,8 @@ _TELLING = re.compile(
 )
 # Whole records about the runtime's own memory and threads.
 _USELESS = re.compile(
-    rb"\[(DEBUG|INFO).*\[(slab_ws_allocator\.h|dev_workspace\.(cpp|h)|aicore_hal\.h):\d+\].*\S.*\n"
+    rb"\[(DEBUG|INFO).*\[(slab_ws_allocator\.h|dev_workspace\.(cpp|h)|aicore_hal\.h):\d+\]"
+    rb"(?!.*get (in|out)cast).*\n"
 )
 KINDS = ("delete", "repeat", "cut", "delete range", "repeat range", "cut range", "head", "tail")
 

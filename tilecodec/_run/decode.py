@@ -8,7 +8,7 @@ from functools import partial
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
 from tilecodec._run.slot_names import Slots, slot_numbers
-from tilecodec._run.tables import TableReader
+from tilecodec._run.table_reader import TableReader
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.discovery import Paths, find_inputs
 from tilecodec._trace.rows import Numbers, Selection

@@ -46,7 +46,7 @@ class _FolderFiles:
 
     def __init__(self, folder: RunFolder, named: Mapping[str, Any]) -> None:
         self.folder, self._contents = folder, dict(named)
-        self._problems: dict[str, str] = {}
+        self._named, self._problems = set(named), dict[str, str]()
 
     def _read(self, name: str) -> Any:
         if name not in self._contents and name in self.folder.files:
@@ -96,6 +96,19 @@ class Dumps(_FolderFiles):
     @property
     def operand_file(self) -> OperandFile | None:
         found: OperandFile | None = self._read(OPERAND_FILE)
+        return found
+
+    def places(self) -> set[int]:
+        """Of all their tasks. A file that an option names is not of this folder."""
+        files = self.operand_file, None if TOPO in self._named else self.topo
+        return {place for file in files if file for place in file.rows.places.tolist()}
+
+    def unreadable(self) -> dict[str, str]:
+        """By file, why it cannot be read. One that is empty hides nothing."""
+        found = {}
+        for name in (TOPO, OPERAND_FILE):
+            if (problem := self.problem_with(name)) and (file := self.folder.files[name]).size:
+                found[file.name] = problem.removeprefix(f"{file.name}: ")
         return found
 
     def content(self, place: int) -> tuple[bytes, ...]:

@@ -18,9 +18,9 @@ from tilecodec._run.side_files.topo import Topology, functions_in
 from tilecodec._run.vetting import vet
 from tilecodec._trace import keys
 from tilecodec._trace.batch import Decoded
+from tilecodec._trace.cutter import LaunchRows, PartCutter
 from tilecodec._trace.inputs import Inputs, RunFolder
-from tilecodec._trace.launches import LoggedLaunch
-from tilecodec._trace.parts import LaunchRows, PartCutter
+from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec._trace.rows import Numbers, Selection, Tables, concatenate, empty_table
 from tilecodec._trace.table import TraceTable
 

@@ -14,7 +14,7 @@ from tilecodec._run.folders import Dumps, Folders, KernelFiles
 from tilecodec._run.pairing import Pairing
 from tilecodec._run.side_files.topo import TopoFile, Topology
 from tilecodec._trace.inputs import COMPILED_GRAPHS, RunFolder
-from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec.programs import Function, ImageInfo, Program
 from tilecodec.tables._desc import TableDesc, sized
 

@@ -27,7 +27,7 @@ from tilecodec._trace.inputs import (
     RunFolder,
     Stream,
 )
-from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec._trace.loss import LossExample, wide_gaps_in
 from tilecodec._trace.task_rows import TaskRows
 
@@ -75,6 +75,9 @@ class Ledger:
 
     #: Those that have a launch.
     streams: set[int] = field(default_factory=set)
+    #: By folder: the places in its dumps, and those files that cannot be read. This spares reading
+    #: them again at the end.
+    dumped: dict[str, tuple[set[int], dict[str, str]]] = field(default_factory=dict)
     #: By folder, the places in its dumps of which a log has the whole task.
     logged: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     #: By folder and run: how a launch contradicts it, and whether it has that launch's functions.
@@ -85,7 +88,9 @@ class Ledger:
             self.streams.add(stream)
 
     def enter_dumps(self, group: LaunchGroup) -> None:
-        runs = {}
+        runs, dumps = {}, next(iter(group.launches.values())).dumps
+        if dumps.folder.name not in self.dumped:
+            self.dumped[dumps.folder.name] = dumps.places(), dumps.unreadable()
         for number, launch in group.launches.items():
             logged, pairing = launch.logged, launch.pairing
             if launch.dump_disagreement:
@@ -99,10 +104,11 @@ class Ledger:
             is_whole &= ~tasks.having(wide_gaps_in(tasks.rows["losses"]))
             own_runs = np.array([runs.get(own, -1) for own in tasks.launch.tolist()], np.int64)
             places = keys.joined(own_runs, tasks.task)[is_whole & (own_runs >= 0)]
-            self.logged[pairing.folder.name].update(places.tolist())
+            self.logged[dumps.folder.name].update(places.tolist())
 
     def add(self, other: Ledger) -> None:
         self.streams |= other.streams
+        self.dumped |= other.dumped
         self.disputes = other.disputes | self.disputes
         for name, places in other.logged.items():
             self.logged[name] |= places
@@ -130,13 +136,11 @@ class Ledger:
         counted = {folder: set(self.logged.get(folder.name, ())) for folder in alike}
         for folder in sorted(alike, key=lambda own: -len(counted[own])):
             dumps = folders.dumps(folder)
-            problems = {name: dumps.problem_with(name) for name in (TOPO, OPERAND_FILE)}
-            for name, problem in problems.items():
-                if problem and folder.files[name].size:  # an empty one hides nothing
-                    file = folder.files[name].name
-                    yield Gap("unread_files", file, problem.removeprefix(f"{file}: "))
-            files = [dumps.operand_file, None if TOPO in folders.overrides else dumps.topo]
-            dumped = {place for file in files if file for place in file.rows.places.tolist()}
+            dumped, unreadable = self.dumped.get(folder.name) or (
+                dumps.places(),
+                dumps.unreadable(),
+            )
+            yield from (Gap("unread_files", *problem) for problem in unreadable.items())
             left = dumped - counted[folder]
             for other in alike:
                 copied, theirs = left & counted[other], partial(folders.dumps, other)

@@ -16,9 +16,9 @@ from tilecodec._run.folders import NO_FOLDER, DumpIndex, Folders
 from tilecodec._run.side_files.agreement import whole_tasks
 from tilecodec._run.side_files.topo import checksums_of
 from tilecodec._trace import keys
+from tilecodec._trace.cutter import LaunchRows
 from tilecodec._trace.inputs import TOPO, RunFolder, Stream, nearness
-from tilecodec._trace.launches import LoggedLaunch
-from tilecodec._trace.parts import LaunchRows
+from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec._trace.task_rows import TaskRows
 
 _RUNS_TRIED = 8

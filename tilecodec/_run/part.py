@@ -13,8 +13,8 @@ from tilecodec._run.launch import Launch
 from tilecodec._run.side_files.task_file import places_of
 from tilecodec._run.side_files.topo import NO_TOPOLOGY, Topology, functions_in
 from tilecodec._trace import keys
+from tilecodec._trace.cutter import split_at_task
 from tilecodec._trace.function_names import FunctionNames
-from tilecodec._trace.parts import split_at_task
 from tilecodec._trace.rows import Tables, concatenate
 from tilecodec._trace.table import TraceTable
 from tilecodec._trace.task_rows import TaskRows

@@ -16,7 +16,7 @@ from tilecodec._run.group import LaunchGroup, LoggedGroups
 from tilecodec._run.launch import LaunchFiles, fullest_program
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
 from tilecodec._run.slot_names import Slots, slot_numbers
-from tilecodec._run.tables import TableReader
+from tilecodec._run.table_reader import TableReader
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.decoder import Progress

@@ -17,10 +17,10 @@ from tilecodec._run.pairing import Pairing, kernel_folders
 from tilecodec._run.part import in_pieces
 from tilecodec._run.side_files.agreement import program_disagreement, topo_disagreements
 from tilecodec._trace import keys
+from tilecodec._trace.cutter import LaunchRows
 from tilecodec._trace.inputs import PROGRAM_IMAGE, PROGRAM_TEXT, SLOT_MAPPING, TOPO, RunFolder
-from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec._trace.loss import gaps_in
-from tilecodec._trace.parts import LaunchRows
 from tilecodec._trace.rows import Tables
 from tilecodec._trace.table import positions
 from tilecodec.programs import Program

@@ -15,7 +15,7 @@ from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.collector import COUNTS
 from tilecodec._trace.error_records import ROUTINE_CODES, code_name
 from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs
-from tilecodec._trace.launches import ADVICE, launches_in
+from tilecodec._trace.logged_launch import ADVICE, launches_in
 from tilecodec._trace.loss import LOSS_MEANINGS, LossExample
 from tilecodec._trace.results import Answer
 from tilecodec._trace.table import TraceTable

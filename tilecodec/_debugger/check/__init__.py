@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 
 from tilecodec._debugger.check.closing import close
-from tilecodec._debugger.check.groups import CHECK_TABLES, Checked, check_group
+from tilecodec._debugger.check.judging import CHECK_TABLES, Checked, check_group
 from tilecodec._debugger.verdict.baseline import read_baseline
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.tolerated import without_tolerated

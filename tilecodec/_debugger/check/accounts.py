@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,7 +23,7 @@ from tilecodec._run.operands.memory import Operands
 from tilecodec._run.part import Part
 from tilecodec._text import ranges
 from tilecodec._trace import keys
-from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.logged_launch import LoggedLaunch
 
 _BUCKETS = 64
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
@@ -30,7 +31,7 @@ _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9],
 _NAMING_TASKS = ("tasks", "device_tasks", "lanes", "executions")
 
 
-@dataclass
+@dataclass(slots=True)
 class Account:
     """One launch. `sizes` has each task's number of operations, where the log gives it."""
 
@@ -49,13 +50,17 @@ class Account:
     uses: dict[int, tuple[int, bool]] = field(default_factory=dict)
 
     @property
+    def slots(self) -> tuple[int, ...]:
+        return tuple(slot for slot, _ in self.arguments)
+
+    @property
     def place(self) -> tuple[int, int]:
         return self.stream, self.logged.launch
 
 
 def _slim(logged: LoggedLaunch) -> LoggedLaunch:
     """An account lasts as long as the check."""
-    slim = LoggedLaunch(**vars(logged))
+    slim = copy(logged)
     slim.names, slim.program_text, slim.first_fills = {}, None, ()
     return slim
 

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from tilecodec._debugger.check.accounts import Account, unexplained
-from tilecodec._debugger.check.groups import Checked
+from tilecodec._debugger.check.judging import Checked
 from tilecodec._debugger.check.launch_faults import add_launcher_errors
 from tilecodec._debugger.check.twins import (
     Twins,
@@ -97,8 +97,6 @@ def _sharing_calls(
             continue
         [(builder, shared)] = ways.items()
         found[builder].append(shared)
-        message = "some arguments are one buffer in a later call, and were judged as one"
-        total.notes.append(Remark(*builder, -1, -1, -1, "shared_arguments", message))
     return found
 
 
@@ -106,18 +104,20 @@ def _judge_sharing(
     run: Run, ways: Mapping[tuple[int, int], list[SharedBuffers]], judge: Judge, total: CheckResult
 ) -> None:
     """Those launches have gone by, so their logs are read again."""
-    if not all(source.repeatable for source in run.inputs.sources):
-        total.unknown += (unknown_at((*place, -1), "shared_arguments") for place in ways)
-        return
+    left, known = dict(ways), set(map(_identity, total.races))
     streams, launches = zip(*ways, strict=True)
-    known = {_identity(race) for race in total.races}
-    for group in run.logged_groups(stream=streams, launch=launches):
+    is_repeatable = all(source.repeatable for source in run.inputs.sources)
+    for group in run.logged_groups(stream=streams, launch=launches) if is_repeatable else ():
         for launch in group.split():
-            for shared in ways.get((launch.stream, launch.logged_launches[0].launch), ()):
+            for shared in left.pop((launch.stream, launch.logged_launches[0].launch), ()):
                 found = judge(launch, shared).result
                 new = [race for race in found.races if _identity(race) not in known]
                 known.update(map(_identity, new))
                 _add(total, with_races(CheckResult(unknown=found.unknown), new))
+                message = "some arguments are one buffer in a later call, and were judged as one"
+                place = launch.stream, launch.logged_launches[0].launch, -1, -1, -1
+                total.notes.append(Remark(*place, "shared_arguments", message))
+    total.unknown += (unknown_at((*place, -1), "shared_arguments") for place in left)
 
 
 def _identity(race: Race) -> Hashable:
@@ -133,9 +133,8 @@ def _cover_by_twins(
         _judge_sharing(run, ways, judge, total)
     total = without_repeats(total, twins)
     covered = total.coverage
-    covered.replayed_launches = sum(
-        own.place in twins and own.logged.cached_tasks > 0 for own in accounts
-    )
+    replays = (own for own in accounts if own.logged.cached_tasks > 0)
+    covered.replayed_launches = sum(own.place in twins for own in replays)
     left = covered.tasks_without_operands
     covered.tasks_without_operands = [
         own for own in left if not is_covered(twins, own.stream, own.launch, own.task)
@@ -150,6 +149,23 @@ def _left_unjudged(coverage: Coverage) -> Iterator[str]:
         yield f"the operands of {plural(count, 'task')}"
     if count := coverage.tasks_by_address - coverage.tasks_with_workspace:
         yield f"the reuse of workspace in {plural(count, 'task')}"
+
+
+def _in_order(run: Run, total: CheckResult) -> CheckResult:
+    """With each entry once, whatever the parts were."""
+    total.coverage.not_covered = tuple(_left_unjudged(total.coverage))
+    # Rows whose task is not known can be in several parts of a launch.
+    unknown: dict[Hashable, Unknown] = {}
+    for own in sorted(total.unknown, key=lambda own: own.reason):
+        place = own.stream, own.launch, own.task
+        unknown.setdefault((place, own.reason, own.message * (place == _NOWHERE)), own)
+    total.unknown = list(unknown.values())
+    for name in _LISTS:
+        getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
+    total.faults, total.notes = _merged(total.faults), _merged(total.notes)
+    last_used = max((own.stream for name in _LISTS for own in getattr(total, name)), default=0)
+    total.streams = run.all_streams[: max(len(run.streams), last_used + 1)]
+    return total
 
 
 def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
@@ -167,20 +183,6 @@ def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
     total.unknown += (unknown_at(_NOWHERE, "same_hash", own) for own in hash_clashes(run.inputs))
     add_launcher_errors(run, total)
     if not (total.coverage.operands or total.unknown or total.faults):
-        total.unknown.append(
-            unknown_at((0, -1, -1), "nothing_judged" if total.coverage.launches else "no_launch")
-        )
-
-    total.coverage.not_covered = tuple(_left_unjudged(total.coverage))
-    # Rows whose task is not known can be in several parts of a launch.
-    unknown: dict[Hashable, Unknown] = {}
-    for own in sorted(total.unknown, key=lambda own: own.reason):
-        place = own.stream, own.launch, own.task
-        unknown.setdefault((place, own.reason, own.message * (place == _NOWHERE)), own)
-    total.unknown = list(unknown.values())
-    for name in _LISTS:
-        getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
-    total.faults, total.notes = _merged(total.faults), _merged(total.notes)
-    last_used = max((own.stream for name in _LISTS for own in getattr(total, name)), default=0)
-    total.streams = run.all_streams[: max(len(run.streams), last_used + 1)]
-    return total
+        reason = "nothing_judged" if total.coverage.launches else "no_launch"
+        total.unknown.append(unknown_at((0, -1, -1), reason))
+    return _in_order(run, total)

@@ -27,21 +27,19 @@ _OF_STITCHING = (
 )
 
 
-def _sizes_of(account: Account) -> tuple[int, ...] | None:
-    """Each task's number of operations, or -1."""
+def _sizes_of(account: Account) -> tuple[int, ...]:
+    """Each task's number of operations, or -1. Empty if the log does not name all the tasks."""
     n_cached, n_named = account.logged.cached_tasks, len(account.named)
     # The number in one record must not set the size of anything.
     if n_cached > n_named:
-        return None
-    return tuple(
-        account.sizes.get(task, -1) for task in range(n_cached if n_cached > 0 else n_named)
-    )
+        return ()
+    n_tasks = n_cached if n_cached > 0 else n_named
+    return tuple(account.sizes.get(task, -1) for task in range(n_tasks))
 
 
 def _are_of_one_call(stitched: Account, later: Account, is_exact: bool) -> bool:
     """A log that was renamed has no pid of the host, so there all else must be known to agree."""
-    slots = [[slot for slot, _ in own.arguments] for own in (stitched, later)]
-    if all(slots) and slots[0] != slots[1]:
+    if stitched.slots and later.slots and stitched.slots != later.slots:
         return False
     first, second = stitched.logged, later.logged
     if first.process is not None and first.process == second.process:
@@ -57,25 +55,22 @@ class _Stitched:
         self._by_place = {account.place: account for account in accounts}
         self._by_sizes: dict[tuple[int, ...], list[Account]] = defaultdict(list)
         self._by_checksum: dict[int, list[Account]] = defaultdict(list)
+        self._replayed: dict[Hashable, list[Account]] = {}
         seen = set()
         for account in accounts:
             logged, sizes = account.logged, _sizes_of(account)
             if not logged.has_functions or logged.first_task or logged.cached_tasks > 0:
                 continue
-            kind = (
-                logged.process,
-                logged.is_on_device,
-                account.checksum,
-                np.asarray(account.box_sums).tobytes(),
-            )
+            content = account.checksum, np.asarray(account.box_sums).tobytes(), account.slots, sizes
+            kind = logged.process, logged.is_on_device, content
             if kind not in seen:
                 seen.add(kind)
-                self._by_sizes[sizes or ()].append(account)
+                self._by_sizes[sizes].append(account)
                 if not logged.is_on_device:
                     self._by_checksum[account.checksum].append(account)
 
     def _replayed_by(self, replay: Account) -> Iterator[Account]:
-        sizes = _sizes_of(replay) or ()
+        sizes = _sizes_of(replay)
         for own, accounts in self._by_sizes.items():
             pairs = list(zip(own, sizes, strict=False))
             if sizes and len(own) == len(sizes) and all(a == b or -1 in (a, b) for a, b in pairs):
@@ -91,7 +86,10 @@ class _Stitched:
     def twins_of(self, account: Account) -> list[Account]:
         logged = account.logged
         if logged.cached_tasks > 0:
-            found = list(self._replayed_by(account))
+            kind = logged.process, logged.pid, account.slots, _sizes_of(account)
+            if kind not in self._replayed:
+                self._replayed[kind] = list(self._replayed_by(account))
+            found = self._replayed[kind]
             # The host emulates a launch right after it has built its cache.
             before = self._by_place.get((account.stream, logged.launch - 1))
             if before and any(own.checksum == before.checksum for own in found):

@@ -15,7 +15,7 @@ from tilecodec._debugger.evidence.outcomes import ErrorGroups, Outcome, failure_
 from tilecodec._errors import first_few
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run
-from tilecodec._trace.parts import split_at_task
+from tilecodec._trace.cutter import split_at_task
 from tilecodec._trace.results import Location
 from tilecodec._trace.rows import Tables
 

@@ -32,8 +32,10 @@ def can_be_searched(part: Part) -> Array:
     """For each task, whether a pair that is found in it is real."""
     functions = part.rows["functions"]
     # Lost records cannot have taken an edge from dyn_topo.txt, nor from graphs that are whole.
-    has_witness = part.having(part.topo.ops) | ~part.having(functions.take(~part.has_whole_graph))
-    has_all_edges = ~has_gaps(part) | (has_witness & ~has_gaps(part, only_wide=True))
+    has_other_record = part.having(part.topo.ops) | ~part.having(
+        functions.take(~part.has_whole_graph)
+    )
+    has_all_edges = ~has_gaps(part) | (has_other_record & ~has_gaps(part, only_wide=True))
     searched: Array = part.having(functions) & part.having(part.rows["tasks"]) & has_all_edges
     return searched
 

@@ -89,8 +89,8 @@ class Graphs:
         """dyn_topo.txt for the tasks that it has, and the log for the others."""
         rows, from_log = part.rows, ~part.having(part.topo.ops)
         wanted = {"edges": from_log, "static_edges": from_log}
-        is_second_witness = part.lacks_edge_records | has_gaps(part)
-        wanted["graph_edges"] = from_log & is_second_witness
+        needs_graph_edges = part.lacks_edge_records | has_gaps(part)
+        wanted["graph_edges"] = from_log & needs_graph_edges
         edges = [keys.edge_keys(part.topo.edges)]
         for name, of_task in wanted.items():
             edges.append(keys.edge_keys(rows[name].take(of_task[rows[name]["task_index"]])))

@@ -17,7 +17,7 @@ from tilecodec._trace import keys
 from tilecodec._trace.decoder import Decoder
 from tilecodec._trace.error_records import TIMEOUT_CODES, ErrorGroup, Nature, groups_in
 from tilecodec._trace.inputs import Inputs, Stream
-from tilecodec._trace.launches import LoggedLaunch
+from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec._trace.results import Location, location_of
 from tilecodec._trace.rows import Selection
 from tilecodec._trace.table import TraceTable

@@ -153,7 +153,7 @@ class CellSearch(NamedTuple):
 
 
 def _has_unconfirmed_gap(part: Part, found: list[tuple[int, UnorderedPair]]) -> Array:
-    """For each task. A look-up without its edge is the runtime's fault only if a second witness
+    """For each task. A look-up without its edge is the runtime's fault only if a second record
     lacks that edge too."""
     graphs = part.rows["graphs"]
     cut = graphs.take(~graphs["complete"] & ~part.having(part.topo.ops)[graphs["task_index"]])

@@ -10,7 +10,7 @@ from string import Template
 
 from tilecodec._debugger.check import open_for_check
 from tilecodec._debugger.check.closing import close
-from tilecodec._debugger.check.groups import Checked, check_group
+from tilecodec._debugger.check.judging import Checked, check_group
 from tilecodec._debugger.report.boxes import draw_boxes
 from tilecodec._debugger.report.neighbourhood import draw_neighbourhood
 from tilecodec._debugger.report.overview import draw_overview

@@ -10,7 +10,7 @@ from tilecodec._io.output import atomic_file
 from tilecodec._io.source import PathLike
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._trace.decoder import Progress
-from tilecodec._trace.launches import ADVICE
+from tilecodec._trace.logged_launch import ADVICE
 from tilecodec._trace.rows import Numbers
 
 _NO_EXECUTIONS = (

@@ -19,7 +19,7 @@ from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.cluster import StreamWork, map_streams
 from tilecodec._trace.decoder import Decoder, Progress
 from tilecodec._trace.inputs import OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT, TOPO, Inputs
-from tilecodec._trace.launches import launches_in
+from tilecodec._trace.logged_launch import launches_in
 from tilecodec._trace.loss import LossExample
 from tilecodec._trace.rows import Selection, Tables, concatenate
 from tilecodec._trace.schema import OPERAND_TABLES

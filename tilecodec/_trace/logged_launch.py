@@ -22,7 +22,7 @@ ADVICE = {
 }
 
 
-@dataclass
+@dataclass(slots=True)
 class LoggedLaunch:
     """What the merger knew when it closed a launch; the defaults are for rows outside any."""
 

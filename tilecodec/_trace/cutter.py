@@ -17,7 +17,7 @@ from tilecodec._arrays import Array
 from tilecodec._io.temporary import Spool
 from tilecodec._trace import keys
 from tilecodec._trace.batch import Decoded
-from tilecodec._trace.launches import LoggedLaunch, launches_in
+from tilecodec._trace.logged_launch import LoggedLaunch, launches_in
 from tilecodec._trace.rows import Numbers, Selection, Tables, concatenate, select, span, stacked
 from tilecodec._trace.schema import CHILDREN
 from tilecodec._trace.table import TraceTable, joined_position, positions
