@@ -28,7 +28,9 @@ _NEVER = 2**62
 def _split(rows: Tables, launches: Array, tasks: Array, starts: Array) -> tuple[Tables, Tables]:
     """The rows before these tasks, and the rest of their launches. A row without a task goes by
     its position, against that of the task's start."""
-    is_later, tasks, starts = {}, np.append(tasks, _NEVER), np.append(starts, _NEVER)
+    # The last entry is for any other launch.
+    tasks, starts = np.append(tasks, [_NEVER]), np.append(starts, [_NEVER])
+    is_later = {}
     for name, table in rows.items():
         if name not in CHILDREN and table.n_rows:
             firsts = np.flatnonzero(keys.starts_of_runs(table["launch"]))
@@ -50,7 +52,7 @@ def split_at_task(rows: Tables, launch: int, task: int) -> tuple[Tables, Tables]
     later = _launches_of(rows)
     later = later[later > launch]
     from_start = np.full(later.size, -1)
-    ends = np.append(launch, later), np.append(task, from_start), np.append(start, from_start)
+    ends = np.append([launch], later), np.append([task], from_start), np.append([start], from_start)
     return _split(rows, *ends)
 
 

@@ -130,9 +130,8 @@ class Accounts:
         part, rows = operands.part, operands.rows
         launches, launch_of = np.unique(part.launch, return_inverse=True)
         buckets = launch_of[rows["task_index"]] * _BUCKETS + rows["op"] % _BUCKETS
-        mixed = np.append(
-            np.uint64(0), _mixed(operands.axes["offset"], operands.axes["valid"]).cumsum()
-        )
+        of_axes = _mixed(operands.axes["offset"], operands.axes["valid"])
+        mixed = np.append(np.zeros(1, np.uint64), of_axes.cumsum())
         of_boxes = mixed[rows["first_axis"] + rows["rank"]] - mixed[rows["first_axis"]]
         weights = _mixed(of_boxes, rows["func"], part.task[rows["task_index"]])
         sums = np.bincount(buckets, weights, launches.size * _BUCKETS).reshape(-1, _BUCKETS)

@@ -163,8 +163,8 @@ def _records(own: Compared, other: Compared) -> Iterator[tuple[str, TraceTable]]
 
 def _current_function(functions: TraceTable, table: TraceTable) -> Array:
     last_begun = np.searchsorted(positions(functions), positions(table))
-    is_of_task = np.append(-1, functions["task"])[last_begun] == table["task"]
-    return np.where(is_of_task, np.append(-1, functions["func"])[last_begun], -1)
+    is_of_task = np.append([-1], functions["task"])[last_begun] == table["task"]
+    return np.where(is_of_task, np.append([-1], functions["func"])[last_begun], -1)
 
 
 def _events(side: Compared, mark: int, records: list[tuple[str, TraceTable]]) -> Events:

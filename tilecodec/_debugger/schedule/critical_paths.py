@@ -54,7 +54,8 @@ def _kinds_and_slots(part: Part, nodes: Array, sources: Array, targets: Array) -
     is_known = keys.contains(nodes, ends[0]) & keys.contains(nodes, ends[1])
     own = keys.joined(*(np.searchsorted(nodes, end[is_known]) for end in ends))
     rows = keys.look_up(own, np.flatnonzero(is_known), keys.joined(sources, targets))
-    kinds, slots = np.append(logged["kind"], 0)[rows], np.append(logged["stitch_slot"], -1)[rows]
+    kinds = np.append(logged["kind"], [0])[rows]
+    slots = np.append(logged["stitch_slot"], [-1])[rows]
     is_static = keys.instance_of(nodes[sources]) == keys.instance_of(nodes[targets])
     return keys.joined(np.where(is_static, EDGE_KINDS.index("static"), kinds), slots)
 

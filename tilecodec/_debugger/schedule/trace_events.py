@@ -48,7 +48,8 @@ class TraceEvents:
         order = np.argsort(sent["core"], kind="stable")
         for rows in np.split(order, np.flatnonzero(keys.starts_of_runs(sent["core"][order])))[1:]:
             track = stream, int(sent["core"][rows[0]])
-            busy = np.maximum.accumulate(np.append(self._busy_until.get(track, 0), finishes[rows]))
+            free_from = self._busy_until.get(track, 0)
+            busy = np.maximum.accumulate(np.append([free_from], finishes[rows]))
             starts[rows] = np.maximum(starts[rows], busy[:-1])
             self._busy_until[track] = int(busy[-1])
         return starts, np.maximum(finishes - starts, 0)
