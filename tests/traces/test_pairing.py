@@ -81,6 +81,7 @@ def test_several_launches_in_one_topo(copy_run):
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: f"Graph\n\n{text}\n,,,\n".encode("utf-8-sig"),
         lambda text: text.replace(",", ";").rstrip().encode(),
+        lambda text: re.sub(r"(?m)^(?=.)", "w0  | ", text).encode(),
         lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text).replace(",", ", ").encode(),
         lambda text: re.sub(r"\d{15,}", "1.2E+19", text).replace("\n", ",,\n").encode(),
         lambda text: "".join(
@@ -112,10 +113,10 @@ def each_row(change):
     return "".join(",".join(change(line.split(","))) + "\n" for line in TOPO.splitlines())
 
 
-def with_column(value, at=None):
+def with_column(value, at=None, name="note"):
     def change(row):
         at_end = len(row) if at is None else at
-        return [*row[:at_end], "note" if row[0] == "seqNo" else value, *row[at_end:]]
+        return [*row[:at_end], name if row[0] == "seqNo" else value, *row[at_end:]]
 
     return each_row(change)
 
@@ -126,13 +127,13 @@ def with_column(value, at=None):
         with_column("x"),
         with_column(""),
         with_column("0"),
-        with_column("7", at=0),
+        *(with_column("7", 0, name) for name in ("note", "", "row_id", "run 1", "备注")),
         each_row(lambda row: row[::-1]),
         each_row(lambda row: row[1:] + row[:1]),
         each_row(lambda row: [*row, ""][:12][::-1] + row[12:]),
         each_row(lambda row: [*[*row, ""][:12], "note" if row[0] == "seqNo" else "1", *row[12:]]),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_topo_with_moved_or_added_columns(text):
     found, true = (tc.read_topo(own.encode()) for own in (text, TOPO))

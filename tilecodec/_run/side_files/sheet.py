@@ -13,12 +13,12 @@ from tilecodec._arrays import Array
 from tilecodec._errors import Error, excerpt, naming
 from tilecodec._io.blocks import Readable
 from tilecodec._io.source import Source
-from tilecodec._io.text import text_blocks, tidy_blocks
+from tilecodec._io.text import COLOURS, text_blocks, tidy_blocks
 from tilecodec._native.formats import parse_side_file
 
 BLOCK_BYTES = 2 << 20
 _LONGEST_LINE = 64 << 20
-_OTHER_COLUMNS = rb"""(?:\b[a-z]{1,40}["']?[,;\t|] ?["']?){0,30}"""  # where they were reordered
+_LONGEST_HEADER = 1000
 
 
 def _whole_lines(content: Readable) -> Iterator[bytes]:
@@ -36,20 +36,36 @@ def _whole_lines(content: Readable) -> Iterator[bytes]:
     yield from filter(None, (bytes(waiting[:end]), bytes(waiting[end:])))
 
 
+def _header_in(text: bytes, column: str) -> bytes | None:
+    """The start of the line that names this column, without a prefix such as grep's. Other columns
+    can stand before it."""
+    if not (found := re.search(column.encode(), text, re.IGNORECASE)):
+        return None
+    start = text.rfind(b"\n", 0, found.start()) + 1
+    before = text[max(start, found.start() - _LONGEST_HEADER) : found.start()]
+    # The nearest delimiter after the name is the table's own; a launcher's prefix can have another.
+    after = re.match(rb"""["' ]*([,;\t|])""", text[found.end() : found.end() + 8])
+    delimiter = re.escape(after[1]) if after else rb"[,;\t|]"
+    others = re.search(rb"""(?:[\w\x80-\xff .#"'-]*%s)+[ "']*$""" % delimiter, before)
+    return (others[0].lstrip(b" ") if others else b"") + found[0]
+
+
 class Sheet:
     """`names` are those of the columns, in lower case, and `line` is where they stand."""
 
     def __init__(self, content: Readable, first_column: str) -> None:
-        anchor = re.compile(_OTHER_COLUMNS + first_column.encode(), re.IGNORECASE)
-        blocks = tidy_blocks(_whole_lines(content), anchor)
-        if (text := next(blocks, None)) is None:
+        lines = _whole_lines(content)
+        first = next(lines, b"")
+        anchor = _header_in(COLOURS.sub(b"", first), first_column)
+        blocks = tidy_blocks(chain([first], lines), re.compile(re.escape(anchor or b"")))
+        if not anchor or (text := next(blocks, None)) is None:
             raise Error(f"line 1: no header with the column {first_column}")
         body = text.lstrip(b"\n")
         self.line = len(text) - len(body) + 1
         first_row, _, rows = body.partition(b"\n")
         header = first_row.decode(errors="replace").lower()
         try:
-            self.delimiter = csv.Sniffer().sniff(header[:1000], ",;\t|").delimiter
+            self.delimiter = csv.Sniffer().sniff(header[:_LONGEST_HEADER], ",;\t|").delimiter
         except csv.Error as error:
             raise Error(f"line {self.line}: the header is not one of a table: {error}") from None
         self.names = [name.strip(" \t\r\"'") for name in header.split(self.delimiter)]
