@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -60,9 +59,7 @@ class Account:
 
 def _slim(logged: LoggedLaunch) -> LoggedLaunch:
     """An account lasts as long as the check."""
-    slim = copy(logged)
-    slim.names, slim.program_text, slim.first_fills = {}, None, ()
-    return slim
+    return replace(logged, names={}, program_text=None, first_fills=())
 
 
 def _mixed(*columns: Array) -> Array:

@@ -62,7 +62,7 @@ def _shared_by_lanes(roles: Roles, lanes: list[Lane]) -> _Shared:
     loops, iterations, workspaces, is_inferred = numbers.T
     rows = _shared_rows(all_rows, loops != 0, is_inferred != 0)
     columns = {key: all_rows[key] for key in ("task_index", "func")}
-    columns |= roles.box_columns() | roles.kind_columns()
+    columns |= roles.box_columns() | roles.kind_columns
     own = {key: column[rows] for key, column in columns.items()}
     tasks = {"launch": part.launch, "task": part.task, "loop": loops, "iteration": iterations}
     tasks |= {"workspace": workspaces, "is_complete": roles.operands.complete}

@@ -239,12 +239,13 @@ class Roles:
         anywhere |= self._rows["is_empty"] & self._rows["write"] & self.is_scatter
         return {**columns, "size": self._told.sizes, "bits": self._told.bits, "anywhere": anywhere}
 
+    @cached_property
     def kind_columns(self) -> dict[str, Array]:
         """The KIND_COLUMNS of each operand."""
         functions = self.operands.part.rows["functions"]
-        instances = keys.instance_keys(functions), keys.instance_of(self._rows["node"])
+        instances = keys.instance_keys(functions), keys.instance_of(self._operations["node"])
         return {
-            "key": keys.look_up(instances[0], functions["key"], instances[1]),
+            "key": keys.look_up(instances[0], functions["key"], instances[1])[self._operation_of],
             "position": self.positions,
             **{key: self._rows[key] for key in ("op", "write", "base")},
             "certain": self.access(certain=True),

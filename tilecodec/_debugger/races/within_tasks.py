@@ -78,7 +78,7 @@ class TaskJudge:
             self._rows["task_index"],
             self._rows["node"],
         )
-        columns, suspects = roles.kind_columns(), self._tasks_with(possible)
+        columns, suspects = roles.kind_columns, self._tasks_with(possible)
         kinds = keys.numbered_rows(owners, *(columns[key] for key in KIND_COLUMNS))
         accesses = columns["possible"], columns["certain"]
         places = owners, keys.instance_of(nodes), nodes, graph.merged(nodes)
