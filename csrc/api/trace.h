@@ -2,7 +2,8 @@
  *
  * A scanner turns any stretch of a log into a chunk of events. It needs nothing from the text
  * before, so many run at once. One merger per stream then takes the chunks in order, and adds
- * what depends on the past: launches, tasks, the slots of fills, and messages that span chunks. */
+ * what depends on the past: launches, tasks, the slots of fills, and messages that span chunks.
+ * It hands its rows over, so that any thread can copy them into columns. */
 #pragma once
 #include "rows.h"
 #include "table.h"
@@ -10,6 +11,7 @@
 typedef struct tc_chunk tc_chunk;
 typedef struct tc_scanner tc_scanner;
 typedef struct tc_merger tc_merger;
+typedef struct tc_handover tc_handover;
 
 tc_chunk *tc_chunk_new(void);
 void tc_chunk_free(tc_chunk *chunk);
@@ -36,6 +38,8 @@ enum { TC_PREFIX_BYTES = 200 };
 typedef struct {
     tc_vec text;
     int64_t loss[TC_LOSS_COUNT];
+    size_t waiting_bytes; /* of the rows that were not handed over */
+    bool has_paused;
     bool has_records; /* of PyPTO, useful or not */
     /* Two prefixes whose records take turns, as those of several ranks do; or empty. */
     char rivals[2][TC_PREFIX_BYTES];
@@ -73,17 +77,40 @@ tc_merged *tc_merger_output(tc_merger *merger);
 /* The rows of a table. The caller takes them away by setting the vector's size to 0. */
 tc_vec *tc_merger_rows(tc_merger *merger, size_t table);
 void tc_merger_begin_file(tc_merger *merger, int32_t file);
-tc_status tc_merger_add(tc_merger *merger, const tc_chunk *chunk);
+/* Pauses where a task or a launch has ended, once `enough_bytes` of rows are waiting. The next call
+ * must then have the same chunk. */
+tc_status tc_merger_add(tc_merger *merger, const tc_chunk *chunk, size_t enough_bytes);
 /* Counts a loss that the caller saw, at the end of the last chunk. */
 void tc_merger_lose(tc_merger *merger, tc_loss reason);
 /* Adds a row to `open_tasks` for each launch that is in a task. All other tasks have ended. */
 tc_status tc_merger_list_open_tasks(tc_merger *merger);
 tc_status tc_merger_finish(tc_merger *merger);
-/* Copy the cells or ops of the snapshots that the last add or finish produced, whose chunk must
- * still be there. `keep` has an entry for each of those snapshots. */
-void tc_merger_copy_cells(const tc_merger *merger, const bool *keep, const tc_cell_columns *out);
-void tc_merger_copy_ops(const tc_merger *merger, const bool *keep, const tc_op_columns *out);
-/* The same for the operands of task graphs. `keep` has an entry for each row of `operand_spans`. */
-void tc_merger_copy_operands(const tc_merger *merger, const bool *keep,
-                             const tc_operand_columns *out);
-void tc_merger_copy_axes(const tc_merger *merger, const bool *keep, const tc_axis_columns *out);
+/* Gives away all rows, and keeps the memory that `to` had. `counts` gets the rows of each table.
+ * The chunks that they came from must last until they are copied. */
+void tc_merger_hand_over(tc_merger *merger, tc_handover *to, int64_t *counts);
+
+enum { TC_MAX_FIELDS = 24 };
+
+typedef struct {
+    uint32_t offset, width;
+} tc_row_field;
+
+/* Where `count` rows of a table go. `block` has a column of `capacity` rows for each field in turn,
+ * and they are filled from row `first` on. So is `streams`, which starts zeroed. Unless it is NULL,
+ * `keep` has an entry for each row; for cells and ops, for each snapshot; and for operands and
+ * axes, for each row of `operand_spans`. */
+typedef struct {
+    size_t table;
+    const tc_row_field *fields;
+    size_t n_fields;
+    char *block;
+    int32_t *streams;
+    size_t capacity, first, count;
+    const bool *keep;
+} tc_target;
+
+tc_handover *tc_handover_new(void);
+void tc_handover_free(tc_handover *handover);
+tc_vec *tc_handover_rows(tc_handover *handover, size_t table);
+void tc_handover_copy(const tc_handover *handover, int32_t stream, const tc_target *targets,
+                      size_t n_targets);

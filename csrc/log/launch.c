@@ -85,6 +85,7 @@ static void enter_task(tc_launch *l, int32_t task, bool from_start, tc_place at)
     if (left_open || skipped || !from_start) miss_records(l, at, left_open, from_start ? -1 : task);
     if (l->last_task < 0) l->outline.first_task = task;
     l->task = l->last_task = task;
+    l->out->boundary = TC_MAX(l->out->boundary, TC_TASK_BOUNDARY);
     l->last_task_began = in_task(l, task, at);
     l->func = -1;
     l->submitted = l->may_skip_task = false;

@@ -1,5 +1,6 @@
 /* Takes a stream's chunks in order, joins what is left of long messages, and hands each event to
  * its launch. */
+#include "log/handover.h"
 #include "log/joining.h"
 #include "log/processes.h"
 #include "log/records.h"
@@ -11,20 +12,6 @@ typedef struct {
     tc_joining joining;
 } log_thread;
 
-/* Where the cells and ops of a snapshot are. */
-typedef struct {
-    const tc_cell_rows *rows;
-    size_t first_cell, n_cells, first_op, n_ops;
-    int32_t snapshot;
-} snapshot_source;
-
-/* Where the operands of a task graph are. */
-typedef struct {
-    const tc_chunk *chunk;
-    tc_graph_event graph;
-    int64_t first_ordinal;
-} operand_source;
-
 struct tc_merger {
     tc_output out;
     tc_processes processes;
@@ -32,9 +19,9 @@ struct tc_merger {
     tc_senders senders;
     tc_vec threads; /* log_thread */
     tc_map thread_numbers;
-    tc_chunk *joined; /* what the messages joined here hold */
-    tc_vec sources;   /* snapshot_source */
-    tc_vec operand_sources;
+    tc_sources sources;
+    int64_t in_chunks[TC_N_ALL_TABLES]; /* the rows of the sources */
+    size_t next_event;                  /* of a chunk in which it has paused */
     int64_t n_operands;
     int32_t file, n_snapshots, n_flat_snapshots;
     int64_t lines; /* in this file, before the current chunk */
@@ -42,7 +29,7 @@ struct tc_merger {
 
 tc_merger *tc_merger_new(bool one_process, bool with_first_fills) {
     tc_merger *m = calloc(1, sizeof *m);
-    if (!m || !(m->joined = tc_chunk_new())) {
+    if (!m || !(m->sources.joined = tc_chunk_new())) {
         free(m);
         return NULL;
     }
@@ -58,10 +45,8 @@ void tc_merger_free(tc_merger *m) {
     tc_close_launches(&m->processes);
     tc_output_free(&m->out);
     tc_vec_free(&m->threads);
-    tc_vec_free(&m->sources);
-    tc_vec_free(&m->operand_sources);
     tc_map_free(&m->thread_numbers);
-    tc_chunk_free(m->joined);
+    tc_sources_free(&m->sources);
     free(m);
 }
 
@@ -86,8 +71,10 @@ static void apply(tc_merger *m, const tc_chunk *chunk, tc_event *e) {
     if (e->kind == TC_SNAPSHOT) {
         tc_snapshots_row *row = &e->row.snapshots;
         row->snapshot = m->n_snapshots++;
-        TC_PUSH(&m->sources, snapshot_source, &chunk->cells, e->items.first,
+        TC_PUSH(&m->sources.snapshots, tc_snapshot_source, &chunk->cells, e->items.first,
                 (size_t)row->cells_seen, e->first_op, (size_t)row->ops_seen, row->snapshot);
+        m->in_chunks[TC_TABLE(cells)] += row->cells_seen;
+        m->in_chunks[TC_TABLE(ops)] += row->ops_seen;
     } else if (e->kind == TC_FLAT_SNAPSHOT) {
         e->row.flat_snapshots.flat_snapshot = m->n_flat_snapshots++;
     } else if (e->kind == TC_CACHE) {
@@ -96,8 +83,10 @@ static void apply(tc_merger *m, const tc_chunk *chunk, tc_event *e) {
     }
     tc_launch_apply(tc_launch_for(&m->processes, e), chunk, e);
     if (e->kind == TC_GRAPH && e->graph.n_operands) {
-        TC_PUSH(&m->operand_sources, operand_source, chunk, e->graph, m->n_operands);
+        TC_PUSH(&m->sources.operands, tc_operand_source, chunk, e->graph, m->n_operands);
         m->n_operands += e->graph.n_operands;
+        m->in_chunks[TC_TABLE(operands)] += e->graph.n_operands;
+        m->in_chunks[TC_TABLE(operand_axes)] += e->graph.n_axes;
     }
 }
 
@@ -106,7 +95,7 @@ static void parse_joined(tc_merger *m, const log_thread *t, tc_ending ending) {
     tc_cursor text = {j->text.data, j->text.data + j->text.size};
     const tc_record *record = tc_recognise(&m->index, text);
     if (!record) return;
-    tc_chunk *chunk = m->joined;
+    tc_chunk *chunk = m->sources.joined;
     chunk->events.size = 0;
     tc_parse_record(chunk, record, &(tc_message){.text = text, .thread = t->id, .ending = ending});
     for (size_t i = 0; i < TC_COUNT(chunk->events, tc_event) && !tc_chunk_failed(chunk); i++) {
@@ -167,22 +156,36 @@ static log_thread *thread_of(tc_merger *m, uint64_t id) {
     return TC_ITEMS(m->threads, log_thread) + number - 1;
 }
 
-static void begin_step(tc_merger *m) {
-    m->sources.size = m->operand_sources.size = 0;
-    tc_chunk_clear(m->joined);
+static size_t waiting_bytes(const tc_merger *m) {
+    enum { CELL = 20, OP = 21, OPERAND = 51, AXIS = 36 }; /* the bytes of their columns */
+    const int64_t *n = m->in_chunks;
+    size_t bytes = (size_t)(CELL * n[TC_TABLE(cells)] + OP * n[TC_TABLE(ops)] +
+                            OPERAND * n[TC_TABLE(operands)] + AXIS * n[TC_TABLE(operand_axes)]);
+    for (int table = 0; table < TC_N_TABLES; table++) bytes += m->out.rows[table].size;
+    return bytes + m->out.merged.text.size + m->sources.joined->text.size;
 }
 
-static tc_status end_step(const tc_merger *m) {
-    bool failed = tc_output_failed(&m->out) || tc_chunk_failed(m->joined) || m->threads.failed ||
-                  m->thread_numbers.failed || m->sources.failed || m->operand_sources.failed;
+/* A launch's end is the better place, because it spares a part of just a few tasks. */
+static bool should_pause(tc_merger *m, size_t enough_bytes) {
+    const tc_boundary boundary = m->out.boundary;
+    m->out.boundary = TC_NO_BOUNDARY;
+    return waiting_bytes(m) >= (boundary == TC_LAUNCH_BOUNDARY ? enough_bytes / 2 : enough_bytes);
+}
+
+static tc_status end_step(tc_merger *m) {
+    m->out.merged.waiting_bytes = waiting_bytes(m);
+    bool failed = tc_output_failed(&m->out) || tc_chunk_failed(m->sources.joined) ||
+                  m->threads.failed || m->thread_numbers.failed || m->sources.snapshots.failed ||
+                  m->sources.operands.failed;
     return failed ? TC_NO_MEMORY : TC_OK;
 }
 
-tc_status tc_merger_add(tc_merger *m, const tc_chunk *chunk) {
+tc_status tc_merger_add(tc_merger *m, const tc_chunk *chunk, size_t enough_bytes) {
     if (tc_chunk_failed(chunk)) return TC_NO_MEMORY;
-    begin_step(m);
+    const size_t n_events = TC_COUNT(chunk->events, tc_event);
     log_thread *t = NULL;
-    for (size_t i = 0; i < TC_COUNT(chunk->events, tc_event); i++) {
+    size_t i = m->next_event;
+    for (; i < n_events && !(TC_UNLIKELY(m->out.boundary) && should_pause(m, enough_bytes)); i++) {
         tc_event event = TC_ITEMS(chunk->events, tc_event)[i];
         event.place.file = m->file;
         event.place.line += m->lines + 1;
@@ -206,7 +209,9 @@ tc_status tc_merger_add(tc_merger *m, const tc_chunk *chunk) {
         if (event.role == TC_STITCHER) t->joining.total = 0;
         apply(m, chunk, &event);
     }
-    m->lines += chunk->lines;
+    m->out.merged.has_paused = i < n_events;
+    m->next_event = i < n_events ? i : 0;
+    m->lines += i < n_events ? 0 : chunk->lines;
     m->out.merged.has_records |= chunk->has_records;
     return end_step(m);
 }
@@ -217,82 +222,24 @@ tc_status tc_merger_list_open_tasks(tc_merger *m) {
 }
 
 tc_status tc_merger_finish(tc_merger *m) {
-    begin_step(m);
     for (size_t i = 0; i < TC_COUNT(m->threads, log_thread); i++)
         end_joining(m, TC_ITEMS(m->threads, log_thread) + i, TC_WHOLE);
     tc_close_launches(&m->processes);
     return end_step(m);
 }
 
-void tc_merger_copy_cells(const tc_merger *m, const bool *keep, const tc_cell_columns *out) {
-    for (size_t i = 0, at = 0; i < TC_COUNT(m->sources, snapshot_source); i++) {
-        snapshot_source source = TC_ITEMS(m->sources, snapshot_source)[i];
-        if (!keep[i] || source.n_cells == 0) continue;
-        memcpy(out->meta + at, TC_ITEMS(source.rows->metas, uint64_t) + source.first_cell,
-               source.n_cells * sizeof(uint64_t));
-        memcpy(out->cell + at, TC_ITEMS(source.rows->numbers, uint32_t) + source.first_cell,
-               source.n_cells * sizeof(uint32_t));
-        for (size_t k = 0; k < source.n_cells; k++) out->snapshot[at + k] = source.snapshot;
-        at += source.n_cells;
+void tc_merger_hand_over(tc_merger *m, tc_handover *to, int64_t *counts) {
+    const tc_handover spare = *to;
+    memcpy(counts, m->in_chunks, sizeof m->in_chunks);
+    memset(m->in_chunks, 0, sizeof m->in_chunks);
+    for (int table = 0; table < TC_N_TABLES; table++) {
+        counts[table] = (int64_t)(m->out.rows[table].size / tc_row_size((size_t)table));
+        to->rows[table] = m->out.rows[table];
+        m->out.rows[table] = spare.rows[table];
+        m->out.rows[table].size = 0;
     }
-}
-
-void tc_merger_copy_ops(const tc_merger *m, const bool *keep, const tc_op_columns *columns) {
-    const tc_op_columns out = *columns;
-    for (size_t i = 0, at = 0; i < TC_COUNT(m->sources, snapshot_source); i++) {
-        snapshot_source source = TC_ITEMS(m->sources, snapshot_source)[i];
-        if (!keep[i] || source.n_ops == 0) continue;
-        const tc_listed_op *ops = TC_ITEMS(source.rows->ops, tc_listed_op) + source.first_op;
-        size_t n = source.n_ops;
-        for (size_t k = 0; k < n; k++) out.snapshot[at + k] = source.snapshot;
-        for (size_t k = 0; k < n; k++) out.cell[at + k] = (int32_t)ops[k].cell;
-        for (size_t k = 0; k < n; k++)
-            ((uint8_t *)out.is_prev)[at + k] = ops[k].id >= TC_PREVIOUS_GROUP;
-        for (size_t k = 0; k < n; k++) out.func[at + k] = ops[k].id >> TC_OP_BITS & TC_MAX_FUNC;
-        for (size_t k = 0; k < n; k++) out.op[at + k] = ops[k].id & TC_MAX_OP;
-        at += n;
-    }
-}
-
-void tc_merger_copy_operands(const tc_merger *m, const bool *keep,
-                             const tc_operand_columns *columns) {
-    const tc_operand_columns out = *columns;
-    for (size_t i = 0, at = 0; i < TC_COUNT(m->operand_sources, operand_source); i++) {
-        const operand_source source = TC_ITEMS(m->operand_sources, operand_source)[i];
-        const tc_graphs_row graph = source.graph.row;
-        const tc_operand *own =
-            TC_ITEMS(source.chunk->operands, tc_operand) + source.graph.first_operand;
-        const size_t n = keep[i] ? source.graph.n_operands : 0;
-        for (size_t k = 0; k < n; k++) out.operand[at + k] = source.first_ordinal + (int64_t)k;
-        for (size_t k = 0; k < n; k++) out.launch[at + k] = graph.place.launch;
-        for (size_t k = 0; k < n; k++) out.task[at + k] = graph.place.task;
-        for (size_t k = 0; k < n; k++) out.func[at + k] = graph.func;
-        for (size_t k = 0; k < n; k++) out.size[at + k] = -1;
-        for (size_t k = 0; k < n; k++, at++) {
-            out.op[at] = own[k].op;
-            out.write[at] = own[k].write;
-            out.base[at] = own[k].base;
-            out.rank[at] = own[k].rank;
-            out.location[at] = own[k].location;
-            out.raw_tensor[at] = own[k].raw_tensor;
-        }
-    }
-}
-
-void tc_merger_copy_axes(const tc_merger *m, const bool *keep, const tc_axis_columns *columns) {
-    const tc_axis_columns out = *columns;
-    for (size_t i = 0, at = 0; i < TC_COUNT(m->operand_sources, operand_source); i++) {
-        const operand_source source = TC_ITEMS(m->operand_sources, operand_source)[i];
-        if (!keep[i] || !source.graph.n_axes) continue;
-        const tc_operand *own =
-            TC_ITEMS(source.chunk->operands, tc_operand) + source.graph.first_operand;
-        const tc_axis *axis = TC_ITEMS(source.chunk->axes, tc_axis) + source.graph.first_axis;
-        for (size_t k = 0; k < source.graph.n_operands; k++)
-            for (const tc_axis *end = axis + own[k].rank; axis < end; axis++, at++) {
-                out.operand[at] = source.first_ordinal + (int64_t)k;
-                out.offset[at] = axis->offset;
-                out.valid[at] = axis->valid;
-                out.raw[at] = axis->raw;
-            }
-    }
+    to->sources = m->sources;
+    m->sources = spare.sources;
+    m->sources.snapshots.size = m->sources.operands.size = 0;
+    tc_chunk_clear(m->sources.joined);
 }

@@ -1,13 +1,18 @@
 #include "log/output.h"
 
 #define AS_DESCRIPTION(name) {#name, sizeof(tc_##name##_row)},
+#define AS_NAME(name) {#name, 0},
 static const struct {
     const char *name;
     size_t row_size;
-} tables[] = {TC_TABLES(AS_DESCRIPTION)};
+} tables[] = {TC_TABLES(AS_DESCRIPTION) TC_CHUNK_TABLES(AS_NAME)};
 
 const char *tc_table_name(size_t table) {
-    return table < TC_N_TABLES ? tables[table].name : NULL;
+    return table < TC_N_ALL_TABLES ? tables[table].name : NULL;
+}
+
+size_t tc_row_size(size_t table) {
+    return tables[table].row_size;
 }
 
 void tc_add_row(tc_output *out, tc_table table, const void *row) {

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "log/tables.h"
 
+typedef enum { TC_NO_BOUNDARY, TC_TASK_BOUNDARY, TC_LAUNCH_BOUNDARY } tc_boundary;
+
 typedef struct {
     tc_merged merged;
     tc_vec rows[TC_N_TABLES];
@@ -13,12 +15,14 @@ typedef struct {
     tc_vec messages;        /* each text, after its size */
     bool has_example[TC_LOSS_COUNT];
     int32_t n_expression_tables;
-    bool failed; /* memory ran out anywhere in the merger */
+    tc_boundary boundary; /* that the last event crossed */
+    bool failed;          /* memory ran out anywhere in the merger */
 } tc_output;
 
 #define TC_ADD_ROW(out, table, ...)                                                                \
     TC_PUSH(&(out)->rows[TC_TABLE(table)], tc_##table##_row, __VA_ARGS__)
 
+size_t tc_row_size(size_t table);
 /* `row` is one of that table. */
 void tc_add_row(tc_output *out, tc_table table, const void *row);
 void tc_add_fill(tc_output *out, const tc_fills_row *fill);

@@ -48,6 +48,7 @@ static tc_launch *written_to_by(const tc_processes *p, uint64_t thread) {
 static void close_launch(tc_processes *p, tc_launch *launch) {
     tc_launch_close(launch);
     tc_add_row(p->out, TC_TABLE(closed_launches), &launch->outline);
+    p->out->boundary = TC_LAUNCH_BOUNDARY;
 }
 
 static void close_launches_before(tc_processes *p, uint64_t thread) {

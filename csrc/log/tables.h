@@ -11,11 +11,14 @@
     X(caches) X(device_tasks) X(lanes) X(returns) X(task_endings)                                  \
     X(operand_spans) X(texts) X(closed_launches) X(open_tasks) X(first_fills)
 // clang-format on
+/* These have no row struct. Their columns are copied straight from the chunks. */
+#define TC_CHUNK_TABLES(X) X(cells) X(ops) X(operands) X(operand_axes)
 
 #define TC_TABLE(name) TC_TABLE_##name
 
 #define TC_AS_NUMBER(name) TC_TABLE(name),
-typedef enum { TC_TABLES(TC_AS_NUMBER) TC_N_TABLES } tc_table;
+typedef enum { TC_TABLES(TC_AS_NUMBER) TC_CHUNK_TABLES(TC_AS_NUMBER) TC_N_ALL_TABLES } tc_table;
+enum { TC_N_TABLES = TC_TABLE(cells) };
 
 /* A row of any table, by the table's name. */
 #define TC_AS_MEMBER(name) tc_##name##_row name;

@@ -12,66 +12,64 @@ static const struct {
 #include "row_bytes.h"
 };
 
-/* The columns of cells and ops, those of operands and axes, and all else. */
-enum { CELL_PARTS = 8, PARTS = CELL_PARTS + 15 + 1 };
+/* The tables that are copied from chunks. */
+static const tc_row_field cell_fields[] = {{0, 4}, {0, 4}, {0, 8}};
+static const tc_row_field op_fields[] = {{0, 4}, {0, 4}, {0, 1}, {0, 4}, {0, 4}};
+static const tc_row_field operand_fields[] = {{0, 8}, {0, 4}, {0, 4}, {0, 4}, {0, 4}, {0, 1},
+                                              {0, 8}, {0, 8}, {0, 1}, {0, 1}, {0, 4}};
+static const tc_row_field axis_fields[] = {{0, 8}, {0, 8}, {0, 8}, {0, 8}};
+#define COPIED(name, fields)                                                                       \
+    { TC_TABLE(name), fields, sizeof fields / sizeof *fields, NULL, NULL, 0, 0, 0, NULL }
+static const tc_target copied[] = {COPIED(cells, cell_fields), COPIED(ops, op_fields),
+                                   COPIED(operands, operand_fields),
+                                   COPIED(operand_axes, axis_fields)};
+
+/* The rows of each table, the columns of the copied ones, and all else. */
+enum { N_COPIED = 4, PARTS = TC_N_TABLES + N_COPIED * TC_MAX_FIELDS + 1 };
 
 typedef struct {
     tc_merger *merger;
-    size_t snapshots_taken, spans_taken;
+    tc_handover *handover;
+    size_t enough_bytes;
     tc_vec parts[PARTS];
 } decoding;
 
-static void *room_for(tc_vec *vec, size_t size) {
-    tc_vec_repeat(vec, 0, size);
-    return size ? vec->data + vec->size - size : NULL;
+static void take_columns(decoding *d, tc_target target, size_t count, tc_vec *columns) {
+    size_t row_size = 0;
+    for (size_t i = 0; i < target.n_fields; i++) row_size += target.fields[i].width;
+    target.count = count;
+    target.capacity = (count + 7) / 8 * 8;
+    target.block = malloc(target.capacity * row_size);
+    target.streams = calloc(count, sizeof(int32_t));
+    tc_handover_copy(d->handover, 1, &target, 1);
+    for (size_t i = 0, start = 0; i < target.n_fields; start += target.fields[i++].width)
+        tc_vec_append(columns + i, target.block + start * target.capacity,
+                      count * target.fields[i].width);
+    free(target.block);
+    free(target.streams);
 }
 
-static void take_cells(decoding *d) {
-    const tc_vec *snapshots = tc_merger_rows(d->merger, TC_TABLE(snapshots));
-    size_t cells = 0, ops = 0;
-    tc_vec keep = {0}, *v = d->parts;
-    for (; d->snapshots_taken < TC_COUNT(*snapshots, tc_snapshots_row); d->snapshots_taken++) {
-        cells += (size_t)TC_ITEMS(*snapshots, tc_snapshots_row)[d->snapshots_taken].cells_seen;
-        ops += (size_t)TC_ITEMS(*snapshots, tc_snapshots_row)[d->snapshots_taken].ops_seen;
-        TC_PUSH(&keep, bool, true);
+static void take_rows(decoding *d) {
+    int64_t counts[TC_N_ALL_TABLES];
+    tc_merger_hand_over(d->merger, d->handover, counts);
+    for (size_t table = 0; table < TC_N_TABLES; table++) {
+        const tc_vec *own = tc_handover_rows(d->handover, table);
+        for (size_t row = 0; row < own->size; row += rows[table].size)
+            for (size_t at = 0; at < rows[table].size; at++)
+                if (rows[table].used[at] == 'x')
+                    tc_vec_append(&d->parts[table], own->data + row + at, 1);
     }
-    tc_merger_copy_cells(d->merger, TC_ITEMS(keep, bool),
-                         &(tc_cell_columns){room_for(v, 4 * cells), room_for(v + 1, 4 * cells),
-                                            room_for(v + 2, 8 * cells)});
-    tc_merger_copy_ops(d->merger, TC_ITEMS(keep, bool),
-                       &(tc_op_columns){room_for(v + 3, 4 * ops), room_for(v + 4, 4 * ops),
-                                        room_for(v + 5, ops), room_for(v + 6, 4 * ops),
-                                        room_for(v + 7, 4 * ops)});
-    tc_vec_free(&keep);
-}
-
-static void take_operands(decoding *d) {
-    const tc_vec *spans = tc_merger_rows(d->merger, TC_TABLE(operand_spans));
-    size_t n = 0, axes = 0;
-    tc_vec keep = {0}, *v = d->parts + CELL_PARTS;
-    for (; d->spans_taken < TC_COUNT(*spans, tc_operand_spans_row); d->spans_taken++) {
-        n += (size_t)TC_ITEMS(*spans, tc_operand_spans_row)[d->spans_taken].operands;
-        axes += (size_t)TC_ITEMS(*spans, tc_operand_spans_row)[d->spans_taken].axes;
-        TC_PUSH(&keep, bool, true);
-    }
-    tc_operand_columns operands = {
-        room_for(v, 8 * n),     room_for(v + 1, 4 * n), room_for(v + 2, 4 * n),
-        room_for(v + 3, 4 * n), room_for(v + 4, 4 * n), room_for(v + 5, n),
-        room_for(v + 6, 8 * n), room_for(v + 7, 8 * n), room_for(v + 8, n),
-        room_for(v + 9, n),     room_for(v + 10, 4 * n)};
-    tc_merger_copy_operands(d->merger, TC_ITEMS(keep, bool), &operands);
-    tc_merger_copy_axes(d->merger, TC_ITEMS(keep, bool),
-                        &(tc_axis_columns){room_for(v + 11, 8 * axes), room_for(v + 12, 8 * axes),
-                                           room_for(v + 13, 8 * axes), room_for(v + 14, 8 * axes)});
-    for (size_t i = 0; i < n; i++) axes -= operands.rank[i];
-    CHECK(axes == 0);
-    tc_vec_free(&keep);
+    for (size_t i = 0; i < N_COPIED; i++)
+        if (counts[copied[i].table])
+            take_columns(d, copied[i], (size_t)counts[copied[i].table],
+                         d->parts + TC_N_TABLES + i * TC_MAX_FIELDS);
 }
 
 static void merge(decoding *d, tc_chunk *chunk) {
-    CHECK(tc_merger_add(d->merger, chunk) == TC_OK);
-    take_cells(d);
-    take_operands(d);
+    do {
+        CHECK(tc_merger_add(d->merger, chunk, d->enough_bytes) == TC_OK);
+        take_rows(d);
+    } while (tc_merger_output(d->merger)->has_paused);
     tc_chunk_clear(chunk);
 }
 
@@ -92,15 +90,9 @@ static void scan_range(decoding *d, tc_chunk *chunk, const uint8_t *data, size_t
     tc_scanner_free(scanner);
 }
 
-static void take_rows(decoding *d) {
+static void take_the_rest(decoding *d) {
     const tc_merged *out = tc_merger_output(d->merger);
     tc_vec *rest = &d->parts[PARTS - 1];
-    for (size_t table = 0; table < TC_N_TABLES; table++) {
-        const tc_vec *own = tc_merger_rows(d->merger, table);
-        for (size_t row = 0; row < own->size; row += rows[table].size)
-            for (size_t at = 0; at < rows[table].size; at++)
-                if (rows[table].used[at] == 'x') tc_vec_append(rest, own->data + row + at, 1);
-    }
     tc_vec_append(rest, out->text.data, out->text.size);
     tc_vec_append(rest, out->loss, sizeof out->loss);
     tc_vec_append(rest, &out->has_records, sizeof out->has_records);
@@ -109,14 +101,16 @@ static void take_rows(decoding *d) {
 static decoding decode(const char *kernel, const uint8_t *data, size_t size, size_t range,
                        size_t block) {
     CHECK(tc_kernel_select(kernel));
-    decoding d = {.merger = tc_merger_new(false, true)};
+    decoding d = {.merger = tc_merger_new(false, true),
+                  .handover = tc_handover_new(),
+                  .enough_bytes = range < size ? range : SIZE_MAX};
     tc_chunk *chunk = tc_chunk_new();
     for (size_t start = 0; start < size; start += range)
         scan_range(&d, chunk, data, size, start, TC_MIN(start + range, size), block);
     CHECK(tc_merger_finish(d.merger) == TC_OK);
-    take_cells(&d);
-    take_operands(&d);
     take_rows(&d);
+    take_the_rest(&d);
+    tc_handover_free(d.handover);
     tc_chunk_free(chunk);
     tc_merger_free(d.merger);
     return d;

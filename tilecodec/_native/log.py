@@ -3,13 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import count, takewhile
-from typing import NamedTuple
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native import binding
-from tilecodec._native.binding import call, chars, dtype_of, ffi, lib, owned, pointer, vec_view
+from tilecodec._native.binding import (
+    CData,
+    call,
+    chars,
+    dtype_of,
+    ffi,
+    lib,
+    owned,
+    pointer,
+    vec_view,
+)
 
 OUTCOMES = binding.enum_names("tc_outcome", "TC_OUTCOME_")
 REASONS = binding.enum_names("tc_loss", "TC_LOSS_")[: lib.TC_LOSS_COUNT]
@@ -25,19 +39,21 @@ NAMES = {
 }
 
 _TABLES = [ffi.string(name).decode() for name in takewhile(bool, map(lib.tc_table_name, count()))]
-ROW_DTYPES = {name: dtype_of(f"tc_{name}_row") for name in _TABLES}
-
-_COPIERS = {
-    "cells": (lib.tc_merger_copy_cells, "tc_cell_columns"),
-    "ops": (lib.tc_merger_copy_ops, "tc_op_columns"),
-    "operands": (lib.tc_merger_copy_operands, "tc_operand_columns"),
-    "operand_axes": (lib.tc_merger_copy_axes, "tc_axis_columns"),
+_COPIED = {
+    "cells": "tc_cell_columns",
+    "ops": "tc_op_columns",
+    "operands": "tc_operand_columns",
+    "operand_axes": "tc_axis_columns",
 }
-#: The columns of the tables that the merger copies straight from a chunk.
+ROW_DTYPES = {name: dtype_of(f"tc_{name}_row") for name in _TABLES if name not in _COPIED}
+#: The columns of the tables that are copied straight from a chunk.
 COPIED_COLUMNS = {
     name: {key: dtype_of(field.type.item.cname) for key, field in ffi.typeof(struct).fields}
-    for name, (_, struct) in _COPIERS.items()
+    for name, struct in _COPIED.items()
 }
+
+
+_ITEM_SIZE = attrgetter("itemsize")
 
 
 class Text(NamedTuple):
@@ -95,19 +111,95 @@ class Scanner:
         lib.tc_scanner_finish(self._native, chunk.native)
 
 
+@cache
+def _fields(table: str, keys: tuple[str, ...]) -> CData:
+    if table in _COPIED:
+        fields = [(0, dtype.itemsize) for dtype in COPIED_COLUMNS[table].values()]
+    else:
+        row: Any = ROW_DTYPES[table].fields
+        fields = [(row[key][1], row[key][0].itemsize) for key in keys]
+    assert len(fields) <= lib.TC_MAX_FIELDS
+    return ffi.new("tc_row_field[]", fields)
+
+
+class ColumnBlock:
+    """Room for some rows of a table: one of its `columns` after another. Pages that are never
+    written cost nothing."""
+
+    def __init__(self, table: str, columns: Mapping[str, np.dtype[Any]], least_rows: int) -> None:
+        self.capacity = least_rows + -least_rows % 8  # which aligns every column
+        self._columns = columns
+        self._bytes = np.empty(self.capacity * sum(map(_ITEM_SIZE, columns.values())), np.uint8)
+        self._streams = np.zeros(self.capacity, np.int32)
+        fields = _fields(table, tuple(columns))
+        memory = chars(self._bytes, writable=True), pointer(self._streams, writable=True)
+        self.native = _TABLES.index(table), fields, len(fields), *memory, self.capacity
+
+    def columns(self, n_rows: int) -> dict[str, Array]:
+        found, start = {"stream": self._streams[:n_rows]}, 0
+        for key, dtype in self._columns.items():
+            found[key] = np.ndarray(n_rows, dtype, self._bytes, start)
+            start += self.capacity * dtype.itemsize
+        return found
+
+
+class Target(NamedTuple):
+    """As `tc_target`."""
+
+    block: ColumnBlock
+    first: int
+    n_rows: int
+    keep: Array | None
+
+
+class Handover:
+    """Rows that a merger has given away."""
+
+    def __init__(self) -> None:
+        self.native = owned(lib.tc_handover_new(), lib.tc_handover_free)
+
+    def rows(self, table: str) -> Array:
+        rows = lib.tc_handover_rows(self.native, _TABLES.index(table))
+        return vec_view(rows).view(ROW_DTYPES[table])
+
+    def copy(self, stream: int, targets: Sequence[Target]) -> None:
+        described = [
+            (*block.native, first, n_rows, ffi.NULL if keep is None else pointer(keep))
+            for block, first, n_rows, keep in targets
+        ]
+        lib.tc_handover_copy(self.native, stream, ffi.new("tc_target[]", described), len(targets))
+
+
 class Merger:
     """Turns a stream's chunks into rows. Arrays that it gives are valid until its next step."""
 
     def __init__(self, *, one_process: bool, with_first_fills: bool) -> None:
         self._native = owned(lib.tc_merger_new(one_process, with_first_fills), lib.tc_merger_free)
         self._out = lib.tc_merger_output(self._native)
-        self._rows = {name: lib.tc_merger_rows(self._native, i) for i, name in enumerate(_TABLES)}
 
     def begin_file(self, file: int) -> None:
         lib.tc_merger_begin_file(self._native, file)
 
-    def add(self, chunk: Chunk) -> None:
-        call(lib.tc_merger_add, self._native, chunk.native)
+    def add(self, chunk: Chunk, enough_bytes: int) -> bool:
+        """Says whether it has paused at the end of a task, and so wants the chunk again."""
+        call(lib.tc_merger_add, self._native, chunk.native, enough_bytes)
+        return bool(self._out.has_paused)
+
+    def hand_over(self, to: Handover) -> dict[str, int]:
+        """Gives away all rows, and counts those of each table that has any."""
+        counts = ffi.new("int64_t[]", len(_TABLES))
+        lib.tc_merger_hand_over(self._native, to.native, counts)
+        return dict(filter(itemgetter(1), zip(_TABLES, counts, strict=True)))
+
+    @property
+    def waiting_bytes(self) -> int:
+        return int(self._out.waiting_bytes)
+
+    def has_rows(self, table: str) -> bool:
+        return bool(self._rows_of(table).size)
+
+    def _rows_of(self, table: str) -> CData:
+        return lib.tc_merger_rows(self._native, _TABLES.index(table))
 
     def lose(self, reason: str) -> None:
         """Counts a loss that the caller saw, at the end of the last chunk."""
@@ -135,26 +227,19 @@ class Merger:
         """All that the stream has lost so far."""
         return {reason: n for reason, n in zip(REASONS, self._out.loss, strict=True) if n}
 
-    def waiting_bytes(self, table: str) -> int:
-        return int(self._rows[table].size + (self._out.text.size if table == "texts" else 0))
-
     def peek(self, table: str) -> Array:
-        return vec_view(self._rows[table]).view(ROW_DTYPES[table])
+        return vec_view(self._rows_of(table)).view(ROW_DTYPES[table])
 
     def take(self, table: str) -> Array:
         rows = self.peek(table)
-        self._rows[table].size = 0
+        self._rows_of(table).size = 0
         return rows
 
     def take_texts(self) -> Iterator[Text]:
+        if not self.has_rows("texts"):
+            return
         text = vec_view(self._out.text).tobytes()
         self._out.text.size = 0
         rows = self.take("texts")[["kind", "key", "launch", "file", "line", "offset", "size"]]
         for kind, key, launch, file, line, offset, size in rows.tolist():
             yield Text(TEXT_KINDS[kind], key, launch, file, line, text[offset : offset + size])
-
-    def copy(self, table: str, keep: Array, columns: Mapping[str, Array]) -> None:
-        """Copies the rows of those of the last step's snapshots, or spans, that `keep` marks."""
-        copy, struct = _COPIERS[table]
-        pointers = {key: pointer(column, writable=True) for key, column in columns.items()}
-        copy(self._native, pointer(keep), ffi.new(f"{struct} *", pointers))

@@ -42,7 +42,7 @@ def _emptied(decoded: Decoded) -> Decoded:
     tables = {name: none_of(table) for name, table in full.tables.items()}
     batch = Batch(tables, dict.fromkeys(full.counts, 0), {}, full.streams, full.files, full.skipped)
     launches = none_of(decoded.closed_launches), none_of(decoded.first_fills)
-    return Decoded(batch, {}, decoded.open_tasks[:0], *launches)
+    return Decoded(batch, decoded.streams, {}, decoded.open_tasks[:0], *launches)
 
 
 def _with_operands(batch: Batch, tables: Tables) -> Batch:

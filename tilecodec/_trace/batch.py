@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -60,16 +60,21 @@ class Decoded(NamedTuple):
     """
 
     batch: Batch
+    #: The numbers of those that it has rows of, or would have if they had any.
+    streams: Sequence[int]
     evidence: Mapping[str, TraceTable]
     open_tasks: Array
     closed_launches: TraceTable
     first_fills: TraceTable
 
     def of_stream(self, stream: int) -> Decoded:
-        """For one that has all streams."""
+        if len(self.streams) == 1 and self.streams[0] == stream:
+            return self
         batch = replace(self.batch, tables=dict(of_stream(self.batch.tables, stream)))
         launches = of_stream({"closed": self.closed_launches, "fills": self.first_fills}, stream)
-        return Decoded(batch, of_stream(self.evidence, stream), self.open_tasks, *launches.values())
+        open_tasks = self.open_tasks if stream in self.streams[-1:] else self.open_tasks[:0]
+        evidence = of_stream(self.evidence, stream)
+        return Decoded(batch, [stream], evidence, open_tasks, *launches.values())
 
 
 def _table(name: str, batch: Batch) -> TraceTable:

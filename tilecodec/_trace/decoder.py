@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import chain, groupby
-from operator import itemgetter
+from operator import attrgetter
+from typing import NamedTuple
 
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error
-from tilecodec._native.log import REASONS, Merger
+from tilecodec._io.source import Source
+from tilecodec._native.log import REASONS, Chunk, Handover, Merger
 from tilecodec._native.threads import thread_count
 from tilecodec._trace.batch import Decoded
-from tilecodec._trace.collector import Collector
+from tilecodec._trace.collector import Collector, Copying
 from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs, Stream
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS
 from tilecodec._trace.rotation import first_time, is_file_missing
 from tilecodec._trace.rows import Selection
-from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning, in_one_process
+from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning, reuse
+from tilecodec._trace.workers import Workers, in_one_process
 
 #: Gets the stored bytes that were read so far, and their total (0 for a pipe).
 Progress = Callable[[int, int], None]
 
 BATCH_BYTES = 8 << 20
+#: Rows wait in the chunks that they were scanned into, and each of those takes a few megabytes.
+_MOST_CHUNKS_HELD = 12
 
 
 def _mixed_ranks(file: str, prefixes: list[bytes]) -> Error:
@@ -37,9 +43,32 @@ def _mixed_ranks(file: str, prefixes: list[bytes]) -> Error:
     return Error(f"{file}: {cause}. Give each a file of its own, as with: {split}")
 
 
+class _Step(NamedTuple):
+    """Some rows on their way into columns. `chunks` are those that they came from, and `spent`
+    those of them that no later rows need. A `batch` is whole once they are there."""
+
+    copying: Copying
+    chunks: list[Chunk]
+    spent: list[Chunk]
+    batch: Decoded | None
+
+    def run(self) -> _Step:
+        self.copying.run()
+        return self
+
+
+class _Span(Enum):
+    """What one batch has."""
+
+    PART_OF_A_STREAM = auto()
+    SMALL_STREAMS_TOO = auto()
+    EVERYTHING = auto()
+
+
 @dataclass
 class Decoder:
-    """Decodes once. The last three fields say what it has met so far."""
+    """Decodes once. The last three fields say what it has met so far. Whatever works on its
+    batches can share its `workers`."""
 
     inputs: Inputs
     selection: Selection
@@ -53,25 +82,31 @@ class Decoder:
     evidence: Sequence[str] = ()
     #: How many times smaller than usual its batches are.
     batch_divisor: int = 1
+    workers: Workers = field(init=False)
     bytes_done: int = field(default=0, init=False)
     found_records: bool = field(default=False, init=False)
     loss: Counter[str] = field(default_factory=Counter, init=False)
 
     def __post_init__(self) -> None:
+        self.workers = Workers(thread_count(self.threads))
         if self.chunk_size is not None:
             self.chunk_size = as_int(self.chunk_size, "chunk_size", 2**40)
         if self.chunk_size == 0:
             raise Error("chunk_size: it must be at least 1")
 
     def whole(self) -> Decoded:
-        [(_, batch)] = self._run(in_batches=False)
+        [decoded] = self._run(_Span.EVERYTHING)
         self.require_records()
-        return batch
+        return decoded
+
+    def batches(self) -> Iterator[Decoded]:
+        """Small streams share one, so that Python does not pay for each."""
+        return in_one_process(self._run(_Span.SMALL_STREAMS_TOO))
 
     def streams(self) -> Iterator[tuple[int, Iterator[Decoded]]]:
         """Each stream's number and its batches, of which there is at least one."""
-        for stream, items in groupby(in_one_process(self._run(in_batches=True)), itemgetter(0)):
-            yield stream, map(itemgetter(1), items)
+        batches = in_one_process(self._run(_Span.PART_OF_A_STREAM))
+        return groupby(batches, lambda decoded: decoded.streams[0])
 
     def require_records(self) -> None:
         if self.bytes_done and not self.found_records:
@@ -80,41 +115,78 @@ class Decoder:
             cause = "no line is a PyPTO log record, so there are no tables."
             raise Error(f"{files[0]}{more}: {cause}\n{HOW_TO_GET_TABLES}")
 
-    def _run(self, in_batches: bool) -> Iterator[tuple[int, Decoded]]:
+    def _run(self, span: _Span) -> Iterator[Decoded]:
         streams = {
             number: stream
             for number, stream in enumerate(self.inputs.streams)
             if stream.sources and self.selection.keeps("stream", number)
         }
         sources = [source for stream in streams.values() for source in stream.sources]
-        total = sum(source.size for source in sources)
-        chunk_bytes = self.chunk_size or CHUNK_BYTES
-        batch_bytes = min(BATCH_BYTES // self.batch_divisor, chunk_bytes)
-        scanning = Scanning(sources, thread_count(self.threads), chunk_bytes)
+        scanning = Scanning(sources, self.workers, self.chunk_size or CHUNK_BYTES)
+        spare_rows: list[Handover] = []
+        # What a pipe has given should not wait for what it has yet to give.
+        ahead = None if all(source.repeatable for source in sources) else 0
+        with closing(self._steps(span, streams, scanning, spare_rows)) as steps:
+            for step in self.workers.results(map(attrgetter("run"), steps), ahead):
+                step.copying.finish()
+                spare_rows.append(step.copying.rows)
+                for chunk in step.spent:
+                    scanning.hand_back(chunk)
+                if step.batch:
+                    yield step.batch
+
+    def _steps(
+        self,
+        span: _Span,
+        streams: dict[int, Stream],
+        scanning: Scanning,
+        spare_rows: list[Handover],
+    ) -> Generator[_Step, None, None]:
+        total = sum(source.size for stream in streams.values() for source in stream.sources)
+        enough_bytes = min(BATCH_BYTES // self.batch_divisor, self.chunk_size or CHUNK_BYTES)
         collector = Collector(self.inputs, self.selection, self.evidence, self.with_function_names)
+        held: list[Chunk] = []
+        in_batches = span is not _Span.EVERYTHING
+        last_stream = max(streams, default=-1)
+
+        def step(ends_batch: bool, unfinished: Chunk | None = None) -> _Step:
+            is_forecast = not in_batches and 0 < self.bytes_done < total
+            forecast = 1.5 * total / self.bytes_done if is_forecast else 1
+            copying = collector.take(reuse(spare_rows, Handover), forecast)
+            spent = held.copy()
+            held.clear()
+            chunks = [*spent, unfinished] if unfinished else spent
+            return _Step(copying, chunks, spent, collector.batch() if ends_batch else None)
+
+        def room() -> int:
+            """The bytes of rows that the next step should have."""
+            return max(enough_bytes - collector.size, 0) if in_batches else enough_bytes
+
         with closing(scanning.pieces()) as pieces:
             for number, stream in streams.items():
                 one_process = stream.pid is not None
                 merger = Merger(one_process=one_process, with_first_fills=self.with_first_fills)
                 collector.begin_stream(number, merger)
-                for piece in self._merge(merger, stream, pieces):
+                for piece, source in self._pieces_of(stream, merger, pieces):
+                    self.bytes_done += piece.size
+                    while self._merge(merger, piece, source, room()):
+                        yield step(in_batches, piece.chunk)
                     if self.progress:
                         self.progress(self.bytes_done, total)
-                    if not in_batches and self.bytes_done:
-                        collector.share_done = self.bytes_done / max(total, self.bytes_done)
-                    collector.take_rows(everything=False)
-                    scanning.hand_back(piece.chunk)
-                    if in_batches and collector.size >= batch_bytes:
-                        collector.take_rows(everything=True)
-                        yield number, collector.batch()
+                    held.append(piece.chunk)
+                    is_in_long_task = merger.waiting_bytes >= room() + enough_bytes
+                    if is_in_long_task or len(held) >= _MOST_CHUNKS_HELD:
+                        yield step(in_batches and is_in_long_task)
                 merger.finish()
                 self._inspect(merger, stream.sources[-1].name)
                 self.loss.update(merger.loss)
-                collector.take_rows(everything=True)
-                if in_batches or number == max(streams):
-                    yield number, collector.batch()
+                is_full = in_batches and merger.waiting_bytes >= room()
+                yield step(is_full or span is _Span.PART_OF_A_STREAM or number == last_stream)
 
-    def _merge(self, merger: Merger, stream: Stream, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    @staticmethod
+    def _pieces_of(
+        stream: Stream, merger: Merger, pieces: Iterator[Piece]
+    ) -> Iterator[tuple[Piece, Source]]:
         before = None
         for file, source in enumerate(stream.sources, stream.first_file):
             first = next(pieces)
@@ -124,17 +196,20 @@ class Decoder:
                 stream.first_record_time = first_time(first.head)
             merger.begin_file(file)
             for piece in chain([first], pieces):
-                merger.add(piece.chunk)
-                if piece.loss or (piece.edges and source.ends_cut_archive):
-                    merger.lose(piece.loss or "cut_files")
-                self.bytes_done += piece.size
-                self._inspect(merger, source.name)
-                yield piece
+                yield piece, source
                 if before := piece.edges:
                     break
 
+    def _merge(self, merger: Merger, piece: Piece, source: Source, enough_bytes: int) -> bool:
+        """Says whether it has only paused."""
+        has_paused = merger.add(piece.chunk, enough_bytes)
+        if not has_paused and (piece.loss or (piece.edges and source.ends_cut_archive)):
+            merger.lose(piece.loss or "cut_files")
+        self._inspect(merger, source.name)
+        return has_paused
+
     def _inspect(self, merger: Merger, where: str) -> None:
-        tables = map(merger.waiting_bytes, ("snapshots", "flat_snapshots", "losses"))
+        tables = map(merger.has_rows, ("snapshots", "flat_snapshots", "losses"))
         self.found_records = self.found_records or merger.has_records or any(tables)
         rivals = merger.rival_prefixes
         if not (self.strict or rivals) or merger.loss.keys() <= set(ROUTINE_LOSS):
@@ -142,7 +217,7 @@ class Decoder:
         if rivals:  # which does no harm as long as their records stay whole and apart
             raise _mixed_ranks(where, rivals)
         reason = next(reason for reason in merger.loss if reason not in ROUTINE_LOSS)
-        if merger.waiting_bytes("losses"):
+        if merger.has_rows("losses"):
             first = merger.peek("losses")[0]
             where = f"{self.inputs.files[first['file']]}: line {first['line']}"
             reason = REASONS[first["reason"]]

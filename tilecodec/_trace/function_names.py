@@ -26,7 +26,13 @@ class FunctionNames:
     instances: list[keys.Columns] = field(default_factory=list)
     names: dict[tuple[int, int, int], str] = field(default_factory=dict)
 
+    def add(self, stream: int, functions: Array) -> None:
+        columns = {key: functions[key].copy() for key in _COLUMNS[1:]}
+        self.instances.append({"stream": np.full(functions.size, stream, np.int32), **columns})
+
     def _functions(self) -> keys.Columns:
+        if len(self.instances) == 1:
+            return self.instances[0]
         none = np.zeros(0, np.int32)
         return {
             key: np.concatenate([none, *(own[key] for own in self.instances)]) for key in _COLUMNS
@@ -56,7 +62,7 @@ class FunctionNames:
         of_kinds = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
         return of_kinds[kind_of.reshape(-1)[run]], list(numbers)
 
-    def carried_on(self, stream: int, closed: Array) -> FunctionNames:
+    def carried_on(self, stream: int, closed: list[int]) -> FunctionNames:
         """What a stream's next batch can still refer to: the last task of each open launch."""
         functions = self._functions()
         launches, tasks = functions["launch"], functions["task"]
@@ -64,7 +70,7 @@ class FunctionNames:
         is_kept = (
             (functions["stream"] == stream) & ~np.isin(launches, closed) & (tasks == last_tasks)
         )
-        gone = set(closed.tolist())
+        gone = set(closed)
         names = {
             at: name for at, name in self.names.items() if at[0] == stream and at[1] not in gone
         }

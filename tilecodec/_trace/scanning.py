@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import BLOCK_BYTES, Counted, CutError, Readable
@@ -18,8 +17,8 @@ from tilecodec._io.source import Source
 from tilecodec._io.text import HEAD_BYTES, is_plain_text, text_blocks
 from tilecodec._native.log import Chunk, Scanner
 from tilecodec._trace.rotation import EDGE_BYTES, FileEdges
+from tilecodec._trace.workers import Workers
 
-_RESULTS_PER_STEP = 4
 T = TypeVar("T")
 
 CHUNK_BYTES = 8 << 20
@@ -29,40 +28,6 @@ _RECORD = rb"\[[A-Z ]{4,7}\] (?:PYPTO|AICPU)\([0-9]"
 _OPENS_QUOTE = re.compile(rb"""(?:^|[,;:\t\[] ?)b?["']$""")
 #: Of a quoted string, of syslog and of HTML.
 _ESCAPE = re.compile(rb"\\n" + _RECORD + rb"|#012|-&gt;|(?:name\{|[a-z] )&(?:quot|#34);")
-
-
-def in_one_process(items: Iterator[T]) -> Iterator[T]:
-    """A forked child has none of the threads, and shares the positions of the open files."""
-    pid = os.getpid()
-    for item in items:
-        yield item
-        if os.getpid() != pid:
-            raise Error(
-                "a trace cannot be read on after a fork; call iter_trace in the new process"
-            )
-
-
-def run_ahead(jobs: Iterator[Iterator[T]], threads: int) -> Generator[T, None, None]:
-    from concurrent.futures import ThreadPoolExecutor  # slower to import than a small log to read
-
-    pool, pid = ThreadPoolExecutor(threads, "tilecodec"), os.getpid()
-
-    def step(job: Iterator[T]) -> tuple[Iterator[T], Any]:
-        return job, pool.submit(list, islice(job, _RESULTS_PER_STEP))
-
-    try:
-        started = deque(map(step, islice(jobs, 2 * threads)))
-        while started:
-            job, future = started.popleft()
-            results = future.result()
-            if len(results) == _RESULTS_PER_STEP:
-                started.appendleft(step(job))
-            else:
-                started.extend(map(step, islice(jobs, 1)))
-            yield from results
-    finally:
-        if os.getpid() == pid:  # after a fork, a thread that is gone may hold its locks
-            pool.shutdown(cancel_futures=True)
 
 
 def _refuse_wrapped(head: bytes) -> None:
@@ -88,7 +53,7 @@ class Piece(NamedTuple):
     loss: str | None = None
 
 
-def _reuse(spares: list[T], make: Callable[[], T]) -> T:
+def reuse(spares: list[T], make: Callable[[], T]) -> T:
     try:
         return spares.pop()
     except IndexError:
@@ -98,10 +63,11 @@ def _reuse(spares: list[T], make: Callable[[], T]) -> T:
 class Scanning:
     """Gives the pieces of `sources` in order. Hand each chunk back, to reuse its pages."""
 
-    def __init__(self, sources: list[Source], threads: int, chunk_bytes: int) -> None:
+    def __init__(self, sources: list[Source], workers: Workers, chunk_bytes: int) -> None:
         self._sources, self._chunk_bytes = sources, chunk_bytes
         # Nothing could wake a thread that waits on a silent pipe.
-        self._threads = threads if all(source.repeatable for source in sources) else 1
+        self._threads = workers.count if all(source.repeatable for source in sources) else 1
+        self._workers = workers
         self._spare_chunks: list[Chunk] = []
         self._spare_blocks: list[bytearray] = []
 
@@ -111,18 +77,18 @@ class Scanning:
         if self._threads == 1 or is_one_job:
             yield from chain.from_iterable(jobs)
         else:
-            yield from run_ahead(jobs, self._threads)
+            yield from self._workers.chained(jobs)
 
     def hand_back(self, chunk: Chunk) -> None:
         chunk.clear()
         self._spare_chunks.append(chunk)
 
     def _chunk(self) -> Chunk:
-        return _reuse(self._spare_chunks, Chunk)
+        return reuse(self._spare_chunks, Chunk)
 
     @contextmanager
     def _scanner(self, mid_file: bool = False) -> Iterator[Scanner]:
-        block = _reuse(self._spare_blocks, partial(bytearray, BLOCK_BYTES))
+        block = reuse(self._spare_blocks, partial(bytearray, BLOCK_BYTES))
         yield Scanner(block, mid_file=mid_file)
         self._spare_blocks.append(block)
 
@@ -206,7 +172,7 @@ class Scanning:
         blocks = text_blocks(decompressed(raw), max(min(self._chunk_bytes, BLOCK_BYTES), 16))
         # With too few files to occupy the cores, decompression gets a thread of its own.
         is_worth_it = len(self._sources) < self._threads and source.size > _SMALL_FILE_BYTES
-        return run_ahead(iter([blocks]), 1) if is_worth_it else blocks
+        return Workers(1).chained(iter([blocks])) if is_worth_it else blocks
 
 
 def _overruns(start: int, size: int) -> Iterator[tuple[int, int]]:
