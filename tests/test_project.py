@@ -19,7 +19,7 @@ from tilecodec._trace.loss import LOSS_MEANINGS
 ROOT, PACKAGE = Path(__file__).parents[1], Path(tc.__file__).parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = [
-    {"_errors", "_version", "_core", "_text"},
+    {"_errors", "_version", "_core", "_text", "_once"},
     {"_arrays", "_data_types"},
     {"_native"},
     {"_io"},

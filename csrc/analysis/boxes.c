@@ -1,5 +1,6 @@
 #include "analysis/boxes.h"
 #include "base/support.h"
+#include <math.h>
 
 enum { WIDEST_ELEMENT = 16, BITS_PER_POSITION = 4, PADDED_TO_BYTES = 512 };
 /* Far beyond any real address or tensor, and small enough that no position overflows. */
@@ -207,4 +208,21 @@ void tc_shared_boxes(const tc_operands *operands, const tc_pair *pairs, size_t n
                      bool *shares, int64_t *bounds) {
     for (size_t i = 0; i < n_pairs; i++)
         shares[i] = share_box(operands, pairs[i], bounds + i * 2 * TC_BOX_AXES);
+}
+
+static uint64_t mixed(uint64_t hash, int64_t word) {
+    return ((hash ^ hash >> 32) + (uint64_t)word) * TC_GOLDEN_RATIO_64;
+}
+
+void tc_sum_boxes(const tc_operands *operands, const tc_operand_owners *owners, double *sums) {
+    enum { KEPT_BITS = 24 }; /* so that half a billion add up without rounding */
+    for (size_t i = 0; i < operands->count; i++) {
+        const int64_t task = owners->task[i], first = operands->first_axis[i];
+        uint64_t hash = mixed(mixed(1, owners->task_numbers[task]), owners->func[i]);
+        for (int64_t axis = first; axis < first + operands->rank[i]; axis++)
+            hash = mixed(mixed(hash, operands->offset[axis]), operands->valid[axis]);
+        const int64_t at =
+            owners->launches[task] * TC_BOX_SUMS + (owners->op[i] & (TC_BOX_SUMS - 1));
+        sums[at] += owners->has_box[i] ? (double)(int64_t)(hash >> (64 - KEPT_BITS)) : NAN;
+    }
 }

@@ -2,6 +2,16 @@
 #pragma once
 #include "trace.h"
 
+typedef struct {
+    const char *values;
+    size_t width; /* 1, 2, 4 or 8 */
+} tc_key_column;
+
+/* Gives equal rows one number, counting from 0 in the order in which they first appear. `firsts`
+ * gets each number's first row, as an int64_t. */
+tc_status tc_number_rows(const tc_key_column *columns, size_t n_columns, size_t n_rows,
+                         int64_t *numbers, tc_vec *firsts);
+
 /* The tables of one launch, rebuilt from its records. A cell costs memory only once a record
  * names it, and is either known or not: nothing is assumed about how the launch began. */
 typedef struct tc_replay tc_replay;
@@ -156,3 +166,17 @@ tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,
  * first's TC_BOX_AXES, the start and the end of a box around what they share. */
 void tc_shared_boxes(const tc_operands *operands, const tc_pair *pairs, size_t n_pairs,
                      bool *shares, int64_t *bounds);
+
+enum { TC_BOX_SUMS = 64 };
+
+/* Columns that say which operation each operand is of. `task` is an index into `task_numbers` and
+ * `launches`. */
+typedef struct {
+    const int64_t *task, *task_numbers, *launches;
+    const int32_t *func, *op;
+    const bool *has_box;
+} tc_operand_owners;
+
+/* Adds a checksum of each box, which is free of addresses, to one of its launch's TC_BOX_SUMS. Sums
+ * are exact. One for which an operand has no box is not a number. */
+void tc_sum_boxes(const tc_operands *operands, const tc_operand_owners *owners, double *sums);

@@ -7,7 +7,6 @@ import tarfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from tilecodec._errors import Error
@@ -15,6 +14,7 @@ from tilecodec._io.blocks import CutError, Readable
 from tilecodec._io.compression import Unpacked
 from tilecodec._io.source import Source
 from tilecodec._io.temporary import FileRange, OpenFile, copy_into, temporary_file
+from tilecodec._once import once
 
 
 class Archive(NamedTuple):
@@ -37,7 +37,7 @@ class _Tar:
     def __getstate__(self) -> dict[str, Any]:
         return {"_archive": self._archive}
 
-    @cached_property
+    @once
     def content(self) -> OpenFile:
         if self._archive.is_plain_file():
             return OpenFile(open(self._archive.path, "rb"))

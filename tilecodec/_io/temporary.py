@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 import pickle
 import tempfile
-import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
-from typing import IO, Any, BinaryIO, TypeVar
+from itertools import pairwise
+from typing import IO, Any, TypeVar
 
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._io.blocks import BLOCK_BYTES, CutError, Readable, read_fully
 from tilecodec._io.source import MAX_WHOLE_FILE, Source
+from tilecodec._once import once
 
 T = TypeVar("T", bound=Mapping[str, Array])
 
@@ -96,45 +96,43 @@ def seekable(source: Source, content: Readable) -> OpenFile:
 
 
 class Spool:
-    """Lasts as long as any of the tables that it has stored."""
+    """Lasts as long as any of the tables that it has stored. Any thread can load them."""
 
     def __init__(self) -> None:
         self._bytes = 0
-        self._lock = threading.Lock()  # the users of one Trace share its side files
 
-    @cached_property
-    def _file(self) -> BinaryIO:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
+    @once
+    def _file(self) -> OpenFile:
+        return OpenFile(temporary_file())
 
     def store(self, tables: Mapping[str, T]) -> Mapping[str, T]:
         self._bytes += sum(column.nbytes for table in tables.values() for column in table.values())
         if self._bytes <= MEMORY_BYTES:
             return tables
-        offsets = {}
+        file, bounds = self._file.file, {}
         with _needing_room():
             for name, table in tables.items():
-                offsets[name] = self._file.seek(0, os.SEEK_END)
-                pickle.dump(table, self._file, pickle.HIGHEST_PROTOCOL)
-            self._file.flush()
-        return _Stored(self, offsets)
-
-    def load(self, offset: int) -> Any:
-        with self._lock:
-            self._file.seek(offset)
-            return pickle.load(self._file)
+                # Arrays go beside the pickle, which would copy them while it holds the GIL.
+                arrays: list[pickle.PickleBuffer] = []
+                outline = pickle.dumps(table, 5, buffer_callback=arrays.append)
+                bounds[name] = [file.tell()]
+                for piece in (memoryview(outline), *(own.raw() for own in arrays)):
+                    bounds[name].append(bounds[name][-1] + file.write(piece))
+            file.flush()
+        return _Stored(self._file, bounds)
 
 
 class _Stored(Mapping[str, Any]):
-    def __init__(self, spool: Spool, offsets: dict[str, int]) -> None:
-        self._spool, self._offsets = spool, offsets
+    def __init__(self, file: OpenFile, bounds: dict[str, list[int]]) -> None:
+        self._file, self._bounds = file, bounds
 
     def __getitem__(self, name: str) -> Any:
-        return self._spool.load(self._offsets[name])
+        spans = pairwise(self._bounds[name])
+        outline, *arrays = (self._file.read(start, end - start) for start, end in spans)
+        return pickle.loads(outline, buffers=arrays)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._offsets)
+        return iter(self._bounds)
 
     def __len__(self) -> int:
-        return len(self._offsets)
+        return len(self._bounds)

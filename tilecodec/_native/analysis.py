@@ -137,6 +137,23 @@ class Boxes:
         return _pairs_in(pairs)
 
 
+def box_sums(
+    operands: Mapping[str, Array], axes: Mapping[str, Array], tasks: Array, launches: Array
+) -> Array:
+    """A row of checksums for each launch. `tasks` has the number of each `task_index`, and
+    `launches` its row."""
+    boxes = {key: _int64s(axes[key]) for key in AXIS_COLUMNS}
+    boxes |= {"first_axis": _int64s(operands["first_axis"]), "count": operands["rank"].size}
+    boxes["rank"] = pointer(np.ascontiguousarray(operands["rank"], np.uint8))
+    owners = {key: pointer(np.ascontiguousarray(operands[key], np.int32)) for key in ("func", "op")}
+    owners |= {"task": _int64s(operands["task_index"]), "has_box": pointer(operands["has_box"])}
+    owners |= {"task_numbers": _int64s(tasks), "launches": _int64s(launches)}
+    sums = np.zeros((launches.max() + 1, lib.TC_BOX_SUMS))
+    given = ffi.new("tc_operands *", boxes), ffi.new("tc_operand_owners *", owners)
+    lib.tc_sum_boxes(*given, ffi.from_buffer("double[]", sums, require_writable=True))
+    return sums
+
+
 class Examples(NamedTuple):
     """Asks for the earliest pair of each two kinds of operand, among those that begin in the box
     of one of the `seeds`. Both are for each operand."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from tilecodec._native.binding import (
     vec_view,
 )
 
-_ROWS_PER_BLOCK = 2048
 TOPO_ROW, OPERAND_FILE_ROW = dtype_of("tc_topo_row"), dtype_of("tc_operand_file_row")
 AXIS = dtype_of("tc_axis")
 
@@ -102,17 +101,20 @@ def _described(column: TextColumn) -> dict[str, Any]:
     return fields
 
 
-def render_rows(columns: Sequence[TextColumn], after: bytes) -> Iterator[Array]:
-    """Blocks of text, each valid until the next is asked for."""
+class RenderedRows:
+    def __init__(self, text: CData) -> None:
+        self._text = text
 
+    def write_to(self, file: BinaryIO) -> None:
+        file.write(vec_view(self._text).data)
+
+
+def render_rows(columns: Sequence[TextColumn], after: bytes) -> RenderedRows:
     def explain(_status: int, bad: CData) -> str:
         return f"row {bad.position}: column {bad.field + 1} has no name for {bad.actual}"
 
     described = list(map(_described, columns))  # which keeps alive what `native` points to
     native, text = ffi.new("tc_text_column[]", described), new_vec()
-    n_rows = columns[0].values.size
-    for first in range(0, n_rows, _ROWS_PER_BLOCK):
-        text.size = 0
-        rows = native, len(columns), first, min(first + _ROWS_PER_BLOCK, n_rows)
-        call(lib.tc_rows_render, *rows, after, len(after), text, explain=explain)
-        yield vec_view(text)
+    rows = native, len(columns), 0, columns[0].values.size
+    call(lib.tc_rows_render, *rows, after, len(after), text, explain=explain)
+    return RenderedRows(text)

@@ -7,13 +7,15 @@ that its process stitches until the next compilation, whichever kernel that is o
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
+from tilecodec._once import once
 from tilecodec._run.compiled.kernel import CompiledKernel
 from tilecodec._run.side_files.operand_file import OperandFile, RunAddresses
 from tilecodec._run.side_files.sheet import read_slot_names
@@ -47,13 +49,15 @@ class _FolderFiles:
     def __init__(self, folder: RunFolder, named: Mapping[str, Any]) -> None:
         self.folder, self._contents = folder, dict(named)
         self._named, self._problems = set(named), dict[str, str]()
+        self._reading = threading.Lock()
 
     def _read(self, name: str) -> Any:
-        if name not in self._contents and name in self.folder.files:
-            try:
-                self._contents[name] = _READERS[name](self.folder.files[name])
-            except Error as error:
-                self._contents[name], self._problems[name] = None, str(error)
+        with self._reading:
+            if name not in self._contents and name in self.folder.files:
+                try:
+                    self._contents[name] = _READERS[name](self.folder.files[name])
+                except Error as error:
+                    self._contents[name], self._problems[name] = None, str(error)
         return self._contents.get(name)
 
     def problem_with(self, name: str) -> str | None:
@@ -80,7 +84,7 @@ class KernelFiles(_FolderFiles):
     def slot_names(self) -> dict[int, str]:
         return self._read(SLOT_MAPPING) or {}
 
-    @cached_property
+    @once
     def compiled(self) -> CompiledKernel:
         return CompiledKernel(self.folder.compiled)
 
@@ -128,7 +132,7 @@ class DumpIndex:
         file = topo or dumps().operand_file
         self.n_runs = file.rows.n_runs if file else 0
 
-    @cached_property
+    @once
     def runs_with_task(self) -> dict[tuple[int, int], list[int]]:
         """By a task's number and its checksum."""
         found = defaultdict(list)
@@ -136,7 +140,7 @@ class DumpIndex:
             found[place & 0xFFFFFFFF, checksum].append(place >> 32)
         return found
 
-    @cached_property
+    @once
     def addresses(self) -> RunAddresses:
         file = self._dumps().operand_file
         return file.addresses if file else RunAddresses()
@@ -154,15 +158,15 @@ class Folders:
         lists = {name: vars(self)[name] for name in ("all", "overrides", "with_dumps")}
         return {**lists, "_indexes": {}}
 
-    @cached_property
+    @once
     def _named(self) -> dict[str, Any]:
         return {name: _READERS[name](source) for name, source in self.overrides.items()}
 
-    @cached_property
+    @once
     def kernel(self) -> Callable[[RunFolder], KernelFiles]:
         return lru_cache(_CACHED_FOLDERS)(partial(KernelFiles, named=self._named))
 
-    @cached_property
+    @once
     def dumps(self) -> Callable[[RunFolder], Dumps]:
         return lru_cache(_CACHED_FOLDERS)(partial(Dumps, named=self._named))
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._once import once
 from tilecodec._run.folders import Folders
 from tilecodec._run.launch import Launch
 from tilecodec._run.pairing import Pairer, Pairing
@@ -34,19 +34,23 @@ class LaunchGroup:
         self.stream, self.logged_launches, self.rows = stream, rows.launches, rows.rows
         self._rows, self._pairings, self._folders = rows, pairings, folders
 
-    @cached_property
+    @once
     def launches(self) -> dict[int, Launch]:
         return vet(self._rows, self._pairings, self._folders)
 
-    def parts(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Part]:
-        """`tables` must include `functions`."""
+    def pieces(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tables]:
+        """The rows of each part. `tables` must include `functions`."""
         with_operands = tables is None or "operands" in tables
-        pieces = in_pieces(self.rows(tables, **wanted), self.launches, with_operands)
-        return (Part(rows, self.stream, self.launches) for rows in pieces)
+        return in_pieces(self.rows(tables, **wanted), self.launches, with_operands)
+
+    def part(self, rows: Tables) -> Part:
+        return Part(rows, self.stream, self.launches)
+
+    def parts(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Part]:
+        return map(self.part, self.pieces(tables, **wanted))
 
     def task(self, launch: int, task: int, tables: Sequence[str]) -> Part:
-        rows = concatenate(list(self.rows(tables, launch=launch, task=task)))
-        return Part(rows, self.stream, self.launches)
+        return self.part(concatenate(list(self.rows(tables, launch=launch, task=task))))
 
     def split(self) -> Iterator[LaunchGroup]:
         """A group for each launch."""

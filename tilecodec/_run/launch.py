@@ -5,11 +5,11 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._once import once
 from tilecodec._run.folders import Dumps, Folders, KernelFiles
 from tilecodec._run.pairing import Pairing
 from tilecodec._run.side_files.topo import TopoFile, Topology
@@ -37,7 +37,7 @@ class KernelChoice:
     hashes: Collection[int] = ()
     names: Collection[str] = ()
 
-    @cached_property
+    @once
     def files(self) -> KernelFiles:
         """Only program.json can choose among several. It is large, so this waits for a need."""
         for folder in self.candidates if len(self.candidates) > 1 else ():
@@ -45,7 +45,7 @@ class KernelChoice:
                 return self.folders.kernel(folder)
         return self.folders.kernel(self.candidates[0])
 
-    @cached_property
+    @once
     def has_calls(self) -> bool:
         """Whether there is a program.json, without reading it."""
         return any(COMPILED_GRAPHS in folder.compiled for folder in self.candidates)

@@ -27,8 +27,9 @@ from tilecodec._trace.inputs import (
     RunFolder,
     Stream,
 )
-from tilecodec._trace.logged_launch import LoggedLaunch
+from tilecodec._trace.logged_launch import LoggedLaunch, launches_in
 from tilecodec._trace.loss import LossExample, wide_gaps_in
+from tilecodec._trace.table import TraceTable
 from tilecodec._trace.task_rows import TaskRows
 
 if TYPE_CHECKING:  # slower to import than a small log is to read
@@ -86,6 +87,11 @@ class Ledger:
     def enter_launches(self, stream: int, launches: Iterable[LoggedLaunch]) -> None:
         if any(logged.announced or logged.first_task >= 0 for logged in launches):
             self.streams.add(stream)
+
+    def enter_closed(self, launches: TraceTable) -> None:
+        """The same for rows of `closed_launches`."""
+        for stream, logged in zip(launches["stream"].tolist(), launches_in(launches), strict=True):
+            self.enter_launches(stream, [logged])
 
     def enter_dumps(self, group: LaunchGroup) -> None:
         runs, dumps = {}, next(iter(group.launches.values())).dumps

@@ -13,13 +13,14 @@ import numpy as np
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
 from tilecodec._native.log import REASONS
+from tilecodec._native.threads import thread_count
 from tilecodec._run.folders import Folders
 from tilecodec._run.group import LaunchGroup, LoggedGroups, dumped_group
 from tilecodec._run.slot_names import mappings_in, slots_named
 from tilecodec._run.trace import DecodedRun, Trace, decoded_run
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
-from tilecodec._trace.batch import Decoded
+from tilecodec._trace.batch import Decoded, by_stream
 from tilecodec._trace.cluster import map_streams
 from tilecodec._trace.decoder import Decoder, Progress
 from tilecodec._trace.discovery import Paths, find_inputs, listed_paths
@@ -27,9 +28,10 @@ from tilecodec._trace.inputs import TOPO, Inputs, RunFolder
 from tilecodec._trace.loss import ROUTINE_LOSS
 from tilecodec._trace.rows import Numbers, Selection
 from tilecodec._trace.table import TraceTable
+from tilecodec._trace.workers import Workers
 
 T = TypeVar("T")
-Work = Callable[[Iterator[LaunchGroup]], T]
+Work = Callable[[Iterator[LaunchGroup], Workers], T]
 
 
 class RunOptions(NamedTuple):
@@ -55,15 +57,20 @@ def _command_line(paths: list[PathLike], options: RunOptions) -> list[str]:
 RunSource = Paths | Trace
 
 
-def _fold_stream(
+def _groups_in(
+    batches: Iterator[Decoded], inputs: Inputs, selection: Selection, folders: Folders
+) -> Iterator[LaunchGroup]:
+    for stream, own in by_stream(batches):
+        yield from LoggedGroups(inputs, stream, selection, folders).of(own)
+
+
+def _work_on_groups(
     work: Work[T],
-    selection: Selection,
-    folders: Folders,
-    inputs: Inputs,
-    stream: int,
+    run: tuple[Inputs, Selection, Folders],
     batches: Iterator[Decoded],
+    workers: Workers,
 ) -> T:
-    return work(LoggedGroups(inputs, stream, selection, folders).of(batches))
+    return work(_groups_in(batches, *run), workers)
 
 
 class _Files:
@@ -83,29 +90,30 @@ class _Files:
 
     def groups(self, selection: Selection) -> Iterator[LaunchGroup]:
         decoder = self._decoder(selection)
-        for stream, batches in decoder.streams():
-            yield from LoggedGroups(self.inputs, stream, selection, self.folders).of(batches)
+        yield from _groups_in(decoder.batches(), self.inputs, selection, self.folders)
         decoder.require_records()
 
-    def fold(self, selection: Selection, work: Work[T], scheduler: str) -> list[T]:
-        on_stream = partial(_fold_stream, work, selection, self.folders)
-        return map_streams(self._decoder(selection), on_stream, scheduler)
+    def fold(self, selection: Selection, work: Work[T], scheduler: str | None) -> list[T]:
+        on_batches = partial(_work_on_groups, work, (self.inputs, selection, self.folders))
+        return map_streams(self._decoder(selection), on_batches, scheduler)
 
 
 class _Memory:
     """A `Trace`, in which the `emptied` tables do not count."""
 
-    def __init__(self, run: DecodedRun, emptied: Sequence[str]) -> None:
+    def __init__(self, run: DecodedRun, emptied: Sequence[str], threads: int | None) -> None:
         self.inputs, self.folders, self.loss = run.inputs, run.folders, run.whole.batch.loss
-        self._run, self._emptied = run, emptied
+        self._run, self._emptied, self._threads = run, emptied, threads
 
     def groups(self, selection: Selection) -> Iterator[LaunchGroup]:
         for stream in range(len(self.inputs.streams)):
             if selection.keeps("stream", stream):
                 yield from self._run.groups(stream, selection, self._emptied)
 
-    def fold(self, selection: Selection, work: Work[T], scheduler: str) -> list[T]:
-        raise Error("a scheduler needs paths, not a Trace")
+    def fold(self, selection: Selection, work: Work[T], scheduler: str | None) -> list[T]:
+        if scheduler:
+            raise Error("a scheduler needs paths, not a Trace")
+        return [work(self.groups(selection), Workers(thread_count(self._threads)))]
 
 
 class Run:
@@ -142,7 +150,7 @@ class Run:
             run.require(question, Selection((*LAUNCH_TABLES, *tables)).tables)
             self.has_optional = source.tables.keys() >= set(optional)
             self.is_whole &= not run.selection.wanted
-            self._source = _Memory(run, () if self.has_optional else optional)
+            self._source = _Memory(run, () if self.has_optional else optional, options.threads)
             self.arguments = ["PATH"]
         else:
             paths = listed_paths(source)
@@ -212,6 +220,4 @@ class Run:
 
     def fold(self, work: Work[T], scheduler: str | None = None) -> list[T]:
         """The results of `work` on the logs, in order; with Dask, on each stream."""
-        if scheduler and self.inputs.streams:
-            return self._source.fold(self._selection, work, scheduler)
-        return [work(self.logged_groups())]
+        return self._source.fold(self._selection, work, scheduler if self.inputs.streams else None)

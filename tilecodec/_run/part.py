@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._once import once
 from tilecodec._run.hidden_gaps import HiddenGap, hidden_gaps
 from tilecodec._run.launch import Launch
 from tilecodec._run.side_files.task_file import places_of
@@ -51,7 +51,7 @@ class Part(TaskRows):
         distinct = [(self.launches[index], key) for index, key in examples]
         return distinct, kind_of[np.cumsum(is_first) - 1]
 
-    @cached_property
+    @once
     def function_names(self) -> FunctionNames:
         names = {
             (self.stream, number, key): name
@@ -60,7 +60,7 @@ class Part(TaskRows):
         }
         return FunctionNames([self.rows["functions"]], names)
 
-    @cached_property
+    @once
     def has_whole_graph(self) -> Array:
         """For each row of `functions`, whether the log has its task graph uncut."""
         graphs = self.rows["graphs"]
@@ -75,7 +75,7 @@ class Part(TaskRows):
     def is_silent(self) -> Array:
         return np.array([launch.is_silent for launch in self.launches], bool)
 
-    @cached_property
+    @once
     def topo(self) -> Topology:
         """What their dyn_topo.txt has of them, with `task_index`."""
         return self.topo_of(np.ones(self.task.size, bool))
@@ -92,7 +92,7 @@ class Part(TaskRows):
         """For each task, whether the log goes on to its launch's end."""
         return np.array([launch.logged.ended for launch in self.launches], bool)
 
-    @cached_property
+    @once
     def hidden_gaps(self) -> dict[int, HiddenGap]:
         """By task index. A question that finds more adds them."""
         logs_edges = ~self.lacks_edge_records & (self.topo.dialect != "0.2")

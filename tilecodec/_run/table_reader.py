@@ -9,22 +9,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from tilecodec._errors import Error
 from tilecodec._run.ledger import Ledger, as_loss
-from tilecodec._trace.batch import Batch, Decoded
-from tilecodec._trace.cluster import StreamWork, map_streams
+from tilecodec._trace.batch import Batch, Decoded, by_stream
+from tilecodec._trace.cluster import BatchWork, map_streams
 from tilecodec._trace.decoder import Decoder, Progress
 from tilecodec._trace.inputs import OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT, TOPO, Inputs
-from tilecodec._trace.logged_launch import launches_in
 from tilecodec._trace.loss import LossExample
 from tilecodec._trace.rows import Selection, Tables, concatenate
 from tilecodec._trace.schema import OPERAND_TABLES
 from tilecodec._trace.summary import Summary, joined_summaries
 from tilecodec._trace.table import TraceTable
+from tilecodec._trace.workers import Workers
 
 if TYPE_CHECKING:
     from tilecodec._run.folders import Folders
@@ -53,12 +54,12 @@ def _with_operands(batch: Batch, tables: Tables) -> Batch:
 class _StreamOperands:
     """Pairs one stream's launches, enters them in the ledger, and chooses their operands."""
 
-    def __init__(self, reader: TableReader, inputs: Inputs, stream: int, ledger: Ledger) -> None:
+    def __init__(self, reader: TableReader, stream: int, ledger: Ledger) -> None:
         from tilecodec._run.group import LoggedGroups
 
         assert reader.folders
         evidence = Selection(reader.evidence)
-        self.groups = LoggedGroups(inputs, stream, evidence, reader.folders)
+        self.groups = LoggedGroups(reader.inputs, stream, evidence, reader.folders)
         self.notes: dict[str, None] = {}
         self._wanted = Selection(OPERAND_TABLES, (), **reader.selection.wanted)
         self._has_operands = "operands" in reader.evidence
@@ -102,23 +103,28 @@ class TableReader:
         options = threads, self._strict, chunk_size, progress
         return Decoder(self.inputs, self.selection, *options, evidence=self.evidence)
 
-    def _follow(
-        self, inputs: Inputs, stream: int, batches: Iterable[Decoded], ledger: Ledger
+    def _completed(
+        self, stream: int, batches: Iterable[Decoded], ledger: Ledger
     ) -> Iterator[Decoded]:
         """One stream's batches, and between them some that have only operands."""
-        operands = _StreamOperands(self, inputs, stream, ledger) if self.folders else None
+        operands = _StreamOperands(self, stream, ledger)
         for decoded in batches:
-            ledger.enter_launches(stream, launches_in(decoded.closed_launches))
             yield decoded
-            if operands:
-                blank = _emptied(decoded)
-                for tables in operands.of(operands.groups.add(decoded, decoded.evidence)):
-                    yield blank._replace(batch=_with_operands(blank.batch, tables))
-        if operands:
-            for tables in operands.of(operands.groups.finish()):
+            blank = _emptied(decoded)
+            for tables in operands.of(operands.groups.add(decoded, decoded.evidence)):
                 yield blank._replace(batch=_with_operands(blank.batch, tables))
-            if operands.notes:
-                yield blank._replace(batch=replace(blank.batch, notes=list(operands.notes)))
+        for tables in operands.of(operands.groups.finish()):
+            yield blank._replace(batch=_with_operands(blank.batch, tables))
+        if operands.notes:
+            yield blank._replace(batch=replace(blank.batch, notes=list(operands.notes)))
+
+    def _follow(self, batches: Iterable[Decoded], ledger: Ledger) -> Iterator[Decoded]:
+        if self.folders:
+            streams = by_stream(batches)
+            batches = chain.from_iterable(self._completed(*own, ledger) for own in streams)
+        for decoded in batches:
+            ledger.enter_closed(decoded.closed_launches)
+            yield decoded
 
     def _loss(self, ledger: Ledger) -> tuple[dict[str, int], dict[str, LossExample]]:
         gaps = list(ledger.gaps(self.inputs, self.folders))
@@ -128,9 +134,8 @@ class TableReader:
 
     def batches(self, decoder: Decoder) -> Iterator[Batch]:
         ledger = Ledger()
-        for stream, batches in decoder.streams():
-            for decoded in self._follow(self.inputs, stream, batches, ledger):
-                yield decoded.batch
+        for decoded in self._follow(decoder.batches(), ledger):
+            yield decoded.batch
         decoder.require_records()
         loss, examples = self._loss(ledger)
         if loss:
@@ -139,14 +144,12 @@ class TableReader:
     def whole(self, decoder: Decoder) -> Decoded:
         whole, ledger = decoder.whole(), Ledger()
         chosen, notes = list[Tables](), dict[str, None]()
-        for stream in range(len(self.inputs.streams)):
-            own = whole.of_stream(stream)
-            ledger.enter_launches(stream, launches_in(own.closed_launches))
-            if self.folders:
-                operands = _StreamOperands(self, self.inputs, stream, ledger)
-                chosen += operands.of(operands.groups.add(own, own.evidence))
-                chosen += operands.of(operands.groups.finish())
-                notes |= operands.notes
+        ledger.enter_closed(whole.closed_launches)
+        for stream in range(len(self.inputs.streams)) if self.folders else ():
+            own, operands = whole.of_stream(stream), _StreamOperands(self, stream, ledger)
+            chosen += operands.of(operands.groups.add(own, own.evidence))
+            chosen += operands.of(operands.groups.finish())
+            notes |= operands.notes
         batch = whole.batch
         if chosen:
             names = next(iter(batch.tables.values()), chosen[0]["operands"]).function_names
@@ -157,18 +160,17 @@ class TableReader:
         batch = replace(batch, loss=batch.loss | loss, examples=batch.examples | examples)
         return whole._replace(batch=replace(batch, notes=list(notes)), evidence={})
 
-    def _on_stream(
-        self, work: StreamWork[T], inputs: Inputs, stream: int, batches: Iterator[Decoded]
+    def _work_on(
+        self, work: BatchWork[T], batches: Iterator[Decoded], workers: Workers
     ) -> tuple[T, Ledger]:
         ledger = Ledger()
-        return work(inputs, stream, self._follow(inputs, stream, batches, ledger)), ledger
+        return work(self._follow(batches, ledger), workers), ledger
 
-    def summary(
-        self, decoder: Decoder, work: StreamWork[Summary], scheduler: str | None
-    ) -> Summary:
-        """Of what `work` gives for each stream's batches."""
+    def summary(self, decoder: Decoder, work: BatchWork[Summary], scheduler: str | None) -> Summary:
+        """Of what `work` gives for the batches."""
         parts, ledger = [], Ledger()
-        for part, own in map_streams(decoder, partial(self._on_stream, work), scheduler):
+        decoder.joins_streams = not self.folders
+        for part, own in map_streams(decoder, partial(self._work_on, work), scheduler):
             parts.append(part)
             ledger.add(own)
         loss, examples = self._loss(ledger)

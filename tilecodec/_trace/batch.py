@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from tilecodec._arrays import Array
@@ -85,3 +86,8 @@ def _table(name: str, batch: Batch) -> TraceTable:
 
 for _name in TABLE_NAMES:
     setattr(Batch, _name, property(partial(_table, _name), doc=f"The table `{_name}`."))
+
+
+def by_stream(batches: Iterable[Decoded]) -> Iterator[tuple[int, Iterator[Decoded]]]:
+    """For batches that have one stream each."""
+    return groupby(batches, lambda decoded: decoded.streams[0])

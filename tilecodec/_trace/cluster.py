@@ -1,4 +1,4 @@
-"""Does the same work on each stream: here, or on Dask Distributed over a shared file system."""
+"""Works on the batches of a run: here, or on Dask Distributed over a shared file system."""
 
 from __future__ import annotations
 
@@ -11,34 +11,35 @@ from typing import Any, TypeVar
 from tilecodec._errors import Error, import_extra
 from tilecodec._trace.batch import Decoded
 from tilecodec._trace.decoder import Decoder
-from tilecodec._trace.inputs import Inputs
+from tilecodec._trace.workers import Workers
 
 T = TypeVar("T")
-StreamWork = Callable[[Inputs, int, Iterator[Decoded]], T]
+BatchWork = Callable[[Iterator[Decoded], Workers], T]
 
 _CONNECT_SECONDS = 10
 WORKER_SECONDS = 20
 _POLL_SECONDS = 0.05
 
 
-def map_streams(decoder: Decoder, work: StreamWork[T], scheduler: str | None = None) -> list[T]:
-    """`work` must be safe to run twice: Dask starts again the tasks of a worker that dies."""
-    results = _on_cluster(decoder, work, scheduler) if scheduler else _here(decoder, work)
+def map_streams(decoder: Decoder, work: BatchWork[T], scheduler: str | None = None) -> list[T]:
+    """`work` gets all streams here, and one at a time on Dask. It must be safe to run twice,
+    because Dask starts again the tasks of a worker that dies."""
+    results = (
+        _on_cluster(decoder, work, scheduler)
+        if scheduler
+        else [work(decoder.batches(), decoder.workers)]
+    )
     decoder.require_records()
     return results
 
 
-def _here(decoder: Decoder, work: StreamWork[T]) -> list[T]:
-    return [work(decoder.inputs, stream, batches) for stream, batches in decoder.streams()]
-
-
-def _on_worker(decoder: Decoder, work: StreamWork[T]) -> tuple[T, int, bool]:
+def _on_worker(decoder: Decoder, work: BatchWork[T]) -> tuple[T, int, bool]:
     for source in decoder.inputs.sources:
         # Locally a missing file was rotated away. Here the file system is more likely not shared.
         if not os.path.exists(source.path):
             cause = f"a worker cannot see {source.path}; all need the same file system"
             raise Error(f"{source.name}: {cause}")
-    [result] = _here(decoder, work)
+    result = work(decoder.batches(), decoder.workers)
     return result, decoder.bytes_done, decoder.found_records
 
 
@@ -58,7 +59,7 @@ def _as_completed(client: Any, waiting: list[Any], scheduler: str) -> Iterator[A
         time.sleep(0 if done else _POLL_SECONDS)
 
 
-def _on_cluster(decoder: Decoder, work: StreamWork[T], scheduler: str) -> list[T]:
+def _on_cluster(decoder: Decoder, work: BatchWork[T], scheduler: str) -> list[T]:
     inputs = decoder.inputs
     for source in (*inputs.sources, *inputs.overrides.values()):
         if not source.repeatable:

@@ -30,9 +30,13 @@ def _split(rows: Tables, launches: Array, tasks: Array, starts: Array) -> tuple[
     its position, against that of the task's start."""
     # The last entry is for any other launch.
     tasks, starts = np.append(tasks, [_NEVER]), np.append(starts, [_NEVER])
-    is_later = {}
+    is_later, least_task = {}, min(int(tasks.min()), 2**31)
     for name, table in rows.items():
-        if name not in CHILDREN and table.n_rows:
+        if name in CHILDREN or not table.n_rows:
+            continue
+        if "task" in table and table["task"].view(np.uint32).max() < least_task:
+            is_later[name] = np.zeros(table.n_rows, bool)  # as in most, since the merger cuts there
+        else:
             firsts = np.flatnonzero(keys.starts_of_runs(table["launch"]))
             which = keys.look_up(launches, np.arange(launches.size), table["launch"][firsts])
             counts = np.diff(firsts, append=table.n_rows)

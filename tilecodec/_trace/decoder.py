@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from itertools import chain, groupby
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -57,14 +56,6 @@ class _Step(NamedTuple):
         return self
 
 
-class _Span(Enum):
-    """What one batch has."""
-
-    PART_OF_A_STREAM = auto()
-    SMALL_STREAMS_TOO = auto()
-    EVERYTHING = auto()
-
-
 @dataclass
 class Decoder:
     """Decodes once. The last three fields say what it has met so far. Whatever works on its
@@ -80,6 +71,8 @@ class Decoder:
     #: Whether its tables can name their functions.
     with_function_names: bool = False
     evidence: Sequence[str] = ()
+    #: Whether small streams share a batch, so that Python does not pay for each.
+    joins_streams: bool = False
     #: How many times smaller than usual its batches are.
     batch_divisor: int = 1
     workers: Workers = field(init=False)
@@ -95,18 +88,13 @@ class Decoder:
             raise Error("chunk_size: it must be at least 1")
 
     def whole(self) -> Decoded:
-        [decoded] = self._run(_Span.EVERYTHING)
+        [decoded] = self._run(in_batches=False)
         self.require_records()
         return decoded
 
     def batches(self) -> Iterator[Decoded]:
-        """Small streams share one, so that Python does not pay for each."""
-        return in_one_process(self._run(_Span.SMALL_STREAMS_TOO))
-
-    def streams(self) -> Iterator[tuple[int, Iterator[Decoded]]]:
-        """Each stream's number and its batches, of which there is at least one."""
-        batches = in_one_process(self._run(_Span.PART_OF_A_STREAM))
-        return groupby(batches, lambda decoded: decoded.streams[0])
+        """Each stream is in at least one."""
+        return in_one_process(self._run(in_batches=True))
 
     def require_records(self) -> None:
         if self.bytes_done and not self.found_records:
@@ -115,7 +103,7 @@ class Decoder:
             cause = "no line is a PyPTO log record, so there are no tables."
             raise Error(f"{files[0]}{more}: {cause}\n{HOW_TO_GET_TABLES}")
 
-    def _run(self, span: _Span) -> Iterator[Decoded]:
+    def _run(self, in_batches: bool) -> Iterator[Decoded]:
         streams = {
             number: stream
             for number, stream in enumerate(self.inputs.streams)
@@ -126,7 +114,7 @@ class Decoder:
         spare_rows: list[Handover] = []
         # What a pipe has given should not wait for what it has yet to give.
         ahead = None if all(source.repeatable for source in sources) else 0
-        with closing(self._steps(span, streams, scanning, spare_rows)) as steps:
+        with closing(self._steps(in_batches, streams, scanning, spare_rows)) as steps:
             for step in self.workers.results(map(attrgetter("run"), steps), ahead):
                 step.copying.finish()
                 spare_rows.append(step.copying.rows)
@@ -137,7 +125,7 @@ class Decoder:
 
     def _steps(
         self,
-        span: _Span,
+        in_batches: bool,
         streams: dict[int, Stream],
         scanning: Scanning,
         spare_rows: list[Handover],
@@ -146,7 +134,6 @@ class Decoder:
         enough_bytes = min(BATCH_BYTES // self.batch_divisor, self.chunk_size or CHUNK_BYTES)
         collector = Collector(self.inputs, self.selection, self.evidence, self.with_function_names)
         held: list[Chunk] = []
-        in_batches = span is not _Span.EVERYTHING
         last_stream = max(streams, default=-1)
 
         def step(ends_batch: bool, unfinished: Chunk | None = None) -> _Step:
@@ -180,8 +167,8 @@ class Decoder:
                 merger.finish()
                 self._inspect(merger, stream.sources[-1].name)
                 self.loss.update(merger.loss)
-                is_full = in_batches and merger.waiting_bytes >= room()
-                yield step(is_full or span is _Span.PART_OF_A_STREAM or number == last_stream)
+                is_full = in_batches and (merger.waiting_bytes >= room() or not self.joins_streams)
+                yield step(is_full or number == last_stream)
 
     @staticmethod
     def _pieces_of(

@@ -82,7 +82,7 @@ def groups_in(errors: TraceTable) -> Iterator[ErrorGroup]:
     if not errors.n_rows:
         return
     messages, natures = errors.names["message"], _natures(errors)
-    group_of = keys.numbered_rows(errors["launch"], natures, errors["code"])
+    group_of = keys.ranked_rows(errors["launch"], natures, errors["code"])
     _, firsts, counts = np.unique(group_of, return_index=True, return_counts=True)
     for first, count in sorted(zip(firsts.tolist(), counts.tolist(), strict=True)):
         kind = int(errors["launch"][first]), int(errors["code"][first]), Nature(natures[first])

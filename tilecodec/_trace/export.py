@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +19,47 @@ from tilecodec._io.output import staged, writing_errors
 from tilecodec._io.source import PathLike, source_of
 from tilecodec._io.text import read_json
 from tilecodec._trace.batch import Decoded
-from tilecodec._trace.cluster import StreamWork
-from tilecodec._trace.inputs import Inputs
+from tilecodec._trace.cluster import BatchWork
+from tilecodec._trace.function_names import FunctionNames
+from tilecodec._trace.parquet import parquet_module
+from tilecodec._trace.rows import concatenate
 from tilecodec._trace.schema import TABLE_NAMES
-from tilecodec._trace.summary import Summary, summarise
+from tilecodec._trace.summary import Summary, add_to_summary
 from tilecodec._trace.table import FORMAT_VERSION, TraceTable, with_columns, with_names
-from tilecodec._trace.writers import WRITERS, TableWriter, parquet_module
+from tilecodec._trace.workers import Job, Workers
+from tilecodec._trace.writers import WRITERS, TableWriter
 from tilecodec._version import __version__
 from tilecodec.words import unpack_meta
+
+_Encoding = Job[tuple[TableWriter, object]]
+#: A table with few rows waits for more, but its batches' function names wait with it.
+_MOST_BATCHES_WAITING = 64
+
+
+def _joined(pieces: list[TraceTable]) -> TraceTable:
+    if len(pieces) == 1:
+        return pieces[0]
+    [table] = concatenate([{own.name: own} for own in pieces]).values()
+    functions = FunctionNames.joined(own.function_names for own in pieces if own.function_names)
+    return TraceTable(table.name, dict(table), pieces[-1].names, functions)
+
+
+def _enriched(table: TraceTable, name_numbers: Mapping[str, int]) -> TraceTable:
+    """Exports add the fields of meta words, and names. A function's has one number in all."""
+    if table.name == "cells":
+        return with_columns(table, **unpack_meta(table["meta"], threads=1)._asdict())
+    named = with_names(table)
+    columns, names = dict(named), dict(named.names)
+    for key in named.keys() - table.keys() - {"type_name"}:
+        numbers = np.array([name_numbers[name] for name in names[key]], np.int32)
+        columns[key], names[key] = numbers.take(named[key]), list(name_numbers)
+    return TraceTable(table.name, columns, names)
+
+
+def _encoded(
+    writer: TableWriter, pieces: list[TraceTable], name_numbers: Mapping[str, int]
+) -> tuple[TableWriter, object]:
+    return writer, writer.encode(_enriched(_joined(pieces), name_numbers))
 
 
 class _Exporter:
@@ -33,7 +68,8 @@ class _Exporter:
     def __init__(self, folder: Path, format: str, tables: tuple[str, ...]) -> None:
         self._folder, self._format, self._tables = folder, format, tables
         self._writers: dict[str, TableWriter] = {}
-        self._name_numbers = {"": 0}
+        self._waiting: dict[str, list[TraceTable]] = {name: [] for name in tables}
+        self._name_numbers = {"": 0}  # replaced and never changed, because workers read it
 
     def __enter__(self) -> _Exporter:
         return self
@@ -49,46 +85,55 @@ class _Exporter:
                 with suppress(Exception):  # the first error is the one to report
                     writer.close()
 
-    def take(self, inputs: Inputs, stream: int, batches: Iterable[Decoded]) -> Summary:
-        return summarise(inputs, stream, self._written(batches))
+    def take(self, batches: Iterable[Decoded], workers: Workers) -> Summary:
+        summary = Summary()
+        for name in self._tables:
+            self._writers[name] = WRITERS[self._format](self._folder / f"{name}.{self._format}")
+        for writer, encoded in workers.results(self._jobs(batches, summary), 2 * workers.count):
+            writer.append(encoded)
+        return summary
 
-    def _written(self, batches: Iterable[Decoded]) -> Iterator[Decoded]:
+    def _jobs(self, batches: Iterable[Decoded], summary: Summary) -> Iterator[_Encoding]:
         for decoded in batches:
-            batch = decoded.batch
-            for name in batch.function_names.values():
-                self._number_of(name)
+            add_to_summary(summary, decoded)
+            for name in decoded.batch.function_names.values():
+                if name not in self._name_numbers:
+                    self._name_numbers = self._name_numbers | {name: len(self._name_numbers)}
             for name in self._tables:
-                if name not in self._writers:
-                    path = self._folder / f"{name}.{self._format}"
-                    self._writers[name] = WRITERS[self._format](path)
-                self._writers[name].write(self._enriched(batch.tables[name]))
-            yield decoded
+                yield from self._add(decoded.batch.tables[name])
+        # Every table is written at least once, and in the end with all names.
+        for name, waiting in self._waiting.items():
+            waiting.append(decoded.batch.tables[name].take(slice(0)))
+            yield self._job(name)
 
-    def _enriched(self, table: TraceTable) -> TraceTable:
-        """Exports add the fields of meta words, and names. A function's has one number in all."""
-        if table.name == "cells":
-            return with_columns(table, **unpack_meta(table["meta"])._asdict())
-        named = with_names(table)
-        columns, names = dict(named), dict(named.names)
-        for key in named.keys() - table.keys() - {"type_name"}:
-            columns[key] = np.array(list(map(self._number_of, names[key])), np.int32)[named[key]]
-            names[key] = list(self._name_numbers)
-        return TraceTable(table.name, columns, names)
+    def _add(self, table: TraceTable) -> Iterator[_Encoding]:
+        most_rows, waiting = self._writers[table.name].rows_at_once, self._waiting[table.name]
+        n_pieces = math.ceil(table.n_rows / most_rows)
+        for piece in range(n_pieces):
+            start, end = (table.n_rows * at // n_pieces for at in (piece, piece + 1))
+            waiting.append(table.take(slice(start, end)))
+            is_enough = 2 * sum(own.n_rows for own in waiting) >= most_rows
+            if is_enough or len(waiting) >= _MOST_BATCHES_WAITING:
+                yield self._job(table.name)
 
-    def _number_of(self, name: str) -> int:
-        return self._name_numbers.setdefault(name, len(self._name_numbers))
+    def _job(self, name: str) -> _Encoding:
+        pieces = self._waiting[name].copy()
+        self._waiting[name].clear()
+        return partial(_encoded, self._writers[name], pieces, self._name_numbers)
 
 
 def _export_stream(
-    stage: Path, tables: tuple[str, ...], inputs: Inputs, stream: int, batches: Iterator[Decoded]
+    stage: Path, tables: tuple[str, ...], batches: Iterator[Decoded], workers: Workers
 ) -> Summary:
     """Each attempt has its own folder, and only whole files leave it, so what a dead worker left is
     never picked up."""
+    first = next(batches)
+    [stream] = first.streams
     attempt = stage / f"attempt-{os.urandom(8).hex()}"
     with writing_errors(attempt):
         with _Exporter(attempt, "parquet", tables) as exporter:
             attempt.mkdir()
-            summary = exporter.take(inputs, stream, batches)
+            summary = exporter.take(chain([first], batches), workers)
         for name in (f"{table}.parquet" for table in tables):
             (stage / name).mkdir(exist_ok=True)
             (attempt / name).replace(stage / name / f"stream-{stream:05}.parquet")
@@ -116,7 +161,7 @@ def _earlier_export(manifest: Path, format: str) -> list[Path]:
 
 
 def export(
-    run: Callable[[StreamWork[Summary]], Summary],
+    run: Callable[[BatchWork[Summary]], Summary],
     out: PathLike,
     format: str,
     tables: tuple[str, ...],
@@ -125,7 +170,7 @@ def export(
     force: bool,
     on_cluster: bool,
 ) -> Summary:
-    """`run` does some work on each stream's batches, and adds up the results."""
+    """`run` does some work on the batches, and adds up the results."""
     if format == "parquet":
         parquet_module()
     manifest = f"manifest-{format}.json"

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._native.rows import grouped
 from tilecodec._trace import keys
 
-_TASK = ("stream", "launch", "task")
-_COLUMNS = (*_TASK, "func", "key")
-
-
-def _numbered_runs(table: keys.Columns, columns: tuple[str, ...]) -> tuple[Array, Array]:
-    """The first row of each run of equal values in these columns, and the run of each row."""
-    starts = keys.starts_of_runs(*(table[key] for key in columns))
-    return np.stack([table[key][starts] for key in columns], axis=1), np.cumsum(starts) - 1
+_COLUMNS = ("stream", "launch", "task", "func", "key")
 
 
 @dataclass
@@ -38,29 +33,44 @@ class FunctionNames:
             key: np.concatenate([none, *(own[key] for own in self.instances)]) for key in _COLUMNS
         }
 
-    def _keys(self, table: keys.Columns, column: str) -> Array:
+    def _keys(self, instances: list[Array]) -> Array:
+        """Of the functions with these streams, launches, tasks and numbers; or -1."""
         functions = self._functions()
-        (known, known_run), (wanted, run) = (
-            _numbered_runs(own, _TASK) for own in (functions, table)
+        known = functions["key"].size
+        both = (
+            np.concatenate([functions[key], own])
+            for key, own in zip(_COLUMNS, instances, strict=False)
         )
-        tasks = np.unique(np.concatenate([known, wanted]), axis=0, return_inverse=True)[1].reshape(
-            -1
-        )
-        instances = keys.joined(tasks[known_run], functions["func"])
-        found = keys.look_up(
-            instances, functions["key"], keys.joined(tasks[len(known) + run], table[column])
-        )
-        return np.where(table["task"] < 0, -1, found)
+        numbers, firsts = grouped(*both)
+        rows = np.minimum(firsts[numbers[known:]], known)
+        return np.where(instances[2] < 0, -1, np.append(functions["key"], [-1])[rows])
 
     def of(self, table: keys.Columns, column: str) -> tuple[Array, list[str]]:
         """For the instances in that column, indices into a list of names; "" is for no name."""
-        own_keys = table["key"] if "key" in table else self._keys(table, column)
-        firsts, run = _numbered_runs({**table, "key": own_keys}, ("stream", "launch", "key"))
-        kinds, kind_of = np.unique(firsts, axis=0, return_inverse=True)
+        launches = [table["stream"], table["launch"]]
+        instances = (
+            [*launches, table["key"]]
+            if "key" in table
+            else [*launches, table["task"], table[column]]
+        )
+        starts = np.flatnonzero(keys.starts_of_runs(*instances))
+        instances = [own[starts] for own in instances]
+        kinds = *instances[:2], instances[2] if "key" in table else self._keys(instances)
+        kind_of, firsts = grouped(*kinds)
         numbers = {"": 0}
-        names = (self.names.get(tuple(kind), "") for kind in kinds.tolist())
+        named = zip(*(own[firsts].tolist() for own in kinds), strict=True)
+        names = (self.names.get(kind, "") for kind in named)
         of_kinds = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
-        return of_kinds[kind_of.reshape(-1)[run]], list(numbers)
+        lengths = np.diff(starts, append=table["stream"].size)
+        return np.repeat(of_kinds[kind_of], lengths), list(numbers)
+
+    @staticmethod
+    def joined(several: Iterable[FunctionNames]) -> FunctionNames:
+        found = FunctionNames()
+        for own in several:
+            found.instances += own.instances
+            found.names |= own.names
+        return found
 
     def carried_on(self, stream: int, closed: list[int]) -> FunctionNames:
         """What a stream's next batch can still refer to: the last task of each open launch."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import cached_property
 from pathlib import Path
 
 from tilecodec._io.source import Source
+from tilecodec._once import once
 
 PROGRAM_TEXT = "program.tifwkbintxt"
 PROGRAM_IMAGE = "program.tifwkbin"
@@ -90,7 +90,7 @@ class Inputs:
     def stream_names(self) -> list[str]:
         return [stream.name for stream in self.streams]
 
-    @cached_property
+    @once
     def files(self) -> list[str]:
         first = next((stream.first_file for stream in self.streams if stream.sources), 0)
         return [""] * first + [source.name for source in self.sources]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._native.rows import grouped
 from tilecodec.words import OpId
 
 Columns = Mapping[str, Array]
@@ -76,37 +77,35 @@ def distinct(values: Array) -> Array:
     return ordered[starts_of_runs(ordered)]
 
 
-def _packed(columns: Sequence[Array]) -> list[Array]:
-    """Fewer columns that sort alike, because each costs a pass of the sort."""
-    packed, room = list[Array](), 0
-    for column in columns:
-        low, high = (int(column.min()), int(column.max())) if column.size else (0, 0)
-        width = high - low + 1
-        if width > 2**62 or high >= 2**63:
-            packed.append(column)
-            room = 0
-        elif width > room:
-            packed.append(column.astype(np.int64) - low)
-            room = 2**62 // width
-        elif width > 1:
-            packed[-1] = packed[-1] * width + (column.astype(np.int64) - low)
-            room //= width
-    return packed
-
-
 def numbered_rows(*columns: Array) -> Array:
-    """Each row's place among the distinct ones."""
-    packed = _packed(columns)
-    order = np.lexsort(packed[::-1])
-    numbers = np.empty(order.size, np.int64)
-    numbers[order] = np.cumsum(starts_of_runs(*(column[order] for column in packed))) - 1
-    return numbers
+    """A number for each row, which only equal rows share."""
+    return grouped(*columns)[0]
+
+
+def ranked_rows(*columns: Array) -> Array:
+    """Each row's place among the distinct ones, when those are sorted."""
+    numbers, firsts = grouped(*columns)
+    ranks: Array = np.argsort(np.lexsort([column[firsts] for column in reversed(columns)]))
+    return ranks[numbers]
 
 
 def distinct_rows(table: Columns, *columns: str) -> list[tuple[int, ...]]:
-    order = np.lexsort([table[key] for key in reversed(columns)])
-    firsts = order[starts_of_runs(*(table[key][order] for key in columns))]
-    return list(zip(*(table[key][firsts].tolist() for key in columns), strict=True))
+    """Sorted."""
+    own = [table[key] for key in columns]
+    if not own[0].size:
+        return []
+    _, firsts = grouped(*own)
+    return sorted(zip(*(column[firsts].tolist() for column in own), strict=True))
+
+
+def sums_by(
+    table: Columns, columns: Sequence[str], *weights: Array | None
+) -> list[tuple[int, ...]]:
+    """Each distinct row of these columns, with the sum of each of the weights. None counts rows."""
+    numbers, firsts = grouped(*(table[key] for key in columns))
+    sums = (np.bincount(numbers, own).astype(np.int64) for own in weights)
+    found = (*(table[key][firsts] for key in columns), *sums)
+    return list(zip(*(own.tolist() for own in found), strict=True))
 
 
 def first_rows(values: Array) -> Array:

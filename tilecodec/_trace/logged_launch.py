@@ -73,6 +73,8 @@ class LoggedLaunch:
 
 
 def launches_in(closed: TraceTable) -> Iterator[LoggedLaunch]:
+    if not closed.n_rows:
+        return
     names = [own.name for own in fields(LoggedLaunch) if own.name in closed]
     for values in zip(*(closed[name].tolist() for name in names), strict=True):
         yield LoggedLaunch(**dict(zip(names, values, strict=True)))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from tilecodec._arrays import Array
 from tilecodec._text import plural, ranges, table_lines, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.batch import Batch, Decoded
@@ -19,6 +20,7 @@ from tilecodec._trace.logged_launch import ADVICE, launches_in
 from tilecodec._trace.loss import LOSS_MEANINGS, LossExample
 from tilecodec._trace.results import Answer
 from tilecodec._trace.table import TraceTable
+from tilecodec._trace.workers import Workers
 
 SLOT_COUNTS = ("snapshots", "cut_snapshots", "cells", "fills", "lookups", "edges", "flat_snapshots")
 LAUNCH_COUNTS = ("tasks", "functions", "operands", "executions", "unfinished", "errors")
@@ -142,51 +144,57 @@ def _add_errors(summary: Summary, errors: TraceTable) -> None:
         _add_error(summary, code, ErrorCount(code_name(code), count, code in ROUTINE_CODES, *where))
 
 
-def _add_launches(summary: Summary, stream: int, decoded: Decoded) -> None:
+def _add_counts(
+    counters: dict[Any, Counter[str]],
+    table: TraceTable,
+    columns: tuple[str, ...],
+    weights: Mapping[str, Array | None],
+) -> None:
+    for row in keys.sums_by(table, columns, *weights.values()) if table.n_rows else ():
+        place = row[: len(columns)]
+        if place not in counters:
+            counters[place] = Counter()
+        for key, count in zip(weights, row[len(columns) :], strict=True):
+            counters[place][key] += count
+
+
+def _add_launches(summary: Summary, decoded: Decoded) -> None:
     batch = decoded.batch
     sources, executions = batch.operand_sources, batch.executions
-    for key, table, weights in (
-        ("begun", batch.launches, None),
-        ("tasks", batch.tasks, None),
-        ("functions", batch.tasks, batch.tasks["functions"]),
-        ("operands", sources, sources["operands"]),
-        ("executions", executions, None),
-        ("unfinished", executions, ~executions["finished"]),
-        ("errors", batch.errors, None),
+    for table, weights in (
+        (batch.launches, {"begun": None}),
+        (batch.tasks, {"tasks": None, "functions": batch.tasks["functions"]}),
+        (sources, {"operands": sources["operands"]}),
+        (executions, {"executions": None, "unfinished": ~executions["finished"]}),
+        (batch.errors, {"errors": None}),
     ):
-        if table.n_rows:
-            launches = keys.distinct(table["launch"])
-            sums = np.bincount(np.searchsorted(launches, table["launch"]), weights).tolist()
-            for launch, count in zip(launches.tolist(), sums, strict=True):
-                summary.launches.setdefault((stream, launch), Counter())[key] += int(count)
-    for logged in launches_in(decoded.closed_launches):
+        _add_counts(summary.launches, table, ("stream", "launch"), weights)
+    closed = decoded.closed_launches
+    for stream, logged in zip(closed["stream"].tolist(), launches_in(closed), strict=True):
         summary.kinds[stream, logged.launch] = logged.kind
 
 
-def _add_slots(summary: Summary, stream: int, table: TraceTable) -> None:
-    places = keys.joined(table["launch"], table["slot"])
-    groups = keys.distinct(places)
-    group_of = np.searchsorted(groups, places)
-    sums = {table.name: np.bincount(group_of)}
+def _add_slots(summary: Summary, table: TraceTable) -> None:
+    weights: dict[str, Array | None] = {table.name: None}
     if table.name == "snapshots":
-        sums["cut_snapshots"] = np.bincount(group_of, ~table["complete"])
-        sums["cells"] = np.bincount(group_of, table["cells_seen"])
-    rows = np.stack([groups >> 32, groups.astype(np.int32), *sums.values()], axis=1)
-    for launch, slot, *counts in rows.astype(np.int64).tolist():
-        own = summary.slots.setdefault((stream, launch, slot), Counter())
-        own.update(dict(zip(sums, counts, strict=True)))
+        weights |= {"cut_snapshots": ~table["complete"], "cells": table["cells_seen"]}
+    _add_counts(summary.slots, table, ("stream", "launch", "slot"), weights)
 
 
-def summarise(_inputs: Inputs, stream: int, batches: Iterable[Decoded]) -> Summary:
+def add_to_summary(summary: Summary, decoded: Decoded) -> None:
+    batch = decoded.batch
+    _add_totals(summary, batch)
+    _add_launches(summary, decoded)
+    if batch.errors.n_rows:
+        _add_errors(summary, batch.errors)
+    for name in _SLOT_TABLES:
+        _add_slots(summary, batch.tables[name])
+
+
+def summarise(batches: Iterable[Decoded], _workers: Workers) -> Summary:
     summary = Summary()
     for decoded in batches:
-        batch = decoded.batch
-        _add_totals(summary, batch)
-        _add_launches(summary, stream, decoded)
-        _add_errors(summary, batch.errors)
-        for name in _SLOT_TABLES:
-            if batch.tables[name].n_rows:
-                _add_slots(summary, stream, batch.tables[name])
+        add_to_summary(summary, decoded)
     return summary
 
 

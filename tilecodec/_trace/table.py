@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import make_dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -86,15 +87,16 @@ class TraceTable(Mapping[str, Array]):
         pa = import_extra("pyarrow", "arrow", "Arrow and Parquet output")
         columns = {}
         for key, column in self.items():
-            columns[key] = pa.array(column)
             if names and key in self.names:
-                labels = pa.array(list(map(as_unicode, self.names[key])), pa.string())
-                indices = columns[key].cast(pa.int32())
-                columns[key] = pa.DictionaryArray.from_arrays(indices, labels)
+                indices = _arrow_numbers(pa, column.astype(np.int32, copy=False))
+                labels = _arrow_texts(pa, self.names[key])
+                columns[key] = pa.DictionaryArray.from_arrays(indices, labels, safe=False)
+            else:
+                columns[key] = _arrow_numbers(pa, column)
         metadata = {"tilecodec.format_version": str(FORMAT_VERSION), "tilecodec.table": self.name}
         if not names:
             metadata["tilecodec.names"] = json.dumps(self.names)
-        return pa.table(columns, metadata=metadata)
+        return pa.Table.from_arrays(list(columns.values()), list(columns), metadata=metadata)
 
     def to_pandas(self, *, names: bool = False) -> Any:
         """A `pandas.DataFrame`. `names` is as for `to_arrow`, and gives categories."""
@@ -125,6 +127,20 @@ class TraceTable(Mapping[str, Array]):
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+
+def _arrow_numbers(pa: Any, column: Array) -> Any:
+    """`pyarrow.array` would import pandas, which takes longer than most exports."""
+    data = np.packbits(column, bitorder="little") if column.dtype == bool else column
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, buffers, 0)
+
+
+def _arrow_texts(pa: Any, names: Sequence[str]) -> Any:
+    texts = [as_unicode(name).encode() for name in names]
+    offsets = np.array([0, *accumulate(map(len, texts))], np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers, 0)
 
 
 def as_unicode(name: str) -> str:
@@ -162,3 +178,14 @@ def joined_position(files: Array, lines: Array) -> Array:
 def split_position(position: int) -> tuple[int, int]:
     """The file and the line."""
     return divmod(position, 1 << _LINE_BITS)
+
+
+def only_used_names(table: TraceTable) -> TraceTable:
+    """A run can have thousands of files, and some rows are of a few."""
+    columns, names = dict(table), dict(table.names)
+    for key, own in table.names.items():
+        if len(own) > 1 and table[key].dtype == np.int32:
+            low, high = (int(table[key].min()), int(table[key].max())) if table.n_rows else (0, -1)
+            columns[key] = table[key] - np.int32(low) if low else table[key]
+            names[key] = own[low : high + 1]
+    return TraceTable(table.name, columns, names)

@@ -1,4 +1,4 @@
-"""A writer for each file format. Each takes one table in batches, in bounded memory."""
+"""A writer for each file format. Each takes one table some rows at a time, in bounded memory."""
 
 from __future__ import annotations
 
@@ -12,32 +12,29 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tilecodec._errors import import_extra
-from tilecodec._native.formats import TextColumn, render_rows
+from tilecodec._native.formats import RenderedRows, TextColumn, render_rows
 from tilecodec._text import csv_field
-from tilecodec._trace.table import FORMAT_VERSION, TraceTable, as_unicode
+from tilecodec._trace.parquet import ParquetWriter
+from tilecodec._trace.table import FORMAT_VERSION, TraceTable, as_unicode, only_used_names
 
 _SPOOL_BYTES = 256 << 10
 
 
 class TableWriter(Protocol):
-    def write(self, table: TraceTable) -> None: ...
+    """Any thread can `encode` some rows, about `rows_at_once`. One appends them, in order."""
+
+    rows_at_once: int
+
+    def encode(self, table: TraceTable) -> Any: ...
+    def append(self, encoded: Any, /) -> None: ...
     def finish(self) -> None: ...
     def close(self) -> None: ...
 
 
-def _only_used_names(table: TraceTable) -> TraceTable:
-    """A run can have thousands of files, and a batch has rows of a few."""
-    columns, names = dict(table), dict(table.names)
-    for key in names.keys() & {"stream", "file", "message"}:
-        low, high = (int(table[key].min()), int(table[key].max())) if table.n_rows else (0, -1)
-        columns[key] = table[key] - np.int32(low) if low else table[key]
-        names[key] = names[key][low : high + 1]
-    return TraceTable(table.name, columns, names)
-
-
 class _TextWriter:
     """CSV, or with `as_json` a JSON object per line. 64-bit words are hexadecimal strings."""
+
+    rows_at_once = 1 << 15
 
     def __init__(self, path: Path, as_json: bool) -> None:
         self._file, self._as_json = path.open("xb"), as_json
@@ -46,11 +43,8 @@ class _TextWriter:
     def _spelled(self, name: str) -> bytes:
         return (json.dumps(as_unicode(name)) if self._as_json else csv_field(name)).encode()
 
-    def write(self, table: TraceTable) -> None:
-        if self._needs_header:
-            self._file.write(",".join(table).encode() + b"\n")
-            self._needs_header = False
-        table = _only_used_names(table)
+    def encode(self, table: TraceTable) -> tuple[list[str], RenderedRows]:
+        table = only_used_names(table)
         opening, quote, ending = ("{", '"', "}\n") if self._as_json else ("", "", "\n")
         columns: list[TextColumn] = []
         closing = ""
@@ -66,8 +60,14 @@ class _TextWriter:
                 before += quote + "0x"
                 closing = quote
             columns.append(TextColumn(before.encode(), values, names))
-        for block in render_rows(columns, (closing + ending).encode()):
-            self._file.write(block.data)
+        return list(table), render_rows(columns, (closing + ending).encode())
+
+    def append(self, encoded: tuple[list[str], RenderedRows]) -> None:
+        header, rows = encoded
+        if self._needs_header:
+            self._file.write(",".join(header).encode() + b"\n")
+            self._needs_header = False
+        rows.write_to(self._file)
 
     def finish(self) -> None:
         self._file.flush()
@@ -79,6 +79,8 @@ class _TextWriter:
 class _NpzWriter:
     """An archive holds one column after another, so they wait in unnamed files beside it."""
 
+    rows_at_once = 1 << 17
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._spools: dict[str, Any] = {}
@@ -87,7 +89,10 @@ class _NpzWriter:
     def _new_spool(self) -> Any:
         return tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(self._path.parent))
 
-    def write(self, table: TraceTable) -> None:
+    def encode(self, table: TraceTable) -> TraceTable:
+        return table
+
+    def append(self, table: TraceTable) -> None:
         self._empty = table.take(np.zeros(0, np.intp))
         for key, column in table.items():
             if key not in self._spools:
@@ -119,35 +124,9 @@ class _NpzWriter:
             spool.close()
 
 
-def parquet_module() -> Any:
-    return import_extra("pyarrow.parquet", "parquet", "Parquet output")
-
-
-class _ParquetWriter:
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("xb")
-        self._writer: Any = None
-
-    def write(self, table: TraceTable) -> None:
-        if self._writer and not table.n_rows:
-            return
-        batch = _only_used_names(table).to_arrow(names=True)
-        self._writer = self._writer or parquet_module().ParquetWriter(self._file, batch.schema)
-        if table.n_rows:
-            self._writer.write_table(batch)
-
-    def finish(self) -> None:
-        self._writer.close()
-
-    def close(self) -> None:
-        with self._file:
-            if self._writer:
-                self._writer.close()
-
-
 WRITERS: dict[str, Callable[[Path], TableWriter]] = {
     "csv": lambda path: _TextWriter(path, as_json=False),
     "jsonl": lambda path: _TextWriter(path, as_json=True),
     "npz": _NpzWriter,
-    "parquet": _ParquetWriter,
+    "parquet": ParquetWriter,
 }

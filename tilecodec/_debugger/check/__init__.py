@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
 from tilecodec._debugger.check.closing import close
-from tilecodec._debugger.check.judging import CHECK_TABLES, Checked, check_group
+from tilecodec._debugger.check.judging import (
+    CHECK_TABLES,
+    Checked as Checked,
+    check_group,
+    check_groups,
+)
 from tilecodec._debugger.verdict.baseline import read_baseline
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.tolerated import without_tolerated
 from tilecodec._io.source import PathLike
-from tilecodec._run.group import LaunchGroup
+from tilecodec._run.group import LaunchGroup as LaunchGroup
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._run.trace import Trace
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.discovery import Paths
 from tilecodec._trace.rows import Numbers
+from tilecodec._trace.workers import Workers as Workers
 
 
 def open_for_check(
     source: RunSource, options: RunOptions, question: str, launch: Numbers = None
 ) -> Run:
     return Run(source, options, question, CHECK_TABLES, topo_will_do=True, launch=launch)
-
-
-def _check_groups(has_baseline: bool, groups: Iterator[LaunchGroup]) -> list[Checked]:
-    return [check_group(group, None, has_baseline) for group in groups]
 
 
 def check(
@@ -51,6 +52,6 @@ def check(
     accepted = None if baseline is None else read_baseline(baseline)
     options = RunOptions(threads, program, topo, slot_mapping, progress)
     opened = open_for_check(run, options, "check")
-    streams = opened.fold(partial(_check_groups, bool(accepted)), scheduler)
+    streams = opened.fold(partial(check_groups, has_baseline=bool(accepted)), scheduler)
     result = close(opened, chain(*streams), partial(check_group, has_baseline=bool(accepted)))
     return without_tolerated(result, accepted, strict)

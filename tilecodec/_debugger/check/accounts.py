@@ -17,6 +17,7 @@ from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.verdict.entries import Unknown
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
+from tilecodec._native.analysis import box_sums
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operands.memory import Operands
 from tilecodec._run.part import Part
@@ -24,8 +25,7 @@ from tilecodec._text import ranges
 from tilecodec._trace import keys
 from tilecodec._trace.logged_launch import LoggedLaunch
 
-_BUCKETS = 64
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
 #: The tables whose rows name a task.
 _NAMING_TASKS = ("tasks", "device_tasks", "lanes", "executions")
 
@@ -56,6 +56,18 @@ class Account:
     def place(self) -> tuple[int, int]:
         return self.stream, self.logged.launch
 
+    def add_use(self, address: int, size: int, is_written: bool) -> None:
+        most, was_written = self.uses.get(address, (1, False))
+        self.uses[address] = max(most, size), was_written or is_written
+
+    def add(self, part: Account) -> None:
+        self.named |= part.named
+        self.judged |= part.judged
+        self.checksum += part.checksum
+        self.box_sums = self.box_sums + part.box_sums
+        for address, use in part.uses.items():
+            self.add_use(address, *use)
+
 
 def _slim(logged: LoggedLaunch) -> LoggedLaunch:
     """An account lasts as long as the check."""
@@ -71,79 +83,76 @@ def _mixed(*columns: Array) -> Array:
     return mixed >> np.uint64(40)
 
 
-class Accounts:
-    """Those of one group of launches."""
+def opened_accounts(group: LaunchGroup) -> dict[int, Account]:
+    """By launch, with what the log tells apart from any judging."""
+    found = {own.launch: Account(group.stream, _slim(own)) for own in group.logged_launches}
+    for rows in group.rows(("arguments", *_NAMING_TASKS)):
+        columns = "launch", "output", "index", "slot", "address"
+        for launch, _, _, slot, address in keys.distinct_rows(rows["arguments"], *columns):
+            found[launch].arguments.append((slot, address))
+        for name in _NAMING_TASKS:
+            for launch, task in keys.distinct_rows(rows[name], "launch", "task"):
+                if task >= 0:
+                    found[launch].named.add(task)
+        sized = keys.distinct_rows(rows["device_tasks"], "launch", "task", "operations")
+        for launch, task, count in sized:
+            found[launch].sizes[task] = count
+    return found
 
-    def __init__(self, group: LaunchGroup) -> None:
-        self.of = {own.launch: Account(group.stream, _slim(own)) for own in group.logged_launches}
-        for rows in group.rows(("arguments", *_NAMING_TASKS)):
-            columns = "launch", "output", "index", "slot", "address"
-            for launch, _, _, slot, address in keys.distinct_rows(rows["arguments"], *columns):
-                self.of[launch].arguments.append((slot, address))
-            for name in _NAMING_TASKS:
-                table = rows[name]
-                places = keys.distinct(
-                    keys.joined(table["launch"], table["task"])[table["task"] >= 0]
-                )
-                for place in places.tolist():
-                    self.of[place >> 32].named.add(place & 0xFFFFFFFF)
-            sized = keys.distinct_rows(rows["device_tasks"], "launch", "task", "operations")
-            for launch, task, count in sized:
-                self.of[launch].sizes[task] = count
 
-    def add(self, operands: Operands, graph: Graph, judged: Array) -> None:
-        part = operands.part
-        begun = part.having(part.rows["functions"]).tolist()
-        checksums = self._checksums(part, graph)
-        tasks = zip(part.launch.tolist(), part.task.tolist(), checksums.tolist(), strict=True)
-        for index, (launch, task, checksum) in enumerate(tasks):
-            account = self.of[launch]
-            if begun[index]:
-                account.named.add(task)
-                account.checksum += int(checksum) * (task + 1)
-            if begun[index] and not operands.is_listed[index]:
-                account.box_sums = math.nan
-            if judged[index]:
-                account.judged.add(task)
-        if operands.rows["op"].size:
-            self._add_boxes(operands)
-            self._add_uses(operands)
+def _checksums(part: Part, graph: Graph) -> Array:
+    functions, n_tasks = part.rows["functions"], part.task.size
+    mixed = _mixed(functions["func"], functions["key"])
+    sums = np.bincount(functions["task_index"], mixed, n_tasks)
+    is_stitched = keys.instance_of(graph.sources) != keys.instance_of(graph.targets)
+    ends = graph.sources[is_stitched], graph.targets[is_stitched]
+    # Two sources can list one edge.
+    mixed = _mixed(*map(keys.within_task, ends)).astype(np.int64)
+    edges = keys.distinct(keys.joined(keys.task_of(ends[0]), mixed))
+    found: Array = sums + np.bincount(edges >> 32, edges & 0xFFFFFFFF, n_tasks)
+    return found
 
-    @staticmethod
-    def _checksums(part: Part, graph: Graph) -> Array:
-        functions, n_tasks = part.rows["functions"], part.task.size
-        sums = np.bincount(
-            functions["task_index"], _mixed(functions["func"], functions["key"]), n_tasks
-        )
-        is_stitched = keys.instance_of(graph.sources) != keys.instance_of(graph.targets)
-        ends = graph.sources[is_stitched], graph.targets[is_stitched]
-        # Two sources can list one edge.
-        mixed = _mixed(*map(keys.within_task, ends)).astype(np.int64)
-        edges = keys.distinct(keys.joined(keys.task_of(ends[0]), mixed))
-        found: Array = sums + np.bincount(edges >> 32, edges & 0xFFFFFFFF, n_tasks)
-        return found
 
-    def _add_boxes(self, operands: Operands) -> None:
-        part, rows = operands.part, operands.rows
-        launches, launch_of = np.unique(part.launch, return_inverse=True)
-        buckets = launch_of[rows["task_index"]] * _BUCKETS + rows["op"] % _BUCKETS
-        of_axes = _mixed(operands.axes["offset"], operands.axes["valid"])
-        mixed = np.append(np.zeros(1, np.uint64), of_axes.cumsum())
-        of_boxes = mixed[rows["first_axis"] + rows["rank"]] - mixed[rows["first_axis"]]
-        weights = _mixed(of_boxes, rows["func"], part.task[rows["task_index"]])
-        sums = np.bincount(buckets, weights, launches.size * _BUCKETS).reshape(-1, _BUCKETS)
-        sums.flat[buckets[~rows["has_box"]]] = math.nan
-        for at, launch in enumerate(launches.tolist()):
-            self.of[launch].box_sums = self.of[launch].box_sums + sums[at]
+def _add_boxes(operands: Operands, accounts: dict[int, Account]) -> None:
+    part = operands.part
+    launches, launch_of = np.unique(part.launch, return_inverse=True)
+    sums = box_sums(operands.rows, operands.axes, part.task, launch_of)
+    for launch, own in zip(launches.tolist(), sums, strict=True):
+        accounts[launch].box_sums = accounts[launch].box_sums + own
 
-    def _add_uses(self, operands: Operands) -> None:
-        rows = operands.rows
-        moved = np.flatnonzero(rows["base"] != rows["address"])
-        used = {key: rows[key][moved] for key in ("address", "size", "write")}
-        used["launch"] = operands.part.launch[rows["task_index"][moved]]
-        for address, size, write, launch in keys.distinct_rows(used, *used):
-            most, is_written = self.of[launch].uses.get(address, (1, False))
-            self.of[launch].uses[address] = max(most, size), is_written or bool(write)
+
+def _add_uses(operands: Operands, accounts: dict[int, Account]) -> None:
+    rows = operands.rows
+    if rows["base"] is rows["address"]:
+        return
+    moved = np.flatnonzero(rows["base"] != rows["address"])
+    used = {key: rows[key][moved] for key in ("address", "size", "write")}
+    used["launch"] = operands.part.launch[rows["task_index"][moved]]
+    for address, size, write, launch in keys.distinct_rows(used, *used):
+        accounts[launch].add_use(address, size, bool(write))
+
+
+def accounts_of_part(operands: Operands, graph: Graph, judged: Array) -> dict[int, Account]:
+    """By launch, what to add to its account."""
+    part = operands.part
+    found = {own.logged.launch: Account(part.stream, own.logged) for own in part.launches}
+    begun = part.having(part.rows["functions"]).tolist()
+    tasks = zip(
+        part.launch.tolist(), part.task.tolist(), _checksums(part, graph).tolist(), strict=True
+    )
+    for index, (launch, task, checksum) in enumerate(tasks):
+        account = found[launch]
+        if begun[index]:
+            account.named.add(task)
+            account.checksum += int(checksum) * (task + 1)
+        if begun[index] and not operands.is_listed[index]:
+            account.box_sums = math.nan
+        if judged[index]:
+            account.judged.add(task)
+    if operands.rows["op"].size:
+        _add_boxes(operands, found)
+        _add_uses(operands, found)
+    return found
 
 
 def unexplained(

@@ -20,7 +20,13 @@ from tilecodec._debugger.check.twins import (
     without_repeats,
 )
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown
-from tilecodec._debugger.verdict.result import CheckResult, Coverage, with_races
+from tilecodec._debugger.verdict.result import (
+    ENTRY_LISTS,
+    CheckResult,
+    Coverage,
+    add_result,
+    with_races,
+)
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._run.compiled.hashes import hash_clashes
 from tilecodec._run.group import LaunchGroup
@@ -30,7 +36,6 @@ from tilecodec._run.operands.arguments import SharedBuffers
 from tilecodec._text import plural
 from tilecodec._trace.inputs import OPERAND_FILE, TOPO, RunFolder
 
-_LISTS = ("overlaps", "unordered", "unknown", "faults", "notes")
 _NOWHERE = -1, -1, -1
 _REASONS = {
     "unread_files": "unread_file",
@@ -41,13 +46,6 @@ _REASONS = {
 
 #: Judges a group, with some arguments taken as one buffer.
 Judge = Callable[[LaunchGroup, SharedBuffers | None], Checked]
-
-
-def _add(total: CheckResult, part: CheckResult) -> None:
-    for name in _LISTS:
-        getattr(total, name).extend(getattr(part, name))
-    for name, value in vars(part.coverage).items():
-        vars(total.coverage)[name] += value
 
 
 def _merged(remarks: list[Remark]) -> list[Remark]:
@@ -73,7 +71,7 @@ def _judge_dumps(run: Run, gaps: Iterable[Gap], judge: Judge, total: CheckResult
         topo = run.folders.dumps(folder).topo if OPERAND_FILE in folder.files else None
         if topo and (own := np.intersect1d(own, topo.rows.places).tolist()):
             found = judge(run.dumped_group(folder, own), None).result
-            _add(total, replace(found, unknown=[]))
+            add_result(total, replace(found, unknown=[]))
 
 
 def _unknown_for(gap: Gap) -> Unknown:
@@ -113,7 +111,7 @@ def _judge_sharing(
                 found = judge(launch, shared).result
                 new = [race for race in found.races if _identity(race) not in known]
                 known.update(map(_identity, new))
-                _add(total, with_races(CheckResult(unknown=found.unknown), new))
+                add_result(total, with_races(CheckResult(unknown=found.unknown), new))
                 message = "some arguments are one buffer in a later call, and were judged as one"
                 place = launch.stream, launch.logged_launches[0].launch, -1, -1, -1
                 total.notes.append(Remark(*place, "shared_arguments", message))
@@ -160,10 +158,10 @@ def _in_order(run: Run, total: CheckResult) -> CheckResult:
         place = own.stream, own.launch, own.task
         unknown.setdefault((place, own.reason, own.message * (place == _NOWHERE)), own)
     total.unknown = list(unknown.values())
-    for name in _LISTS:
+    for name in ENTRY_LISTS:
         getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
     total.faults, total.notes = _merged(total.faults), _merged(total.notes)
-    last_used = max((own.stream for name in _LISTS for own in getattr(total, name)), default=0)
+    last_used = max((own.stream for name in ENTRY_LISTS for own in getattr(total, name)), default=0)
     total.streams = run.all_streams[: max(len(run.streams), last_used + 1)]
     return total
 
@@ -171,7 +169,7 @@ def _in_order(run: Run, total: CheckResult) -> CheckResult:
 def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
     total, accounts, ledger = CheckResult(arguments=run.arguments), list[Account](), Ledger()
     for checked in groups:
-        _add(total, checked.result)
+        add_result(total, checked.result)
         accounts += checked.accounts
         ledger.add(checked.ledger)
     total = _cover_by_twins(run, accounts, judge, total)

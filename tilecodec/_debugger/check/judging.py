@@ -1,27 +1,28 @@
-"""Judges one group of launches, a part after another."""
+"""Judges groups of launches. Workers judge the parts, and their results are added up in order."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.check.accounts import Account, Accounts
+from tilecodec._debugger.check.accounts import Account, accounts_of_part, opened_accounts
 from tilecodec._debugger.check.launch_faults import add_outcomes
 from tilecodec._debugger.check.table_faults import HARMLESS, table_remarks
 from tilecodec._debugger.evidence.gaps import can_be_searched, may_lack_stitches
 from tilecodec._debugger.evidence.graph import Graph, Graphs
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES
 from tilecodec._debugger.evidence.sources import Origins
-from tilecodec._debugger.races.across_tasks import LaneJudge
+from tilecodec._debugger.races.across_tasks import LaneJudge, Shared
 from tilecodec._debugger.races.cells import is_in_cell, search_cells
 from tilecodec._debugger.races.describing import with_executions
 from tilecodec._debugger.races.roles import YES, Roles
 from tilecodec._debugger.races.within_tasks import TaskJudge, screen
 from tilecodec._debugger.verdict.entries import Remark
-from tilecodec._debugger.verdict.result import CheckResult, Coverage, TaskId
+from tilecodec._debugger.verdict.result import CheckResult, Coverage, TaskId, add_result
 from tilecodec._debugger.verdict.unknowns import (
     launch_unknowns,
     task_unknowns,
@@ -41,7 +42,10 @@ from tilecodec._run.operands.memory import (
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
-from tilecodec._trace.replay import REPLAY_TABLES
+from tilecodec._trace.replay import REPLAY_TABLES, apply_steps
+from tilecodec._trace.rows import Tables
+from tilecodec._trace.table import TraceTable
+from tilecodec._trace.workers import Job, Workers
 
 _CELL_TABLES = (*REPLAY_TABLES, "lookups", "failed_fills")
 CHECK_TABLES = (*_CELL_TABLES, *ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, *OUTCOME_TABLES)
@@ -113,41 +117,109 @@ def judge_part(roles: Roles, graph: Graph, has_baseline: bool, result: CheckResu
     return judged & operands.has_addresses
 
 
+class _Judged(NamedTuple):
+    """What one part adds to its group."""
+
+    result: CheckResult
+    accounts: dict[int, Account]
+    shared: Shared | None
+    file_notes: list[tuple[int, str]]
+
+
+class _GroupCheck:
+    """With `shared`, those arguments are taken as one buffer."""
+
+    def __init__(
+        self, group: LaunchGroup, shared: SharedBuffers | None, has_baseline: bool
+    ) -> None:
+        self._group, self._has_baseline = group, has_baseline
+        self._graphs, self._reader = Graphs(group), OperandReader(group, shared=shared)
+        self._lane_judge = LaneJudge(group)
+        self._result, self._accounts = CheckResult(), dict[int, Account]()
+        self._file_notes: dict[tuple[int, str], None] = {}
+
+    def jobs(self) -> Iterator[Job[_Step]]:
+        """One for each part, and a last that only says so. A launch's tables go on from one task to
+        the next, so they are replayed here."""
+        tables = ReplayedTables()
+        for rows in self._group.pieces((*LAUNCH_TABLES, *_CELL_TABLES, *ADDRESS_TABLES)):
+            yield partial(self._judge, rows, apply_steps(tables, rows))
+        yield lambda: (self, None)
+
+    def _judge(self, rows: Tables, contradictions: TraceTable) -> _Step:
+        part, result = self._group.part(rows), CheckResult()
+        for remark in table_remarks(part, contradictions):
+            (result.notes if remark.kind in HARMLESS else result.faults).append(remark)
+        graph = self._graphs.of(part)
+        roles = Roles(self._reader.of(part), Origins(part))
+        judged = judge_part(roles, graph, self._has_baseline, result)
+        accounts = accounts_of_part(roles.operands, graph, judged)
+        shared = self._lane_judge.shared(roles)
+        return self, _Judged(result, accounts, shared, list(roles.origins.notes))
+
+    def add(self, judged: _Judged) -> None:
+        add_result(self._result, judged.result)
+        for launch, account in judged.accounts.items():
+            if self._accounts.setdefault(launch, account) is not account:
+                self._accounts[launch].add(account)
+        self._lane_judge.add(judged.shared)
+        self._file_notes |= dict.fromkeys(judged.file_notes)
+
+    def _all_roles(self) -> Iterator[Roles]:
+        for part in self._group.parts((*LAUNCH_TABLES, *ADDRESS_TABLES, "fills", "lookups")):
+            origins = Origins(part)
+            yield Roles(self._reader.of(part), origins).with_compiler()
+            self._file_notes |= dict.fromkeys(origins.notes)
+
+    def finish(self) -> Checked:
+        """Judges what spans its tasks."""
+        group, result, ledger = self._group, self._result, Ledger()
+        self._lane_judge.finish(self._all_roles, result)
+        result.overlaps = list(with_executions(group, result.overlaps))
+        add_outcomes(group, result)
+
+        notes = []
+        for number, launch in group.launches.items():
+            result.unknown += launch_unknowns((group.stream, number, -1), launch)
+            notes += [(number, note) for note in launch.notes]
+            result.coverage.launches += launch.logged.announced or launch.logged.first_task >= 0
+        for number, note in dict.fromkeys((*notes, *self._reader.notes, *self._file_notes)):
+            result.notes.append(Remark(group.stream, number, -1, -1, -1, "side_files", note))
+        result.unknown = [
+            with_own_remedy(own, group.launches[own.launch]) for own in result.unknown
+        ]
+        ledger.enter_launches(group.stream, group.logged_launches)
+        ledger.enter_dumps(group)
+        accounts = opened_accounts(group)
+        for number, account in self._accounts.items():
+            accounts[number].add(account)
+        return Checked(result, list(accounts.values()), ledger)
+
+
+#: A group, and the result of one of its parts or None after the last.
+_Step = tuple[_GroupCheck, _Judged | None]
+
+
+def _checked(checks: Iterable[_GroupCheck], workers: Workers) -> Iterator[Checked]:
+    def finishing() -> Iterator[Job[Checked]]:
+        for check, judged in workers.results(job for own in checks for job in own.jobs()):
+            if judged:
+                check.add(judged)
+            else:
+                yield check.finish
+
+    return workers.results(finishing())
+
+
+def check_groups(
+    groups: Iterable[LaunchGroup], workers: Workers, has_baseline: bool
+) -> list[Checked]:
+    return list(_checked((_GroupCheck(group, None, has_baseline) for group in groups), workers))
+
+
 def check_group(
     group: LaunchGroup, shared: SharedBuffers | None, has_baseline: bool = False
 ) -> Checked:
-    """With `shared`, those arguments are taken as one buffer."""
-    result, accounts, ledger = CheckResult(), Accounts(group), Ledger()
-    graphs, tables, reader = Graphs(group), ReplayedTables(), OperandReader(group, shared=shared)
-    lane_judge = LaneJudge(group)
-    file_notes: dict[tuple[int, str], None] = {}
-
-    def all_roles() -> Iterator[Roles]:
-        for part in group.parts((*LAUNCH_TABLES, *ADDRESS_TABLES, "fills", "lookups")):
-            origins = Origins(part)
-            yield Roles(reader.of(part), origins).with_compiler()
-            file_notes.update(dict.fromkeys(origins.notes))
-
-    for part in group.parts((*LAUNCH_TABLES, *_CELL_TABLES, *ADDRESS_TABLES)):
-        for remark in table_remarks(part, tables):
-            (result.notes if remark.kind in HARMLESS else result.faults).append(remark)
-        graph = graphs.of(part)
-        roles = Roles(reader.of(part), Origins(part))
-        accounts.add(roles.operands, graph, judge_part(roles, graph, has_baseline, result))
-        lane_judge.add(roles)
-        file_notes.update(dict.fromkeys(roles.origins.notes))
-    lane_judge.finish(all_roles, result)
-    result.overlaps = list(with_executions(group, result.overlaps))
-    add_outcomes(group, result)
-
-    notes = []
-    for number, launch in group.launches.items():
-        result.unknown += launch_unknowns((group.stream, number, -1), launch)
-        notes += [(number, note) for note in launch.notes]
-        result.coverage.launches += launch.logged.announced or launch.logged.first_task >= 0
-    for number, note in dict.fromkeys((*notes, *reader.notes, *file_notes)):
-        result.notes.append(Remark(group.stream, number, -1, -1, -1, "side_files", note))
-    result.unknown = [with_own_remedy(own, group.launches[own.launch]) for own in result.unknown]
-    ledger.enter_launches(group.stream, group.logged_launches)
-    ledger.enter_dumps(group)
-    return Checked(result, list(accounts.of.values()), ledger)
+    """On the calling thread."""
+    [checked] = _checked([_GroupCheck(group, shared, has_baseline)], Workers(1))
+    return checked

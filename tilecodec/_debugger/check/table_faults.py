@@ -11,13 +11,11 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.gaps import has_gaps
 from tilecodec._debugger.verdict.entries import Remark
-from tilecodec._native.analysis import ReplayedTables
 from tilecodec._native.cells import LIST_FULL, NO_LIST
 from tilecodec._run.hidden_gaps import HiddenGap
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.loss import HARMLESS_LOSS, LOSS_MEANINGS, has_reason
-from tilecodec._trace.replay import apply_steps
 from tilecodec._trace.results import location_of
 from tilecodec._trace.table import TraceTable, positions, with_columns
 from tilecodec.words import INVALID_COUNT, AccessType, type_name, unpack_meta
@@ -141,9 +139,8 @@ def _has_repeats(part: Part) -> Array:
     return found
 
 
-def _contradictions(part: Part, tables: ReplayedTables) -> TraceTable:
+def _contradictions(part: Part, found: TraceTable) -> TraceTable:
     """Those that lines which were lost or repeated could explain become gaps of their tasks."""
-    found = apply_steps(tables, part.rows)
     found = found.take(found["slot"] >= 0)
     if not found.n_rows:
         return found
@@ -157,8 +154,10 @@ def _contradictions(part: Part, tables: ReplayedTables) -> TraceTable:
     return found.take(~np.isin(owners, owners[is_doubtful]))
 
 
-def _findings(part: Part, tables: ReplayedTables) -> Iterator[_Findings]:
-    yield _Findings(_contradictions(part, tables), "replay_contradiction", _contradiction_words)
+def _findings(part: Part, contradictions: TraceTable) -> Iterator[_Findings]:
+    yield _Findings(
+        _contradictions(part, contradictions), "replay_contradiction", _contradiction_words
+    )
     yield from _failures(part)
     # After a gap, a fill can have been given another slot, with other capacities.
     accesses = part.accesses.take(~has_gaps(part)[part.accesses["task_index"]])
@@ -170,11 +169,12 @@ def _findings(part: Part, tables: ReplayedTables) -> Iterator[_Findings]:
         yield _Findings(own, reason, LOSS_MEANINGS[reason].format_map)
 
 
-def table_remarks(part: Part, tables: ReplayedTables) -> list[Remark]:
+def table_remarks(part: Part, contradictions: TraceTable) -> list[Remark]:
     """In log order. Like findings in one task and slot are one remark. Adds to the tasks'
-    `hidden_gaps`, so it comes before any other judging."""
+    `hidden_gaps`, so it comes before any other judging. `contradictions` are those of the replay
+    of its rows."""
     remarks = []
-    for rows, kind, words in _findings(part, tables):
+    for rows, kind, words in _findings(part, contradictions):
         if not rows.n_rows:
             continue
         places = np.stack([rows[key] for key in ("launch", "task", "slot") if key in rows], axis=1)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.gaps import can_be_searched, has_gaps, may_lack_stitches
 from tilecodec._native.analysis import Boxes, Judgement, NumberedGraph, Suspects
+from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
@@ -122,7 +122,7 @@ class Graphs:
             self._program_edges[id(function)] = _edges_in(function)
         return self._program_edges[id(function)]
 
-    @cached_property
+    @once
     def _logged_whole(self) -> dict[tuple[int, int], Array]:
         """By launch and key, from the first instance whose graph the logger did not cut."""
         found: dict[tuple[int, int], Array] = {}

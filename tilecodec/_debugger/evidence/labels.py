@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
+from tilecodec._once import once
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec.programs._model import HUB_CORE_TYPES
@@ -20,7 +19,7 @@ class Labels:
         self._keys: dict[int, int] = dict(zip(instances, functions["key"].tolist(), strict=True))
         self._hubs_in_program: dict[int, set[int]] = {}  # by the id of a function
 
-    @cached_property
+    @once
     def _hubs_in_topo(self) -> dict[int, set[int]]:
         """For each task that dyn_topo.txt has."""
         ops = self._part.topo.ops

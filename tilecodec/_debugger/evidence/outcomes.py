@@ -200,8 +200,8 @@ def _read(log: Stream, threads: int | None) -> tuple[Outcome, str | None]:
     outcome = Outcome()
     decoder = Decoder(Inputs([replace(log, first_file=0)], [], {}), Selection("errors"), threads)
     try:
-        for _, batches in decoder.streams():
-            for group in (group for own in batches for group in groups_in(own.batch.errors)):
+        for decoded in decoder.batches():
+            for group in groups_in(decoded.batch.errors):
                 outcome.add_errors(group)
     except Error as error:
         return outcome, str(error)

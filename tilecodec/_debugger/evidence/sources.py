@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.labels import Labels
+from tilecodec._once import once
 from tilecodec._run.compiled.calls import Call, Root, SourceLine, Step
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
 from tilecodec._run.launch import Launch
@@ -92,17 +93,19 @@ class Origins:
     def __init__(self, part: Part) -> None:
         self._part = part
         self._used: dict[int, CompiledKernel] = {}
+        self._with_loops: dict[int, set[int]] = defaultdict(set)  # the keys, by launch
         self._refuted: dict[int, str] = {}
         self._found: dict[tuple[int, Role], Origin] = {}
 
-    @cached_property
+    @once
     def labels(self) -> Labels:
         return Labels(self._part)
 
     @property
     def notes(self) -> Iterator[tuple[int, str]]:
         for launch, kernel in self._used.items():
-            yield from ((launch, problem) for problem in kernel.problems)
+            problems = kernel.problems(sorted(self._with_loops[launch]))
+            yield from ((launch, problem) for problem in problems)
         yield from self._refuted.items()
 
     def _kernel(self, launch: Launch) -> CompiledKernel:
@@ -114,7 +117,7 @@ class Origins:
         note = f"{calls.name} is of another kernel, and is not used where their hashes differ"
         self._refuted[launch.logged.launch] = note
 
-    @cached_property
+    @once
     def _root_hashes(self) -> dict[tuple[int, int], int]:
         ops = self._part.topo.ops
         launches = {"launch": self._part.launch[ops["task_index"]], **ops}
@@ -131,7 +134,7 @@ class Origins:
             self._refute(launch)
         return calls.by_hash.get(root_hash)
 
-    @cached_property
+    @once
     def _logged(self) -> tuple[Array, Array]:
         """Sorted nodes. For each a row of its opmagic, its leaf's hash, and whether that is sure to
         be its own: where leaves are numbered in twos, a task graph has another's."""
@@ -181,7 +184,7 @@ class Origins:
             calls.append(call)
         return calls, call_of
 
-    @cached_property
+    @once
     def _expressions(self) -> dict[int, Array]:
         """By function instance."""
         tables = self._part.rows["expression_tables"]
@@ -190,7 +193,9 @@ class Origins:
         return dict(zip(keys.instance_keys(tables).tolist(), own, strict=False))
 
     def _loops(self, node: int, inside: SourceLine | None) -> tuple[tuple[Loop, ...], bool]:
-        kernel, key = self._kernel(self._part.launches[keys.task_of(node)]), self.labels.key(node)
+        launch, key = self._part.launches[keys.task_of(node)], self.labels.key(node)
+        kernel = self._kernel(launch)
+        self._with_loops[launch.logged.launch].add(key)
         innermost = loop_named_in(self.labels.function(node))
         if key not in kernel.nests:
             if not innermost:

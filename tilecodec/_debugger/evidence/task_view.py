@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from tilecodec._debugger.evidence.graph import Graph, Graphs, has_all_edges
 from tilecodec._debugger.evidence.leaf_calls import LeafCall, Operations
 from tilecodec._debugger.evidence.sources import ORIGIN_TABLES, Origins
 from tilecodec._errors import Error
+from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
@@ -77,7 +77,7 @@ class TaskView:
         records = (*logged, self.part.topo.edges)
         self._records = [(table, *keys.edge_keys(table)) for table in records]
 
-    @cached_property
+    @once
     def _operations(self) -> Operations:
         operations = Operations(self.part, np.append(self.graph.sources, self.graph.targets))
         operations.ask_compiler(self.origins)
@@ -86,7 +86,7 @@ class TaskView:
     def operation(self, node: int) -> LeafCall:
         return self._operations.call_of(node)
 
-    @cached_property
+    @once
     def has_all_edges(self) -> bool:
         return bool(has_all_edges(self.part, self.graph).all())
 

@@ -28,7 +28,7 @@ _NO_LANE = Lane(0, 0, 0)
 Again = Callable[[], Iterable[Roles]]
 
 
-class _Shared(NamedTuple):
+class Shared(NamedTuple):
     """Copies of some rows of one `Operands`, with the `row` that each was."""
 
     operands: dict[str, Array]
@@ -55,7 +55,7 @@ def _are_arguments(operands: Operands, rows: Array) -> Array:
     return keys.contains(places[: arguments.n_rows], places[arguments.n_rows :])
 
 
-def _shared_by_lanes(roles: Roles, lanes: list[Lane]) -> _Shared:
+def _shared_by_lanes(roles: Roles, lanes: list[Lane]) -> Shared:
     """`lanes` has each task's."""
     part, all_rows = roles.operands.part, roles.operands.rows
     numbers = np.array([lane[:4] for lane in lanes], np.int64).reshape(-1, 4)
@@ -74,7 +74,7 @@ def _shared_by_lanes(roles: Roles, lanes: list[Lane]) -> _Shared:
     doubts["only_cache_built"] = (is_inferred[owners] != 0) & ~_are_arguments(roles.operands, rows)
     own["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
     axis_rows, _ = keys.spans(own["first_axis"], own["rank"].astype(np.int64))
-    return _Shared(own, {key: roles.operands.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
+    return Shared(own, {key: roles.operands.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
 
 
 def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
@@ -85,7 +85,7 @@ def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
 class _Pool:
     """The operands that lanes could share, sorted by loop and by workspace."""
 
-    def __init__(self, parts: list[_Shared], is_final: bool) -> None:
+    def __init__(self, parts: list[Shared], is_final: bool) -> None:
         operands, self._axes, doubts = map(_joined, zip(*parts, strict=True))
         sizes = [own.operands["row"].size for own in parts]
         operands["part"] = np.repeat(np.arange(len(parts)), sizes)
@@ -94,7 +94,7 @@ class _Pool:
         self.operands = operands = {key: column[order] for key, column in operands.items()}
         self.doubts = {reason: flags[order] for reason, flags in doubts.items()}
         self.groups = np.cumsum(keys.starts_of_runs(operands["launch"], operands["loop"]))
-        tasks = keys.numbered_rows(self.groups, operands["task"])
+        tasks = keys.ranked_rows(self.groups, operands["task"])
         operands["node"] = keys.node_keys(tasks, operands["func"], operands["op"])
         self.boxes = Boxes(operands, self._axes, doubts_padding=not is_final)
 
@@ -150,19 +150,23 @@ class _Pool:
 
 
 class LaneJudge:
-    """Give it all operands of a group of launches, and then `finish`."""
+    """`add` what each part of a group of launches has `shared`, in order, and then `finish`."""
 
     def __init__(self, group: LaunchGroup) -> None:
         self._lanes, self._stream = Lanes(group), group.stream
         self._can_ask_compiler = any(own.kernel.has_calls for own in group.launches.values())
-        self._parts: list[_Shared] = []
+        self._parts: list[Shared] = []
 
-    def add(self, roles: Roles) -> None:
-        if self._lanes.of:
-            part = roles.operands.part
-            places = zip(part.launch.tolist(), part.task.tolist(), strict=True)
-            lanes = [self._lanes.of.get(place, _NO_LANE) for place in places]
-            self._parts.append(_shared_by_lanes(roles, lanes))
+    def shared(self, roles: Roles) -> Shared | None:
+        if not self._lanes.of:
+            return None
+        part = roles.operands.part
+        places = zip(part.launch.tolist(), part.task.tolist(), strict=True)
+        return _shared_by_lanes(roles, [self._lanes.of.get(place, _NO_LANE) for place in places])
+
+    def add(self, shared: Shared | None) -> None:
+        if shared:
+            self._parts.append(shared)
 
     def _suspect_pool(self, again: Again) -> _Pool | None:
         """With all that is known of its operations, unless less already shows it to be clean."""
@@ -171,7 +175,7 @@ class LaneJudge:
         if self._can_ask_compiler:
             self._parts = []
             for roles in again():
-                self.add(roles)
+                self.add(self.shared(roles))
         pool = _Pool(self._parts, is_final=True)
         return pool if pool.may_have_pairs() else None
 

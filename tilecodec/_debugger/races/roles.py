@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._native.analysis import ATOMIC, AXIS_COLUMNS, IGNORED, WRITES, Boxes
+from tilecodec._once import once
 from tilecodec._run.compiled.calls import Call, Elements
 from tilecodec._run.compiled.leaves import Access, Use
 from tilecodec._run.launch import Launch
@@ -84,7 +84,7 @@ class Roles:
             return self
         return Roles(self.operands, self.origins, told)
 
-    @cached_property
+    @once
     def hubs(self) -> Array:
         """For each operand, whether its operation is one."""
         is_hub = self._told.is_hub
@@ -93,7 +93,7 @@ class Roles:
         found: Array = is_hub[self._operation_of]
         return found
 
-    @cached_property
+    @once
     def _is_atomic(self) -> Array:
         """An operation's reads of what it writes atomically are atomic too."""
         writes, is_atomic = self._rows["write"], self._told.is_atomic
@@ -190,7 +190,7 @@ class Roles:
         example[owners[rows]] = bases[rows]
         return ~self._any(rows & (bases != example[owners]))
 
-    @cached_property
+    @once
     def _looks_like_hub(self) -> Array:
         """A reshape reads and writes one tensor, and touches no other."""
         operands = self._rows
@@ -198,7 +198,7 @@ class Roles:
         looks: Array = reads_and_writes & self._has_one_base(operands["base"] != NOWHERE)
         return looks
 
-    @cached_property
+    @once
     def _tensors(self) -> Array:
         """A number for each operation and base."""
         return keys.numbered_rows(self._operation_of, self._rows["base"])
@@ -211,7 +211,7 @@ class Roles:
         found[self._tensors[flags]] = True
         return found[self._tensors]
 
-    @cached_property
+    @once
     def positions(self) -> Array:
         """For each operand, which of its operation's inputs it is, or which of its outputs."""
         numbers = np.arange(self._operation_of.size)
@@ -239,7 +239,7 @@ class Roles:
         anywhere |= self._rows["is_empty"] & self._rows["write"] & self.is_scatter
         return {**columns, "size": self._told.sizes, "bits": self._told.bits, "anywhere": anywhere}
 
-    @cached_property
+    @once
     def kind_columns(self) -> dict[str, Array]:
         """The KIND_COLUMNS of each operand."""
         functions = self.operands.part.rows["functions"]

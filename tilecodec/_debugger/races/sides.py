@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import cached_property
 from typing import NamedTuple
 
 from tilecodec._debugger.evidence.sources import Origin, Role
 from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.verdict.entries import Box, Side
 from tilecodec._native.analysis import AXIS_COLUMNS
+from tilecodec._once import once
 from tilecodec._run.compiled.leaves import Access
 from tilecodec._run.operands.memory import NOWHERE, WORKSPACE, cast_of, is_address
 from tilecodec._trace import keys
@@ -60,7 +60,7 @@ class RaceSides:
         self._operands, self._part = roles.operands, roles.operands.part
         self._found: dict[int, RaceSide] = {}
 
-    @cached_property
+    @once
     def _slots(self) -> dict[tuple[int, bool], frozenset[int]]:
         casts, slots = self._part.rows["casts"], defaultdict(set)
         columns = keys.instance_keys(casts), casts["outcast"], casts["slot"]
@@ -68,7 +68,7 @@ class RaceSides:
             slots[instance, is_outcast].add(slot)
         return {key: frozenset(own - {-1}) for key, own in slots.items()}
 
-    @cached_property
+    @once
     def _arguments(self) -> dict[tuple[int, int], tuple[str, int]]:
         """By launch and address, what to call each, and its slot."""
         names = "launch", "address", "index", "output", "slot"

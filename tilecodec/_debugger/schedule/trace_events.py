@@ -14,6 +14,7 @@ from tilecodec._trace import keys
 from tilecodec._trace.rows import Numbers
 from tilecodec._trace.table import TraceTable, as_unicode
 
+_ROWS_AT_ONCE = 1 << 14
 _ARGUMENTS = ("launch", "task", "leaf", "line")
 
 
@@ -71,8 +72,11 @@ class TraceEvents:
             TextColumn(b',"finished":', sent["finished"], [b"false", b"true"]),
             *(TextColumn(f',"{key}":'.encode(), sent[key]) for key in _ARGUMENTS),
         ]
-        for block in render_rows(columns, b"}},\n"):
-            self._file.write(block.data)
+        for first in range(0, sent.n_rows, _ROWS_AT_ONCE):
+            some = [
+                own._replace(values=own.values[first : first + _ROWS_AT_ONCE]) for own in columns
+            ]
+            render_rows(some, b"}},\n").write_to(self._file)
         self.count += sent.n_rows
 
     def add(self, group: LaunchGroup, task: Numbers) -> None:

@@ -14,6 +14,7 @@ from tilecodec._trace.results import INTERNAL, Answer, Result, lazy_fields
 #: Kinds of fault and reasons for an unknown whose messages must not stand for each other.
 _EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running")
 _INDENT = 11
+ENTRY_LISTS = ("overlaps", "unordered", "unknown", "faults", "notes")
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,7 @@ class CheckResult(Answer):
     )
 
     def __repr__(self) -> str:
-        names = ("overlaps", "unordered", "unknown", "faults", "notes")
-        counts = ", ".join(f"{len(getattr(self, name))} {name}" for name in names)
+        counts = ", ".join(f"{len(getattr(self, name))} {name}" for name in ENTRY_LISTS)
         return f"<CheckResult {counts}>"
 
     @property
@@ -183,3 +183,10 @@ def with_races(result: CheckResult, races: Collection[Race]) -> CheckResult:
     overlaps = [race for race in races if isinstance(race, Overlap)]
     unordered = [race for race in races if isinstance(race, UnorderedPair)]
     return replace(result, overlaps=overlaps, unordered=unordered)
+
+
+def add_result(total: CheckResult, part: CheckResult) -> None:
+    for name in ENTRY_LISTS:
+        getattr(total, name).extend(getattr(part, name))
+    for name, value in vars(part.coverage).items():
+        vars(total.coverage)[name] += value

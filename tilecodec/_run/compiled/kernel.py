@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property
 from typing import TypeVar
 
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
+from tilecodec._once import once
 from tilecodec._run.compiled.calls import Calls, SourceLine
 from tilecodec._run.compiled.control_flow import Level, read_indices, read_nests
 from tilecodec._run.compiled.kernel_source import KernelSource
@@ -28,14 +28,16 @@ def loop_named_in(function: str | None) -> str | None:
     return named["loop"] if named else None
 
 
-class CompiledKernel:
-    """`problems` has a note for each file that was needed and could not be read."""
+def _indices_file(key: int) -> str:
+    return f"control_flow_expr_table_{key}_"
 
+
+class CompiledKernel:
     def __init__(self, files: Mapping[str, Source]) -> None:
         self._files = files
         self._indices: dict[int, dict[str, int]] = {}
         self._sources: dict[str, KernelSource] = {}
-        self.problems: list[str] = []
+        self._problems: dict[str, str] = {}  # by file
 
     def _read(self, read: Callable[[Source], T], start: str) -> list[T]:
         found = []
@@ -44,10 +46,18 @@ class CompiledKernel:
                 if name.startswith(start):
                     found.append(read(self._files[name]))
             except Error as error:
-                self.problems.append(f"not used: {error}")
+                self._problems[name] = f"not used: {error}"
         return found
 
-    @cached_property
+    def problems(self, keys: Collection[int]) -> list[str]:
+        """Why files cannot be read, after `calls` and the loops of these functions were asked for.
+        What others have asked for does not count."""
+        starts = [COMPILED_GRAPHS, CONTROL_FLOW] if keys else [COMPILED_GRAPHS]
+        starts += (_indices_file(key) for key in keys if key in self.nests)
+        problems = sorted(self._problems.copy().items())
+        return [why for start in starts for name, why in problems if name.startswith(start)]
+
+    @once
     def calls(self) -> Calls | None:
         return next(iter(self._read(Calls, COMPILED_GRAPHS)), None)
 
@@ -60,14 +70,14 @@ class CompiledKernel:
             return all(own in self.calls.by_hash for own in hashes)
         return any(own in self.calls.by_name for own in names)
 
-    @cached_property
+    @once
     def nests(self) -> dict[int, tuple[Level, ...]]:
         found = self._read(read_nests, CONTROL_FLOW)
         return found[0] if len(found) == 1 else {}
 
     def indices(self, key: int) -> dict[str, int]:
         if key not in self._indices:
-            parts = self._read(read_indices, f"control_flow_expr_table_{key}_")
+            parts = self._read(read_indices, _indices_file(key))
             self._indices[key] = {name: entry for part in parts for name, entry in part.items()}
         return self._indices[key]
 
@@ -76,7 +86,7 @@ class CompiledKernel:
             self._sources[path] = KernelSource(path)
         return self._sources[path]
 
-    @cached_property
+    @once
     def _plain_loops(self) -> dict[str, SourceLine]:
         """A loop with a condition has several paths, and they have the condition's line."""
         paths, lines = defaultdict(set), defaultdict(set)

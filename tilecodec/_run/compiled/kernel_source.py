@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import ast
 import os
+import threading
 import tokenize
 import warnings
-from functools import cached_property
+
+from tilecodec._once import once
 
 _MAX_BYTES = 16 << 20
+#: The filters of warnings are those of all threads.
+_PARSING = threading.Lock()
 
 
 class KernelSource:
@@ -26,10 +30,10 @@ class KernelSource:
     def text(self, line: int) -> str | None:
         return self._lines[line - 1].strip() if 0 < line <= len(self._lines) else None
 
-    @cached_property
+    @once
     def _loops(self) -> list[ast.For]:
         try:
-            with warnings.catch_warnings():
+            with _PARSING, warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 tree = ast.parse("".join(self._lines))
         except (SyntaxError, ValueError, RecursionError):

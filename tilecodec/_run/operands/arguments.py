@@ -8,12 +8,12 @@ twice seems to be two.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
@@ -43,7 +43,7 @@ class Arguments:
         self._group, self._shared = group, shared
         self.table = concatenate(list(group.rows(["arguments"])))["arguments"]
 
-    @cached_property
+    @once
     def _buffers(self) -> Array:
         """Each one's launch and buffer. That is the first that its slot holds, as a kernel can
         assign another tensor to the name."""
@@ -60,7 +60,7 @@ class Arguments:
         """-1 for a buffer that is no argument."""
         return keys.look_up(self._buffers, self.table["address"], keys.joined(launches, buffers))
 
-    @cached_property
+    @once
     def _building_cache(self) -> Array:
         """The launches that do. Without a log, only an operand's own address tells."""
         launches, real = self.table["launch"], ~is_made_up(self.table["address"].astype(np.int64))

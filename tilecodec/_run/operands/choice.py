@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tilecodec._arrays import Array
@@ -35,8 +37,11 @@ class OperandChoice:
 
     def __init__(self, group: LaunchGroup) -> None:
         self._file, self._image = FileOperands(group), ImageOperands()
-        #: Each with its launch.
-        self.notes = self._file.notes
+
+    @property
+    def notes(self) -> Iterator[tuple[int, str]]:
+        """Each with its launch."""
+        return self._file.notes
 
     def of(self, part: Part) -> tuple[OperandRows, Array, Array]:
         """The operands, and for each task its source and whether it has them all."""

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
 import numpy as np
 
 from tilecodec._arrays import Array
@@ -17,24 +21,39 @@ from tilecodec.programs._model import HUB_CORE_TYPES
 
 
 class FileOperands:
-    """For one group of launches. `notes` say, by launch, why the file is not used for some."""
+    """For one group of launches, whose parts can come in any order."""
 
     def __init__(self, group: LaunchGroup) -> None:
-        self.notes: list[tuple[int, str]] = []
+        self._unused: list[tuple[int, str]] = []
         self._file: OperandFile | None = None
         self._runs: dict[int, int] = {}
-        self._refuted: set[int] = set()
+        #: Launches and tasks.
+        self._refuted: set[tuple[int, int]] = set()
+        self._cut: set[tuple[int, int]] = set()
+        self._other = TOPO if group.logged_launches[0].is_from_dumps else "the log"
         for number, launch in group.launches.items():
             if not launch.logged.has_functions:
                 continue
             self._file = file = launch.dumps.operand_file
             if problem := launch.dumps.problem_with(OPERAND_FILE):
-                self.notes.append((number, f"not used: {problem}"))
+                self._unused.append((number, f"not used: {problem}"))
             elif file and not launch.has_other_addresses:
                 self._runs[number] = launch.run
             elif file and not launch.logged.is_on_device:  # which has addresses of its own
                 cause = f"has no launch with the kernel arguments of launch {number}"
-                self.notes.append((number, f"{file.name} {cause}"))
+                self._unused.append((number, f"{file.name} {cause}"))
+
+    @property
+    def notes(self) -> Iterator[tuple[int, str]]:
+        """Each with its launch: why the file is not used for some of the tasks so far."""
+        yield from self._unused
+        if not self._file:
+            return
+        for launch, places in groupby(sorted(self._refuted), itemgetter(0)):
+            where = f"launch {launch}, first in task {next(places)[1]}"
+            yield launch, f"{self._file.name} disagrees with {self._other} in {where}"
+        for launch, task in sorted(self._cut):
+            yield launch, f"{self._file.name} ends inside task {task} of launch {launch}"
 
     def of(
         self, part: Part, logged: OperandRows, is_logged: Array
@@ -57,21 +76,13 @@ class FileOperands:
         differs |= _has_other_keys(part, operands, rows)
         if part.is_from_dumps:
             differs |= _has_other_operations(part, operands)
-        for index in np.flatnonzero(differs).tolist():
-            _, launch, task = part.place(index)
-            if launch not in self._refuted:
-                self._refuted.add(launch)
-                where = f"launch {launch}, first in task {task}"
-                other = TOPO if part.is_from_dumps else "the log"
-                self.notes.append((launch, f"{self._file.name} disagrees with {other} in {where}"))
+        self._refuted.update([part.place(index)[1:] for index in np.flatnonzero(differs).tolist()])
         complete = part.having(operands) & ~differs
         for index in np.flatnonzero(complete & is_last).tolist():
             ends_whole = self._ends_whole(self._file, part, index, rows[owners == index])
             complete[index] = (ends_whole or is_logged[index]) and not lacks_some[index]
             if not complete[index]:
-                _, launch, task = part.place(index)
-                where = f"task {task} of launch {launch}"
-                self.notes.append((launch, f"{self._file.name} ends inside {where}"))
+                self._cut.add(part.place(index)[1:])
         return listing.of_tasks(~differs), complete
 
     @staticmethod

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -191,8 +192,11 @@ class OperandReader:
     ) -> None:
         self._choice = OperandChoice(group) if has_tables else None
         self.arguments = Arguments(group, shared or {})
-        #: Each with its launch.
-        self.notes = self._choice.notes if self._choice else []
+
+    @property
+    def notes(self) -> Iterable[tuple[int, str]]:
+        """Each with its launch."""
+        return self._choice.notes if self._choice else ()
 
     def of(self, part: Part) -> Operands:
         if self._choice:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._native.formats import TOPO_ROW
+from tilecodec._once import once
 from tilecodec._run.side_files.sheet import Sheet, open_sheet
 from tilecodec._run.side_files.task_file import TaskFile, places_of
 from tilecodec._trace import keys
@@ -56,7 +57,7 @@ class Topology:
         sizes = f"{self.ops['op'].size:,} operations, {self.edges['line'].size:,} edges"
         return f"<Topology {self.name!r}, {sizes}>"
 
-    @cached_property
+    @once
     def _tables(self) -> list[tuple[dict[str, Array], Array]]:
         """Each with a sorted key for the run and the task of its rows."""
         return [(own, keys.joined(own["run"], own["task"])) for own in (self.ops, self.edges)]
