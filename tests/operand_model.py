@@ -122,7 +122,7 @@ def closure(edges):
     return paths
 
 
-def _hazards(first, second):
+def hazards(first, second):
     if "hub" in (first.kind, second.kind):
         return
     for (one, one_writes), (other, other_writes) in product(first.operands(), second.operands()):
@@ -138,12 +138,12 @@ def true_overlaps(tasks):
         paths = closure(task.edges())
         for (a, first), (b, second) in combinations(task.ops().items(), 2):
             if a[0] != b[0] and (a, b) not in paths:
-                found |= {(number, a, number, b, hazard) for hazard in _hazards(first, second)}
+                found |= {(number, a, number, b, hazard) for hazard in hazards(first, second)}
     for (m, one), (n, other) in combinations(enumerate(tasks), 2):
         lanes = zip(one.lane or (0,), other.lane or (0,), strict=False)
         if [own == theirs for own, theirs in lanes] == [True, False, False]:
             for (a, first), (b, second) in product(one.ops().items(), other.ops().items()):
-                found |= {(m, a, n, b, hazard) for hazard in _hazards(first, second)}
+                found |= {(m, a, n, b, hazard) for hazard in hazards(first, second)}
     return found
 
 
@@ -237,3 +237,19 @@ def writer(view, **options):
 
 def reader(view, **options):
     return Function([Op((view,), (NO_ROWS,), line=5, **options)], "j", 4)
+
+
+def readers_then_writers(count, *, through_hub=False):
+    """Each reads all of a tensor, and then each writes one of its rows."""
+    tensor = Tensor(1 << 30, (count, 4))
+    functions = [Function([Op((tensor[:],), (NO_ROWS,), line=5)] * count, "j", 4)]
+    if through_hub:
+        functions.append(Function([Op(after=tuple((0, op) for op in range(count)), kind="hub")]))
+    after = ((1, 0),) * through_hub
+    writers = [Op(writes=(tensor[row : row + 1],), after=after, line=3) for row in range(count)]
+    return Task([*functions, Function(writers, "i", 2)])
+
+
+def atomic_adds(count, n_functions=60):
+    adds = Function([Op(writes=(T[:8],), kind="atomic")] * (count // n_functions))
+    return Task([adds] * n_functions)

@@ -4,7 +4,15 @@
 #include <stdlib.h>
 
 /* What is known of a task so far. */
-enum { WANTED = 1, SUSPECT = 2, RACES = 4, HAS_SCATTER = 8, JUDGED = 16, HAS_CYCLE = 32 };
+enum {
+    WANTED = 1,
+    SUSPECT = 2,
+    RACES = 4,
+    HAS_SCATTER = 8,
+    JUDGED = 16,
+    HAS_CYCLE = 32,
+    CROWDED = 64
+};
 
 typedef struct {
     const tc_part *part;
@@ -34,7 +42,7 @@ static bool choose_operands(judge *j, query q) {
     const uint8_t *access = q.is_certain ? p->certain_access : p->operands->access;
     bool any = false;
     for (size_t i = 0; i < p->operands->count; i++) {
-        const bool is_chosen = (j->marks[p->tasks[i]] & q.marks) == q.marks;
+        const bool is_chosen = (j->marks[p->tasks[i]] & (q.marks | CROWDED)) == q.marks;
         j->access[i] = is_chosen ? access[i] : TC_IGNORED;
         j->seeds[i] = false;
         any |= is_chosen;
@@ -44,18 +52,33 @@ static bool choose_operands(judge *j, query q) {
     return any;
 }
 
+static void drop_pairs(judge *j, tc_vec *pairs, uint8_t mark) {
+    size_t kept = 0;
+    for (size_t i = 0; i < TC_COUNT(*pairs, tc_pair); i++) {
+        const tc_pair pair = TC_ITEMS(*pairs, tc_pair)[i];
+        if (!(j->marks[j->part->tasks[pair.first]] & mark))
+            TC_ITEMS(*pairs, tc_pair)[kept++] = pair;
+    }
+    pairs->size = kept * sizeof(tc_pair);
+}
+
 /* Pairs mean nothing in a task whose graph has a cycle. */
 static void drop_cyclic(judge *j, const tc_vec *cycles, tc_vec *pairs) {
     const tc_part *p = j->part;
-    size_t kept = 0;
     for (size_t i = 0; i < TC_COUNT(*cycles, uint32_t); i++)
         j->marks[p->task_of_node[TC_ITEMS(*cycles, uint32_t)[i]]] |= HAS_CYCLE;
-    for (size_t i = 0; i < TC_COUNT(*pairs, tc_pair); i++) {
-        const tc_pair pair = TC_ITEMS(*pairs, tc_pair)[i];
-        if (!(j->marks[p->tasks[pair.first]] & HAS_CYCLE)) TC_ITEMS(*pairs, tc_pair)[kept++] = pair;
-    }
-    pairs->size = kept * sizeof(tc_pair);
+    drop_pairs(j, pairs, HAS_CYCLE);
     for (size_t task = 0; task < p->n_tasks; task++) j->marks[task] &= (uint8_t)~HAS_CYCLE;
+}
+
+/* A task's pairs follow one another. */
+static void drop_crowded(judge *j, tc_vec *pairs) {
+    const tc_part *p = j->part;
+    const tc_pair *all = TC_ITEMS(*pairs, tc_pair);
+    for (size_t i = p->most_pairs; i < TC_COUNT(*pairs, tc_pair); i++)
+        if (p->tasks[all[i].first] == p->tasks[all[i - p->most_pairs].first])
+            j->marks[p->tasks[all[i].first]] |= CROWDED;
+    drop_pairs(j, pairs, CROWDED);
 }
 
 static void search(judge *j, query q, tc_vec *pairs) {
@@ -70,8 +93,9 @@ static void search(judge *j, query q, tc_vec *pairs) {
     j->status = q.seeds ? tc_find_examples(&operands, p->tasks, p->steps, q.graph, nodes, p->kinds,
                                            j->seeds, pairs, &cycles)
                         : tc_find_overlaps(&operands, p->tasks, p->steps, q.graph, nodes, q.teams,
-                                           pairs, &cycles);
+                                           p->most_pairs + 1, pairs, &cycles);
     if (j->status == TC_OK) drop_cyclic(j, &cycles, pairs);
+    if (!q.seeds) drop_crowded(j, pairs);
     tc_vec_free(&cycles);
 }
 
@@ -136,12 +160,14 @@ static void judge_tasks(judge *j, tc_vec *possible, tc_judgement *out) {
     else
         search(j, (query){p->graph, false, WANTED, NULL, NULL}, possible);
     if (possible->failed) j->status = TC_NO_MEMORY;
+    drop_crowded(j, possible);
     mark_tasks(j, possible, SUSPECT);
     search(j, (query){p->fullest_graph, true, SUSPECT, NULL, NULL}, out->certain);
     if (!out->certain->size) {
         keep_doubts(j, possible, out->doubts);
         return;
     }
+    if (!p->kinds) return;
     mark_tasks(j, out->certain, RACES);
     set_scatters_apart(j, out->certain);
     search(j, (query){p->fullest_graph, true, RACES, NULL, out->certain}, out->examples);
@@ -158,6 +184,10 @@ tc_status tc_judge(const tc_part *part, tc_judgement *out) {
     if (j.marks && j.access && j.seeds) {
         j.status = TC_OK;
         judge_tasks(&j, &possible, out);
+        tc_vec *const lists[] = {out->certain, out->examples, out->doubts, out->doubt_examples};
+        for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) drop_pairs(&j, lists[i], CROWDED);
+        for (size_t task = 0; task < part->n_tasks; task++)
+            out->is_crowded[task] = j.marks[task] & CROWDED;
     }
     tc_vec_free(&possible);
     free(j.marks);

@@ -4,15 +4,20 @@
  * operand leaves it once another can stand for it, that is, follows it and conflicts with all that
  * it does. That is a plain write around its box, or one more operand of its spot after something
  * between the two conflicted with them. In a search for examples, nothing leaves a queue. */
+#include "analysis/long_queues.h"
 #include "analysis/operand_index.h"
-#include "analysis/reach.h"
 #include <stdlib.h>
 
+enum { LONG_QUEUE = 64, MAX_LONG_QUERIES = 1 << 20 };
+
+/* All operands that a spot has had are a list. The queue is those from number `n_gone` on. */
 typedef struct {
-    uint32_t first, last;
+    uint32_t first, last, n_gone, n_added;
     /* The last two steps that had an operand in conflict with this spot. */
     int64_t met, met_before;
-    bool is_closed; /* to new operands */
+    size_t n_paired;      /* one by one */
+    uint32_t first_asked; /* the operand at which its open long queries begin, if it has any */
+    bool is_closed;       /* to new operands */
 } queue;
 
 typedef struct {
@@ -22,17 +27,20 @@ typedef struct {
     tc_reach *reach; /* NULL if nothing is ordered */
     bool prunes;     /* whether an operand can stand for another */
     tc_vec *pairs;
-    size_t room;           /* for the group's pairs, without `reach` */
+    size_t most_pairs;     /* the search of a group ends when there are so many */
     const uint32_t *kinds; /* in a search for examples; else the teams, or NULL */
-    /* Only for examples. The map has one more than the index of each two kinds' example. */
+    /* Only for examples. The map has one more than the index of each two kinds' example. Without
+     * seeds, every pair is counted. */
     const bool *seeds;
     uint32_t first_seed; /* no pair ends before it */
-    tc_vec *examples;
+    tc_vec *examples, *counts;
+    bool *involved;
     tc_map example_numbers;
     tc_operand_index index;
-    size_t group_start;
+    size_t group_start, group_size;
     uint32_t *next_in_queue;
-    tc_vec queues, found, overwritten;
+    tc_vec queues, found, overwritten, long_queries;
+    bool failed;
 } search;
 
 /* A spot whose queue has an operand has the flag of its access. */
@@ -52,7 +60,7 @@ static uint32_t spot_of(const search *s, size_t operand) {
 }
 
 static uint64_t kinds_of(const search *s, tc_pair pair) {
-    return (uint64_t)s->kinds[pair.first] << 32 | s->kinds[pair.second];
+    return s->kinds ? (uint64_t)s->kinds[pair.first] << 32 | s->kinds[pair.second] : 0;
 }
 
 static uint64_t rank_of(tc_pair pair) {
@@ -60,36 +68,108 @@ static uint64_t rank_of(tc_pair pair) {
 }
 
 /* Answers come late and in any order. Keeping the earliest makes the result independent of that. */
+static void keep_example(search *s, tc_pair pair, int64_t count) {
+    const uint64_t number = tc_map_get(&s->example_numbers, kinds_of(s, pair));
+    if (s->failed) return;
+    if (!number) {
+        tc_vec_append(s->examples, &pair, sizeof pair);
+        tc_vec_append(s->counts, &count, sizeof count);
+        tc_map_put(&s->example_numbers, kinds_of(s, pair), TC_COUNT(*s->examples, tc_pair));
+        s->failed = s->examples->failed || s->counts->failed || s->example_numbers.failed;
+        return;
+    }
+    tc_pair *example = TC_ITEMS(*s->examples, tc_pair) + number - 1;
+    if (rank_of(pair) < rank_of(*example)) *example = pair;
+    TC_ITEMS(*s->counts, int64_t)[number - 1] += count;
+}
+
 static void keep_examples(search *s) {
-    for (size_t i = 0; i < TC_COUNT(*s->pairs, tc_pair) && !s->examples->failed; i++) {
+    for (size_t i = 0; i < TC_COUNT(*s->pairs, tc_pair); i++) {
         const tc_pair pair = TC_ITEMS(*s->pairs, tc_pair)[i];
-        const uint64_t number = tc_map_get(&s->example_numbers, kinds_of(s, pair));
-        if (!number) {
-            tc_vec_append(s->examples, &pair, sizeof pair);
-            tc_map_put(&s->example_numbers, kinds_of(s, pair), TC_COUNT(*s->examples, tc_pair));
-        } else if (rank_of(pair) < rank_of(TC_ITEMS(*s->examples, tc_pair)[number - 1])) {
-            TC_ITEMS(*s->examples, tc_pair)[number - 1] = pair;
-        }
+        if (s->involved) s->involved[pair.first] = s->involved[pair.second] = true;
+        keep_example(s, pair, 1);
     }
     s->pairs->size = 0;
 }
 
-static void pair_with_queue(search *s, queue *waiting, uint32_t second) {
-    if (s->examples &&
-        tc_map_get(&s->example_numbers, kinds_of(s, (tc_pair){waiting->first, second})))
+static bool has_room(const search *s) {
+    return TC_COUNT(*s->pairs, tc_pair) < s->most_pairs;
+}
+
+static bool list_set(void *context, const tc_unordered_set *found) {
+    search *s = context;
+    for (size_t i = 0; i < TC_SET_SOURCES; i++)
+        if (tc_set_has(&found->set, i)) TC_PUSH(s->pairs, tc_pair, found->firsts[i], found->second);
+    return has_room(s);
+}
+
+/* The operands of one spot are of one kind. */
+static bool count_set(void *context, const tc_unordered_set *found) {
+    search *s = context;
+    size_t earliest = 0;
+    while (!found->set.words[earliest / 64]) earliest += 64;
+    earliest += (size_t)__builtin_ctzll(found->set.words[earliest / 64]);
+    keep_example(s, (tc_pair){found->firsts[earliest], found->second}, found->count);
+    if (!s->involved) return true;
+    s->involved[found->second] = true;
+    for (size_t word = 0; word < TC_SET_WORDS; word++)
+        for (uint64_t bits = found->unseen.words[word]; bits; bits &= bits - 1)
+            s->involved[found->firsts[64 * word + (size_t)__builtin_ctzll(bits)]] = true;
+    return true;
+}
+
+static int by_spot(const void *a, const void *b) {
+    const tc_long_query *x = a, *y = b;
+    if (x->spot != y->spot) return x->spot < y->spot ? -1 : 1;
+    return (x->second > y->second) - (x->second < y->second);
+}
+
+static void answer_long_queries(search *s) {
+    tc_long_query *queries = TC_ITEMS(s->long_queries, tc_long_query);
+    const size_t count = TC_COUNT(s->long_queries, tc_long_query);
+    if (count) qsort(queries, count, sizeof *queries, by_spot);
+    for (size_t first = 0, end = 0; first < count && has_room(s) && !s->failed; first = end) {
+        queue *waiting = TC_ITEMS(s->queues, queue) + queries[first].spot;
+        while (end < count && queries[end].spot == queries[first].spot) end++;
+        s->found.size = 0;
+        for (uint32_t n = queries[first].from, at = waiting->first_asked; n < queries[end - 1].to;
+             n++, at = s->next_in_queue[at])
+            TC_PUSH(&s->found, uint32_t, at);
+        waiting->first_asked = TC_NO_NODE;
+        if (s->found.failed ||
+            !tc_answer_long_queries(s->reach, s->nodes, TC_ITEMS(s->found, uint32_t),
+                                    queries + first, end - first,
+                                    s->examples ? count_set : list_set, s))
+            s->failed = true;
+    }
+    s->long_queries.size = 0;
+}
+
+/* A long query costs a pass over the graph, which pays once single pairs have cost as much. */
+static bool is_long(const search *s, const queue *waiting) {
+    const bool has_paid = waiting->n_paired >= s->group_size;
+    return s->reach && has_paid && waiting->n_added - waiting->n_gone >= LONG_QUEUE;
+}
+
+static void pair_with_queue(search *s, uint32_t spot, uint32_t second) {
+    queue *waiting = TC_ITEMS(s->queues, queue) + spot;
+    if (s->seeds && tc_map_get(&s->example_numbers, kinds_of(s, (tc_pair){waiting->first, second})))
         return;
     if (waiting->met != s->steps[second]) {
         waiting->met_before = waiting->met;
         waiting->met = s->steps[second];
     }
-    for (uint32_t first = waiting->first; first != TC_NO_NODE && s->room;
-         first = s->next_in_queue[first]) {
-        if (s->reach) {
+    if (is_long(s, waiting)) {
+        if (waiting->first_asked == TC_NO_NODE) waiting->first_asked = waiting->first;
+        TC_PUSH(&s->long_queries, tc_long_query, spot, waiting->n_gone, waiting->n_added, second);
+        return;
+    }
+    for (uint32_t first = waiting->first; first != TC_NO_NODE && has_room(s);
+         first = s->next_in_queue[first], waiting->n_paired++) {
+        if (s->reach)
             tc_reach_require(s->reach, s->nodes[first], s->nodes[second], (tc_pair){first, second});
-        } else {
+        else
             TC_PUSH(s->pairs, tc_pair, first, second);
-            s->room--;
-        }
     }
 }
 
@@ -110,7 +190,7 @@ static void pair_within_view(search *s, uint32_t second, uint32_t view) {
         const uint32_t earlier = TC_ITEMS(s->found, uint32_t)[i];
         if (team && team == TC_ITEMS(s->index.spots, tc_spot)[earlier].kind) continue;
         if (own != other && !tc_share_memory(own, box, other, &nodes[earlier].box)) continue;
-        pair_with_queue(s, TC_ITEMS(s->queues, queue) + earlier, second);
+        pair_with_queue(s, earlier, second);
         if (s->prunes && !team && own == other && spot.access == TC_WRITES &&
             tc_box_holds(box, &nodes[earlier].box))
             TC_PUSH(&s->overwritten, uint32_t, earlier);
@@ -123,6 +203,8 @@ static void pair_with_earlier(search *s, uint32_t second) {
     uint32_t link = TC_ITEMS(s->index.views, tc_indexed_view)[view].neighbours;
     for (; link != TC_NO_NODE; link = links[link].next)
         pair_within_view(s, second, links[link].view);
+    if (TC_COUNT(s->long_queries, tc_long_query) >= MAX_LONG_QUERIES) answer_long_queries(s);
+    if (s->examples) keep_examples(s);
 }
 
 static void enqueue(search *s, uint32_t operand) {
@@ -130,9 +212,12 @@ static void enqueue(search *s, uint32_t operand) {
     queue *waiting = TC_ITEMS(s->queues, queue) + spot;
     if (waiting->is_closed) return;
     const int64_t between = waiting->met == s->steps[operand] ? waiting->met_before : waiting->met;
-    while (s->prunes && waiting->first != TC_NO_NODE && s->steps[waiting->first] < between)
+    while (s->prunes && waiting->first != TC_NO_NODE && s->steps[waiting->first] < between) {
         waiting->first = s->next_in_queue[waiting->first];
-    *(waiting->first == TC_NO_NODE ? &waiting->first : &s->next_in_queue[waiting->last]) = operand;
+        waiting->n_gone++;
+    }
+    if (waiting->first == TC_NO_NODE) waiting->first = operand;
+    if (waiting->n_added++) s->next_in_queue[waiting->last] = operand;
     waiting->last = operand;
     s->next_in_queue[operand] = TC_NO_NODE;
     tc_tree_set_flags(TC_ITEMS(s->index.nodes, tc_tree_node), spot,
@@ -143,15 +228,17 @@ static void enqueue(search *s, uint32_t operand) {
 static void search_step(search *s, uint32_t first, uint32_t end) {
     s->overwritten.size = 0;
     for (uint32_t i = first; i < end; i++)
-        if (spot_of(s, i) != TC_NO_NODE && s->room && i >= s->first_seed) pair_with_earlier(s, i);
+        if (spot_of(s, i) != TC_NO_NODE && has_room(s) && i >= s->first_seed)
+            pair_with_earlier(s, i);
     for (size_t i = 0; i < TC_COUNT(s->overwritten, uint32_t); i++) {
         const uint32_t spot = TC_ITEMS(s->overwritten, uint32_t)[i];
-        TC_ITEMS(s->queues, queue)[spot].first = TC_NO_NODE;
+        queue *waiting = TC_ITEMS(s->queues, queue) + spot;
+        waiting->first = TC_NO_NODE;
+        waiting->n_gone = waiting->n_added;
         tc_tree_set_flags(TC_ITEMS(s->index.nodes, tc_tree_node), spot, 0);
     }
     for (uint32_t i = first; i < end; i++)
         if (spot_of(s, i) != TC_NO_NODE) enqueue(s, i);
-    if (s->examples) keep_examples(s);
 }
 
 static uint32_t end_of_run(const int64_t *values, uint32_t first, size_t limit) {
@@ -188,16 +275,23 @@ static void keep_to_seeds(search *s, uint32_t first, uint32_t end) {
 static bool search_group(search *s, uint32_t first, uint32_t end) {
     if (!tc_index_operands(&s->index, s->operands, s->steps, s->kinds, first, end)) return false;
     s->group_start = first;
+    s->group_size = end - first;
     s->queues.size = 0;
     for (size_t i = 0; i < TC_COUNT(s->index.spots, tc_spot); i++)
-        TC_PUSH(&s->queues, queue, TC_NO_NODE, TC_NO_NODE, INT64_MIN, INT64_MIN, false);
+        TC_PUSH(&s->queues, queue, .first = TC_NO_NODE, .met = INT64_MIN, .met_before = INT64_MIN,
+                .first_asked = TC_NO_NODE);
     if (s->queues.failed) return false;
-    if (s->examples) keep_to_seeds(s, first, end);
+    if (s->seeds) keep_to_seeds(s, first, end);
     for (uint32_t step_end; first < end; first = step_end) {
         step_end = end_of_run(s->steps, first, end);
         search_step(s, first, step_end);
     }
-    return !s->found.failed && !s->overwritten.failed && !s->pairs->failed;
+    answer_long_queries(s);
+    if (s->reach) tc_reach_answer(s->reach);
+    if (s->examples) keep_examples(s);
+    s->pairs->size = TC_MIN(TC_COUNT(*s->pairs, tc_pair), s->most_pairs) * sizeof(tc_pair);
+    return !s->failed && !s->found.failed && !s->overwritten.failed && !s->long_queries.failed &&
+           !s->pairs->failed;
 }
 
 static tc_status search_groups(search *s, const int64_t *groups, size_t limit) {
@@ -206,7 +300,7 @@ static tc_status search_groups(search *s, const int64_t *groups, size_t limit) {
     bool ok = s->next_in_queue;
     for (uint32_t first = 0, end; ok && first < count; first = end) {
         end = end_of_run(groups, first, count);
-        s->room = limit;
+        s->most_pairs = TC_COUNT(*s->pairs, tc_pair) + limit;
         ok = search_group(s, first, end);
     }
     free(s->next_in_queue);
@@ -214,34 +308,62 @@ static tc_status search_groups(search *s, const int64_t *groups, size_t limit) {
     tc_vec_free(&s->queues);
     tc_vec_free(&s->found);
     tc_vec_free(&s->overwritten);
+    tc_vec_free(&s->long_queries);
+    tc_map_free(&s->example_numbers);
     return ok ? TC_OK : TC_NO_MEMORY;
+}
+
+static tc_status search_graph(search *s, const int64_t *groups, const tc_graph *graph, size_t limit,
+                              tc_vec *cycles) {
+    tc_reach reach;
+    s->reach = &reach;
+    tc_status status = tc_reach_begin(&reach, graph, s->pairs, cycles);
+    if (status == TC_OK) status = search_groups(s, groups, limit);
+    s->reach = NULL;
+    return tc_reach_end(&reach, status);
 }
 
 tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *teams,
-                           tc_vec *pairs, tc_vec *cycles) {
-    tc_reach reach;
-    search s = {operands, steps, nodes, &reach, .prunes = true, .pairs = pairs, .kinds = teams};
-    tc_status status = tc_reach_begin(&reach, graph, pairs, cycles);
-    if (status == TC_OK) status = search_groups(&s, groups, SIZE_MAX);
-    return tc_reach_end(&reach, status);
+                           size_t limit, tc_vec *pairs, tc_vec *cycles) {
+    search s = {operands, steps, nodes, .prunes = true, .pairs = pairs, .kinds = teams};
+    return search_graph(&s, groups, graph, limit, cycles);
+}
+
+static tc_status search_for_examples(search s, const int64_t *groups, const tc_graph *graph,
+                                     tc_vec *cycles) {
+    tc_vec unordered = {0};
+    s.pairs = &unordered;
+    const tc_status status = search_graph(&s, groups, graph, SIZE_MAX, cycles);
+    tc_vec_free(&unordered);
+    return status;
 }
 
 tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *kinds,
                            const bool *seeds, tc_vec *pairs, tc_vec *cycles) {
-    tc_reach reach;
-    tc_vec unordered = {0};
-    search s = {
-        operands,         steps, nodes, &reach, .pairs = &unordered, .kinds = kinds, .seeds = seeds,
-        .examples = pairs};
-    tc_status status = tc_reach_begin(&reach, graph, &unordered, cycles);
-    if (status == TC_OK) status = search_groups(&s, groups, SIZE_MAX);
-    status = tc_reach_end(&reach, status);
-    keep_examples(&s);
-    if (pairs->failed || s.example_numbers.failed) status = TC_NO_MEMORY;
-    tc_vec_free(&unordered);
-    tc_map_free(&s.example_numbers);
+    tc_vec counts = {0};
+    const search s = {operands,         steps,          nodes,
+                      .kinds = kinds,   .seeds = seeds, .examples = pairs,
+                      .counts = &counts};
+    const tc_status status = search_for_examples(s, groups, graph, cycles);
+    tc_vec_free(&counts);
+    return status;
+}
+
+tc_status tc_count_overlaps(const tc_operands *operands, const int64_t *groups,
+                            const int64_t *steps, const tc_graph *graph, const uint32_t *nodes,
+                            const uint32_t *kinds, tc_vec *pairs, tc_vec *counts, bool *involved) {
+    tc_vec cycles = {0};
+    const search s = {operands,
+                      steps,
+                      nodes,
+                      .kinds = kinds,
+                      .examples = pairs,
+                      .counts = counts,
+                      .involved = involved};
+    const tc_status status = search_for_examples(s, groups, graph, &cycles);
+    tc_vec_free(&cycles);
     return status;
 }
 

@@ -61,7 +61,7 @@ static int by_source(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static void answer_queries(tc_reach *s) {
+void tc_reach_answer(tc_reach *s) {
     query *queries = TC_ITEMS(s->queries, query);
     size_t n = TC_COUNT(s->queries, query);
     if (n) qsort(queries, n, sizeof *queries, by_source);
@@ -93,6 +93,29 @@ static void answer_queries(tc_reach *s) {
     s->queries.size = 0;
 }
 
+bool tc_reach_spread(tc_reach *s, const uint32_t *sources, size_t count, uint32_t highest) {
+    if (!s->sets && !(s->sets = malloc(s->in.graph->n_nodes * sizeof *s->sets))) return false;
+    uint32_t lowest = highest;
+    for (size_t i = 0; i < count; i++) lowest = TC_MIN(lowest, s->rank[sources[i]]);
+    s->lowest = lowest;
+    memset(s->sets, 0, ((size_t)(highest - lowest) + 1) * sizeof *s->sets);
+    for (size_t i = 0; i < count; i++)
+        if (s->rank[sources[i]] <= highest)
+            s->sets[s->rank[sources[i]] - lowest].words[i / 64] |= UINT64_C(1) << i % 64;
+    for (uint32_t rank = lowest; rank <= highest; rank++) {
+        const uint32_t node = s->by_rank[rank];
+        tc_source_set own = s->sets[rank - lowest];
+        for (uint32_t e = s->in.starts[node]; e < s->in.starts[node + 1]; e++) {
+            const uint32_t before = s->rank[tc_source_at(&s->in, e)];
+            if (before < lowest || before >= rank) continue;
+            for (int i = 0; i < TC_SET_WORDS; i++)
+                own.words[i] |= s->sets[before - lowest].words[i];
+        }
+        s->sets[rank - lowest] = own;
+    }
+    return true;
+}
+
 tc_status tc_reach_begin(tc_reach *s, const tc_graph *graph, tc_vec *pairs, tc_vec *cycles) {
     size_t n = (size_t)graph->n_nodes + 1;
     *s = (tc_reach){.pairs = pairs,
@@ -115,14 +138,15 @@ void tc_reach_require(tc_reach *s, uint32_t from, uint32_t to, tc_pair pair) {
         tc_vec_append(s->pairs, &pair, sizeof pair);
     else
         TC_PUSH(&s->queries, query, s->rank[from], s->rank[to], pair);
-    if (TC_COUNT(s->queries, query) >= MAX_QUERIES) answer_queries(s);
+    if (TC_COUNT(s->queries, query) >= MAX_QUERIES) tc_reach_answer(s);
 }
 
 tc_status tc_reach_end(tc_reach *s, tc_status status) {
-    if (status == TC_OK) answer_queries(s);
+    if (status == TC_OK) tc_reach_answer(s);
     if (s->pairs->failed || s->queries.failed) status = TC_NO_MEMORY;
     tc_vec_free(&s->queries);
-    void *arrays[] = {s->in.starts, s->in.edges, s->rank, s->by_rank, s->feeds, s->reached};
+    void *arrays[] = {s->in.starts, s->in.edges, s->rank, s->by_rank,
+                      s->feeds,     s->reached,  s->sets};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++) free(arrays[i]);
     return status;
 }

@@ -119,10 +119,11 @@ typedef struct {
 /* Appends pairs of operands of one group and different steps that conflict, share a byte, and have
  * no path between their nodes. Operands are sorted by group and then by step. Pairs that follow
  * from others are left out. Operands with one number above 0 in `teams`, which may be NULL, do not
- * conflict with each other. `cycles` is as in `tc_find_unordered`. */
+ * conflict with each other. A group's search ends at `limit` pairs, which may then be any of its
+ * pairs. `cycles` is as in `tc_find_unordered`. */
 tc_status tc_find_overlaps(const tc_operands *operands, const int64_t *groups, const int64_t *steps,
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *teams,
-                           tc_vec *pairs, tc_vec *cycles);
+                           size_t limit, tc_vec *pairs, tc_vec *cycles);
 /* The same without teams. It appends the earliest pair for each two `kinds` that have one, whether
  * or not it follows from others. Only an operand whose box lies in that of one of the `seeds` is
  * the first of a pair: any pair that follows from others begins so, if their operands are the
@@ -131,6 +132,13 @@ tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, c
                            const tc_graph *graph, const uint32_t *nodes, const uint32_t *kinds,
                            const bool *seeds, tc_vec *pairs, tc_vec *cycles);
 
+/* The same without seeds. `counts` gets an int64_t for each example: the pairs of its two kinds,
+ * of which none is left out. `involved` gets a mark for each operand of any pair. `kinds` may be
+ * NULL, and the graph must have no cycle. */
+tc_status tc_count_overlaps(const tc_operands *operands, const int64_t *groups,
+                            const int64_t *steps, const tc_graph *graph, const uint32_t *nodes,
+                            const uint32_t *kinds, tc_vec *pairs, tc_vec *counts, bool *involved);
+
 /* Whole tasks, and what is known of their operands. Those have the access with which no conflict is
  * missed, and `certain_access` is that with which each conflict is certain. `fullest_graph` has all
  * edges that a cut task graph may lack, and the same nodes as `graph`. */
@@ -138,28 +146,31 @@ typedef struct {
     const tc_operands *operands;
     const uint8_t *certain_access;
     const int64_t *tasks, *steps;
-    const uint32_t *nodes, *fullest_nodes, *kinds, *teams;
+    const uint32_t *nodes, *fullest_nodes;
+    /* These two are needed only if there is a race. While they are NULL, judging ends at that. */
+    const uint32_t *kinds, *teams;
     const tc_graph *graph, *fullest_graph;
     const int64_t *task_of_node;
     size_t n_tasks;
     /* For each task. Only one that is judged has all its operands, and so can have doubts. */
     const bool *is_wanted, *is_judged;
     bool may_tolerate_races;
+    size_t most_pairs; /* that are listed of one task */
     /* What `tc_find_overlaps` finds in the wanted tasks, if that is known already; or NULL. */
     const tc_pair *possible;
     size_t n_possible;
 } tc_part;
 
 /* Pairs of operands. The examples have one for each two kinds, and take in the pairs that follow
- * from others. */
+ * from others. There are none of a task that `is_crowded`, which has too many. */
 typedef struct {
     tc_vec *certain, *examples, *doubts, *doubt_examples;
+    bool *is_crowded;
 } tc_judgement;
 
 tc_status tc_judge(const tc_part *part, tc_judgement *judgement);
 
-/* As `tc_find_overlaps`, where nothing orders the steps. No pair is left out until a group has
- * `limit`. */
+/* As `tc_find_overlaps`, where nothing orders the steps. No pair is left out below the limit. */
 tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,
                              const int64_t *steps, size_t limit, tc_vec *pairs);
 /* Sets `shares[i]` if the operands of pair i share a byte. `bounds` then has, for each of the

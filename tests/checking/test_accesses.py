@@ -7,7 +7,7 @@ import pytest
 from operand_model import Function, Op, Task, Tensor
 
 import tilecodec as tc
-from tilecodec._debugger.races import across_tasks
+from tilecodec._debugger.races import describing
 
 T, U = Tensor(4096, (32, 64)), Tensor(1 << 20, (32, 64))
 NO_ROWS = Tensor(1 << 30, (1, 64))[:0]
@@ -56,7 +56,7 @@ def test_a_scatter_does_not_stand_for_its_earlier_instance(check):
 
 
 def test_scatters_do_not_use_up_the_pairs_of_a_parallel_loop(tmp_path, monkeypatch):
-    monkeypatch.setattr(across_tasks, "MAX_PAIRS", 10)
+    monkeypatch.setattr(describing, "MAX_PAIRS", 10)
     tasks = [Task([put()], (1, index + 1, index)) for index in range(8)]
     assert tc.check(operand_model.save(tmp_path, tasks)).status == 0
     tasks.append(Task([reader(T[:1])], (1, 9, 8)))

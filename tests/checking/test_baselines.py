@@ -10,7 +10,7 @@ from operand_model import Function, Op, Task, Tensor, true_overlaps
 from test_overlap_search import random_task
 
 import tilecodec as tc
-from tilecodec._debugger.races import across_tasks
+from tilecodec._debugger.races import describing
 
 T, U = Tensor(4096, (32, 64)), Tensor(1 << 20, (32, 64))
 
@@ -36,7 +36,7 @@ def test_a_stored_baseline_of_version_1():
 @pytest.mark.parametrize("is_parallel", [False, True])
 @pytest.mark.parametrize("seed", range(12))
 def test_each_true_race_needs_its_entry(tmp_path, baseline, monkeypatch, seed, is_parallel):
-    monkeypatch.setattr(across_tasks, "MAX_PAIRS", 3)
+    monkeypatch.setattr(describing, "MAX_PAIRS", 3)
     rng, tensors = random.Random(seed), [Tensor(4096, (3, 2))]
     lanes = [(1, index + 1, index % 3) for index in range(7)] if is_parallel else [None]
     tasks = [random_task(rng, tensors, 1 if is_parallel else 8, lane) for lane in lanes]

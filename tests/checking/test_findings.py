@@ -12,7 +12,7 @@ from operand_model import SOURCE, T, Task, Tensor, reader, writer
 from synthetic import NW, RD
 
 import tilecodec as tc
-from tilecodec._debugger.races import across_tasks
+from tilecodec._debugger.races import describing
 from tilecodec._run.compiled import kernel
 
 
@@ -69,9 +69,12 @@ def test_why_across_tasks(cli, tmp_path):
 
 
 def test_a_parallel_loop_with_too_many_pairs_says_so(monkeypatch, tmp_path):
-    monkeypatch.setattr(across_tasks, "MAX_PAIRS", 10)
+    monkeypatch.setattr(describing, "MAX_PAIRS", 10)
     result = tc.check(parallel_writers(tmp_path, 8))
-    assert len(result.overlaps) == 10 and [note.kind for note in result.notes] == ["more_overlaps"]
+    assert [own.count for own in result.overlaps] == [8 * 7 // 2]
+    assert "28 overlaps" in str(result) and [note.kind for note in result.notes] == [
+        "more_overlaps"
+    ]
 
 
 def test_the_runtime_is_blamed_for_workspace_and_for_a_consumer(save):

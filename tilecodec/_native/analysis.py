@@ -83,6 +83,10 @@ def _int64s(values: Array) -> CData:
     return pointer(np.ascontiguousarray(values, np.int64))
 
 
+def _uint32s(values: Array | None) -> CData:
+    return ffi.NULL if values is None else pointer(values.astype(np.uint32))
+
+
 def _as_pairs(pairs: Array) -> CData:
     return structs("tc_pair", np.ascontiguousarray(pairs, np.uint32).reshape(-1).view(_PAIR))
 
@@ -154,12 +158,12 @@ def box_sums(
     return sums
 
 
-class Examples(NamedTuple):
-    """Asks for the earliest pair of each two kinds of operand, among those that begin in the box
-    of one of the `seeds`. Both are for each operand."""
+class OverlapCounts(NamedTuple):
+    """As `tc_count_overlaps` gives them."""
 
-    kinds: Array
-    seeds: Array
+    examples: Array
+    counts: Array
+    involved: Array
 
 
 class Suspects(NamedTuple):
@@ -171,12 +175,13 @@ class Suspects(NamedTuple):
     steps: Array
     nodes: Array
     fullest_nodes: Array
-    kinds: Array
-    teams: Array
     is_wanted: Array
     is_judged: Array
     may_tolerate_races: bool
+    most_pairs: int
     possible: Array | None
+    kinds: Array | None = None
+    teams: Array | None = None
 
 
 class Judgement(NamedTuple):
@@ -186,6 +191,7 @@ class Judgement(NamedTuple):
     examples: Array
     doubts: Array
     doubt_examples: Array
+    is_crowded: Array
 
 
 class Measures(NamedTuple):
@@ -225,33 +231,50 @@ class NumberedGraph:
         return _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
 
     def overlaps(
+        self, boxes: Boxes, access: Array, groups: Array, steps: Array, nodes: Array, limit: int
+    ) -> tuple[Array, Array]:
+        """As `Boxes.concurrent` with `assume_overlap`, for operands whose nodes no path orders;
+        and a node of each cycle. Pairs that follow from others are left out."""
+        pairs, cycles, accesses = new_vec(), new_vec(), pointer(access)
+        operands = boxes.native(accesses, True), _int64s(groups), _int64s(steps)
+        graph = self._native, self._places(nodes)
+        call(lib.tc_find_overlaps, *operands, *graph, ffi.NULL, limit, pairs, cycles)
+        return _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
+
+    def count_overlaps(
         self,
         boxes: Boxes,
         access: Array,
         groups: Array,
         steps: Array,
         nodes: Array,
+        kinds: Array | None,
         *,
         assume_overlap: bool,
-        examples: Examples | None = None,
-    ) -> tuple[Array, Array]:
-        """As `Boxes.concurrent`, for operands whose nodes no path orders; and a node of each cycle.
-        Pairs that follow from others are left out, unless `examples` are asked for."""
-        pairs, cycles, accesses = new_vec(), new_vec(), pointer(access)
+    ) -> OverlapCounts:
+        """The earliest pair of each two kinds of operand, in order, and how many there are."""
+        pairs, counts, involved = new_vec(), new_vec(), np.zeros(access.size, bool)
+        accesses = pointer(access)
         operands = boxes.native(accesses, assume_overlap), _int64s(groups), _int64s(steps)
-        graph = self._native, self._places(nodes)
-        if examples:
-            wanted = pointer(examples.kinds.astype(np.uint32)), pointer(examples.seeds)
-            call(lib.tc_find_examples, *operands, *graph, *wanted, pairs, cycles)
-        else:
-            call(lib.tc_find_overlaps, *operands, *graph, ffi.NULL, pairs, cycles)
-        return _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
+        graph = self._native, self._places(nodes), _uint32s(kinds)
+        call(
+            lib.tc_count_overlaps,
+            *operands,
+            *graph,
+            pairs,
+            counts,
+            pointer(involved, writable=True),
+        )
+        examples = _pairs_in(pairs)
+        order = np.lexsort(examples.T[::-1])
+        return OverlapCounts(examples[order], vec_items(counts, "int64_t")[order], involved)
 
     def judge(
         self, fullest: NumberedGraph, task_of_node: Array, boxes: Boxes, suspects: Suspects
     ) -> Judgement:
         """`fullest` has the same nodes, and all edges that this one may lack."""
-        pairs = [new_vec() for _ in Judgement._fields]
+        pairs = [new_vec() for _ in Judgement._fields[:-1]]
+        is_crowded = np.zeros(suspects.is_wanted.size, bool)
         possible = pointer(suspects.possible_access)
         fields = {
             "operands": boxes.native(possible, True),
@@ -260,8 +283,8 @@ class NumberedGraph:
             "steps": _int64s(suspects.steps),
             "nodes": self._places(suspects.nodes),
             "fullest_nodes": self._places(suspects.fullest_nodes),
-            "kinds": pointer(suspects.kinds.astype(np.uint32)),
-            "teams": pointer(suspects.teams.astype(np.uint32)),
+            "kinds": _uint32s(suspects.kinds),
+            "teams": _uint32s(suspects.teams),
             "graph": self._native,
             "fullest_graph": fullest._native,
             "task_of_node": _int64s(task_of_node),
@@ -269,14 +292,16 @@ class NumberedGraph:
             "is_wanted": pointer(suspects.is_wanted),
             "is_judged": pointer(suspects.is_judged),
             "may_tolerate_races": suspects.may_tolerate_races,
+            "most_pairs": suspects.most_pairs,
         }
         if suspects.possible is not None:
             fields |= {
                 "possible": _as_pairs(suspects.possible),
                 "n_possible": len(suspects.possible),
             }
-        call(lib.tc_judge, ffi.new("tc_part *", fields), ffi.new("tc_judgement *", pairs))
-        return Judgement(*map(_pairs_in, pairs))
+        found = [*pairs, pointer(is_crowded, writable=True)]
+        call(lib.tc_judge, ffi.new("tc_part *", fields), ffi.new("tc_judgement *", found))
+        return Judgement._make([*map(_pairs_in, pairs), is_crowded])
 
     def shortest_path(self, start: int, goal: int) -> Array:
         """The indices of its edges; none if there is no path."""

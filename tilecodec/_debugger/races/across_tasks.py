@@ -10,18 +10,17 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.lanes import Lane, Lanes
 from tilecodec._debugger.races import describing
+from tilecodec._debugger.races.crowded import CountedPairs
 from tilecodec._debugger.races.roles import KIND_COLUMNS, Roles, reasons_for
 from tilecodec._debugger.races.sides import RaceSide, RaceSides
-from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
-from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, Examples, NumberedGraph
+from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, NumberedGraph
+from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operands.memory import POOL_START, WORKSPACE, Operands, is_address
 from tilecodec._trace import keys
 
-#: For one loop. Every two iterations can overlap, so their number is quadratic.
-MAX_PAIRS = 20_000
 _NO_LANE = Lane(0, 0, 0)
 
 #: Goes through the same operands again, in the same parts, and asks the compiler about them.
@@ -110,25 +109,27 @@ class _Pool:
     def may_have_pairs(self) -> bool:
         return bool(self._search(1, certain=False).size)
 
-    def _of_two_iterations(self, pairs: Array) -> Array:
+    def _are_of_two_iterations(self, pairs: Array) -> Array:
         iterations = self.operands["iteration"][pairs]
-        return pairs.compress(iterations[:, 0] != iterations[:, 1], axis=0)
+        differ: Array = iterations[:, 0] != iterations[:, 1]
+        return differ
 
     def pairs(self, *, certain: bool) -> tuple[Array, Array]:
-        """The lower task first, and a row of each loop that had more than MAX_PAIRS."""
-        pairs = self._search(MAX_PAIRS + 1, certain=certain)
+        """The lower task first. There are none of a loop that has too many, but a row of it."""
+        pairs = self._search(describing.MAX_PAIRS + 1, certain=certain)
         groups = self.groups[pairs[:, 0]]
-        is_extra = np.arange(groups.size) - np.searchsorted(groups, groups) == MAX_PAIRS
-        kept = self._of_two_iterations(pairs[~is_extra])
+        is_full = np.bincount(groups) > describing.MAX_PAIRS
+        full_loops = self.groups.searchsorted(np.flatnonzero(is_full))
+        kept = pairs[~is_full[groups]]
+        kept = kept[self._are_of_two_iterations(kept)]
         nodes = self.operands["node"][kept]
-        is_reversed = nodes[:, :1] > nodes[:, 1:]
-        return np.where(is_reversed, kept[:, ::-1], kept), pairs[is_extra, 0]
+        return np.where(nodes[:, :1] > nodes[:, 1:], kept[:, ::-1], kept), full_loops
 
-    def examples(self, loops: Array, kinds: Array, *, certain: bool) -> Array:
-        """A pair for each two kinds that have one in the loops of these rows, however many there
-        are. The tasks of one lane run in turn, which makes them a path."""
+    def examples(self, loops: Array, kinds: Array, *, certain: bool) -> CountedPairs:
+        """A pair for each two kinds that have one in the loops of these rows, with how many
+        they have. The tasks of one lane run in turn, which makes them a path."""
         if not loops.size:
-            return np.zeros((0, 2), np.int64)
+            return CountedPairs(np.zeros((0, 2), np.int64), np.zeros(0, np.int64))
         tasks, workspaces = keys.task_of(self.operands["node"]), self.operands["workspace"]
         rows = np.flatnonzero(np.isin(self.groups, self.groups[loops]))
         in_lanes = rows[np.lexsort((tasks[rows], workspaces[rows], self.groups[rows]))]
@@ -137,16 +138,15 @@ class _Pool:
         sources, targets = tasks[in_lanes][:-1][follows[1:]], tasks[in_lanes][follows]
         rows = rows[np.argsort(tasks[rows], kind="stable")]
         boxes = Boxes({key: column[rows] for key, column in self.operands.items()}, self._axes)
-        pairs, _ = NumberedGraph(keys.distinct(tasks), sources, targets).overlaps(
-            boxes,
-            self._access(certain)[rows],
-            self.groups[rows],
-            tasks[rows],
-            tasks[rows],
-            assume_overlap=not certain,
-            examples=Examples(kinds[rows], np.ones(rows.size, bool)),
+        graph = NumberedGraph(keys.distinct(tasks), sources, targets)
+        places = self.groups[rows], tasks[rows], tasks[rows]
+        access = self._access(certain)[rows]
+        found = graph.count_overlaps(
+            boxes, access, *places, kinds[rows], assume_overlap=not certain
         )
-        return self._of_two_iterations(rows[pairs[np.lexsort(pairs.T[::-1])]])
+        examples = rows[found.examples]
+        is_kept = self._are_of_two_iterations(examples)
+        return CountedPairs(examples[is_kept], found.counts[is_kept])
 
 
 class LaneJudge:
@@ -203,31 +203,34 @@ class LaneJudge:
         return keys.numbered_rows(pool.groups, bodies[tasks], *own)
 
     def _in_doubt(self, pool: _Pool, pairs: Array) -> dict[str, Array]:
-        """Those that are, by reason."""
-        is_complete = pool.operands["is_complete"]
-        pairs = pairs.compress(is_complete[pairs[:, 0]] & is_complete[pairs[:, 1]], axis=0)
+        """By reason, which pairs are."""
+        is_complete = pool.operands["is_complete"][pairs].all(axis=1)
         reasons = reasons_for(pairs, pool.doubts, pool.operands["certain"], pool.boxes)
-        found = {reason: pairs.compress(own, axis=0) for reason, own in reasons.items()}
-        rest = pairs[~np.logical_or.reduce(list(reasons.values()))]
-        return {**found, "may_be_parallel": rest[~self._are_of_one_loop(pool, rest)]}
+        is_left = ~np.logical_or.reduce(list(reasons.values()))
+        is_left[is_left] = ~self._are_of_one_loop(pool, pairs[is_left])
+        reasons["may_be_parallel"] = is_left
+        return {reason: applies & is_complete for reason, applies in reasons.items()}
 
     def _add_doubts(self, pool: _Pool, result: CheckResult) -> None:
-        operands, (pairs, full_loops) = pool.operands, pool.pairs(certain=False)
-        doubts = self._in_doubt(pool, pairs)
-        # Races can fill a loop's limit, and may yet be tolerated.
-        doubted = np.concatenate([pool.groups[own[:, 0]] for own in doubts.values()])
-        full_loops = full_loops[~np.isin(pool.groups[full_loops], doubted)]
+        pairs, full_loops = pool.pairs(certain=False)
+        weights = np.ones(len(pairs), np.int64)
         if full_loops.size:
             more = pool.examples(full_loops, self._kinds(pool), certain=False)
-            doubts = self._in_doubt(pool, np.concatenate([pairs, more]))
-        for reason, own in doubts.items():
-            _, firsts, counts = np.unique(
-                pool.groups[own[:, 0]], return_index=True, return_counts=True
-            )
+            pairs, weights = np.concatenate([pairs, more.pairs]), np.append(weights, more.counts)
+        for reason, applies in self._in_doubt(pool, pairs).items():
+            if not applies.any():
+                continue
+            own = pairs[applies]
+            loops, firsts = grouped(pool.groups[own[:, 0]])
+            counts = np.bincount(loops, weights[applies]).astype(np.int64)
             for (first, second), count in zip(own[firsts].tolist(), counts.tolist(), strict=True):
-                ops = keys.op_of(operands["node"][first]), keys.op_of(operands["node"][second])
+                first_op, second_op = map(
+                    keys.op_of, pool.operands["node"][[first, second]].tolist()
+                )
                 place, second_task = self._place(pool, first), self._place(pool, second)[2]
-                result.unknown.append(open_pairs(place, reason, *ops, count, second_task))
+                result.unknown.append(
+                    open_pairs(place, reason, first_op, second_op, count, second_task)
+                )
 
     @staticmethod
     def _sides(pool: _Pool, rows: Array, again: Again) -> Iterator[tuple[int, RaceSide]]:
@@ -245,20 +248,19 @@ class LaneJudge:
         pairs, full_loops = pool.pairs(certain=True)
         if not (pairs.size or full_loops.size):
             return
-        kinds = self._kinds(pool)
-        more = pool.examples(full_loops, kinds, certain=True)
-        pairs, more = (own[self._are_of_one_loop(pool, own)] for own in (pairs, more))
-        listed = describing.distinct_pairs(pool.operands, pairs)
-        more = describing.of_other_kinds(np.concatenate([pairs, more]), listed, kinds)
+        listed = describing.distinct_pairs(pool.operands, pairs[self._are_of_one_loop(pool, pairs)])
+        more, counts = pool.examples(full_loops, self._kinds(pool), certain=True)
+        is_race = self._are_of_one_loop(pool, more)
+        more, counts = more[is_race], counts[is_race]
         sides = dict(self._sides(pool, np.union1d(listed, more), again))
-        more = describing.of_other_findings(more, listed, pool.groups, sides.__getitem__)
+        subjects = describing.subjects_of(more, pool.groups, sides.__getitem__)
+        more, counts = describing.one_of_each_finding(more, counts, subjects)
         pairs = np.concatenate([listed, more])
         _, bounds = pool.boxes.shared(pairs, assume_overlap=False)
-        for (first, second), own_bounds in zip(pairs.tolist(), bounds, strict=True):
-            result.overlaps.append(describing.overlap(sides[first], sides[second], own_bounds))
-        message = (
-            f"a parallel loop has more than {MAX_PAIRS:,} overlaps. Each finding is listed, but "
-            "its count is too low"
-        )
+        all_counts = [1] * len(listed) + counts.tolist()
+        for (first, second), box, count in zip(pairs.tolist(), bounds, all_counts, strict=True):
+            result.overlaps.append(
+                describing.overlap(sides[first], sides[second], box, count=count)
+            )
         for row in full_loops.tolist():
-            result.notes.append(Remark(*self._place(pool, row), -1, -1, "more_overlaps", message))
+            result.notes.append(describing.cut_list_note(self._place(pool, row), "a parallel loop"))

@@ -12,9 +12,13 @@ from tilecodec._arrays import Array
 from tilecodec._debugger.races.remedies import bounds_remedy, is_reused_memory, remedy
 from tilecodec._debugger.races.sides import RaceSide
 from tilecodec._debugger.verdict.entries import Overlap, Remark, UnorderedPair, box_text, hazard_of
+from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.table import joined_position
+
+#: Of one task or one parallel loop. Every two operands can overlap, so their number is quadratic.
+MAX_PAIRS = 20_000
 
 
 def tensor_text(first: RaceSide, second: RaceSide) -> str:
@@ -43,17 +47,38 @@ def of_other_kinds(examples: Array, listed: Array, kinds: Array) -> Array:
     return found
 
 
+def subjects_of(rows: Array, groups: Array, side_of: Callable[[int], RaceSide]) -> Array:
+    """For each operand among these rows a number above 0, which is equal where they make the same
+    findings in one group."""
+    numbers: dict[Hashable, int] = {}
+    found = np.zeros(groups.size, np.int64)
+    for row in keys.distinct(rows.reshape(-1)).tolist():
+        found[row] = numbers.setdefault((groups[row], side_of(row).subject), len(numbers) + 1)
+    return found
+
+
 def of_other_findings(
     examples: Array, listed: Array, groups: Array, side_of: Callable[[int], RaceSide]
 ) -> Array:
     """The examples that make a finding, or a hazard of one, that their group does not list yet."""
     if not examples.size:
         return examples
-    numbers: dict[Hashable, int] = {}
-    kinds = np.zeros(groups.size, np.int64)
-    for row in np.union1d(examples, listed).tolist():
-        kinds[row] = numbers.setdefault((groups[row], side_of(row).subject), len(numbers))
-    return of_other_kinds(examples, listed, kinds)
+    subjects = subjects_of(np.concatenate([examples, listed]), groups, side_of)
+    return of_other_kinds(examples, listed, subjects)
+
+
+def one_of_each_finding(examples: Array, counts: Array, subjects: Array) -> tuple[Array, Array]:
+    """The first example of each finding and hazard, with the sum of their counts."""
+    numbers, firsts = grouped(*subjects[examples].T)
+    return examples[firsts], np.bincount(numbers, counts, firsts.size).astype(np.int64)
+
+
+def cut_list_note(place: tuple[int, int, int], what: str) -> Remark:
+    message = (
+        f"{what} has too many pairs of operands to list. Each finding has one as its example, and "
+        "counts them all"
+    )
+    return Remark(*place, -1, -1, "more_overlaps", message)
 
 
 def _is_one_scatter(first: RaceSide, second: RaceSide) -> bool:
@@ -81,6 +106,7 @@ def overlap(
     bounds: Array,
     cause: str | None = None,
     is_implied: bool = False,
+    count: int = 1,
 ) -> Overlap:
     is_one_view = first.tensor.base == second.tensor.base and first.side.shape == second.side.shape
     is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
@@ -94,6 +120,7 @@ def overlap(
         shared=shared_box(first, bounds),
         is_one_view=is_one_view and not is_indirect,
         is_implied=is_implied,
+        count=count,
         **_common(first, second, cause),
     )
 

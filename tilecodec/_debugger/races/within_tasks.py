@@ -4,38 +4,50 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
+from tilecodec._debugger.races.crowded import count_races
 from tilecodec._debugger.races.roles import KIND_COLUMNS, NO, UNSURE, Roles, conflict, reasons_for
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
 from tilecodec._native.analysis import IGNORED, Suspects
+from tilecodec._native.rows import grouped
 from tilecodec._trace import keys
 
 _NO_PAIRS = np.zeros((0, 2), np.int64)
 
 
 def screen(roles: Roles, graph: Graph, searched: Array) -> tuple[Array, Array]:
-    """The pairs that race in the worst case, and a node of each cycle. `searched` marks the tasks
-    that have all their stitched edges."""
+    """The pairs that race in the worst case, up to one more than a task can list; and a node of
+    each cycle. `searched` marks the tasks that have all their stitched edges."""
     owners, nodes = roles.operands.rows["task_index"], roles.operands.rows["node"]
     access = roles.access(certain=False)
     access[~searched[owners]] |= IGNORED
     places = owners, keys.instance_of(nodes), nodes
-    pairs, cycles = graph.numbered(nodes).overlaps(
-        roles.boxes, access, *places, assume_overlap=True
-    )
+    limit = describing.MAX_PAIRS + 1
+    pairs, cycles = graph.numbered(nodes).overlaps(roles.boxes, access, *places, limit)
     return pairs[~keys.contains(keys.task_of(cycles), owners[pairs[:, 0]])], cycles
 
 
 def _in_order(pairs: Array) -> Array:
     return pairs[np.lexsort(pairs.T[::-1])]
+
+
+class _Pairs(NamedTuple):
+    """Those that are certain; one for each other finding that follows from them, because they may
+    yet be tolerated; and those in doubt. There are none of the tasks that have too many."""
+
+    listed: Array
+    implied: Array
+    doubtful: Array
+    is_crowded: Array
 
 
 class TaskJudge:
@@ -67,43 +79,44 @@ class TaskJudge:
     def _tasks_with(self, pairs: Array) -> Array:
         return self._part.having({"task_index": self._rows["task_index"][pairs[:, 0]]})
 
-    def _pairs(self, graph: Graph, possible: Array) -> tuple[Array, Array, Array]:
-        """Those that are certain; one for each other finding that follows from them, because they
-        may yet be tolerated; and those in doubt."""
+    def _pairs(self, graph: Graph, possible: Array) -> _Pairs:
+        roles, rows, suspects = self._roles, self._rows, self._tasks_with(possible)
         if not possible.size:
-            return _NO_PAIRS, _NO_PAIRS, _NO_PAIRS
-        roles, rows, owners, nodes = (
-            self._roles,
-            self._rows,
-            self._rows["task_index"],
-            self._rows["node"],
-        )
-        columns, suspects = roles.kind_columns, self._tasks_with(possible)
-        kinds = keys.numbered_rows(owners, *(columns[key] for key in KIND_COLUMNS))
-        accesses = columns["possible"], columns["certain"]
+            return _Pairs(_NO_PAIRS, _NO_PAIRS, _NO_PAIRS, suspects)
+        owners, nodes = rows["task_index"], rows["node"]
+        accesses = roles.access(certain=False), roles.access(certain=True)
         places = owners, keys.instance_of(nodes), nodes, graph.merged(nodes)
-        teams = self._scatter_teams(kinds, suspects)
         known_pairs = None if self._knows_more else possible
-        tasks = suspects, self._judged
-        asked = Suspects(*accesses, *places, kinds, teams, *tasks, self._has_baseline, known_pairs)
-        found = graph.of_tasks(suspects).judge(roles.boxes, asked)
+        tasks, limit = (suspects, self._judged), describing.MAX_PAIRS
+        asked = Suspects(*accesses, *places, *tasks, self._has_baseline, limit, known_pairs)
+        graph = graph.of_tasks(suspects)
+        found = graph.judge(roles.boxes, asked)
+        if not found.certain.size:
+            doubts = describing.distinct_pairs(rows, found.doubts)
+            return _Pairs(_NO_PAIRS, _NO_PAIRS, doubts, found.is_crowded)
 
+        kinds = keys.numbered_rows(owners, *(roles.kind_columns[key] for key in KIND_COLUMNS))
+        teams = self._scatter_teams(kinds, suspects)
+        found = graph.judge(roles.boxes, asked._replace(kinds=kinds, teams=teams))
         listed = describing.distinct_pairs(rows, found.certain)
         implied = describing.of_other_kinds(_in_order(found.examples), listed, kinds)
         implied = describing.of_other_findings(implied, listed, owners, self._sides.of)
         doubts = describing.distinct_pairs(rows, found.doubts)
         known = np.concatenate([found.examples, doubts])
         more = describing.of_other_kinds(_in_order(found.doubt_examples), known, kinds)
-        return listed, implied, np.concatenate([doubts, more])
+        return _Pairs(listed, implied, np.concatenate([doubts, more]), found.is_crowded)
 
-    def _add_doubts(self, pairs: Array, result: CheckResult) -> None:
+    def _add_doubts(self, pairs: Array, weights: Array, result: CheckResult) -> None:
         roles = self._roles
         reasons = reasons_for(pairs, roles.doubts(), roles.access(certain=True), roles.boxes)
         owners = self._rows["task_index"][pairs[:, 0]]
         reasons["cut_graph"] = ~np.logical_or.reduce(list(reasons.values()))
         for reason, own in reasons.items():
-            _, firsts, counts = np.unique(owners[own], return_index=True, return_counts=True)
-            examples = self._rows["node"][pairs[own][firsts]].tolist()
+            if not own.any():
+                continue
+            tasks, firsts = grouped(owners[own])
+            counts = np.bincount(tasks, weights[own]).astype(np.int64)
+            examples = self._rows["node"][pairs[np.flatnonzero(own)[firsts]]].tolist()
             for (first, second), count in zip(examples, counts.tolist(), strict=True):
                 place = self._part.place(keys.task_of(first))
                 ops = keys.op_of(first), keys.op_of(second)
@@ -179,8 +192,19 @@ class TaskJudge:
     ) -> None:
         """Adds to the result. `possible` are the pairs that `screen` left. Each cell pair comes
         with the index of its task."""
-        listed, implied, doubtful = self._pairs(graph, possible)
+        listed, implied, doubtful, is_crowded = self._pairs(graph, possible)
         certain = np.concatenate([listed, implied])
+        counts, doubt_counts = np.ones(len(certain), np.int64), np.ones(len(doubtful), np.int64)
+        if is_crowded.any():
+            races, doubts = count_races(self._roles, self._sides, graph, is_crowded, self._judged)
+            certain, counts = (
+                np.concatenate([certain, races.pairs]),
+                np.append(counts, races.counts),
+            )
+            doubtful = np.concatenate([doubtful, doubts.pairs])
+            doubt_counts = np.append(doubt_counts, doubts.counts)
+            for index in np.flatnonzero(self._tasks_with(races.pairs[races.counts > 1])).tolist():
+                result.notes.append(describing.cut_list_note(self._part.place(index), "a task"))
         causes = {
             (index, pair.first.func, pair.second.func, pair.hazard): pair.cause
             for index, pair in cell_pairs
@@ -192,13 +216,15 @@ class TaskJudge:
             hazard = hazard_of(first.write, second.write)
             index = int(self._rows["task_index"][rows[0]])
             cause = causes.get((index, first.op.func, second.op.func, hazard))
-            is_implied = number >= len(listed)
-            overlap = describing.overlap(first, second, bounds[number], cause, is_implied)
+            is_implied = len(listed) <= number < len(listed) + len(implied)
+            overlap = describing.overlap(
+                first, second, bounds[number], cause, is_implied, int(counts[number])
+            )
             result.overlaps.append(overlap)
             if not overlap.is_one_scatter:
                 racy.add(index)
         if doubtful.size:
-            self._add_doubts(doubtful, result)
+            self._add_doubts(doubtful, doubt_counts, result)
         self._add_out_of_bounds(result)
         if cell_pairs:
             is_suspect = self._tasks_with(certain) | self._tasks_with(doubtful)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from tilecodec._debugger.verdict.entries import Race, Remark
+from tilecodec._debugger.verdict.entries import Overlap, Race, Remark
 from tilecodec._debugger.verdict.findings import Finding, findings_of
 from tilecodec._debugger.verdict.result import CheckResult, with_races
 from tilecodec._errors import Error, InputWarning, naming
@@ -141,7 +141,7 @@ def accept(result: CheckResult, entries: list[Entry]) -> CheckResult:
             if (entry := _entry(finding, race)) in listed:
                 accepted.add(id(race))
                 examples.setdefault(entry, race)
-                counts[entry] += 1
+                counts[entry] += race.count if isinstance(race, Overlap) else 1
     notes = list(result.notes)
     for entry in dict.fromkeys(entries):
         if example := examples.get(entry):

@@ -94,13 +94,15 @@ class Overlap(Race):
 
     `shared` is in the first's tensor. It is exact if both have one base and shape, and neither
     picks rows by index (`is_one_view`). Otherwise it is a box around what they can share. `ran` is
-    "in_order", "together" or "reversed", if the log has both executions.
+    "in_order", "together" or "reversed", if the log has both executions. Where there are too many
+    to list, it is the example of `count` pairs of operands.
     """
 
     tensor: str
     shared: Box
     is_one_view: bool
     ran: str | None = None
+    count: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -94,7 +94,8 @@ class Detail(NamedTuple):
 def finding_title(finding: Finding) -> str:
     hazards = list(dict.fromkeys(race.hazard for race in finding.races))
     kinds = ", ".join(hazards) if len(hazards) > 1 else f"{hazards[0]}, {HAZARDS[hazards[0]]},"
-    counts = {"overlap": len(finding.overlaps), "unordered pair": len(finding.pairs)}
+    overlaps = sum(overlap.count for overlap in finding.overlaps)
+    counts = {"overlap": overlaps, "unordered pair": len(finding.pairs)}
     amounts = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
     return f"{kinds} on {_tensor(finding.example)}: {amounts}"
 

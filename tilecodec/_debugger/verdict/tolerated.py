@@ -18,7 +18,8 @@ def _task_of(race: Race) -> tuple[int, int, int]:
 
 def _scatter_remark(overlaps: list[Overlap]) -> Remark:
     first = overlaps[0]
-    count = len({(own.first, own.second_task, own.second) for own in overlaps})
+    by_operations = {(own.first, own.second_task, own.second): own.count for own in overlaps}
+    count = sum(by_operations.values())
     message = f"nothing orders the instances of one scatter into {first.tensor}"
     remark = Remark(*_task_of(first), -1, -1, "distinct_indices", message, count, op=first.second)
     return replace(remark, source=first.second_source, remedy=_IF_DISTINCT, subject=first.tensor)

@@ -1,0 +1,64 @@
+"""Counts the races of tasks that have too many to list, and keeps an example of each finding."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.evidence.graph import Graph
+from tilecodec._debugger.races import describing
+from tilecodec._debugger.races.roles import KIND_COLUMNS, Roles
+from tilecodec._debugger.races.sides import RaceSides
+from tilecodec._native.analysis import IGNORED, OverlapCounts
+from tilecodec._native.rows import grouped
+from tilecodec._trace import keys
+
+
+class CountedPairs(NamedTuple):
+    """Pairs of operands, each with how many it stands for."""
+
+    pairs: Array
+    counts: Array
+
+
+def _count(
+    roles: Roles, graph: Graph, tasks: Array, kinds: Array | None, *, certain: bool
+) -> OverlapCounts:
+    owners, nodes = roles.operands.rows["task_index"], roles.operands.rows["node"]
+    access = np.where(tasks[owners], roles.access(certain=certain), np.uint8(IGNORED))
+    places = owners, keys.instance_of(nodes), graph.merged(nodes) if certain else nodes
+    numbered = (graph.assuming_edges() if certain else graph).numbered(places[2])
+    return numbered.count_overlaps(roles.boxes, access, *places, kinds, assume_overlap=not certain)
+
+
+def _subjects(roles: Roles, sides: RaceSides, rows: Array) -> Array:
+    """As `describing.subjects_of`, which is slow for each row, from one row of each kind."""
+    owners = roles.operands.rows["task_index"]
+    kinds, firsts = grouped(owners[rows], *(roles.kind_columns[key][rows] for key in KIND_COLUMNS))
+    subjects = describing.subjects_of(rows[firsts], owners, sides.of)
+    subjects[rows] = subjects[rows[firsts]][kinds]
+    return subjects
+
+
+def count_races(
+    roles: Roles, sides: RaceSides, graph: Graph, tasks: Array, judged: Array
+) -> tuple[CountedPairs, CountedPairs]:
+    """The certain pairs of these tasks, and the doubtful pairs of those that are `judged`. No pair
+    is left out because it follows from others."""
+    graph = graph.of_tasks(tasks)
+    racing = _count(roles, graph, tasks, None, certain=True).involved
+    subjects = _subjects(roles, sides, np.flatnonzero(racing))
+    accesses = roles.access(certain=True), roles.access(certain=False)
+    owners, doubts = roles.operands.rows["task_index"], roles.doubts().values()
+    kinds = keys.numbered_rows(owners, subjects, *accesses, *doubts)
+
+    certain = _count(roles, graph, tasks & racing.any(), kinds, certain=True)
+    possible = _count(roles, graph, tasks & judged, kinds, certain=False)
+    known, found = (keys.joined(*kinds[own.examples].T) for own in (certain, possible))
+    is_doubt = ~keys.contains(known, found)
+    races = describing.one_of_each_finding(certain.examples, certain.counts, subjects)
+    return CountedPairs(*races), CountedPairs(
+        possible.examples[is_doubt], possible.counts[is_doubt]
+    )
