@@ -177,14 +177,6 @@ def deliver(result: Array, out: Array | None) -> Array:
     return out
 
 
-def places_in(ordered: Array, values: Array) -> Array:
-    """As `searchsorted`, but faster where values come in runs."""
-    is_start = np.ones(values.size, bool)
-    is_start[1:] = values[1:] != values[:-1]
-    starts = np.flatnonzero(is_start)
-    return np.repeat(ordered.searchsorted(values[starts]), np.diff(starts, append=values.size))
-
-
 def is_npy(data: bytes | Array) -> bool:
     return bytes(data[: len(np.lib.format.MAGIC_PREFIX)]) == np.lib.format.MAGIC_PREFIX
 

@@ -19,27 +19,16 @@ static int64_t element_width(const tc_operands *operands, size_t index, int64_t 
     return operands->doubts_padding && could_be_narrower ? 0 : width;
 }
 
-/* Returns false if an extent is empty. Leaves `elements` at 0 if there are too many. */
-static bool read_axes(const tc_operands *operands, size_t index, tc_view *view, tc_box *box) {
+/* Leaves `elements` at 0 if there are none, or too many. */
+static void read_shape(const tc_operands *operands, size_t index, tc_view *view) {
     int64_t elements = 1;
     view->rank = TC_MIN(operands->rank[index], TC_BOX_AXES);
     for (int axis = 0; axis < view->rank; axis++) {
-        const int64_t at = operands->first_axis[index] + axis;
-        const int64_t raw = operands->raw[at];
-        const int64_t offset = operands->anywhere[index] ? 0 : operands->offset[at];
-        const int64_t valid = operands->anywhere[index] ? raw : operands->valid[at];
-        if (valid <= 0 || raw <= 0) return false;
-        int64_t end;
-        if (__builtin_add_overflow(offset, valid, &end)) end = raw;
-        view->raw[axis] = raw;
-        box->low[axis] = TC_MAX(offset, 0);
-        box->end[axis] = TC_MIN(end, raw);
-        if (box->low[axis] >= box->end[axis]) return false;
-        if (__builtin_mul_overflow(elements, raw, &elements) || elements > MAX_ELEMENTS)
+        const int64_t raw = view->raw[axis] = operands->raw[operands->first_axis[index] + axis];
+        if (raw <= 0 || __builtin_mul_overflow(elements, raw, &elements) || elements > MAX_ELEMENTS)
             elements = 0;
     }
     view->elements = view->rank ? elements : 0;
-    return true;
 }
 
 static void cover_whole(const tc_view *view, tc_box *box) {
@@ -49,12 +38,11 @@ static void cover_whole(const tc_view *view, tc_box *box) {
     }
 }
 
-bool tc_locate(const tc_operands *operands, size_t index, tc_view *view, tc_box *box) {
+void tc_view_of(const tc_operands *operands, size_t index, tc_view *view) {
     const int64_t base = operands->base[index], given = operands->size[index];
     const int64_t size = given > 0 && given < MAX_BYTES ? given : 0;
-    *view = (tc_view){0};
-    cover_whole(view, box);
-    if (!read_axes(operands, index, view, box)) return false;
+    *view = (tc_view){.has_shape = true};
+    read_shape(operands, index, view);
     if (view->elements) {
         view->width = element_width(operands, index, size, view->elements);
         view->length = (view->width ? view->width : WIDEST_ELEMENT) * view->elements;
@@ -63,12 +51,35 @@ bool tc_locate(const tc_operands *operands, size_t index, tc_view *view, tc_box 
         *view = (tc_view){.width = size > 0, .elements = 2 * size, .rank = 1};
         view->raw[0] = TC_MAX(view->elements, 1);
         view->length = 2 * (size ? size : MAX_BYTES);
-        cover_whole(view, box);
     }
     const bool has_address = base >= 0 && base < MAX_BYTES;
     view->space = has_address ? TC_ADDRESS_SPACE : base;
     view->start = has_address ? 2 * base : 0;
+}
+
+bool tc_box_in(const tc_operands *operands, size_t index, const tc_view *view, tc_box *box) {
+    const int rank = TC_MIN(operands->rank[index], TC_BOX_AXES);
+    const bool anywhere = operands->anywhere[index];
+    int axis = 0;
+    for (int64_t at = operands->first_axis[index], end; axis < rank; axis++, at++) {
+        const int64_t raw = operands->raw[at], offset = anywhere ? 0 : operands->offset[at];
+        const int64_t valid = anywhere ? raw : operands->valid[at];
+        if (__builtin_add_overflow(offset, valid, &end)) end = raw;
+        box->low[axis] = TC_MAX(offset, 0);
+        box->end[axis] = TC_MIN(end, raw);
+        if (valid <= 0 || box->low[axis] >= box->end[axis]) return false;
+    }
+    for (; axis < TC_BOX_AXES; axis++) {
+        box->low[axis] = 0;
+        box->end[axis] = 1;
+    }
+    if (!view->has_shape) cover_whole(view, box);
     return true;
+}
+
+static bool locate(const tc_operands *operands, size_t index, tc_view *view, tc_box *box) {
+    tc_view_of(operands, index, view);
+    return tc_box_in(operands, index, view, box);
 }
 
 static int64_t width_of(const tc_view *view) {
@@ -192,8 +203,8 @@ bool tc_share_memory(const tc_view *a, const tc_box *in_a, const tc_view *b, con
 static bool share_box(const tc_operands *operands, tc_pair pair, int64_t *bounds) {
     tc_view first, second;
     tc_box own, other, around;
-    if (!tc_locate(operands, pair.first, &first, &own) ||
-        !tc_locate(operands, pair.second, &second, &other) || first.space != second.space ||
+    if (!locate(operands, pair.first, &first, &own) ||
+        !locate(operands, pair.second, &second, &other) || first.space != second.space ||
         !tc_project(&second, &other, &first, &around) || !tc_boxes_meet(&own, &around))
         return false;
     for (int axis = 0; axis < TC_BOX_AXES; axis++) {

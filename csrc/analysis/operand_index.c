@@ -6,12 +6,20 @@ static uint64_t mix(uint64_t hash, int64_t word) {
     return hash ^ hash >> 32;
 }
 
+TC_INLINE bool have_same_words(const void *a, const void *b, size_t size) {
+    int64_t differences = 0;
+    for (size_t i = 0; i < size / sizeof(int64_t); i++)
+        differences |= ((const int64_t *)a)[i] ^ ((const int64_t *)b)[i];
+    return !differences;
+}
+
 /* Here and for spots, an entry whose hash is taken goes under the next one. */
 static uint32_t number_view(tc_operand_index *index, const tc_view *view, int64_t step) {
     uint64_t hash = mix((uint64_t)view->space + (uint64_t)view->start, view->width), found;
     for (int axis = 0; axis < view->rank; axis++) hash = mix(hash, view->raw[axis]);
     for (; (found = tc_map_get(&index->by_hash, hash)); hash++)
-        if (!memcmp(&TC_ITEMS(index->views, tc_indexed_view)[found - 1].view, view, sizeof *view))
+        if (have_same_words(&TC_ITEMS(index->views, tc_indexed_view)[found - 1].view, view,
+                            sizeof *view))
             return (uint32_t)found - 1;
     TC_PUSH(&index->views, tc_indexed_view, *view, step, step, false, TC_NO_NODE, TC_NO_NODE, 0);
     if (index->views.failed) return TC_NO_NODE;
@@ -19,14 +27,15 @@ static uint32_t number_view(tc_operand_index *index, const tc_view *view, int64_
     return (uint32_t)TC_COUNT(index->views, tc_indexed_view) - 1;
 }
 
-static uint32_t number_spot(tc_operand_index *index, tc_spot spot, const tc_box *box) {
+static uint32_t number_spot(tc_operand_index *index, tc_spot spot, const tc_box *box,
+                            int64_t rank) {
     uint64_t hash = mix(mix(spot.view, (int64_t)spot.access << 32), spot.kind), found;
-    for (int axis = 0; axis < TC_BOX_AXES; axis++)
-        hash = mix(mix(hash, box->low[axis]), box->end[axis]);
+    for (int axis = 0; axis < rank; axis++)
+        hash = mix(hash, (int64_t)((uint64_t)box->low[axis] * TC_GOLDEN_RATIO_64) ^ box->end[axis]);
     for (; (found = tc_map_get(&index->by_hash, hash)); hash++) {
         const tc_spot *known = TC_ITEMS(index->spots, tc_spot) + found - 1;
         if (known->view == spot.view && known->access == spot.access && known->kind == spot.kind &&
-            !memcmp(&TC_ITEMS(index->nodes, tc_tree_node)[found - 1].box, box, sizeof *box))
+            have_same_words(&TC_ITEMS(index->nodes, tc_tree_node)[found - 1].box, box, sizeof *box))
             return (uint32_t)found - 1;
     }
     tc_vec_append(&index->spots, &spot, sizeof spot);
@@ -101,34 +110,51 @@ static bool build_trees(tc_operand_index *index) {
     return true;
 }
 
+/* Most operands are in the tensor of one shortly before, which spares working out their view. */
+static bool number_views(tc_operand_index *index, const tc_operands *operands, const int64_t *steps,
+                         size_t first, size_t end, uint32_t *numbers) {
+    enum { RECENT_BITS = 10 };
+    uint32_t recent[1 << RECENT_BITS] = {0}; /* by a hash of its base, an operand's place plus 1 */
+    tc_map_clear(&index->by_hash);
+    for (size_t i = first; i < end; i++) {
+        uint32_t *number = numbers + (i - first);
+        *number = TC_NO_NODE;
+        if (operands->access[i] & TC_IGNORED) continue;
+        uint32_t *like =
+            recent + ((uint64_t)operands->base[i] * TC_GOLDEN_RATIO_64 >> (64 - RECENT_BITS));
+        if (*like && tc_same_tensor(operands, i, first + *like - 1)) {
+            *number = numbers[*like - 1];
+        } else {
+            tc_view view;
+            tc_view_of(operands, i, &view);
+            if ((*number = number_view(index, &view, steps[i])) == TC_NO_NODE) return false;
+        }
+        *like = (uint32_t)(i - first) + 1;
+        tc_indexed_view *own = TC_ITEMS(index->views, tc_indexed_view) + *number;
+        own->last_step = steps[i];
+        own->is_written |= operands->access[i] & TC_WRITES;
+    }
+    return true;
+}
+
 bool tc_index_operands(tc_operand_index *index, const tc_operands *operands, const int64_t *steps,
                        const uint32_t *kinds, size_t first, size_t end) {
     index->views.size = index->links.size = index->spots.size = index->nodes.size = 0;
     if (!tc_vec_reserve(&index->spot_of, (end - first) * sizeof(uint32_t))) return false;
     uint32_t *numbers = TC_ITEMS(index->spot_of, uint32_t); /* of views at first */
-    tc_view view;
-    tc_box box;
-
-    tc_map_clear(&index->by_hash);
-    for (size_t i = first; i < end; i++) {
-        const bool counts =
-            !(operands->access[i] & TC_IGNORED) && tc_locate(operands, i, &view, &box);
-        numbers[i - first] = counts ? number_view(index, &view, steps[i]) : TC_NO_NODE;
-        if (numbers[i - first] == TC_NO_NODE) continue;
-        tc_indexed_view *own = TC_ITEMS(index->views, tc_indexed_view) + numbers[i - first];
-        own->last_step = steps[i];
-        own->is_written |= operands->access[i] & TC_WRITES;
-    }
-    if (index->views.failed || !link_views(index, operands->assume_overlap)) return false;
+    if (!number_views(index, operands, steps, first, end, numbers) ||
+        !link_views(index, operands->assume_overlap))
+        return false;
 
     tc_map_clear(&index->by_hash);
     for (size_t i = first; i < end; i++) {
         const tc_spot spot = {numbers[i - first], kinds ? kinds[i] : 0, operands->access[i]};
-        numbers[i - first] = TC_NO_NODE;
-        if (spot.view != TC_NO_NODE &&
-            TC_ITEMS(index->views, tc_indexed_view)[spot.view].neighbours != TC_NO_NODE &&
-            tc_locate(operands, i, &view, &box))
-            numbers[i - first] = number_spot(index, spot, &box);
+        if (spot.view == TC_NO_NODE) continue;
+        const tc_indexed_view *own = TC_ITEMS(index->views, tc_indexed_view) + spot.view;
+        tc_box box;
+        const bool counts =
+            own->neighbours != TC_NO_NODE && tc_box_in(operands, i, &own->view, &box);
+        numbers[i - first] = counts ? number_spot(index, spot, &box, own->view.rank) : TC_NO_NODE;
     }
     return !index->by_hash.failed && !index->spots.failed && !index->nodes.failed &&
            build_trees(index);

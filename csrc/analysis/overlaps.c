@@ -182,7 +182,7 @@ static void pair_within_view(search *s, uint32_t second, uint32_t view) {
     const uint8_t wanted = flags_in_conflict(spot.access);
     const uint32_t team = s->examples ? 0 : spot.kind;
     tc_box around = *box;
-    if (!(nodes[views[view].root].flags & wanted)) return;
+    if (!views[view].n_spots || !(nodes[views[view].root].flags & wanted)) return;
     if (own != other && !tc_project(own, box, other, &around)) return;
     s->found.size = 0;
     tc_tree_find(nodes, views[view].root, &around, wanted, &s->found);

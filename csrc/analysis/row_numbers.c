@@ -1,4 +1,4 @@
-/* Numbers the distinct rows of some columns, through a hash table. */
+/* Numbers rows: the distinct ones of some columns, and values by their place in a sorted list. */
 #include "api/analysis.h"
 #include "base/support.h"
 #include <stdlib.h>
@@ -100,4 +100,40 @@ tc_status tc_number_rows(const tc_key_column *columns, size_t n_columns, size_t 
     free(n.slots);
     tc_vec_free(&n.keys);
     return ok && !firsts->failed ? TC_OK : TC_NO_MEMORY;
+}
+
+/* The first place, from `near`, whose value is not below `value`. Steps double until they pass it.
+ */
+static size_t place_of(const int64_t *sorted, size_t count, int64_t value, size_t near) {
+    size_t low = near, high = near;
+    for (size_t step = 1; low > 0 && sorted[low] > value; step *= 2) {
+        high = low;
+        low -= TC_MIN(step, low);
+    }
+    for (size_t step = 1; high < count - 1 && sorted[high] < value; step *= 2) {
+        low = high + 1;
+        high += TC_MIN(step, count - 1 - high);
+    }
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (sorted[middle] < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool tc_find_places(const int64_t *sorted, size_t n_sorted, const int64_t *values, size_t count,
+                    uint32_t *places) {
+    for (size_t i = 0, at = 0; i < count; i++) {
+        if (!n_sorted) return false;
+        /* Most values are in a run of integers with the one before. */
+        const size_t guess = at + ((size_t)values[i] - (size_t)sorted[at]);
+        const bool is_right = guess < n_sorted && sorted[guess] == values[i];
+        at = is_right ? guess : place_of(sorted, n_sorted, values[i], at);
+        if (sorted[at] != values[i]) return false;
+        places[i] = (uint32_t)at;
+    }
+    return true;
 }

@@ -12,6 +12,11 @@ typedef struct {
 tc_status tc_number_rows(const tc_key_column *columns, size_t n_columns, size_t n_rows,
                          int64_t *numbers, tc_vec *firsts);
 
+/* Finds the place of each value among the `sorted`, or returns false. It is fastest where values
+ * are near the one before. */
+bool tc_find_places(const int64_t *sorted, size_t n_sorted, const int64_t *values, size_t count,
+                    uint32_t *places);
+
 /* The tables of one launch, rebuilt from its records. A cell costs memory only once a record
  * names it, and is either known or not: nothing is assumed about how the launch began. */
 typedef struct tc_replay tc_replay;
@@ -191,3 +196,47 @@ typedef struct {
 /* Adds a checksum of each box, which is free of addresses, to one of its launch's TC_BOX_SUMS. Sums
  * are exact. One for which an operand has no box is not a number. */
 void tc_sum_boxes(const tc_operands *operands, const tc_operand_owners *owners, double *sums);
+
+/* Operands as their source lists them, each operation's together. Each owns `rank` axes in turn. */
+typedef struct {
+    size_t count;
+    const int64_t *node;
+    const bool *write;
+    const uint8_t *rank;
+    const int64_t *offset, *valid, *raw;
+} tc_listed_operands;
+
+/* Columns. `operation` counts them from 0, and `position` is among its inputs or its outputs. */
+typedef struct {
+    int64_t *first_axis, *operation, *position;
+    bool *is_empty, *is_outside;
+} tc_operand_places;
+
+/* Returns the number of operations, and `first_rows` gets the first operand of each. */
+size_t tc_place_operands(const tc_listed_operands *operands, const tc_operand_places *places,
+                         int64_t *first_rows);
+
+enum { TC_UNSURE = -1, TC_NO = 0, TC_YES = 1 };
+/* The bits of `reach`: nothing tells that an operand keeps to its box, it does not, or it is a
+ * scatter's. */
+enum { TC_UNTOLD = 1, TC_ANYWHERE = 2, TC_SCATTERS = 4 };
+
+/* What the run and the compiler tell. `is_hub` is for each operation, and the others are for each
+ * operand. `is_atomic` counts only for writes. */
+typedef struct {
+    size_t count;
+    const int64_t *operation, *base;
+    const bool *write, *is_placed, *has_box, *is_empty;
+    const int8_t *is_hub, *is_atomic;
+    const uint8_t *reach;
+} tc_told;
+
+/* Columns. With the `possible` access no conflict is missed, and with the other each is certain.
+ * The last three are the reasons for which an operand may conflict less than it seems to. */
+typedef struct {
+    int8_t *is_hub;
+    uint8_t *possible, *certain;
+    bool *anywhere, *may_be_hub, *no_numbers, *no_box;
+} tc_roles;
+
+tc_status tc_assign_roles(const tc_told *told, const tc_roles *roles);

@@ -74,8 +74,9 @@ typedef struct {
 tc_merger *tc_merger_new(bool one_process, bool with_first_fills);
 void tc_merger_free(tc_merger *merger);
 tc_merged *tc_merger_output(tc_merger *merger);
-/* The rows of a table. The caller takes them away by setting the vector's size to 0. */
-tc_vec *tc_merger_rows(tc_merger *merger, size_t table);
+/* A vector for each table that has a row struct. The caller can take rows away by setting its size
+ * to 0. */
+tc_vec *tc_merger_rows(tc_merger *merger);
 void tc_merger_begin_file(tc_merger *merger, int32_t file);
 /* Pauses where a task or a launch has ended, once `enough_bytes` of rows are waiting. The next call
  * must then have the same chunk. */
@@ -111,6 +112,6 @@ typedef struct {
 
 tc_handover *tc_handover_new(void);
 void tc_handover_free(tc_handover *handover);
-tc_vec *tc_handover_rows(tc_handover *handover, size_t table);
+tc_vec *tc_handover_rows(tc_handover *handover);
 void tc_handover_copy(const tc_handover *handover, int32_t stream, const tc_target *targets,
                       size_t n_targets);

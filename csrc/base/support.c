@@ -28,18 +28,6 @@ void tc_vec_free(tc_vec *vec) {
     *vec = (tc_vec){0};
 }
 
-static tc_map_entry *probe(const tc_map *map, uint64_t key) {
-    size_t at = (size_t)(((key ^ key >> 29) * TC_GOLDEN_RATIO_64) >> 29);
-    for (;; at++) {
-        tc_map_entry *entry = &map->entries[at & (map->capacity - 1)];
-        if (entry->value == 0 || entry->key == key) return entry;
-    }
-}
-
-uint64_t tc_map_get(const tc_map *map, uint64_t key) {
-    return map->capacity ? probe(map, key)->value : 0;
-}
-
 static bool rehash(tc_map *map) {
     tc_map old = *map;
     size_t capacity = old.capacity ? old.capacity * 2 : 16;
@@ -48,7 +36,7 @@ static bool rehash(tc_map *map) {
     map->entries = entries;
     map->capacity = capacity;
     for (size_t i = 0; i < old.capacity; i++)
-        if (old.entries[i].value) *probe(map, old.entries[i].key) = old.entries[i];
+        if (old.entries[i].value) *tc_map_probe(map, old.entries[i].key) = old.entries[i];
     free(old.entries);
     return true;
 }
@@ -58,7 +46,7 @@ void tc_map_put(tc_map *map, uint64_t key, uint64_t value) {
         map->failed = true;
         return;
     }
-    tc_map_entry *entry = probe(map, key);
+    tc_map_entry *entry = tc_map_probe(map, key);
     map->count += entry->value == 0;
     *entry = (tc_map_entry){key, value};
 }

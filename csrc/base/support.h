@@ -57,8 +57,19 @@ typedef struct {
     bool failed;
 } tc_map;
 
+TC_INLINE tc_map_entry *tc_map_probe(const tc_map *map, uint64_t key) {
+    size_t at = (size_t)(((key ^ key >> 29) * TC_GOLDEN_RATIO_64) >> 29);
+    for (;; at++) {
+        tc_map_entry *entry = &map->entries[at & (map->capacity - 1)];
+        if (entry->value == 0 || entry->key == key) return entry;
+    }
+}
+
 /* Returns 0 for a missing key. */
-uint64_t tc_map_get(const tc_map *map, uint64_t key);
+TC_INLINE uint64_t tc_map_get(const tc_map *map, uint64_t key) {
+    return map->capacity ? tc_map_probe(map, key)->value : 0;
+}
+
 void tc_map_put(tc_map *map, uint64_t key, uint64_t value);
 /* Empties the map, and keeps its memory. */
 void tc_map_clear(tc_map *map);

@@ -109,6 +109,8 @@ tc_status tc_rows_render(const tc_text_column *columns, size_t n_columns, size_t
             else
                 text->size = (size_t)(put_row(text->data + text->size, plan, row) - text->data);
         }
+        /* Growing a step at a time would copy the text again and again. */
+        if (row - first == ROWS_AT_ONCE) tc_vec_reserve(text, text->size * (end - row) / 100);
     }
     free(common);
     free(plan);

@@ -25,8 +25,8 @@ void tc_handover_free(tc_handover *handover) {
     free(handover);
 }
 
-tc_vec *tc_handover_rows(tc_handover *handover, size_t table) {
-    return table < TC_N_TABLES ? &handover->rows[table] : NULL;
+tc_vec *tc_handover_rows(tc_handover *handover) {
+    return handover->rows;
 }
 
 static bool is_kept(const bool *keep, size_t index) {

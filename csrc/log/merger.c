@@ -54,8 +54,8 @@ tc_merged *tc_merger_output(tc_merger *m) {
     return &m->out.merged;
 }
 
-tc_vec *tc_merger_rows(tc_merger *m, size_t table) {
-    return table < TC_N_TABLES ? &m->out.rows[table] : NULL;
+tc_vec *tc_merger_rows(tc_merger *m) {
+    return m->out.rows;
 }
 
 void tc_merger_begin_file(tc_merger *m, int32_t file) {

@@ -53,7 +53,7 @@ static void take_rows(decoding *d) {
     int64_t counts[TC_N_ALL_TABLES];
     tc_merger_hand_over(d->merger, d->handover, counts);
     for (size_t table = 0; table < TC_N_TABLES; table++) {
-        const tc_vec *own = tc_handover_rows(d->handover, table);
+        const tc_vec *own = tc_handover_rows(d->handover) + table;
         for (size_t row = 0; row < own->size; row += rows[table].size)
             for (size_t at = 0; at < rows[table].size; at++)
                 if (rows[table].used[at] == 'x')

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array, places_in
+from tilecodec._arrays import Array
 from tilecodec._native import binding
 from tilecodec._native.binding import CData, call, ffi, lib, new_vec, pointer, structs, vec_items
 from tilecodec._native.cells import Capacity, explain_capacity, layout_of
@@ -22,11 +22,7 @@ WRITES: int = lib.TC_WRITES
 ATOMIC: int = lib.TC_ATOMIC
 IGNORED: int = lib.TC_IGNORED
 AXIS_COLUMNS = ("offset", "valid", "raw")
-BOX_COLUMNS: dict[str, type] = {
-    **dict.fromkeys(("base", "size", "first_axis"), np.int64),
-    **dict.fromkeys(("rank", "bits"), np.uint8),
-    "anywhere": bool,
-}
+BOX_COLUMNS = ("base", "size", "first_axis", "rank", "bits", "anywhere")
 _BOX_AXES: int = lib.TC_BOX_AXES
 _PAIR = binding.dtype_of("tc_pair")
 
@@ -108,13 +104,12 @@ class Boxes:
         self, operands: Mapping[str, Array], axes: Mapping[str, Array], doubts_padding: bool = False
     ) -> None:
         first_axes, count = operands["first_axis"], operands["rank"].size
-        if (first_axes < 0).any() or (first_axes + operands["rank"] > axes["raw"].size).any():
+        if count and (
+            first_axes.min() < 0 or (first_axes + operands["rank"]).max() > axes["raw"].size
+        ):
             raise ValueError("an operand's axes are not in the table")
-        self._fields = {
-            key: pointer(np.ascontiguousarray(operands[key], dtype))
-            for key, dtype in BOX_COLUMNS.items()
-        }
-        self._fields |= {key: _int64s(axes[key]) for key in AXIS_COLUMNS}
+        columns = {key: operands[key] for key in BOX_COLUMNS}
+        self._fields = binding.column_pointers("tc_operands", {**columns, **axes})
         self._fields |= {"count": count, "doubts_padding": doubts_padding}
 
     def native(self, access: CData, assume_overlap: bool) -> CData:
@@ -139,23 +134,6 @@ class Boxes:
         operands = self.native(kinds, assume_overlap), _int64s(groups), _int64s(steps)
         call(lib.tc_find_concurrent, *operands, limit, pairs)
         return _pairs_in(pairs)
-
-
-def box_sums(
-    operands: Mapping[str, Array], axes: Mapping[str, Array], tasks: Array, launches: Array
-) -> Array:
-    """A row of checksums for each launch. `tasks` has the number of each `task_index`, and
-    `launches` its row."""
-    boxes = {key: _int64s(axes[key]) for key in AXIS_COLUMNS}
-    boxes |= {"first_axis": _int64s(operands["first_axis"]), "count": operands["rank"].size}
-    boxes["rank"] = pointer(np.ascontiguousarray(operands["rank"], np.uint8))
-    owners = {key: pointer(np.ascontiguousarray(operands[key], np.int32)) for key in ("func", "op")}
-    owners |= {"task": _int64s(operands["task_index"]), "has_box": pointer(operands["has_box"])}
-    owners |= {"task_numbers": _int64s(tasks), "launches": _int64s(launches)}
-    sums = np.zeros((launches.max() + 1, lib.TC_BOX_SUMS))
-    given = ffi.new("tc_operands *", boxes), ffi.new("tc_operand_owners *", owners)
-    lib.tc_sum_boxes(*given, ffi.from_buffer("double[]", sums, require_writable=True))
-    return sums
 
 
 class OverlapCounts(NamedTuple):
@@ -212,11 +190,21 @@ class NumberedGraph:
         self._ends = pointer(self._numbers(sources)), pointer(self._numbers(targets))
         self._native: CData = ffi.new("tc_graph *", (nodes.size, sources.size, *self._ends))
 
+    def _find(self, nodes: Array) -> Array | None:
+        places = np.empty(nodes.size, np.uint32)
+        given = _int64s(self.nodes), self.nodes.size, _int64s(nodes), nodes.size
+        return places if lib.tc_find_places(*given, pointer(places, writable=True)) else None
+
+    def has(self, nodes: Array) -> bool:
+        return self._find(nodes) is not None
+
     def _numbers(self, nodes: Array) -> Array:
-        return np.searchsorted(self.nodes, nodes).astype(np.uint32)
+        if (places := self._find(nodes)) is None:
+            raise ValueError("a node is not in the graph")
+        return places
 
     def _places(self, nodes: Array) -> CData:
-        return pointer(places_in(self.nodes, nodes).astype(np.uint32))
+        return pointer(self._numbers(nodes))
 
     def unordered(self, accesses: Mapping[str, Array]) -> tuple[Array, Array]:
         """Pairs of conflicting accesses that no path orders, and a node of each cycle. Accesses

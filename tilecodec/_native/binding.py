@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -94,6 +94,33 @@ def dtype_of(name: str) -> np.dtype[Any]:
         return _DTYPES[name]
     ctype = ffi.typeof(name)
     return record_dtype(_flat_fields(ctype, 0), ffi.sizeof(ctype), align=True)
+
+
+@cache
+def _column_dtypes(struct: str) -> dict[str, np.dtype[Any]]:
+    fields = ffi.typeof(struct).fields
+    return {
+        name: _DTYPES[field.type.item.cname]
+        for name, field in fields
+        if field.type.kind == "pointer"
+    }
+
+
+def column_pointers(struct: str, columns: Mapping[str, Array]) -> dict[str, CData]:
+    """For those fields of a struct that are among the columns, converted to the field's type. The
+    struct does not keep them alive."""
+    return {
+        name: pointer(np.ascontiguousarray(columns[name], dtype))
+        for name, dtype in _column_dtypes(struct).items()
+        if name in columns
+    }
+
+
+def new_columns(struct: str, n_rows: int) -> tuple[dict[str, Array], CData]:
+    """For C to fill: an array for each field of a struct, and that struct."""
+    columns = {name: np.empty(n_rows, dtype) for name, dtype in _column_dtypes(struct).items()}
+    pointers = {name: pointer(column, writable=True) for name, column in columns.items()}
+    return columns, ffi.new(f"{struct} *", pointers)
 
 
 def enum_names(name: str, prefix: str) -> tuple[str, ...]:

@@ -39,6 +39,7 @@ NAMES = {
 }
 
 _TABLES = [ffi.string(name).decode() for name in takewhile(bool, map(lib.tc_table_name, count()))]
+_NUMBERS = {name: number for number, name in enumerate(_TABLES)}
 _COPIED = {
     "cells": "tc_cell_columns",
     "ops": "tc_op_columns",
@@ -133,7 +134,7 @@ class ColumnBlock:
         self._streams = np.zeros(self.capacity, np.int32)
         fields = _fields(table, tuple(columns))
         memory = chars(self._bytes, writable=True), pointer(self._streams, writable=True)
-        self.native = _TABLES.index(table), fields, len(fields), *memory, self.capacity
+        self.native = _NUMBERS[table], fields, len(fields), *memory, self.capacity
 
     def columns(self, n_rows: int) -> dict[str, Array]:
         found, start = {"stream": self._streams[:n_rows]}, 0
@@ -157,10 +158,10 @@ class Handover:
 
     def __init__(self) -> None:
         self.native = owned(lib.tc_handover_new(), lib.tc_handover_free)
+        self._rows = lib.tc_handover_rows(self.native)
 
     def rows(self, table: str) -> Array:
-        rows = lib.tc_handover_rows(self.native, _TABLES.index(table))
-        return vec_view(rows).view(ROW_DTYPES[table])
+        return vec_view(self._rows[_NUMBERS[table]]).view(ROW_DTYPES[table])
 
     def copy(self, stream: int, targets: Sequence[Target]) -> None:
         described = [
@@ -176,6 +177,7 @@ class Merger:
     def __init__(self, *, one_process: bool, with_first_fills: bool) -> None:
         self._native = owned(lib.tc_merger_new(one_process, with_first_fills), lib.tc_merger_free)
         self._out = lib.tc_merger_output(self._native)
+        self._rows = lib.tc_merger_rows(self._native)
 
     def begin_file(self, file: int) -> None:
         lib.tc_merger_begin_file(self._native, file)
@@ -196,10 +198,7 @@ class Merger:
         return int(self._out.waiting_bytes)
 
     def has_rows(self, table: str) -> bool:
-        return bool(self._rows_of(table).size)
-
-    def _rows_of(self, table: str) -> CData:
-        return lib.tc_merger_rows(self._native, _TABLES.index(table))
+        return bool(self._rows[_NUMBERS[table]].size)
 
     def lose(self, reason: str) -> None:
         """Counts a loss that the caller saw, at the end of the last chunk."""
@@ -228,11 +227,11 @@ class Merger:
         return {reason: n for reason, n in zip(REASONS, self._out.loss, strict=True) if n}
 
     def peek(self, table: str) -> Array:
-        return vec_view(self._rows_of(table)).view(ROW_DTYPES[table])
+        return vec_view(self._rows[_NUMBERS[table]]).view(ROW_DTYPES[table])
 
     def take(self, table: str) -> Array:
         rows = self.peek(table)
-        self._rows_of(table).size = 0
+        self._rows[_NUMBERS[table]].size = 0
         return rows
 
     def take_texts(self) -> Iterator[Text]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
@@ -17,10 +17,12 @@ from tilecodec._errors import Error
 from tilecodec._io.source import Source
 from tilecodec._once import once
 from tilecodec._run.compiled.kernel import CompiledKernel
+from tilecodec._run.equal_files import EqualFiles
 from tilecodec._run.side_files.operand_file import OperandFile, RunAddresses
 from tilecodec._run.side_files.sheet import read_slot_names
 from tilecodec._run.side_files.topo import TopoFile
 from tilecodec._trace.inputs import (
+    COMPILED_GRAPHS,
     OPERAND_FILE,
     PROGRAM_IMAGE,
     PROGRAM_TEXT,
@@ -32,6 +34,7 @@ from tilecodec._trace.inputs import (
 from tilecodec.programs import Program, read_program
 
 _CACHED_FOLDERS = 8
+_SMALL_IMAGE_BYTES = 32 << 20
 _READERS: dict[str, Callable[[Source], Any]] = {
     PROGRAM_TEXT: read_program,
     PROGRAM_IMAGE: read_program,
@@ -55,10 +58,13 @@ class _FolderFiles:
         with self._reading:
             if name not in self._contents and name in self.folder.files:
                 try:
-                    self._contents[name] = _READERS[name](self.folder.files[name])
+                    self._contents[name] = self._parsed(name, self.folder.files[name])
                 except Error as error:
                     self._contents[name], self._problems[name] = None, str(error)
         return self._contents.get(name)
+
+    def _parsed(self, name: str, source: Source) -> Any:
+        return _READERS[name](source)
 
     def problem_with(self, name: str) -> str | None:
         """Why that file cannot be read, if it is there."""
@@ -67,6 +73,15 @@ class _FolderFiles:
 
 
 class KernelFiles(_FolderFiles):
+    def __init__(
+        self, folder: RunFolder, named: Mapping[str, Any], equal_files: EqualFiles
+    ) -> None:
+        super().__init__(folder, named)
+        self._equal_files = equal_files
+
+    def _parsed(self, name: str, source: Source) -> Any:
+        return self._equal_files.read(_READERS[name], source)
+
     @property
     def program(self) -> Program | None:
         """An image is large, so a text is preferred."""
@@ -86,7 +101,7 @@ class KernelFiles(_FolderFiles):
 
     @once
     def compiled(self) -> CompiledKernel:
-        return CompiledKernel(self.folder.compiled)
+        return CompiledKernel(self.folder.compiled, self._equal_files)
 
 
 class Dumps(_FolderFiles):
@@ -146,6 +161,14 @@ class DumpIndex:
         return file.addresses if file else RunAddresses()
 
 
+def _worth_sharing(folder: RunFolder) -> Iterator[Source]:
+    """Most of a large image is never read, so it is faster to parse than to compare."""
+    for name, source in (folder.files | folder.compiled).items():
+        is_small_image = name == PROGRAM_IMAGE and source.size < _SMALL_IMAGE_BYTES
+        if is_small_image or name in (PROGRAM_TEXT, COMPILED_GRAPHS):
+            yield source
+
+
 class Folders:
     """Those of a run. A file that an option names must be readable, and is in every folder."""
 
@@ -164,7 +187,9 @@ class Folders:
 
     @once
     def kernel(self) -> Callable[[RunFolder], KernelFiles]:
-        return lru_cache(_CACHED_FOLDERS)(partial(KernelFiles, named=self._named))
+        equal_files = EqualFiles(source for folder in self.all for source in _worth_sharing(folder))
+        files = partial(KernelFiles, named=self._named, equal_files=equal_files)
+        return lru_cache(_CACHED_FOLDERS)(files)
 
     @once
     def dumps(self) -> Callable[[RunFolder], Dumps]:

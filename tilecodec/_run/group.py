@@ -52,10 +52,18 @@ class LaunchGroup:
     def task(self, launch: int, task: int, tables: Sequence[str]) -> Part:
         return self.part(concatenate(list(self.rows(tables, launch=launch, task=task))))
 
+    @property
+    def n_parts(self) -> int:
+        return self._rows.n_parts
+
+    def only(self, start: int, end: int) -> LaunchGroup:
+        """Some of its launches, by their places in it."""
+        rows = self._rows.only(self.logged_launches[start:end])
+        return LaunchGroup(self.stream, rows, self._pairings[start:end], self._folders)
+
     def split(self) -> Iterator[LaunchGroup]:
         """A group for each launch."""
-        for logged, pairing in zip(self.logged_launches, self._pairings, strict=True):
-            yield LaunchGroup(self.stream, self._rows.only([logged]), [pairing], self._folders)
+        return (self.only(start, start + 1) for start in range(len(self.logged_launches)))
 
 
 class LoggedGroups:

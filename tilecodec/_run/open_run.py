@@ -84,12 +84,12 @@ class _Files:
         threads, progress = self._options.threads, self._options.progress
         decoder = Decoder(self.inputs, selection, threads, progress=progress)
         decoder.with_first_fills = self._replays
-        decoder.batch_divisor = 2  # a question makes several copies of its tasks
         self.loss = self.loss or decoder.loss
         return decoder
 
     def groups(self, selection: Selection) -> Iterator[LaunchGroup]:
         decoder = self._decoder(selection)
+        decoder.batch_divisor = 2  # a question makes several copies of its tasks
         yield from _groups_in(decoder.batches(), self.inputs, selection, self.folders)
         decoder.require_records()
 

@@ -25,18 +25,24 @@ from tilecodec._trace.table import TraceTable, joined_position, positions
 _NEVER = 2**62
 
 
+def _may_have(table: TraceTable, launch: int, task: int) -> bool:
+    """Rows from that launch on that have no task, or one from that on. Most tables have none,
+    because the merger pauses where a task begins."""
+    is_of_launch = table["launch"] >= launch
+    first = int(is_of_launch.argmax())
+    if not is_of_launch[first] or "task" not in table:
+        return bool(is_of_launch[first])
+    return int(table["task"][first:].view(np.uint32).max()) >= task
+
+
 def _split(rows: Tables, launches: Array, tasks: Array, starts: Array) -> tuple[Tables, Tables]:
     """The rows before these tasks, and the rest of their launches. A row without a task goes by
     its position, against that of the task's start."""
     # The last entry is for any other launch.
     tasks, starts = np.append(tasks, [_NEVER]), np.append(starts, [_NEVER])
-    is_later, least_task = {}, min(int(tasks.min()), 2**31)
+    is_later, least_launch, least_task = {}, int(launches.min()), min(int(tasks.min()), 2**31)
     for name, table in rows.items():
-        if name in CHILDREN or not table.n_rows:
-            continue
-        if "task" in table and table["task"].view(np.uint32).max() < least_task:
-            is_later[name] = np.zeros(table.n_rows, bool)  # as in most, since the merger cuts there
-        else:
+        if name not in CHILDREN and table.n_rows and _may_have(table, least_launch, least_task):
             firsts = np.flatnonzero(keys.starts_of_runs(table["launch"]))
             which = keys.look_up(launches, np.arange(launches.size), table["launch"][firsts])
             counts = np.diff(firsts, append=table.n_rows)
@@ -44,8 +50,8 @@ def _split(rows: Tables, launches: Array, tasks: Array, starts: Array) -> tuple[
             is_later[name] = task >= np.repeat(tasks[which], counts)
             if "line" in table and (task < 0).any():
                 is_later[name] |= (task < 0) & (positions(table) > np.repeat(starts[which], counts))
-    earlier = select(rows, lambda table: ~is_later[table.name])
-    return earlier, select(rows, lambda table: is_later[table.name])
+    earlier = select(rows, lambda table: ~is_later[table.name] if table.name in is_later else None)
+    return earlier, select(rows, lambda table: is_later.get(table.name, slice(0)))
 
 
 def split_at_task(rows: Tables, launch: int, task: int) -> tuple[Tables, Tables]:
@@ -111,6 +117,10 @@ class LaunchRows:
     def of(cls, launches: list[LoggedLaunch], parts: Iterable[Tables]) -> LaunchRows:
         spool = Spool()
         return cls(launches, [_stored(own)._replace(rows=spool.store(own)) for own in parts])
+
+    @property
+    def n_parts(self) -> int:
+        return len(self._parts)
 
     def only(self, launches: list[LoggedLaunch]) -> LaunchRows:
         first, last = launches[0].launch, launches[-1].launch

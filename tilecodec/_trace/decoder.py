@@ -30,7 +30,7 @@ Progress = Callable[[int, int], None]
 
 BATCH_BYTES = 8 << 20
 #: Rows wait in the chunks that they were scanned into, and each of those takes a few megabytes.
-_MOST_CHUNKS_HELD = 12
+_MOST_CHUNKS_HELD = 2
 
 
 def _mixed_ranks(file: str, prefixes: list[bytes]) -> Error:
@@ -137,8 +137,13 @@ class Decoder:
         last_stream = max(streams, default=-1)
 
         def step(ends_batch: bool, unfinished: Chunk | None = None) -> _Step:
-            is_forecast = not in_batches and 0 < self.bytes_done < total
-            forecast = 1.5 * total / self.bytes_done if is_forecast else 1
+            if ends_batch:
+                share_done = 1.0
+            elif in_batches:
+                share_done = (collector.size + merger.waiting_bytes) / enough_bytes
+            else:
+                share_done = self.bytes_done / max(total, 1)
+            forecast = 1.5 / share_done if 0 < share_done < 1 else 1
             copying = collector.take(reuse(spare_rows, Handover), forecast)
             spent = held.copy()
             held.clear()

@@ -82,7 +82,9 @@ def _is_compiler_output(path: str) -> bool:
 
 
 def has_records(head: bytes) -> bool:
-    return bool(_RECORD.search(COLOURS.sub(b"", decode_text(head, errors="ignore"))))
+    return bool(
+        _RECORD.search(head) or _RECORD.search(COLOURS.sub(b"", decode_text(head, errors="ignore")))
+    )
 
 
 def _head_of(source: Source, size: int) -> bytes:
@@ -248,7 +250,7 @@ class _Finder:
         for source in list(self.logs):
             if source.repeatable and not _LOG_NAME.fullmatch(os.path.basename(source.name)):
                 head = _head_of(source, _SNIFF_BYTES)
-                if _TOPO_HEADER.search(decode_text(head, "ignore")) and not has_records(head):
+                if not has_records(head) and _TOPO_HEADER.search(decode_text(head, "ignore")):
                     self.logs.remove(source)
                     self.folders[source.name] = RunFolder(source.name, files={TOPO: source})
 

@@ -36,13 +36,7 @@ class FunctionNames:
     def _keys(self, instances: list[Array]) -> Array:
         """Of the functions with these streams, launches, tasks and numbers; or -1."""
         functions = self._functions()
-        known = functions["key"].size
-        both = (
-            np.concatenate([functions[key], own])
-            for key, own in zip(_COLUMNS, instances, strict=False)
-        )
-        numbers, firsts = grouped(*both)
-        rows = np.minimum(firsts[numbers[known:]], known)
+        rows = keys.rows_in([functions[key] for key in _COLUMNS[:-1]], instances)
         return np.where(instances[2] < 0, -1, np.append(functions["key"], [-1])[rows])
 
     def of(self, table: keys.Columns, column: str) -> tuple[Array, list[str]]:

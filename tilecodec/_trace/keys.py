@@ -89,6 +89,14 @@ def ranked_rows(*columns: Array) -> Array:
     return ranks[numbers]
 
 
+def rows_in(known: Sequence[Array], wanted: Sequence[Array]) -> Array:
+    """For each row of the wanted columns, the first known row that is equal to it, or -1."""
+    count = known[0].size
+    numbers, firsts = grouped(*map(np.concatenate, zip(known, wanted, strict=True)))
+    rows: Array = np.where(firsts < count, firsts, -1)[numbers[count:]]
+    return rows
+
+
 def distinct_rows(table: Columns, *columns: str) -> list[tuple[int, ...]]:
     """Sorted."""
     own = [table[key] for key in columns]

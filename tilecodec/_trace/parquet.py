@@ -146,6 +146,7 @@ class ParquetWriter:
             schema,
             use_dictionary=list(table.names),
             column_encoding=dict.fromkeys(numbers, "DELTA_BINARY_PACKED"),
+            write_statistics=[key for key in table if key not in table.names],
             write_batch_size=self.rows_at_once,
         ) as writer:
             writer.write_table(pa.Table.from_arrays(batch.columns, schema=schema))

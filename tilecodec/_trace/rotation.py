@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 #: How much of a file's start and of its end is searched for a record's time.
@@ -26,7 +27,9 @@ class FileEdges(NamedTuple):
 
 
 def _time_in(text: bytes, which: int) -> datetime:
-    year, month, day, hour, minute, second, milliseconds = map(int, _TIME.findall(text)[which])
+    """`which` is 0 for the first, and -1 for the last."""
+    found = list(islice(_TIME.finditer(text), 1 if which == 0 else None))[which]
+    year, month, day, hour, minute, second, milliseconds = map(int, found.groups())
     return datetime(year, month, day, hour, minute, second, 1000 * milliseconds)
 
 

@@ -19,7 +19,7 @@ from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._debugger.races.across_tasks import LaneJudge, Shared
 from tilecodec._debugger.races.cells import is_in_cell, search_cells
 from tilecodec._debugger.races.describing import with_executions
-from tilecodec._debugger.races.roles import YES, Roles
+from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.within_tasks import TaskJudge, screen
 from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._debugger.verdict.result import CheckResult, Coverage, TaskId, add_result
@@ -30,6 +30,7 @@ from tilecodec._debugger.verdict.unknowns import (
     with_own_remedy,
 )
 from tilecodec._native.analysis import ReplayedTables
+from tilecodec._native.operands import YES
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.ledger import Ledger
 from tilecodec._run.operands.arguments import SharedBuffers
@@ -68,7 +69,8 @@ def _count(coverage: Coverage, operands: Operands, by_cell: Array, by_address: A
     coverage.tasks_with_workspace += int(with_workspace.sum())
     coverage.tasks_with_sizes += int((with_workspace & operands.has_sizes).sum())
     rows = operands.rows
-    coverage.operands += int((rows["is_placed"] & by_address[rows["task_index"]]).sum())
+    is_judged = True if by_address.all() else by_address[rows["task_index"]]
+    coverage.operands += int(np.count_nonzero(rows["is_placed"] & is_judged))
     for records in (part.rows["lookups"], part.rows["fills"]):
         coverage.accesses += int((is_in_cell(records) & by_cell[records["task_index"]]).sum())
     coverage.full_cover_snapshots += int(part.rows["flat_snapshots"]["full_cover"].sum())
@@ -202,7 +204,8 @@ _Step = tuple[_GroupCheck, _Judged | None]
 
 def _checked(checks: Iterable[_GroupCheck], workers: Workers) -> Iterator[Checked]:
     def finishing() -> Iterator[Job[Checked]]:
-        for check, judged in workers.results(job for own in checks for job in own.jobs()):
+        jobs = (job for check in checks for job in check.jobs())
+        for check, judged in workers.results(jobs, 2 * workers.count):
             if judged:
                 check.add(judged)
             else:

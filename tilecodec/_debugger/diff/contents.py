@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.rows import Tables, stacked
@@ -23,49 +24,84 @@ Columns = dict[str, Array]
 
 
 class TagNumbers:
-    """Equal runs have different tags, so a tag becomes the number that its slot had before it."""
+    """Equal runs have different tags, so a tag becomes the number that its slot had before it in
+    its launch."""
 
-    def __init__(self, launch: LaunchGroup) -> None:
-        seen = np.zeros(0, np.int64)
-        for rows in launch.rows(("snapshots", "fills", "lookups")):
+    def __init__(self, launches: LaunchGroup) -> None:
+        seen = [np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.uint32)]
+        for rows in launches.rows(("snapshots", "fills", "lookups")):
             tagged = stacked("tagged", list(rows.values()), ("slot", "tag"))
             order = np.argsort(positions(tagged), kind="stable")
-            seen = np.append(seen, keys.joined(tagged["slot"], tagged["tag"])[order])
-            seen = seen[np.sort(keys.first_rows(seen))]
-        self._tags, self._numbers = seen, keys.ordinals(seen >> 32)
+            more = (tagged[key][order] for key in ("launch", "slot", "tag"))
+            seen = list(map(np.concatenate, zip(seen, more, strict=True)))
+            _, firsts = grouped(*seen)
+            seen = [column[firsts] for column in seen]
+        self._seen = seen
+        self._numbers = np.append(keys.ordinals(keys.joined(*seen[:2])), [-1])
 
-    def of(self, slots: Array, tags: Array) -> Array:
-        return keys.look_up(self._tags, self._numbers, keys.joined(slots, tags))
+    def of(self, launches: Array, slots: Array, tags: Array) -> Array:
+        numbers: Array = self._numbers[keys.rows_in(self._seen, [launches, slots, tags])]
+        return numbers
 
 
 class Compared(NamedTuple):
-    """Some tasks of a launch, with the names of its functions by key."""
+    """Some tasks of one run. Each row with a launch has its `pair`, which is the launch's place
+    among those that are compared, and a `task_index` that means the same in the other run. `names`
+    has those of each pair's functions, by key."""
 
     rows: Tables
-    names: dict[int, str]
+    names: list[dict[int, str]]
     tags: TagNumbers
+
+
+def with_common_places(sides: Sequence[tuple[Tables, LaunchGroup]]) -> list[Tables]:
+    """Adds the columns of `Compared` to the rows of each run."""
+    places = []
+    for rows, group in sides:
+        launches = np.array([logged.launch for logged in group.logged_launches], np.int32)
+        places.append(
+            {
+                name: keys.joined(launches.searchsorted(table["launch"]), table["task"] + 1)
+                for name, table in rows.items()
+                if "task" in table
+            }
+        )
+    common = keys.distinct(np.concatenate([column for own in places for column in own.values()]))
+    found: list[Tables] = []
+    for (rows, _), own in zip(sides, places, strict=True):
+        placed = {
+            name: with_columns(
+                rows[name], pair=column >> 32, task_index=common.searchsorted(column)
+            )
+            for name, column in own.items()
+        }
+        found.append({**rows, **placed})
+    return found
 
 
 def _paired(a: TraceTable, b: TraceTable) -> tuple[Array, Array]:
     """The rows of each task's snapshots, up to the first that are not alike."""
-    places = [keys.joined(table["task"], keys.ordinals(table["task"])) for table in (a, b)]
+    places = [
+        keys.joined(table["task_index"], keys.ordinals(table["task_index"])) for table in (a, b)
+    ]
     _, in_a, in_b = np.intersect1d(places[0], places[1], return_indices=True)
     differs = np.logical_or.reduce([a[key][in_a] != b[key][in_b] for key in _ALIKE[a.name]])
-    tasks = a["task"][in_a]
+    tasks = a["task_index"][in_a]
     ends = keys.look_up(tasks[differs], np.flatnonzero(differs), tasks, missing=tasks.size)
     is_paired = np.arange(tasks.size) < ends
     return in_a[is_paired], in_b[is_paired]
 
 
 def _shown(side: Compared, name: str, snapshots: Array) -> Columns:
-    """The cells, ops or flat entries of those snapshots. `pair` says which snapshot has each."""
+    """The cells, ops or flat entries of those snapshots. `owner` says which snapshot has each."""
     parent, _, count = CHILDREN[name]
     counts, table = side.rows[parent][count], side.rows[name]
-    rows, pair = keys.spans(keys.starts_of_spans(counts)[snapshots], counts[snapshots])
-    shown = {"pair": pair, "cell": table["cell"][rows]}
+    rows, owners = keys.spans(keys.starts_of_spans(counts)[snapshots], counts[snapshots])
+    shown = {"owner": owners, "cell": table["cell"][rows]}
     if name == "cells":
         meta = table["meta"][rows]
-        tags = side.tags.of(side.rows[parent]["slot"][snapshots][pair], meta >> np.uint64(32))
+        launches, slots = (side.rows[parent][key][snapshots][owners] for key in ("launch", "slot"))
+        tags = side.tags.of(launches, slots, (meta >> np.uint64(32)).astype(np.uint32))
         low_word = meta.astype(np.uint32)
         is_unset = low_word & 15 == AccessType.NONE
         return shown | {"low_word": low_word, "tag_number": np.where(is_unset, -1, tags)}
@@ -77,20 +113,20 @@ def _shown(side: Compared, name: str, snapshots: Array) -> Columns:
 def _both_show(own: Columns, other: Compared, name: str, snapshots: Array) -> Array:
     if name != "flat_entries":
         cells = _shown(other, "cells", snapshots)
-        wanted = keys.joined(own["pair"], own["cell"])
-        return keys.contains(keys.joined(cells["pair"], cells["cell"]), wanted)
+        wanted = keys.joined(own["owner"], own["cell"])
+        return keys.contains(keys.joined(cells["owner"], cells["cell"]), wanted)
     # A flat snapshot leaves out its empty cells.
     entries = _shown(other, name, snapshots)
     last_shown = np.full(snapshots.size, -1)
-    last_shown[entries["pair"]] = entries["cell"]
+    last_shown[entries["owner"]] = entries["cell"]
     last_shown[other.rows["flat_snapshots"]["complete"][snapshots]] = 2**31
-    is_shown: Array = own["cell"] <= last_shown[own["pair"]]
+    is_shown: Array = own["cell"] <= last_shown[own["owner"]]
     return is_shown
 
 
 def _places(shown: Columns) -> Array:
     """A key for each cell, or for each entry of its two lists."""
-    cells = keys.joined(shown["pair"], shown["cell"])
+    cells = keys.joined(shown["owner"], shown["cell"])
     if "is_prev" not in shown:
         return cells
     lists = cells << 1 | shown["is_prev"]
@@ -122,7 +158,7 @@ def differences(a: Compared, b: Compared, name: str) -> Iterator[tuple[int, Trac
             own = shown[side]
             is_compared = _both_show(own, sides[other], name, block[other])
             rows = np.flatnonzero(_differing(own, shown[other]) & is_compared)
-            owners = own["pair"][rows]
+            owners = own["owner"][rows]
             pairs, firsts, times = np.unique(owners, return_index=True, return_counts=True)
             details = {key: column[rows[firsts]] for key, column in own.items()}
             snapshots = sides[side].rows[parent].take(block[side][pairs])

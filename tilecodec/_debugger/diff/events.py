@@ -87,13 +87,13 @@ _KINDS = {
     ),
 }
 COMPARED_TABLES = tuple(_KINDS)
-_COMMON = ("kind", "task", "slot", "func")
+_COMMON = ("kind", "task", "slot", "func", "pair")
 _WIDTH = len(_COMMON) + max(len(kind.details) for kind in _KINDS.values())
 
 
 class Events(NamedTuple):
-    """`values` has a row for each event, in log order: the common columns, and then its kind's
-    details. An event stands for `times` records."""
+    """`values` has a row for each event, by launch and in log order: the common columns, and
+    then its kind's details. An event stands for `times` records."""
 
     side: Compared
     values: Array
@@ -103,6 +103,14 @@ class Events(NamedTuple):
     def task(self, index: int) -> int:
         return int(self.values[index, _COMMON.index("task")])
 
+    @property
+    def pairs(self) -> Array:
+        return self.values[:, _COMMON.index("pair")]
+
+    def of_pair(self, pair: int) -> Events:
+        own = slice(*self.pairs.searchsorted([pair, pair + 1]))
+        return Events(self.side, self.values[own], self.positions[own], self.times[own])
+
     def describe(self, index: int) -> tuple[str, Location]:
         values = self.values[index].tolist()
         kind = list(_KINDS.values())[values[0]]
@@ -110,7 +118,7 @@ class Events(NamedTuple):
         is_from_lookup = "duplicate" in event and event["slot"] >= 0
         origin = f", from {_CELL}".format_map(event) if is_from_lookup else ""
         event["origin"] = origin + " (a duplicate)" * event.get("duplicate", 0)
-        event["name"] = self.side.names.get(event.get("key", -1), "unknown")
+        event["name"] = self.side.names[event["pair"]].get(event.get("key", -1), "unknown")
         event["type"] = type_name(event.get("type", 0))
         event["outcome"] = OUTCOMES[event.get("outcome", 0)]
         file, line = split_position(int(self.positions[index]))
@@ -119,16 +127,15 @@ class Events(NamedTuple):
 
     def tally(self, indices: Array) -> Iterator[tuple[Group, int]]:
         """How many records these events stand for, by slot, function and kind."""
-        kinds, tasks, slots, funcs = self.values[indices, : len(_COMMON)].T
-        functions = self.side.rows["functions"]
-        instances = keys.joined(functions["task"], functions["func"])
-        found = keys.look_up(instances, functions["key"], keys.joined(tasks, funcs))
-        rows = np.stack([slots, found, kinds], axis=1)
-        groups, group_of = np.unique(rows, axis=0, return_inverse=True)
-        counts = np.bincount(group_of.reshape(-1), self.times[indices]).tolist()
-        for (slot, key, kind), count in zip(groups.tolist(), counts, strict=True):
-            name = self.side.names.get(key, f"key {key}") if key >= 0 else None
-            yield (slot if slot >= 0 else None, name, list(_KINDS.values())[kind].name), int(count)
+        events = dict(zip(_COMMON, self.values[indices].T, strict=False))
+        functions, instance = self.side.rows["functions"], ("pair", "task", "func")
+        rows = keys.rows_in(*([own[key] for key in instance] for own in (functions, events)))
+        events["key"] = np.append(functions["key"], [-1])[rows]
+        sums = keys.sums_by(events, ("pair", "slot", "key", "kind"), self.times[indices])
+        kinds = list(_KINDS.values())
+        for pair, slot, key, kind, count in sorted(sums):
+            name = self.side.names[pair].get(key, f"key {key}") if key >= 0 else None
+            yield (slot if slot >= 0 else None, name, kinds[kind].name), count
 
 
 def _in_both_graphs(edges: TraceTable, a: Compared, b: Compared) -> Array:
@@ -136,8 +143,8 @@ def _in_both_graphs(edges: TraceTable, a: Compared, b: Compared) -> Array:
     for graphs in (a.rows["graphs"], b.rows["graphs"]):
         # In a cut graph, the last operation's stitches may be cut too.
         whole_ops = np.where(graphs["complete"], 2**31 - 1, graphs["ops_seen"] - 1)
-        instances = keys.joined(graphs["task"], graphs["func"])
-        wanted = keys.joined(edges["task"], edges["func"])
+        instances = keys.joined(graphs["task_index"], graphs["func"])
+        wanted = keys.joined(edges["task_index"], edges["func"])
         found &= edges["src_op"] < keys.look_up(instances, whole_ops, wanted)
     return found
 
@@ -146,12 +153,17 @@ def _records(own: Compared, other: Compared) -> Iterator[tuple[str, TraceTable]]
     """Each table but the contents of snapshots, with the columns that its kind needs."""
     rows = own.rows
     # Only a name that both logs give can differ, and the later in the alphabet is marked.
-    renamed = [key for key, name in own.names.items() if name > other.names.get(key, name)]
-    is_renamed = np.isin(rows["functions"]["key"], renamed)
+    renamed = [
+        pair << 32 | key
+        for pair, (names, other_names) in enumerate(zip(own.names, other.names, strict=True))
+        for key, name in names.items()
+        if name > other_names.get(key, name)
+    ]
+    is_renamed = np.isin(keys.joined(rows["functions"]["pair"], rows["functions"]["key"]), renamed)
     yield "functions", with_columns(rows["functions"], other_name=is_renamed)
     yield "tasks", with_columns(rows["tasks"], func=np.full(rows["tasks"].n_rows, -1))
     for name in ("lookups", "fills", "snapshots"):
-        numbers = own.tags.of(rows[name]["slot"], rows[name]["tag"])
+        numbers = own.tags.of(rows[name]["launch"], rows[name]["slot"], rows[name]["tag"])
         yield name, with_columns(rows[name], tag_number=numbers)
     yield "failed_fills", rows["failed_fills"]
     yield "edges", with_columns(rows["edges"], func=rows["edges"]["dst_func"])
@@ -162,14 +174,18 @@ def _records(own: Compared, other: Compared) -> Iterator[tuple[str, TraceTable]]
 
 
 def _current_function(functions: TraceTable, table: TraceTable) -> Array:
-    last_begun = np.searchsorted(positions(functions), positions(table))
-    is_of_task = np.append([-1], functions["task"])[last_begun] == table["task"]
-    return np.where(is_of_task, np.append([-1], functions["func"])[last_begun], -1)
+    """That which each row's task had begun last, or -1."""
+    columns = "task_index", "file", "line"
+    places = keys.ranked_rows(*(np.append(functions[key], table[key]) for key in columns))
+    order = np.argsort(places[: functions.n_rows], kind="stable")
+    last_begun = np.searchsorted(places[order], places[functions.n_rows :])
+    is_of_task = np.append([-1], functions["task_index"][order])[last_begun] == table["task_index"]
+    return np.where(is_of_task, np.append([-1], functions["func"][order])[last_begun], -1)
 
 
 def _events(side: Compared, mark: int, records: list[tuple[str, TraceTable]]) -> Events:
     where = np.concatenate([positions(table) for _, table in records])
-    order = np.argsort(where, kind="stable")
+    order = np.lexsort((where, np.concatenate([table["pair"] for _, table in records])))
     ends = np.cumsum([table.n_rows for _, table in records])
     values, times = np.full((where.size, _WIDTH), -1, np.int64), np.ones(where.size, np.int64)
     for (name, table), rows in zip(records, np.split(np.argsort(order), ends[:-1]), strict=True):

@@ -1,20 +1,21 @@
-"""Compares two runs, launch by launch: a few tasks at a time, and then how each ended."""
+"""Compares two runs, launch by launch: a few tasks or many small launches at a time, and how each
+ended."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
-from tilecodec._arrays import Array
-from tilecodec._debugger.diff.contents import Compared, TagNumbers
+from tilecodec._debugger.diff.contents import Compared, TagNumbers, with_common_places
 from tilecodec._debugger.diff.events import COMPARED_TABLES, Events, events_of, unmatched
 from tilecodec._debugger.diff.result import Diff, Divergence, Tally
 from tilecodec._debugger.evidence.outcomes import ErrorGroups, Outcome, failure_words, outcomes_of
 from tilecodec._errors import first_few
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run
+from tilecodec._trace import keys
 from tilecodec._trace.cutter import split_at_task
 from tilecodec._trace.results import Location
 from tilecodec._trace.rows import Tables
@@ -51,8 +52,7 @@ def compare_errors(a: ErrorGroups, b: ErrorGroups, where: str, tally: Tally) -> 
             tally.add((None, None, what), side, group.times)
 
 
-def compare_endings(a: LaunchGroup, b: LaunchGroup, where: str, tally: Tally) -> None:
-    [first], [second] = outcomes_of(a).values(), outcomes_of(b).values()
+def compare_endings(first: Outcome, second: Outcome, where: str, tally: Tally) -> None:
     (words_a, at_a), (words_b, at_b) = _ending(first), _ending(second)
     if words_a != words_b:
         tally.first = tally.first or Divergence(where, words_a, words_b, at_a, at_b)
@@ -61,15 +61,40 @@ def compare_endings(a: LaunchGroup, b: LaunchGroup, where: str, tally: Tally) ->
     compare_errors(first.errors, second.errors, where, tally)
 
 
-def _launches(run: Run, stray_errors: ErrorGroups) -> Iterator[LaunchGroup]:
-    """Gathers the errors that are outside any."""
+def _groups(run: Run, stray_errors: ErrorGroups) -> Iterator[LaunchGroup]:
+    """Gathers the errors that are outside any launch."""
     for group in run.groups():
-        for launch in group.split():
-            if any(part[name].n_rows for part in launch.rows(_SIGNS_OF_A_LAUNCH) for name in part):
-                yield launch
+        tables = (own for part in group.rows(_SIGNS_OF_A_LAUNCH) for own in part.values())
+        columns = (keys.distinct(table["launch"]) for table in tables if "launch" in table)
+        real = {launch for column in columns for launch in column.tolist()}
+        start = 0
+        for is_real, alike in groupby(own.launch in real for own in group.logged_launches):
+            end = start + len(list(alike))
+            if is_real:
+                yield group.only(start, end)
             else:
-                [outcome] = outcomes_of(launch).values()
-                stray_errors |= outcome.errors | stray_errors
+                for outcome in outcomes_of(group.only(start, end)).values():
+                    stray_errors |= outcome.errors | stray_errors
+            start = end
+
+
+def _side_by_side(
+    runs: Sequence[Iterator[LaunchGroup]],
+) -> Iterator[tuple[LaunchGroup | None, LaunchGroup | None]]:
+    """As many launches of each run: those that one part has on both sides, or else one. After the
+    end of one run, it has None."""
+    groups, starts = [next(run, None) for run in runs], [0, 0]
+    while any(groups):
+        left = [(own, start) for own, start in zip(groups, starts, strict=True) if own]
+        count = min(len(own.logged_launches) - start for own, start in left)
+        if count > 1 and any(own.only(start, start + count).n_parts > 1 for own, start in left):
+            count = 1
+        a, b = (own and own.only(at, at + count) for own, at in zip(groups, starts, strict=True))
+        yield a, b
+        for side, group in enumerate(groups):
+            starts[side] += count
+            if group and starts[side] == len(group.logged_launches):
+                groups[side], starts[side] = next(runs[side], None), 0
 
 
 def _last_task(rows: Tables) -> int:
@@ -77,7 +102,7 @@ def _last_task(rows: Tables) -> int:
 
 
 def _in_step(*launches: LaunchGroup) -> Iterator[list[Tables]]:
-    """The rows of two launches, cut at the same tasks."""
+    """The rows of two launches, cut at the same tasks. Several must be in one part."""
     parts = [launch.rows((*COMPARED_TABLES, "graphs")) for launch in launches]
     heads, coming = [next(own) for own in parts], [next(own, None) for own in parts]
     while any(coming):
@@ -95,10 +120,19 @@ def _in_step(*launches: LaunchGroup) -> Iterator[list[Tables]]:
     yield heads
 
 
-def _divergence(where: str, events: list[Events], surplus: list[Array]) -> Divergence:
+def _first_difference(events: list[Events]) -> int:
     count = min(len(own.values) for own in events)
     differs = (events[0].values[:count] != events[1].values[:count]).any(axis=1)
-    index = int(np.argmax(np.append(differs, True)))
+    return int(np.argmax(np.append(differs, [True])))
+
+
+def _where(group: LaunchGroup, pair: int) -> str:
+    return f"stream {group.stream}, launch {group.logged_launches[pair].launch}"
+
+
+def _divergence(where: str, events: list[Events]) -> Divergence:
+    """For the events of one launch."""
+    index, surplus = _first_difference(events), unmatched(*events)
     # Where one side only has more, the other's record at this place is no difference.
     sides = [side for side in (0, 1) if index in surplus[side]]
     sides = sides or [side for side in (0, 1) if index < len(events[side].values)]
@@ -110,34 +144,46 @@ def _divergence(where: str, events: list[Events], surplus: list[Array]) -> Diver
     return Divergence(where, a, b, a_at, b_at)
 
 
-def _compare_launches(a: LaunchGroup, b: LaunchGroup, where: str, tally: Tally) -> None:
-    tags_a, tags_b = TagNumbers(a), TagNumbers(b)
-    for rows_a, rows_b in _in_step(a, b):
-        side_a = Compared(rows_a, a.logged_launches[0].names, tags_a)
-        events = events_of(side_a, Compared(rows_b, b.logged_launches[0].names, tags_b))
+def _compare_tasks(a: LaunchGroup, b: LaunchGroup, tally: Tally) -> dict[int, Divergence]:
+    """Gives the first difference, by its launch's place in the groups."""
+    groups, first = (a, b), dict[int, Divergence]()
+    names = [[logged.names for logged in group.logged_launches] for group in groups]
+    tags = list(map(TagNumbers, groups))
+    for in_step in _in_step(a, b):
+        rows = with_common_places(list(zip(in_step, groups, strict=True)))
+        events = events_of(*map(Compared, rows, names, tags))
         if np.array_equal(events[0].values, events[1].values):
             continue
-        surplus = unmatched(*events)
-        tally.first = tally.first or _divergence(where, events, surplus)
-        for side in (0, 1):
-            for group, count in events[side].tally(surplus[side]):
+        if not first:
+            index = _first_difference(events)
+            pair = min(int(own.pairs[index]) for own in events if index < len(own.values))
+            first[pair] = _divergence(_where(a, pair), [own.of_pair(pair) for own in events])
+        for side, surplus in enumerate(unmatched(*events)):
+            for group, count in events[side].tally(surplus):
                 tally.add(group, side, count)
+    return first
+
+
+def _compare_launches(a: LaunchGroup, b: LaunchGroup, has_outcomes: bool, tally: Tally) -> None:
+    first = _compare_tasks(a, b, tally)
+    outcomes = [list(outcomes_of(group).values()) for group in (a, b) if has_outcomes]
+    for pair in range(len(a.logged_launches)):
+        tally.first = tally.first or first.get(pair)
+        if has_outcomes:
+            compare_endings(outcomes[0][pair], outcomes[1][pair], _where(a, pair), tally)
 
 
 def compare_runs(run_a: Run, run_b: Run) -> Diff:
     tally = Tally()
     strays = ErrorGroups(), ErrorGroups()
     has_outcomes = run_a.has_optional and run_b.has_optional
-    for a, b in zip_longest(_launches(run_a, strays[0]), _launches(run_b, strays[1])):
-        where = f"stream {(a or b).stream}, launch {(a or b).logged_launches[0].launch}"
+    for a, b in _side_by_side([_groups(run_a, strays[0]), _groups(run_b, strays[1])]):
         if a and b:
-            _compare_launches(a, b, where, tally)
-            if has_outcomes:
-                compare_endings(a, b, where, tally)
-        else:
+            _compare_launches(a, b, has_outcomes, tally)
+        elif only := a or b:
             shown = ("a launch", None) if a else (None, "a launch")
-            tally.first = tally.first or Divergence(where, *shown)
-            tally.add((None, None, "launch"), 0 if a else 1)
+            tally.first = tally.first or Divergence(_where(only, 0), *shown)
+            tally.add((None, None, "launch"), 0 if a else 1, len(only.logged_launches))
     if has_outcomes:
         compare_errors(*strays, "errors outside any launch", tally)
     for label, run in (("A", run_a), ("B", run_b)):

@@ -48,17 +48,19 @@ class Graph:
 
     def numbered(self, more_nodes: Array) -> NumberedGraph:
         """Both searches ask, and mostly for nodes that have an edge."""
-        more_nodes = keys.distinct(more_nodes)
-        if not self._numbered or not keys.contains(self._numbered.nodes, more_nodes).all():
-            nodes = keys.distinct(np.concatenate([self.sources, self.targets, more_nodes]))
-            self._numbered = NumberedGraph(nodes, self.sources, self.targets)
+        if not self._numbered or not self._numbered.has(more_nodes):
+            nodes = np.concatenate([more_nodes, self.sources, self.targets])
+            self._numbered = NumberedGraph(keys.distinct(nodes), self.sources, self.targets)
         return self._numbered
 
     def judge(self, boxes: Boxes, suspects: Suspects) -> Judgement:
         fullest = self.assuming_edges()
-        ends = fullest.sources, fullest.targets
-        own = self.numbered(np.concatenate([suspects.nodes, suspects.fullest_nodes, *ends]))
-        other = own if fullest is self else NumberedGraph(own.nodes, *ends)
+        if fullest is self:
+            own = other = self.numbered(suspects.nodes)
+        else:
+            ends = fullest.sources, fullest.targets
+            own = self.numbered(np.concatenate([suspects.nodes, suspects.fullest_nodes, *ends]))
+            other = NumberedGraph(own.nodes, *ends)
         return own.judge(other, keys.task_of(own.nodes), boxes, suspects)
 
 
@@ -93,7 +95,10 @@ class Graphs:
         wanted["graph_edges"] = from_log & needs_graph_edges
         edges = [keys.edge_keys(part.topo.edges)]
         for name, of_task in wanted.items():
-            edges.append(keys.edge_keys(rows[name].take(of_task[rows[name]["task_index"]])))
+            table = rows[name]
+            if table.n_rows:
+                own = table if of_task.all() else table.take(of_task[table["task_index"]])
+                edges.append(keys.edge_keys(own))
         functions = rows["functions"]
         cut = functions.take(from_log[functions["task_index"]] & ~part.has_whole_graph)
         completed, open_functions = self._complete(cut)
@@ -102,6 +107,8 @@ class Graphs:
 
     def _complete(self, functions: keys.Columns) -> tuple[tuple[Array, Array], Array]:
         """The static edges of these instances, and the instances of which nothing tells them."""
+        if not functions["key"].size:
+            return (_NO_EDGES[:, 0], _NO_EDGES[:, 1]), _NO_EDGES[:, 0]
         kind_keys = keys.joined(functions["launch"], functions["key"])
         kinds, kind_of = np.unique(kind_keys, return_inverse=True)
         found = [self._static_edges(*divmod(kind, 2**32)) for kind in kinds.tolist()]

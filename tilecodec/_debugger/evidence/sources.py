@@ -16,6 +16,7 @@ from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
+from tilecodec._trace.inputs import COMPILED_GRAPHS
 
 ORIGIN_TABLES = ("functions", "operations", "expression_tables", "expression_values")
 
@@ -95,6 +96,8 @@ class Origins:
         self._used: dict[int, CompiledKernel] = {}
         self._with_loops: dict[int, set[int]] = defaultdict(set)  # the keys, by launch
         self._refuted: dict[int, str] = {}
+        none = np.zeros(0, np.int64)
+        self._asked: tuple[Array, list[Call | None], Array] = none, [], none
         self._found: dict[tuple[int, Role], Origin] = {}
 
     @once
@@ -112,9 +115,8 @@ class Origins:
         return self._used.setdefault(launch.logged.launch, launch.kernel.files.compiled)
 
     def _refute(self, launch: Launch) -> None:
-        calls = self._kernel(launch).calls
-        assert calls
-        note = f"{calls.name} is of another kernel, and is not used where their hashes differ"
+        name = self._kernel(launch).files[COMPILED_GRAPHS].name
+        note = f"{name} is of another kernel, and is not used where their hashes differ"
         self._refuted[launch.logged.launch] = note
 
     @once
@@ -182,7 +184,17 @@ class Origins:
                 if is_sure:
                     self._refute(launch)
             calls.append(call)
+        if call_of.size > self._asked[0].size:
+            self._asked = keys.instance_keys(operations) + operations["op"], calls, call_of
         return calls, call_of
+
+    def _call(self, node: int) -> Call | None:
+        """Asking for one costs nearly as much as for all, so an earlier answer is used again."""
+        nodes, calls, call_of = self._asked
+        at = nodes.searchsorted(node)
+        if at < nodes.size and nodes[at] == node:
+            return calls[int(call_of[at])]
+        return self.calls(keys.columns_of(np.array([node])))[0][0]
 
     @once
     def _expressions(self) -> dict[int, Array]:
@@ -231,7 +243,7 @@ class Origins:
         root = self._root_of(launch, self.labels.key(node))
         lines, steps = list[SourceLine](), list[Step]()
         if root:
-            [call], _ = self.calls(keys.columns_of(np.array([node])))
+            call = self._call(node)
             steps = _steps_for(call, role) if call else []
             lines = _lines_of(steps) or _lines_of(call.steps if call else [])
             lines = lines or ([root.at] if root.at else [])

@@ -61,8 +61,8 @@ def _shared_by_lanes(roles: Roles, lanes: list[Lane]) -> Shared:
     loops, iterations, workspaces, is_inferred = numbers.T
     rows = _shared_rows(all_rows, loops != 0, is_inferred != 0)
     columns = {key: all_rows[key] for key in ("task_index", "func")}
-    columns |= roles.box_columns() | roles.kind_columns
-    own = {key: column[rows] for key, column in columns.items()}
+    own = {key: column[rows] for key, column in (columns | roles.box_columns()).items()}
+    own |= roles.kind_columns(rows)
     tasks = {"launch": part.launch, "task": part.task, "loop": loops, "iteration": iterations}
     tasks |= {"workspace": workspaces, "is_complete": roles.operands.complete}
     owners = own.pop("task_index")
@@ -70,7 +70,9 @@ def _shared_by_lanes(roles: Roles, lanes: list[Lane]) -> Shared:
 
     doubts = {reason: flags[rows] for reason, flags in roles.doubts().items()}
     doubts["no_addresses"] = ~is_address(own["base"])
-    doubts["only_cache_built"] = (is_inferred[owners] != 0) & ~_are_arguments(roles.operands, rows)
+    doubts["only_cache_built"] = is_inferred[owners] != 0
+    if is_inferred.any():
+        doubts["only_cache_built"] &= ~_are_arguments(roles.operands, rows)
     own["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
     axis_rows, _ = keys.spans(own["first_axis"], own["rank"].astype(np.int64))
     return Shared(own, {key: roles.operands.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
@@ -84,7 +86,7 @@ def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
 class _Pool:
     """The operands that lanes could share, sorted by loop and by workspace."""
 
-    def __init__(self, parts: list[Shared], is_final: bool) -> None:
+    def __init__(self, parts: list[Shared]) -> None:
         operands, self._axes, doubts = map(_joined, zip(*parts, strict=True))
         sizes = [own.operands["row"].size for own in parts]
         operands["part"] = np.repeat(np.arange(len(parts)), sizes)
@@ -95,7 +97,11 @@ class _Pool:
         self.groups = np.cumsum(keys.starts_of_runs(operands["launch"], operands["loop"]))
         tasks = keys.ranked_rows(self.groups, operands["task"])
         operands["node"] = keys.node_keys(tasks, operands["func"], operands["op"])
-        self.boxes = Boxes(operands, self._axes, doubts_padding=not is_final)
+        self.boxes = Boxes(operands, self._axes, doubts_padding=True)
+
+    def trust_sizes(self) -> None:
+        """For when nothing more can be learnt of the widths of elements."""
+        self.boxes = Boxes(self.operands, self._axes)
 
     def _access(self, certain: bool) -> Array:
         return self.operands["certain" if certain else "possible"]
@@ -110,19 +116,18 @@ class _Pool:
         return bool(self._search(1, certain=False).size)
 
     def _are_of_two_iterations(self, pairs: Array) -> Array:
-        iterations = self.operands["iteration"][pairs]
-        differ: Array = iterations[:, 0] != iterations[:, 1]
+        iterations = self.operands["iteration"]
+        differ: Array = iterations.take(pairs[:, 0]) != iterations.take(pairs[:, 1])
         return differ
 
     def pairs(self, *, certain: bool) -> tuple[Array, Array]:
-        """The lower task first. There are none of a loop that has too many, but a row of it."""
+        """The lower task first; and a row of each loop that has more than can be listed."""
         pairs = self._search(describing.MAX_PAIRS + 1, certain=certain)
         groups = self.groups[pairs[:, 0]]
         is_full = np.bincount(groups) > describing.MAX_PAIRS
         full_loops = self.groups.searchsorted(np.flatnonzero(is_full))
-        kept = pairs[~is_full[groups]]
-        kept = kept[self._are_of_two_iterations(kept)]
-        nodes = self.operands["node"][kept]
+        kept = pairs.compress(self._are_of_two_iterations(pairs), axis=0)
+        nodes = self.operands["node"].take(kept)
         return np.where(nodes[:, :1] > nodes[:, 1:], kept[:, ::-1], kept), full_loops
 
     def examples(self, loops: Array, kinds: Array, *, certain: bool) -> CountedPairs:
@@ -170,20 +175,24 @@ class LaneJudge:
 
     def _suspect_pool(self, again: Again) -> _Pool | None:
         """With all that is known of its operations, unless less already shows it to be clean."""
-        if not _Pool(self._parts, is_final=False).may_have_pairs():
+        pool = _Pool(self._parts)
+        if not pool.may_have_pairs():
             return None
         if self._can_ask_compiler:
             self._parts = []
             for roles in again():
                 self.add(self.shared(roles))
-        pool = _Pool(self._parts, is_final=True)
-        return pool if pool.may_have_pairs() else None
+            pool = _Pool(self._parts)
+        pool.trust_sizes()
+        return pool
 
     def _lane(self, pool: _Pool, row: int) -> Lane:
         return self._lanes.of[int(pool.operands["launch"][row]), int(pool.operands["task"][row])]
 
     def _are_of_one_loop(self, pool: _Pool, pairs: Array) -> Array:
         """Two loops can follow each other with no mark between them."""
+        if not pairs.size:
+            return np.zeros(0, bool)
         kinds = keys.joined(*keys.task_of(pool.operands["node"])[pairs].T)
         _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
         lanes = ([self._lane(pool, row) for row in rows] for rows in pairs[firsts].tolist())
@@ -204,7 +213,7 @@ class LaneJudge:
 
     def _in_doubt(self, pool: _Pool, pairs: Array) -> dict[str, Array]:
         """By reason, which pairs are."""
-        is_complete = pool.operands["is_complete"][pairs].all(axis=1)
+        is_complete = np.logical_and(*pool.operands["is_complete"].take(pairs).T)
         reasons = reasons_for(pairs, pool.doubts, pool.operands["certain"], pool.boxes)
         is_left = ~np.logical_or.reduce(list(reasons.values()))
         is_left[is_left] = ~self._are_of_one_loop(pool, pairs[is_left])
@@ -212,17 +221,23 @@ class LaneJudge:
         return {reason: applies & is_complete for reason, applies in reasons.items()}
 
     def _add_doubts(self, pool: _Pool, result: CheckResult) -> None:
+        """Of a loop with too many pairs, some are enough: doubts can be millions, and are all
+        settled in one way."""
         pairs, full_loops = pool.pairs(certain=False)
-        weights = np.ones(len(pairs), np.int64)
+        doubts = self._in_doubt(pool, pairs)
+        # Races can fill a loop's limit, and may yet be tolerated.
+        doubted = pool.groups[pairs[:, 0][np.logical_or.reduce(list(doubts.values()))]]
+        full_loops = full_loops[~np.isin(pool.groups[full_loops], doubted)]
         if full_loops.size:
             more = pool.examples(full_loops, self._kinds(pool), certain=False)
-            pairs, weights = np.concatenate([pairs, more.pairs]), np.append(weights, more.counts)
-        for reason, applies in self._in_doubt(pool, pairs).items():
+            pairs = np.concatenate([pairs, more.pairs])
+            doubts = self._in_doubt(pool, pairs)
+        for reason, applies in doubts.items():
             if not applies.any():
                 continue
-            own = pairs[applies]
+            own = pairs.compress(applies, axis=0)
             loops, firsts = grouped(pool.groups[own[:, 0]])
-            counts = np.bincount(loops, weights[applies]).astype(np.int64)
+            counts = np.bincount(loops)
             for (first, second), count in zip(own[firsts].tolist(), counts.tolist(), strict=True):
                 first_op, second_op = map(
                     keys.op_of, pool.operands["node"][[first, second]].tolist()
@@ -248,6 +263,7 @@ class LaneJudge:
         pairs, full_loops = pool.pairs(certain=True)
         if not (pairs.size or full_loops.size):
             return
+        pairs = pairs[~np.isin(pool.groups[pairs[:, 0]], pool.groups[full_loops])]
         listed = describing.distinct_pairs(pool.operands, pairs[self._are_of_one_loop(pool, pairs)])
         more, counts = pool.examples(full_loops, self._kinds(pool), certain=True)
         is_race = self._are_of_one_loop(pool, more)

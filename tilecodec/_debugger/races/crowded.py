@@ -9,7 +9,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
-from tilecodec._debugger.races.roles import KIND_COLUMNS, Roles
+from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._native.analysis import IGNORED, OverlapCounts
 from tilecodec._native.rows import grouped
@@ -36,7 +36,7 @@ def _count(
 def _subjects(roles: Roles, sides: RaceSides, rows: Array) -> Array:
     """As `describing.subjects_of`, which is slow for each row, from one row of each kind."""
     owners = roles.operands.rows["task_index"]
-    kinds, firsts = grouped(owners[rows], *(roles.kind_columns[key][rows] for key in KIND_COLUMNS))
+    kinds, firsts = grouped(owners[rows], *roles.kind_columns(rows).values())
     subjects = describing.subjects_of(rows[firsts], owners, sides.of)
     subjects[rows] = subjects[rows[firsts]][kinds]
     return subjects

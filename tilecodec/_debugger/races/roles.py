@@ -9,16 +9,19 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._native.analysis import ATOMIC, AXIS_COLUMNS, IGNORED, WRITES, Boxes
+from tilecodec._native.operands import ANYWHERE, NO, SCATTERS, UNSURE, UNTOLD, YES, assign_roles
+from tilecodec._native.rows import grouped
 from tilecodec._once import once
 from tilecodec._run.compiled.calls import Call, Elements
 from tilecodec._run.compiled.leaves import Access, Use
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.memory import NOWHERE, Operands
+from tilecodec._run.operands.memory import Operands
 from tilecodec._trace import keys
 from tilecodec.programs._model import HUB_CORE_TYPES
 from tilecodec.words import AccessType
 
-UNSURE, NO, YES = -1, 0, 1
+_REACH_BITS = np.zeros(max(Access) + 1, np.uint8)
+_REACH_BITS[[Access.UNTOLD, Access.ANYWHERE, Access.SCATTER]] = UNTOLD, ANYWHERE, SCATTERS
 #: Operands of a launch that agree in these are of one kind: one operand of the program, in one
 #: tensor, and judged alike. They differ only in their box and their function's instance.
 KIND_COLUMNS = ("key", "op", "write", "position", "certain", "possible", "base")
@@ -65,15 +68,14 @@ class Roles:
 
     def __init__(self, operands: Operands, origins: Origins, told: _Told | None = None) -> None:
         self.operands, self.origins, self._rows = operands, origins, operands.rows
-        is_first = keys.starts_of_runs(self._rows["node"])
-        self._operation_of = np.cumsum(is_first) - 1
-        starts = np.flatnonzero(is_first)
-        self._operations = {
-            key: self._rows[key][starts] for key in ("task_index", "func", "op", "node")
-        }
+        self._operation_of, self._operations = operands.rows["operation"], operands.operations
         self._told = told or self._told_by_run()
-        #: For each operand, where in its tensor it is touched.
-        self.reach = self._told.reach
+        given = self._told._asdict() | {"reach": _REACH_BITS.take(self._told.reach)}
+        self._roles = assign_roles(self._rows | given)
+        #: For each operand: where in its tensor it is touched, whether its operation is a hub, and
+        #: whether it is a write that may be anywhere in its tensor.
+        self.reach, self.hubs = self._told.reach, self._roles["is_hub"]
+        self.has_unusable_box = self._roles["no_box"]
         self.boxes = Boxes(self.box_columns(), operands.axes, doubts_padding=not told)
 
     def with_compiler(self) -> Roles:
@@ -83,23 +85,6 @@ class Roles:
         if told is self._told and not (told.sizes > 0).any():
             return self
         return Roles(self.operands, self.origins, told)
-
-    @once
-    def hubs(self) -> Array:
-        """For each operand, whether its operation is one."""
-        is_hub = self._told.is_hub
-        if (is_hub == UNSURE).any():
-            is_hub = np.where((is_hub == UNSURE) & ~self._looks_like_hub, NO, is_hub)
-        found: Array = is_hub[self._operation_of]
-        return found
-
-    @once
-    def _is_atomic(self) -> Array:
-        """An operation's reads of what it writes atomically are atomic too."""
-        writes, is_atomic = self._rows["write"], self._told.is_atomic
-        reads = np.where(self._on_tensor_with(writes & (is_atomic == UNSURE)), UNSURE, NO)
-        reads[self._on_tensor_with(writes & (is_atomic == YES))] = YES
-        return np.where(writes, is_atomic, reads)
 
     def _told_by_run(self) -> _Told:
         """A mark as atomic means only "may be". The compiler also gives it to two plain writes that
@@ -136,15 +121,17 @@ class Roles:
         return np.where(is_marked, YES, np.where(is_plain, NO, UNSURE))
 
     def _told_by_compiler(self, by_run: _Told) -> _Told:
+        if not any(launch.kernel.has_calls for launch in self.operands.part.launches):
+            return by_run
         calls, call_of = self.origins.calls(self._operations)
         if not any(calls):
             return by_run
         hubs = [_answer(call.leaf.is_hub) if call and call.leaf else UNSURE for call in calls]
         # One YES is enough, because each source has its own kind of hub.
         is_hub = np.maximum(by_run.is_hub, np.array(hubs)[call_of])
-        columns = call_of[self._operation_of], self._rows["write"], self.positions
-        kind_of = keys.numbered_rows(*columns)
-        kinds = zip(*(own[keys.first_rows(kind_of)].tolist() for own in columns), strict=True)
+        columns = call_of[self._operation_of], self._rows["write"], self._rows["position"]
+        kind_of, firsts = grouped(*columns)
+        kinds = zip(*(own[firsts].tolist() for own in columns), strict=True)
         told = np.array([_in_call(calls[call], *operand) for call, *operand in kinds], np.int64)
         reach, is_atomic, bits, sizes = told[kind_of].T
         has_leaf = (np.array(hubs) != UNSURE)[columns[0]]
@@ -191,14 +178,6 @@ class Roles:
         return ~self._any(rows & (bases != example[owners]))
 
     @once
-    def _looks_like_hub(self) -> Array:
-        """A reshape reads and writes one tensor, and touches no other."""
-        operands = self._rows
-        reads_and_writes = self._any(operands["write"]) & self._any(~operands["write"])
-        looks: Array = reads_and_writes & self._has_one_base(operands["base"] != NOWHERE)
-        return looks
-
-    @once
     def _tensors(self) -> Array:
         """A number for each operation and base."""
         return keys.numbered_rows(self._operation_of, self._rows["base"])
@@ -211,22 +190,6 @@ class Roles:
         found[self._tensors[flags]] = True
         return found[self._tensors]
 
-    @once
-    def positions(self) -> Array:
-        """For each operand, which of its operation's inputs it is, or which of its outputs."""
-        numbers = np.arange(self._operation_of.size)
-        starts = keys.starts_of_runs(self._operation_of, self._rows["write"])
-        positions: Array = numbers - np.maximum.accumulate(numbers * starts)
-        return positions
-
-    @property
-    def has_unusable_box(self) -> Array:
-        """For each operand, whether it is a write that may be anywhere in its tensor."""
-        is_empty_write = self._rows["is_empty"] & self._rows["write"]
-        is_untold, is_anywhere = self.reach == Access.UNTOLD, self.reach == Access.ANYWHERE
-        found: Array = (is_empty_write & is_untold) | is_anywhere
-        return found
-
     @property
     def is_scatter(self) -> Array:
         found: Array = self.reach == Access.SCATTER
@@ -235,41 +198,23 @@ class Roles:
     def box_columns(self) -> dict[str, Array]:
         """What `Boxes` needs of each operand."""
         columns = {key: self._rows[key] for key in ("base", "first_axis", "rank")}
-        anywhere = self.has_unusable_box | ~self._rows["has_box"]
-        anywhere |= self._rows["is_empty"] & self._rows["write"] & self.is_scatter
-        return {**columns, "size": self._told.sizes, "bits": self._told.bits, "anywhere": anywhere}
+        columns["anywhere"] = self._roles["anywhere"]
+        return {**columns, "size": self._told.sizes, "bits": self._told.bits}
 
-    @once
-    def kind_columns(self) -> dict[str, Array]:
-        """The KIND_COLUMNS of each operand."""
-        functions = self.operands.part.rows["functions"]
-        instances = keys.instance_keys(functions), keys.instance_of(self._operations["node"])
-        return {
-            "key": keys.look_up(instances[0], functions["key"], instances[1])[self._operation_of],
-            "position": self.positions,
-            **{key: self._rows[key] for key in ("op", "write", "base")},
-            "certain": self.access(certain=True),
-            "possible": self.access(certain=False),
-        }
+    def kind_columns(self, rows: Array | slice = slice(None)) -> dict[str, Array]:
+        """The KIND_COLUMNS of these operands."""
+        functions, columns = self.operands.part.rows["functions"], self._rows | self._roles
+        instances = keys.instance_keys(functions), keys.instance_of(columns["node"][rows])
+        own = {key: columns[key][rows] for key in KIND_COLUMNS if key != "key"}
+        return {"key": keys.look_up(instances[0], functions["key"], instances[1]), **own}
 
     def doubts(self) -> dict[str, Array]:
         """By the reason for an unknown, the operands that may conflict less than they seem to."""
-        return {
-            "may_be_hub": self.hubs == UNSURE,
-            "no_numbers": ~self._rows["has_box"] & ~self.is_scatter,
-            "no_box": self.has_unusable_box,
-        }
+        return {reason: self._roles[reason] for reason in ("may_be_hub", "no_numbers", "no_box")}
 
     def access(self, *, certain: bool) -> Array:
         """For each operand, such that a conflict is certain, or else such that none is missed."""
-        access = self._rows["write"] * np.uint8(WRITES)
-        access[~self._rows["is_placed"]] |= IGNORED
-        access[self.hubs == YES] |= IGNORED
-        if certain or (self._told.is_atomic == YES).any():
-            access[self._is_atomic != NO if certain else self._is_atomic == YES] |= ATOMIC
-        if certain:
-            access[np.logical_or.reduce(list(self.doubts().values()))] |= IGNORED
-        return access
+        return self._roles["certain" if certain else "possible"]
 
 
 def conflict(first: Array, second: Array) -> Array:

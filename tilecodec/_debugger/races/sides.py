@@ -124,7 +124,7 @@ class RaceSides:
         span, write = self._operands.span_of(operand["node"]), bool(operand["write"])
         writes, bases = columns["write"][span], columns["base"][span]
         is_in_place = set(writes[bases == operand["base"]].tolist()) == {False, True}
-        role = Role(write, int(self._roles.positions[row]), is_in_place)
+        role = Role(write, int(self._roles.operands.rows["position"][row]), is_in_place)
         origin = self._origins.of(operand["node"], role)
         axes = slice(operand["first_axis"], operand["first_axis"] + operand["rank"])
         starts, extents, shape = (self._operands.axes[key][axes].tolist() for key in AXIS_COLUMNS)

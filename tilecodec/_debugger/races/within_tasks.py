@@ -12,12 +12,13 @@ from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.crowded import count_races
-from tilecodec._debugger.races.roles import KIND_COLUMNS, NO, UNSURE, Roles, conflict, reasons_for
+from tilecodec._debugger.races.roles import Roles, conflict, reasons_for
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
 from tilecodec._native.analysis import IGNORED, Suspects
+from tilecodec._native.operands import NO, UNSURE
 from tilecodec._native.rows import grouped
 from tilecodec._trace import keys
 
@@ -29,11 +30,14 @@ def screen(roles: Roles, graph: Graph, searched: Array) -> tuple[Array, Array]:
     each cycle. `searched` marks the tasks that have all their stitched edges."""
     owners, nodes = roles.operands.rows["task_index"], roles.operands.rows["node"]
     access = roles.access(certain=False)
-    access[~searched[owners]] |= IGNORED
+    if not searched.all():
+        access = np.where(searched[owners], access, np.uint8(IGNORED))
     places = owners, keys.instance_of(nodes), nodes
     limit = describing.MAX_PAIRS + 1
     pairs, cycles = graph.numbered(nodes).overlaps(roles.boxes, access, *places, limit)
-    return pairs[~keys.contains(keys.task_of(cycles), owners[pairs[:, 0]])], cycles
+    if cycles.size:
+        pairs = pairs[~keys.contains(keys.task_of(cycles), owners[pairs[:, 0]])]
+    return pairs, cycles
 
 
 def _in_order(pairs: Array) -> Array:
@@ -89,13 +93,12 @@ class TaskJudge:
         known_pairs = None if self._knows_more else possible
         tasks, limit = (suspects, self._judged), describing.MAX_PAIRS
         asked = Suspects(*accesses, *places, *tasks, self._has_baseline, limit, known_pairs)
-        graph = graph.of_tasks(suspects)
         found = graph.judge(roles.boxes, asked)
         if not found.certain.size:
             doubts = describing.distinct_pairs(rows, found.doubts)
             return _Pairs(_NO_PAIRS, _NO_PAIRS, doubts, found.is_crowded)
 
-        kinds = keys.numbered_rows(owners, *(roles.kind_columns[key] for key in KIND_COLUMNS))
+        kinds = keys.numbered_rows(owners, *roles.kind_columns().values())
         teams = self._scatter_teams(kinds, suspects)
         found = graph.judge(roles.boxes, asked._replace(kinds=kinds, teams=teams))
         listed = describing.distinct_pairs(rows, found.certain)
@@ -125,6 +128,8 @@ class TaskJudge:
     def _add_out_of_bounds(self, result: CheckResult) -> None:
         """Once for each operation, tensor and direction."""
         operands, rows = self._rows, np.flatnonzero(self._rows["is_outside"])
+        if not rows.size:
+            return
         rows = rows[~self._roles.has_unusable_box[rows]]
         hubs, nodes = self._roles.hubs[rows], operands["node"][rows]
         rows = rows[hubs == NO]

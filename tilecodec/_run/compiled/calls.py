@@ -86,7 +86,7 @@ def _hash_in(text: str) -> int:
 
 
 def _step_of(operation: Json) -> Step:
-    inputs, outputs = (tuple(operation.get(key, ())) for key in ("ioperands", "ooperands"))
+    inputs, outputs = tuple(operation.get("ioperands", ())), tuple(operation.get("ooperands", ()))
     return Step(operation.get("opcode", ""), _line_of(operation), inputs, outputs)
 
 
@@ -95,8 +95,8 @@ def _subgraphs_of(graph: Json) -> dict[int, list[Step]]:
     subgraphs: dict[int, list[Step]] = defaultdict(list)
     for operation in graph.get("operations", ()):
         step, steps = _step_of(operation), subgraphs[operation.get("subgraphid", -1)]
-        is_first_line = step.at and not any(other.at for other in steps)
-        if step.accesses(write=True) or step.accesses(write=False) or is_first_line:
+        is_access = step.accesses(write=True) or step.accesses(write=False)
+        if is_access or (step.at and not any(other.at for other in steps)):
             steps.append(step)
     return subgraphs
 
@@ -119,7 +119,6 @@ class Calls:
     """`by_hash` and `by_name` have the root functions. A name that two have is left out."""
 
     def __init__(self, source: Source) -> None:
-        self.name = source.name
         roots, graphs, leaves = [], {}, {}
         with naming(source.name):
             for function in read_functions(source):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import TypeVar
 
 from tilecodec._errors import Error
@@ -13,6 +14,7 @@ from tilecodec._once import once
 from tilecodec._run.compiled.calls import Calls, SourceLine
 from tilecodec._run.compiled.control_flow import Level, read_indices, read_nests
 from tilecodec._run.compiled.kernel_source import KernelSource
+from tilecodec._run.equal_files import EqualFiles
 from tilecodec._trace.inputs import COMPILED_GRAPHS, CONTROL_FLOW
 
 T = TypeVar("T")
@@ -33,18 +35,18 @@ def _indices_file(key: int) -> str:
 
 
 class CompiledKernel:
-    def __init__(self, files: Mapping[str, Source]) -> None:
-        self._files = files
+    def __init__(self, files: Mapping[str, Source], equal_files: EqualFiles) -> None:
+        self.files, self._equal_files = files, equal_files
         self._indices: dict[int, dict[str, int]] = {}
         self._sources: dict[str, KernelSource] = {}
         self._problems: dict[str, str] = {}  # by file
 
     def _read(self, read: Callable[[Source], T], start: str) -> list[T]:
         found = []
-        for name in sorted(self._files):
+        for name in sorted(self.files):
             try:
                 if name.startswith(start):
-                    found.append(read(self._files[name]))
+                    found.append(read(self.files[name]))
             except Error as error:
                 self._problems[name] = f"not used: {error}"
         return found
@@ -59,7 +61,7 @@ class CompiledKernel:
 
     @once
     def calls(self) -> Calls | None:
-        return next(iter(self._read(Calls, COMPILED_GRAPHS)), None)
+        return next(iter(self._read(partial(self._equal_files.read, Calls), COMPILED_GRAPHS)), None)
 
     def has_roots(self, hashes: Collection[int], names: Collection[str]) -> bool | None:
         """Whether it has the root functions with these hashes, or without any with these names.

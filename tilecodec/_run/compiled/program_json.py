@@ -31,7 +31,7 @@ _KEYS: dict[str, dict[str, type]] = {
 }
 _TYPE_NAMES = {str: "a text", int: "a whole number"}
 _NO_VALUE = ("null", "start_array", "end_array")
-_BLOCK_BYTES = 256 << 10
+_BLOCK_BYTES = 16 << 10  # so that its events stay in the cache
 
 
 class _Key(NamedTuple):
@@ -47,10 +47,9 @@ _VALUES = {
     for prefix, name in {_FUNCTION: "", **_LISTS}.items()
     for path, kind in _KEYS[name].items()
 }
-_PREFIXES = {_FUNCTION, *_LISTS, *_VALUES}
 
 
-def _events(source: Source) -> Iterator[tuple[str, str, Any]]:
+def _events(source: Source) -> Iterator[list[tuple[str, str, Any]]]:
     import ijson  # slow to import, and most runs never need the file
 
     with source.open() as content:
@@ -62,7 +61,7 @@ def _events(source: Source) -> Iterator[tuple[str, str, Any]]:
                     parser.close()
                 elif block:
                     parser.send(block)
-                yield from [event for event in events if event[0] in _PREFIXES]
+                yield events
                 events.clear()
         except (ijson.JSONError, UnicodeDecodeError) as error:
             cause = str(error).partition("\n")[0].partition("\\n")[0].removeprefix("b'")
@@ -71,20 +70,24 @@ def _events(source: Source) -> Iterator[tuple[str, str, Any]]:
 
 def read_functions(source: Source) -> Iterator[Json]:
     function, item, count = Json(), Json(), 0
-    for prefix, event, value in _events(source):
-        if key := _VALUES.get(prefix):
-            if event in _NO_VALUE:
-                continue
-            if key.type is not object and type(value) is not key.type:
-                raise Error(f"function {count}: {key.name} is not {_TYPE_NAMES[key.type]}")
-            owner = function if key.is_of_function else item
-            if key.is_list:
-                owner.setdefault(key.name, []).append(value)
+    for prefix, event, value in chain.from_iterable(_events(source)):
+        if prefix in _VALUES:
+            name, kind, is_list, is_of_function = _VALUES[prefix]
+            if type(value) is not kind:
+                if event in _NO_VALUE:
+                    continue
+                if kind is not object:
+                    raise Error(f"function {count}: {name} is not {_TYPE_NAMES[kind]}")
+            owner = function if is_of_function else item
+            if is_list:
+                owner.setdefault(name, []).append(value)
             else:
-                owner[key.name] = value
-        elif event == "end_map" and prefix == _FUNCTION:
+                owner[name] = value
+        elif event != "end_map":
+            continue
+        elif prefix == _FUNCTION:
             yield function
             function, count = {}, count + 1
-        elif event == "end_map":
+        elif prefix in _LISTS:
             function.setdefault(_LISTS[prefix], []).append(item)
             item = {}

@@ -52,6 +52,8 @@ class OperandChoice:
         if listed := self._file.of(part, logged, is_logged):
             offers[_FILE] = listed
         offers[_GRAPHS] = logged, is_logged
+        if not listed and is_logged.all():  # as in a device's log
+            return merged([with_sizes(part, logged)]), np.full(n_tasks, _GRAPHS), is_logged
         is_open = ~np.logical_or.reduce([complete for _, complete in offers.values()])
         if is_open.any():
             evaluated, complete = self._image.of(part, is_open)

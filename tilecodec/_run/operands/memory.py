@@ -9,6 +9,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native.log import NAMES
+from tilecodec._native.operands import place_operands
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.arguments import Arguments, SharedBuffers
@@ -110,13 +111,6 @@ def _bases_from_program(part: Part, operands: keys.Columns, arguments: Arguments
     return bases
 
 
-def _with_axis(operands: keys.Columns, axes: Array) -> Array:
-    """For each operand, whether one of its axes has the flag."""
-    found = np.zeros(operands["rank"].size, bool)
-    found[np.searchsorted(operands["first_axis"], np.flatnonzero(axes), "right") - 1] = True
-    return found
-
-
 def _borrow_shapes(operands: dict[str, Array]) -> None:
     """An operand without numbers gets the axes of another that its function has in that tensor."""
     tensors = keys.numbered_rows(keys.instance_of(operands["node"]), operands["raw_tensor"])
@@ -129,11 +123,11 @@ def _borrow_shapes(operands: dict[str, Array]) -> None:
 class Operands:
     """The operands of a part, whichever source gave them.
 
-    `rows` has the columns of `OperandRows`, with `node` and `first_axis`, and whether each
-    `is_placed`, `has_box`, `is_empty` and `is_outside` its tensor. `address` is as PyPTO gave it,
-    and `base` is what counts. These are for each task: `is_listed`, whether it has all its
-    operands; `complete`, whether the memory is known of all but its workspace; `has_addresses`,
-    whether that is too; and `has_sizes`.
+    `rows` has the columns of `OperandRows` and of `tc_operand_places`, with `node`, and whether
+    each `is_placed` and `has_box`. `address` is as PyPTO gave it, and `base` is what counts.
+    `operations` has a row for each `operation`. These are for each task: `is_listed`, whether it
+    has all its operands; `complete`, whether the memory is known of all but its workspace;
+    `has_addresses`, whether that is too; and `has_sizes`.
     """
 
     def __init__(
@@ -144,13 +138,14 @@ class Operands:
         owners = rows["task_index"]
 
         def tasks_with(flags: Array) -> Array:
-            return part.having({"task_index": owners[flags]})
+            return part.having({"task_index": owners if flags.all() else owners[flags]})
 
-        rows["address"] = rows["base"].astype(np.int64)
+        rows["address"] = rows["base"].astype(np.int64, copy=False)
         unplaced = np.flatnonzero(rows["base"] == NOWHERE)
-        # Two kinds of base in one task could not be compared with each other.
-        unplaced = unplaced[~tasks_with(rows["base"] != NOWHERE)[owners[unplaced]]]
+        if unplaced.size:  # two kinds of base in one task could not be compared with each other
+            unplaced = unplaced[~tasks_with(rows["base"] != NOWHERE)[owners[unplaced]]]
         if unplaced.size:
+            rows["address"] = rows["address"].copy()
             some = {key: column[unplaced] for key, column in rows.items()}
             rows["address"][unplaced] = _bases_from_program(part, some, arguments)
         is_shared = rows["location"] != WORKSPACE
@@ -161,13 +156,13 @@ class Operands:
         self.has_sizes = ~tasks_with(is_placed & (rows["size"] <= 0))
 
         rows["node"] = keys.node_keys(owners, rows["func"], rows["op"])
-        rows["first_axis"] = keys.starts_of_spans(rows["rank"])
         rows["write"] = rows["write"].astype(bool, copy=False)
-        offset, valid, raw = self.axes["offset"], self.axes["valid"], self.axes["raw"]
         rows["has_box"] = rows["rank"] > 0
-        rows["is_empty"] = _with_axis(rows, valid <= 0)
-        leaves_axis = (offset < 0) | (offset > raw) | (valid > raw - offset)
-        rows["is_outside"] = _with_axis(rows, leaves_axis) & ~rows["is_empty"]
+        places, first_rows = place_operands(rows, self.axes)
+        rows |= places
+        self.operations = {
+            key: rows[key][first_rows] for key in ("task_index", "func", "op", "node")
+        }
         if not rows["has_box"].all():
             _borrow_shapes(rows)
         self.rows = rows
