@@ -17,12 +17,19 @@ import tilecodec as tc
 MEASURED = {}
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """Otherwise each test's table picks a unit of its own."""
+    config.option.benchmark_time_unit = config.option.benchmark_time_unit or "ms"
+
+
 @pytest.fixture
 def race(benchmark):
     """Times tilecodec, with its peers taking turns between its rounds so that all meet the same
-    noise. Records each one's best round, and returns each one's last result to be checked."""
+    noise. Records each one's best round, and returns each one's last result to be checked.
+    `prepare` is called before each round of tilecodec's, and is not timed."""
 
-    def run(work, own, peers=None, rounds=9, calls=1):
+    def run(work, own, peers=None, rounds=9, calls=1, prepare=None):
         results, best = {}, {}
 
         def play(who, function):
@@ -36,6 +43,8 @@ def race(benchmark):
                 play(who, function)
                 best[who] = min(time.perf_counter() - start, best.get(who, math.inf))
             results.pop("tilecodec", None)
+            if prepare:
+                prepare()
 
         benchmark.pedantic(lambda: play("tilecodec", own), setup=before_round, rounds=rounds)
         best["tilecodec"] = benchmark.stats.stats.min

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 import data_sets
@@ -78,9 +79,14 @@ class Logs:
     def __getitem__(self, kind):
         if kind not in self._made:
             path = self.folder / f"{kind}.log"
-            self._made[kind] = (
-                self._random(path) if kind == "random" else self.repeated(kind, path, SIZES[kind])
-            )
+            if kind == "random":
+                self._made[kind] = self._random(path)
+            elif kind == "one launch":
+                counts = self["dense"].counts
+                in_tables = {key: counts[key] for key in ("snapshots", "cells")}
+                self._made[kind] = Log(one_launch(path, SIZES["dense"]), in_tables, 0)
+            else:
+                self._made[kind] = self.repeated(kind, path, SIZES[kind])
         return self._made[kind]
 
     @staticmethod
@@ -203,3 +209,28 @@ def large_program_json(folder, size):
             file.write(f"{filler},")
         file.write(json.dumps(used)[1:] + "}")
     return folder
+
+
+def ranks(folder, count):
+    """One run, as each of so many processes would leave it."""
+    run = data_sets.RUNS / ("attend-store" if data_sets.HAS_SHARED else "refill") / "run"
+    pid = next(run.glob("output/output_*")).name.split("_")[4]
+    for rank in range(count):
+        for file in filter(Path.is_file, run.rglob("*")):
+            name = str(file.relative_to(run)).replace("device-0", f"device-{rank}")
+            copy = folder / re.sub(rf"(?<=[-_]){pid}(?![0-9])", str(100_000 + rank), name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    return folder
+
+
+def small_streams(folder, count, size):
+    """Logs of about `size` together, each the start of a real one; and one log with their text."""
+    text = data_sets.log_of(CAPTURES["noisy"])
+    start = text.rindex(b"\n", 0, text.index(b"start control flow")) + 1
+    text = text[start : text.rindex(b"\n", 0, start + int(size / count)) + 1]
+    (folder / "one.log").write_bytes(text * count)
+    (folder / "many").mkdir()
+    for pid in range(1, count + 1):
+        (folder / "many" / f"pypto-simulation-{pid}_20261225120000000.log").write_bytes(text)
+    return folder / "many", folder / "one.log"

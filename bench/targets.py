@@ -9,9 +9,18 @@ TABLE_KINDS = ("regular", "random")
 TILE_TYPES = ("FP16", "FP32")
 LOG_LIMITS = {"dense": 1.5, "noisy": 1.15, "random": 3, "graphs": 4, "scheduler": 1.5}
 ONE_THREAD = "one thread"  # tilecodec as one of its own peers
-LINEAR = 15  # how much more ten times the input may cost
+LINEAR = 12  # how much more ten times the input may cost
 CODECS = ("gzip", "xz", "zstd")
 EXPORTS = ("no output", "csv", "jsonl", "npz", "parquet")
+SHARED_WORK = {"read_trace()": 10, "check()": 5, "Parquet export": 5}  # percent that may be serial
+SHARED_LOGS = ("dense", "noisy", "graphs", "scheduler", "one launch")
+EXPORTED_LOGS = ("dense", "graphs", "scheduler")
+#: name: (operations, seconds, MB)
+MANY_PAIRS = {
+    "readers, then unordered writers": (1_000, 2, 200),
+    "readers, a hub, then writers": (30_000, 5, None),
+    "atomic adds onto one box": (60_000, 3, 200),
+}
 QUESTIONS = ("check", "tasks", "op", "show", "why", "history", "diff", "report")
 # name: (copies of the dense log, whether all their tasks are in one launch)
 QUESTION_INPUTS = {"480 MB": (1, False), "4.8 GB": (10, False), "4.8 GB in one launch": (10, True)}
@@ -24,10 +33,14 @@ class Target(NamedTuple):
     at_most: float | None = None
     at_least: float | None = None
 
-    def row(self, measured):
+    def value(self, measured):
         try:
-            value = self.compute(measured)
+            return self.compute(measured)
         except KeyError:  # that part of the benchmark did not run
+            return None
+
+    def row(self, measured):
+        if (value := self.value(measured)) is None:
             return None
         target, met = "", ""
         if self.at_most is not None:
@@ -56,14 +69,21 @@ def ahead_of(work, peer, at_least=None, own="tilecodec"):
 
 
 def worst(work, targets):
-    """One row for many like targets."""
+    """One row for many like targets, or for those of them that ran."""
     first = targets[0]
     pick = max if first.at_most else min
-    return first._replace(
-        work=work,
-        measure=f"{first.measure}, worst",
-        compute=lambda m: pick(t.compute(m) for t in targets),
-    )
+
+    def compute(m):
+        values = [value for target in targets if (value := target.value(m)) is not None]
+        if not values:
+            raise KeyError(work)
+        return pick(values)
+
+    return first._replace(work=work, measure=f"{first.measure}, worst", compute=compute)
+
+
+def figure(work, measure, name, at_most=None):
+    return Target(work, measure, lambda m: m[name], at_most)
 
 
 def tile_work(layout):
@@ -78,19 +98,47 @@ def tile_copies(layout, own):
 def peak_memory(size, export):
     """Without `export`, the worst of those that need no other package."""
     kinds = [export] if export else ["csv", "jsonl", "npz"]
-    return Target(
-        f"decode {size}, {' / '.join(kinds)}",
-        "peak MB",
-        lambda m: max(m[f"memory, {size}: {kind}"] for kind in kinds),
-        300,
-    )
+    peaks = [figure(kind, "peak MB", f"memory, {size}: {kind}", 300) for kind in kinds]
+    return worst(f"decode {size}, {' / '.join(kinds)}", peaks)
 
 
 def question_memory(name):
-    def peaks(m):
-        return max(m[f"memory, {name}: {question}"] for question in QUESTIONS)
+    peaks = [figure(own, "peak MB", f"memory, {name}: {own}", 200) for own in QUESTIONS]
+    return worst(f"the eight questions, {name}", peaks)
 
-    return Target(f"the eight questions, {name}", "peak MB, worst", peaks, 200)
+
+def use_of_two_cores(work):
+    def compute(m):
+        name = f"{work}, two cores"
+        return m[f"{name}: a job each"] / 2 / m[f"{name}: tilecodec"]
+
+    return Target(f"{work}, graphs log", "two cores on one job / on a job each", compute, None, 0.9)
+
+
+def serial_share(work, log):
+    name = f"serial share, {log}: {work}"
+    return figure(f"{work}, {log}", "% of processor time that is serial", name, SHARED_WORK[work])
+
+
+def predicted_speed_up(work, cores=64):
+    """By Amdahl's law."""
+
+    def compute(m):
+        share = m[f"serial share, graphs: {work}"] / 100
+        return 1 / (share + (1 - share) / cores)
+
+    return Target(f"{work}, graphs log", f"predicted speed-up on {cores} cores", compute)
+
+
+def many_pairs(name):
+    count, seconds, megabytes = MANY_PAIRS[name]
+    work = f"check, {count:,} {name}"
+    yield figure(work, "seconds", f"{name}: tilecodec", seconds)
+    yield figure(work, "peak MB", f"{name}, memory: tilecodec", megabytes)
+    yield against(name, "a tenth", LINEAR)._replace(work=work)
+    yield against(f"{name}, memory", "a tenth", LINEAR)._replace(
+        work=work, measure="peak / a tenth"
+    )
 
 
 def start_up(work, limit):
@@ -131,6 +179,19 @@ TARGETS = [
     against("kernels log", "wc -l"),
     *(against(f"{kind} log", "wc -l", own=ONE_THREAD) for kind in (*LOG_LIMITS, "kernels")),
     *map(compressed, CODECS),
+    *(
+        against(f"{format} export, {log} log", "read_trace()", 3)
+        for format in ("Parquet", "CSV")
+        for log in EXPORTED_LOGS
+    ),
+    *(ahead_of("scheduler log to Parquet", peer, 3) for peer in ("Polars", "DuckDB")),
+    *map(use_of_two_cores, SHARED_WORK),
+    *(serial_share(work, log) for work in SHARED_WORK for log in SHARED_LOGS),
+    *map(predicted_speed_up, SHARED_WORK),
+    *(target for name in MANY_PAIRS for target in many_pairs(name)),
+    against("check, 64 ranks", "decode", 3),
+    against("diff(), 10,000 small launches", "check()", 3),
+    against("CSV export, 640 small streams", "one stream", 3),
     start_up("small log", 60),
     start_up("small run", None),
     *(
@@ -138,27 +199,27 @@ TARGETS = [
         for kind in ("no output", "parquet", None)
         for size in ("500 MB", "5 GB")
     ),
-    Target("decode, 1 GB operand file", "peak MB", lambda m: m["memory, side files"], 300),
+    figure("decode, 1 GB operand file", "peak MB", "memory, side files", 300),
     *map(question_memory, QUESTION_INPUTS),
     *(against(f"check, {kind} capture", "decode", 3) for kind in ("dense", "noisy")),
     *(against(f"check(), {kind} capture", "decode()", 3) for kind in ("dense", "noisy")),
     against("check, graphs log", "decode", 4),
-    against("check(), graphs log", "read_trace()", 4),
-    Target("check, graphs log", "peak MB", lambda m: m["memory, check of graphs"], 200),
+    against("check(), graphs log", "read_trace()", 3),
+    figure("check, graphs log", "peak MB", "memory, check of graphs", 200),
     against("check(), 600,000 operands in one task", "a tenth", LINEAR),
-    Target("check, 350 MB program.json", "peak MB", lambda m: m["memory, program.json"], 300),
-    Target("check, 100,000 overlaps", "peak MB", lambda m: m["memory, many overlaps: text"]),
-    Target("the same with --json", "peak MB", lambda m: m["memory, many overlaps: JSON"]),
+    figure("check, 350 MB program.json", "peak MB", "memory, program.json", 300),
+    figure("check, 100,000 overlaps", "peak MB", "memory, many overlaps: text"),
+    figure("the same with --json", "peak MB", "memory, many overlaps: JSON"),
     against("check(), large plog/", "decode()", 1.2),
     against("check(), 2,000 small launches", "decode()", 10),
     against("check(), 2,000 launches that dyn_topo.txt contradicts", "a tenth", LINEAR),
     against("tasks(), Qwen run", "decode()", 3),
     against("tasks, scheduler log", "decode", 3),
-    Target("tasks --trace, scheduler log", "peak MB", lambda m: m["memory, trace"], 200),
+    figure("tasks --trace, scheduler log", "peak MB", "memory, trace", 200),
     against("check, stencil task", "a tenth", LINEAR),
     against("check, stencil task, memory", "a tenth", LINEAR)._replace(measure="peak / a tenth"),
     against("100 MB image", "wc -l", 1),
-    Target("100 MB image", "MB added", lambda m: m["image memory: tilecodec"], 30),
+    figure("100 MB image", "MB added", "image memory: tilecodec", 30),
     *(against(f"{way} a 50 MB program", "a tenth", LINEAR) for way in ("parse", "render")),
     *(tile_copies(layout, own) for own in ("tilecodec", ONE_THREAD) for layout in TILE_LAYOUTS),
     worst(
@@ -179,4 +240,5 @@ PEER_GROUPS = [
     "meta words of the noisy log",
     "executions of the scheduler log",
     "executions of the kernels log",
+    "scheduler log to Parquet",
 ]

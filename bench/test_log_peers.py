@@ -90,18 +90,26 @@ def executions_with_ripgrep(path):
     return output_of("rg", "-o", EXECUTION, "-r", "$1 $2 $3 $4 $5 $6", path)
 
 
-def executions_with_polars(path):
+def executions_in_polars(path):
     pl, lines = polars_lines(path)
     line = pl.col("line")
     starts = lines.filter(line.str.contains("LActStart", literal=True))
     fields = line.str.extract_groups(EXECUTION).struct.rename_fields(EXECUTION_COLUMNS)
-    return starts.select(fields).unnest("line").cast(pl.Int32).collect(engine="streaming")
+    return starts.select(fields).unnest("line").cast(pl.Int32)
+
+
+def executions_with_polars(path):
+    return executions_in_polars(path).collect(engine="streaming")
+
+
+def executions_in_sql():
+    fields = f"unnest(regexp_extract(line, '{EXECUTION}', {EXECUTION_COLUMNS}))"
+    starts = f"SELECT {fields} FROM {DUCKDB_LINES} WHERE contains(line, 'LActStart')"
+    return f"SELECT COLUMNS(*)::INTEGER FROM ({starts})"
 
 
 def executions_with_duckdb(path):
-    fields = f"unnest(regexp_extract(line, '{EXECUTION}', {EXECUTION_COLUMNS}))"
-    starts = f"SELECT {fields} FROM {DUCKDB_LINES} WHERE contains(line, 'LActStart')"
-    return ask_duckdb(f"SELECT COLUMNS(*)::INTEGER FROM ({starts})", path).fetchnumpy()
+    return ask_duckdb(executions_in_sql(), path).fetchnumpy()
 
 
 def as_rows(result):
@@ -127,3 +135,21 @@ def test_executions(race, logs, kind):
     assert len(wanted) == log.counts["executions"]
     for who, result in results.items():
         assert np.array_equal(as_rows(result), wanted), who
+
+
+def test_log_to_parquet(race, logs, tmp_path):
+    """The peers write six columns of one record, and tilecodec writes every table."""
+    parquet, log = pytest.importorskip("pyarrow.parquet"), logs["scheduler"]
+    out, files = tmp_path / "out", {who: tmp_path / who for who in ("Polars", "DuckDB")}
+    copy = f"COPY ({executions_in_sql()}) TO '{files['DuckDB']}' (FORMAT parquet)"
+    peers = {
+        "Polars": lambda path: executions_in_polars(path).sink_parquet(files["Polars"]),
+        "DuckDB": partial(ask_duckdb, copy),
+    }
+    export = partial(tc.decode, log.path, out, "parquet")
+    clear = partial(shutil.rmtree, out, ignore_errors=True)
+    results = race("scheduler log to Parquet", export, installed(peers, log.path), prepare=clear)
+    wanted = as_rows(parquet.read_table(out / "executions.parquet"))
+    assert len(wanted) == log.counts["executions"]
+    for who in results.keys() & files.keys():
+        assert np.array_equal(as_rows(parquet.read_table(files[who])), wanted), who

@@ -96,8 +96,8 @@ typedef struct {
     uint32_t offset, width;
 } tc_row_field;
 
-/* Where `count` rows of a table go. `block` has a column of `capacity` rows for each field in turn,
- * and they are filled from row `first` on. So is `streams`, which starts zeroed. Unless it is NULL,
+/* Where `count` rows of a table go. `block` has columns of `capacity` rows, which are filled from
+ * row `first` on: the stream's, of int32_t, and then one for each field. Unless it is NULL,
  * `keep` has an entry for each row; for cells and ops, for each snapshot; and for operands and
  * axes, for each row of `operand_spans`. */
 typedef struct {
@@ -105,7 +105,6 @@ typedef struct {
     const tc_row_field *fields;
     size_t n_fields;
     char *block;
-    int32_t *streams;
     size_t capacity, first, count;
     const bool *keep;
 } tc_target;

@@ -140,7 +140,7 @@ static void copy_table(const tc_handover *handover, const tc_target *target) {
         tc_operand_columns operands;
         tc_axis_columns axes;
     } columns;
-    char *start = target->block;
+    char *start = target->block + target->capacity * sizeof(int32_t);
     for (size_t i = 0; i < target->n_fields; i++) {
         columns.all[i] = start + target->first * target->fields[i].width;
         start += target->capacity * target->fields[i].width;
@@ -159,7 +159,7 @@ void tc_handover_copy(const tc_handover *handover, int32_t stream, const tc_targ
                       size_t n_targets) {
     for (const tc_target *target = targets; target < targets + n_targets; target++) {
         copy_table(handover, target);
-        int32_t *streams = target->streams + target->first;
-        for (size_t i = 0, count = stream ? target->count : 0; i < count; i++) streams[i] = stream;
+        int32_t *streams = (int32_t *)(void *)target->block + target->first;
+        for (size_t i = 0, count = target->count; i < count; i++) streams[i] = stream;
     }
 }

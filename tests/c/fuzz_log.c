@@ -19,7 +19,7 @@ static const tc_row_field operand_fields[] = {{0, 8}, {0, 4}, {0, 4}, {0, 4}, {0
                                               {0, 8}, {0, 8}, {0, 1}, {0, 1}, {0, 4}};
 static const tc_row_field axis_fields[] = {{0, 8}, {0, 8}, {0, 8}, {0, 8}};
 #define COPIED(name, fields)                                                                       \
-    { TC_TABLE(name), fields, sizeof fields / sizeof *fields, NULL, NULL, 0, 0, 0, NULL }
+    { TC_TABLE(name), fields, sizeof fields / sizeof *fields, NULL, 0, 0, 0, NULL }
 static const tc_target copied[] = {COPIED(cells, cell_fields), COPIED(ops, op_fields),
                                    COPIED(operands, operand_fields),
                                    COPIED(operand_axes, axis_fields)};
@@ -35,18 +35,17 @@ typedef struct {
 } decoding;
 
 static void take_columns(decoding *d, tc_target target, size_t count, tc_vec *columns) {
-    size_t row_size = 0;
+    size_t row_size = sizeof(int32_t);
     for (size_t i = 0; i < target.n_fields; i++) row_size += target.fields[i].width;
     target.count = count;
     target.capacity = (count + 7) / 8 * 8;
     target.block = malloc(target.capacity * row_size);
-    target.streams = calloc(count, sizeof(int32_t));
     tc_handover_copy(d->handover, 1, &target, 1);
-    for (size_t i = 0, start = 0; i < target.n_fields; start += target.fields[i++].width)
+    for (size_t i = 0, start = sizeof(int32_t); i < target.n_fields;
+         start += target.fields[i++].width)
         tc_vec_append(columns + i, target.block + start * target.capacity,
                       count * target.fields[i].width);
     free(target.block);
-    free(target.streams);
 }
 
 static void take_rows(decoding *d) {

@@ -5,6 +5,8 @@ import signal
 import subprocess
 import threading
 import time
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import data_sets
@@ -15,6 +17,7 @@ from synthetic import ALL_ONES, hostile_run
 
 import tilecodec as tc
 from tilecodec._trace import decoder
+from tilecodec._trace.parquet import ParquetWriter
 
 RUNS = [data_sets.run_of(name) for name in ("9.1-hazards-device", "9.2-stencil", "0.2-wide")]
 
@@ -227,3 +230,49 @@ def test_an_export_of_format_version_1(tmp_path, monkeypatch, format):
     tc.decode("captures/9.2-rows/run", out, format, tables=tables, force=True)
     for name in (f"{table}.{format}" for table in tables):
         assert list(load(stored / name).items()) == list(load(out / name).items()) != []
+
+
+@pytest.mark.parametrize("rows_at_once", [7, 400])
+def test_readers_take_joined_row_groups(tmp_path, monkeypatch, rows_at_once):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    monkeypatch.setattr(ParquetWriter, "rows_at_once", rows_at_once)
+    tc.decode(RUNS, tmp_path, "parquet", tables="cells", threads=3)
+    path, cells = tmp_path / "cells.parquet", tc.read_trace(RUNS).cells
+    about = parquet.read_metadata(path)
+    assert about.num_rows == cells.n_rows and about.num_row_groups > 1
+    assert "DELTA_BINARY_PACKED" in about.row_group(1).column(2).encodings
+    readers = {
+        "pyarrow": lambda _: parquet.read_table(path).to_pydict(),
+        "pandas": lambda pandas: pandas.read_parquet(path).to_dict("list"),
+        "polars": lambda polars: polars.read_parquet(path).to_dict(as_series=False),
+        "duckdb": lambda duckdb: duckdb.read_parquet(str(path)).fetchnumpy(),
+    }
+    for name, read in readers.items():
+        if find_spec(name):
+            found = read(import_module(name))
+            assert list(found["meta"]) == cells["meta"].tolist(), name
+            assert list(found["stream"]) == [cells.names["stream"][own] for own in cells["stream"]]
+
+
+def test_threads_change_no_byte(tmp_path, monkeypatch, format):
+    monkeypatch.setattr(decoder, "BATCH_BYTES", 5000)
+    for threads in (1, 5):
+        tc.decode(RUNS, tmp_path / str(threads), format, threads=threads)
+    for path in (tmp_path / "1").iterdir():
+        other = tmp_path / "5" / path.name
+        assert path.read_bytes() == other.read_bytes() or (
+            path.suffix == ".npz" and load(path) == load(other)  # which has the time of day
+        )
+
+
+def test_streams_in_one_batch_keep_their_names_and_counts(tmp_path, format):
+    logs = [run / "log" for run in RUNS]
+    summary, trace = tc.decode(logs, tmp_path, format), tc.read_trace(logs)
+    functions = trace.functions
+    places = zip(*(functions[key].tolist() for key in ("stream", "launch", "key")), strict=True)
+    names = [trace.function_names.get(place, "") for place in places]
+    assert load(tmp_path / f"functions.{format}")["name"] == names
+    for stream, name in enumerate(summary.streams):
+        [log] = (own for own in logs if name.startswith(str(own)))
+        alone = {(stream, *place[1:]): own for place, own in tc.decode(log).slots.items()}
+        assert alone.items() <= summary.slots.items() and alone

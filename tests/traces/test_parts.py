@@ -1,7 +1,10 @@
 """Every question gets the same tasks, from files or from a Trace, however the log is cut up."""
 
 import re
+import shutil
 import tempfile
+import threading
+from functools import partial
 from unittest import mock
 
 import data_sets
@@ -13,6 +16,8 @@ import tilecodec as tc
 from tilecodec._debugger.diff import runs
 from tilecodec._io import temporary as spool
 from tilecodec._run import group, vetting
+from tilecodec._run.compiled import kernel
+from tilecodec._trace.workers import Workers
 
 
 def report_of(run, folder):
@@ -166,3 +171,50 @@ def test_a_record_of_another_thread_joins_its_process_and_begins_no_launch(tmp_p
     trace = tc.read_trace(run.save(tmp_path / "pypto-simulation-5_20261225120000000.log"))
     assert trace.slot_listings["launch"].tolist() == [0] and not trace.loss
     assert has_clean_tables(tc.check(trace))
+
+
+@pytest.mark.parametrize(
+    "run", sorted(data_sets.BUNDLED.glob("runs/*/run")), ids=lambda run: run.parent.name
+)
+def test_threads_and_part_size_change_no_verdict(run):
+    wanted = tc.check(run, 1).to_dict()
+    with small_batches(4000):
+        assert tc.check(run, 6).to_dict() == wanted
+
+
+@pytest.mark.parametrize("changed", [0, 17, 29])
+def test_small_launches_are_compared_together(tmp_path, changed):
+    a = small_launches(30).save(tmp_path / "a.log")
+    b = small_launches(33, key_of=lambda launch: 9 * (launch in (changed, 29))).save(
+        tmp_path / "b.log"
+    )
+    with mock.patch.object(runs, "events_of", wraps=runs.events_of) as compared:
+        found = tc.diff(a, b)
+    assert compared.call_count == 1 and found.first.where == f"stream 0, launch {changed}"
+    with small_batches(300):
+        assert tc.diff(a, b).to_dict() == found.to_dict()
+
+
+def test_equal_programs_are_parsed_once(tmp_path):
+    run = data_sets.RUNS / "refill" / "run"
+    for rank in "ab":
+        shutil.copytree(run, tmp_path / rank)
+    with mock.patch.object(kernel, "Calls", wraps=kernel.Calls) as parsed:
+        both = tc.check(tmp_path)
+    assert parsed.call_count == 1
+    assert [own.first_source for own in both.overlaps] == [
+        own.first_source for own in tc.check(run).overlaps
+    ] * 2
+
+
+def test_a_failure_comes_after_the_results_before_it():
+    def jobs():
+        yield from (partial(abs, -number) for number in range(20))
+        raise tc.Error("bad")
+
+    for count in (1, 4):
+        found = []
+        with pytest.raises(tc.Error, match="bad"):
+            found.extend(Workers(count).results(jobs()))
+        assert found == list(range(20))
+    assert not [own for own in threading.enumerate() if own.name.startswith("tilecodec")]

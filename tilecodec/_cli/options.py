@@ -61,7 +61,7 @@ def add_scheduler(parser: ArgumentParser) -> None:
 def add_logs(parser: ArgumentParser, *, side_files: bool = True) -> None:
     path = "a log, a folder, an archive, or - for standard input"
     parser.add_argument("paths", nargs="+", metavar="PATH", help=path)
-    add_int(parser, "--threads", "N", "threads to scan with (default: all cores, up to 16)")
+    add_int(parser, "--threads", "N", "threads to work with (default: all cores, up to 32)")
     if side_files:
         group = parser.add_argument_group("files to use instead of those beside the logs")
         group.add_argument("--program", metavar="FILE", help="a program's text, image or bundle")

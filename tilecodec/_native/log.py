@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count, takewhile
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,9 +52,6 @@ COPIED_COLUMNS = {
     name: {key: dtype_of(field.type.item.cname) for key, field in ffi.typeof(struct).fields}
     for name, struct in _COPIED.items()
 }
-
-
-_ITEM_SIZE = attrgetter("itemsize")
 
 
 class Text(NamedTuple):
@@ -124,20 +121,19 @@ def _fields(table: str, keys: tuple[str, ...]) -> CData:
 
 
 class ColumnBlock:
-    """Room for some rows of a table: one of its `columns` after another. Pages that are never
-    written cost nothing."""
+    """Room for some rows of a table: `stream`, and then one of its `columns` after another. Pages
+    that are never written cost nothing."""
 
     def __init__(self, table: str, columns: Mapping[str, np.dtype[Any]], least_rows: int) -> None:
         self.capacity = least_rows + -least_rows % 8  # which aligns every column
-        self._columns = columns
-        self._bytes = np.empty(self.capacity * sum(map(_ITEM_SIZE, columns.values())), np.uint8)
-        self._streams = np.zeros(self.capacity, np.int32)
-        fields = _fields(table, tuple(columns))
-        memory = chars(self._bytes, writable=True), pointer(self._streams, writable=True)
-        self.native = _NUMBERS[table], fields, len(fields), *memory, self.capacity
+        self._columns = {"stream": np.dtype(np.int32), **columns}
+        row_bytes = sum(dtype.itemsize for dtype in self._columns.values())
+        self._bytes = np.empty(self.capacity * row_bytes, np.uint8)
+        fields, memory = _fields(table, tuple(columns)), chars(self._bytes, writable=True)
+        self.native = _NUMBERS[table], fields, len(fields), memory, self.capacity
 
     def columns(self, n_rows: int) -> dict[str, Array]:
-        found, start = {"stream": self._streams[:n_rows]}, 0
+        found, start = dict[str, Array](), 0
         for key, dtype in self._columns.items():
             found[key] = np.ndarray(n_rows, dtype, self._bytes, start)
             start += self.capacity * dtype.itemsize

@@ -13,7 +13,8 @@ from tilecodec._errors import Error
 from tilecodec._native.binding import CData, call
 
 _MAX_THREADS = 1024
-_MOST_BY_DEFAULT = 16  # because each thread that reads a log holds a few chunks
+#: A tenth of the work or more is serial, so further threads would add memory and hardly any speed.
+_MOST_BY_DEFAULT = 32
 #: Less than this is copied in about the time that a thread takes to start and to end.
 SHARE_BYTES = 8 << 20
 

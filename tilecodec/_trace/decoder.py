@@ -143,7 +143,7 @@ class Decoder:
                 share_done = (collector.size + merger.waiting_bytes) / enough_bytes
             else:
                 share_done = self.bytes_done / max(total, 1)
-            forecast = 1.5 / share_done if 0 < share_done < 1 else 1
+            forecast = 2 / share_done if 0 < share_done < 1 else 1
             copying = collector.take(reuse(spare_rows, Handover), forecast)
             spent = held.copy()
             held.clear()

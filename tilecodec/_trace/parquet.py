@@ -19,6 +19,8 @@ _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _, _STRUC
 _LONG_LIST = 15
 #: Of FileMetaData.
 _NUM_ROWS, _ROW_GROUPS = 3, 4
+#: Of RowGroup. Older versions of pyarrow number them.
+_ORDINAL, _LAST_ORDINAL = 7, 2**15 - 1
 #: The fields that are positions in the file, of ColumnMetaData, ColumnChunk and RowGroup. A field
 #: that holds structs has theirs.
 _Fields = Mapping[int, "_Fields | None"]
@@ -49,6 +51,7 @@ class _Footer:
         self.data, self._at = data, 0
         self.numbers: list[tuple[int, int, int]] = []
         self.groups = 0, 0, 0
+        self._ordinal: int | None = None  # where its one byte is
         self._read_struct(_IN_FOOTER)
 
     def _read_varint(self) -> int:
@@ -93,18 +96,23 @@ class _Footer:
             if not kind:
                 return
             field = field + step if step else self._read_varint() >> 1
+            if wanted is _IN_ROW_GROUP and field == _ORDINAL:
+                self._ordinal = self._at
             if kind == _I64 and field in wanted:
                 start, value = self._at, self._read_varint() >> 1
                 self.numbers.append((start, self._at, value))
             elif kind not in (_TRUE, _FALSE):
                 self._read_value(kind, wanted.get(field))
 
-    def row_group(self, shift: int) -> bytearray:
+    def row_group(self, ordinal: int, shift: int) -> bytearray:
         """Its only one, if the pages move by so many bytes. A position of 0 stands for none."""
         found, (_, copied, groups_end) = bytearray(), self.groups
         for start, end, position in self.numbers[1:]:
             found += self.data[copied:start] + _varint(2 * (position and position + shift))
             copied = end
+        if self._ordinal:
+            found += self.data[copied : self._ordinal] + _varint(2 * min(ordinal, _LAST_ORDINAL))
+            copied = self._ordinal + 1
         return found + self.data[copied:groups_end]
 
     def with_row_groups(self, groups: list[bytearray], n_rows: int) -> bytes:
@@ -162,7 +170,7 @@ class ParquetWriter:
             self._file.write(_MAGIC)
         elif group.n_rows:
             shift = self._file.tell() - len(_MAGIC)
-            self._groups.append(_Footer(group.footer).row_group(shift))
+            self._groups.append(_Footer(group.footer).row_group(len(self._groups) + 1, shift))
         else:
             return
         self._file.write(group.pages)
@@ -173,7 +181,7 @@ class ParquetWriter:
         footer = self._first.footer
         if self._groups:
             first = _Footer(footer)
-            footer = first.with_row_groups([first.row_group(0), *self._groups], self._n_rows)
+            footer = first.with_row_groups([first.row_group(0, 0), *self._groups], self._n_rows)
         self._file.write(footer + len(footer).to_bytes(4, "little") + _MAGIC)
 
     def close(self) -> None:

@@ -52,6 +52,10 @@ _CELL_TABLES = (*REPLAY_TABLES, "lookups", "failed_fills")
 CHECK_TABLES = (*_CELL_TABLES, *ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, *OUTCOME_TABLES)
 
 
+#: A third of judging holds the GIL, so more would only take memory.
+_MOST_PARTS_AT_ONCE = 16
+
+
 class Checked(NamedTuple):
     """One group's result, and what only the whole run can settle."""
 
@@ -205,7 +209,7 @@ _Step = tuple[_GroupCheck, _Judged | None]
 def _checked(checks: Iterable[_GroupCheck], workers: Workers) -> Iterator[Checked]:
     def finishing() -> Iterator[Job[Checked]]:
         jobs = (job for check in checks for job in check.jobs())
-        for check, judged in workers.results(jobs, 2 * workers.count):
+        for check, judged in workers.results(jobs, min(2 * workers.count, _MOST_PARTS_AT_ONCE)):
             if judged:
                 check.add(judged)
             else:
