@@ -78,8 +78,8 @@ tc_merged *tc_merger_output(tc_merger *merger);
  * to 0. */
 tc_vec *tc_merger_rows(tc_merger *merger);
 void tc_merger_begin_file(tc_merger *merger, int32_t file);
-/* Pauses where a task or a launch has ended, once `enough_bytes` of rows are waiting. The next call
- * must then have the same chunk. */
+/* Pauses where a task has ended once `enough_bytes` of rows are waiting, and where a launch has
+ * once a third of that are. The next call must then have the same chunk. */
 tc_status tc_merger_add(tc_merger *merger, const tc_chunk *chunk, size_t enough_bytes);
 /* Counts a loss that the caller saw, at the end of the last chunk. */
 void tc_merger_lose(tc_merger *merger, tc_loss reason);

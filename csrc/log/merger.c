@@ -169,7 +169,7 @@ static size_t waiting_bytes(const tc_merger *m) {
 static bool should_pause(tc_merger *m, size_t enough_bytes) {
     const tc_boundary boundary = m->out.boundary;
     m->out.boundary = TC_NO_BOUNDARY;
-    return waiting_bytes(m) >= (boundary == TC_LAUNCH_BOUNDARY ? enough_bytes / 2 : enough_bytes);
+    return waiting_bytes(m) >= (boundary == TC_LAUNCH_BOUNDARY ? enough_bytes / 3 : enough_bytes);
 }
 
 static tc_status end_step(tc_merger *m) {

@@ -89,7 +89,7 @@ class _Exporter:
         summary = Summary()
         for name in self._tables:
             self._writers[name] = WRITERS[self._format](self._folder / f"{name}.{self._format}")
-        for writer, encoded in workers.results(self._jobs(batches, summary), 2 * workers.count):
+        for writer, encoded in workers.results(self._jobs(batches, summary), 4 * workers.count):
             writer.append(encoded)
         return summary
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native.rows import grouped
+from tilecodec._once import once
 from tilecodec._trace import keys
 
 _COLUMNS = ("stream", "launch", "task", "func", "key")
@@ -25,7 +26,9 @@ class FunctionNames:
         columns = {key: functions[key].copy() for key in _COLUMNS[1:]}
         self.instances.append({"stream": np.full(functions.size, stream, np.int32), **columns})
 
+    @once
     def _functions(self) -> keys.Columns:
+        """For when all have been added."""
         if len(self.instances) == 1:
             return self.instances[0]
         none = np.zeros(0, np.int32)
@@ -35,7 +38,7 @@ class FunctionNames:
 
     def _keys(self, instances: list[Array]) -> Array:
         """Of the functions with these streams, launches, tasks and numbers; or -1."""
-        functions = self._functions()
+        functions = self._functions
         rows = keys.rows_in([functions[key] for key in _COLUMNS[:-1]], instances)
         return np.where(instances[2] < 0, -1, np.append(functions["key"], [-1])[rows])
 
@@ -68,7 +71,7 @@ class FunctionNames:
 
     def carried_on(self, stream: int, closed: list[int]) -> FunctionNames:
         """What a stream's next batch can still refer to: the last task of each open launch."""
-        functions = self._functions()
+        functions = self._functions
         launches, tasks = functions["launch"], functions["task"]
         last_tasks = keys.look_up(launches[::-1], tasks[::-1], launches)
         is_kept = (

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from pathlib import Path
+from itertools import takewhile
+from operator import eq
 
 from tilecodec._io.source import Source
 from tilecodec._once import once
@@ -104,4 +105,5 @@ class Inputs:
 
 def nearness(first: str, second: str) -> int:
     """How many leading folders two paths share."""
-    return len(Path(os.path.commonpath([os.path.abspath(first), os.path.abspath(second)])).parts)
+    own, other = os.path.abspath(first).split("/"), os.path.abspath(second).split("/")
+    return sum(takewhile(bool, map(eq, own, other)))

@@ -65,14 +65,18 @@ def joined(high: Any, low: Any) -> Array:
 
 def starts_of_runs(*columns: Array) -> Array:
     """True for each row that differs from the one before."""
-    starts = np.zeros(columns[0].size, bool)
+    starts = np.empty(columns[0].size, bool)
     starts[:1] = True
-    for column in columns:
-        starts[1:] |= column[1:] != column[:-1]
+    later = starts[1:]
+    np.not_equal(columns[0][1:], columns[0][:-1], out=later)
+    for column in columns[1:]:
+        later |= column[1:] != column[:-1]
     return starts
 
 
 def distinct(values: Array) -> Array:
+    if not values.size:
+        return values
     ordered = np.sort(values[starts_of_runs(values)])
     return ordered[starts_of_runs(ordered)]
 
@@ -118,7 +122,7 @@ def sums_by(
 
 def first_rows(values: Array) -> Array:
     """The first row with each value."""
-    rows: Array = np.unique(values, return_index=True)[1]
+    rows: Array = np.unique(values, return_index=True)[1] if values.size else np.zeros(0, np.intp)
     return rows
 
 

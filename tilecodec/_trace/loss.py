@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +61,13 @@ class LossExample(NamedTuple):
     text: str
 
 
+@cache
+def _flags_of(reasons: tuple[str, ...]) -> Array:
+    return np.array([reason in reasons for reason in REASONS])
+
+
 def has_reason(losses: TraceTable, reasons: tuple[str, ...]) -> Array:
-    flags: Array = np.array([reason in reasons for reason in REASONS])[losses["reason"]]
+    flags: Array = _flags_of(reasons)[losses["reason"]]
     return flags
 
 

@@ -26,10 +26,12 @@ _SMALL_FILE_BYTES = 64 << 10
 _FIRST_OVERRUN_BYTES = 8 << 10
 _RECORD = rb"\[[A-Z ]{4,7}\] (?:PYPTO|AICPU)\([0-9]"
 _OPENS_QUOTE = re.compile(rb"""(?:^|[,;:\t\[] ?)b?["']$""")
-#: Of a quoted string, of syslog and of HTML.
-_ESCAPE = re.compile(rb"\\n" + _RECORD + rb"|#012|-&gt;|(?:name\{|[a-z] )&(?:quot|#34);")
-#: Each of those has one of these, which are much faster to look for.
-_ESCAPE_MARKS = (b"\\n[", b"#012", b"&gt;", b"&quot;", b"&#34;")
+#: Of a quoted string, of syslog and of HTML. Apart, each is found fast by its first character.
+_ESCAPES = (
+    re.compile(rb"\\n" + _RECORD),
+    re.compile(rb"#012"),
+    re.compile(rb"&(?:(?<=-&)gt|(?:(?<=name\{&)|(?<=[a-z] &))(?:quot|#34));"),
+)
 
 
 def _refuse_wrapped(head: bytes) -> None:
@@ -37,8 +39,7 @@ def _refuse_wrapped(head: bytes) -> None:
     if not (first := re.search(_RECORD, head)):
         return
     line_start = head.rfind(b"\n", 0, first.start()) + 1
-    may_be_escaped = any(mark[0] in head and mark in head for mark in _ESCAPE_MARKS)
-    is_escaped = may_be_escaped and _ESCAPE.search(head, first.start())
+    is_escaped = any(escape.search(head, first.start()) for escape in _ESCAPES)
     if is_escaped or _OPENS_QUOTE.search(head[line_start : first.start()]):
         raise Error(
             "the log is wrapped in JSON, quotes or escapes. Give its plain text, such as "

@@ -67,10 +67,11 @@ class TraceTable(Mapping[str, Array]):
 
     def take(self, rows: Array | slice) -> TraceTable:
         """The rows that a mask, an array of indices or a slice picks."""
-        if isinstance(rows, slice) and rows.indices(self.n_rows) == (0, self.n_rows, 1):
+        n_rows = self.n_rows
+        if isinstance(rows, slice) and rows.indices(n_rows) == (0, n_rows, 1):
             return self
-        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.size == self.n_rows:
-            if rows.all():
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.size == n_rows:
+            if np.count_nonzero(rows) == n_rows:
                 return self
             rows = np.flatnonzero(rows)
         columns = {key: column[rows] for key, column in self._columns.items()}

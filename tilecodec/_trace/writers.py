@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -31,6 +32,11 @@ class TableWriter(Protocol):
     def close(self) -> None: ...
 
 
+@lru_cache(1 << 14)
+def _spelled(name: str, as_json: bool) -> bytes:
+    return (json.dumps(as_unicode(name)) if as_json else csv_field(name)).encode()
+
+
 class _TextWriter:
     """CSV, or with `as_json` a JSON object per line. 64-bit words are hexadecimal strings."""
 
@@ -39,9 +45,6 @@ class _TextWriter:
     def __init__(self, path: Path, as_json: bool) -> None:
         self._file, self._as_json = path.open("xb"), as_json
         self._needs_header = not as_json
-
-    def _spelled(self, name: str) -> bytes:
-        return (json.dumps(as_unicode(name)) if self._as_json else csv_field(name)).encode()
 
     def encode(self, table: TraceTable) -> tuple[list[str], RenderedRows]:
         table = only_used_names(table)
@@ -53,7 +56,7 @@ class _TextWriter:
             before = closing + ("," if columns else opening) + label
             names, closing = None, ""
             if key in table.names:
-                names = list(map(self._spelled, table.names[key]))
+                names = [_spelled(name, self._as_json) for name in table.names[key]]
             elif values.dtype == bool:
                 names = [b"false", b"true"]
             elif values.dtype == np.uint64:

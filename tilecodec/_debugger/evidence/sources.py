@@ -98,6 +98,7 @@ class Origins:
         self._refuted: dict[int, str] = {}
         none = np.zeros(0, np.int64)
         self._asked: tuple[Array, list[Call | None], Array] = none, [], none
+        self._loops_at: dict[tuple[int, SourceLine | None], tuple[tuple[Loop, ...], bool]] = {}
         self._found: dict[tuple[int, Role], Origin] = {}
 
     @once
@@ -249,5 +250,8 @@ class Origins:
             lines = lines or ([root.at] if root.at else [])
         text = self._text(launch, lines[0]) if lines else None
         scatters = tuple(_lines_of([step for step in steps if step.is_scatter]))
-        loops = self._loops(node, root.at if root and root.at else next(iter(lines), None))
+        place = keys.instance_of(node), root.at if root and root.at else next(iter(lines), None)
+        if place not in self._loops_at:
+            self._loops_at[place] = self._loops(*place)
+        loops = self._loops_at[place]
         return Origin(self.labels.function(node), tuple(lines), text, scatters, *loops)

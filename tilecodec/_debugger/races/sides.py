@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -61,12 +61,13 @@ class RaceSides:
         self._found: dict[int, RaceSide] = {}
 
     @once
-    def _slots(self) -> dict[tuple[int, bool], frozenset[int]]:
-        casts, slots = self._part.rows["casts"], defaultdict(set)
-        columns = keys.instance_keys(casts), casts["outcast"], casts["slot"]
-        for instance, is_outcast, slot in zip(*(own.tolist() for own in columns), strict=True):
-            slots[instance, is_outcast].add(slot)
-        return {key: frozenset(own - {-1}) for key, own in slots.items()}
+    def _casts(self) -> tuple[list[int], list[int]]:
+        """Sorted: each one's instance, plus 1 for an outcast; and its slot."""
+        casts = self._part.rows["casts"]
+        casts = casts.take(casts["slot"] != -1)
+        owners = keys.instance_keys(casts) + casts["outcast"]
+        order = owners.argsort()
+        return owners[order].tolist(), casts["slot"][order].tolist()
 
     @once
     def _arguments(self) -> dict[tuple[int, int], tuple[str, int]]:
@@ -105,7 +106,8 @@ class RaceSides:
     def _race_side(
         self, node: int, write: bool, origin: Origin, side: Side, tensor: Tensor
     ) -> RaceSide:
-        slots = self._slots.get((keys.instance_of(node), write), frozenset())
+        (owners, all_slots), owner = self._casts, keys.instance_of(node) + write
+        slots = frozenset(all_slots[bisect_left(owners, owner) : bisect_right(owners, owner)])
         place = self._part.place(keys.task_of(node))
         return RaceSide(place, keys.op_of(node), write, origin, side, tensor, slots)
 
