@@ -17,7 +17,10 @@ typedef struct {
     int64_t met, met_before;
     size_t n_paired;      /* one by one */
     uint32_t first_asked; /* the operand at which its open long queries begin, if it has any */
-    bool is_closed;       /* to new operands */
+    /* A node that all its operands have an edge to, or TC_NO_NODE; and `n_added` when that was
+     * looked for. */
+    uint32_t hub, n_at_hub;
+    bool is_closed; /* to new operands */
 } queue;
 
 typedef struct {
@@ -151,6 +154,19 @@ static bool is_long(const search *s, const queue *waiting) {
     return s->reach && has_paid && waiting->n_added - waiting->n_gone >= LONG_QUEUE;
 }
 
+/* PyPTO joins many operations to many others through a hub, which answers for all of them. */
+static bool follows_hub(search *s, queue *waiting, uint32_t second) {
+    if (waiting->n_at_hub != waiting->n_added) {
+        waiting->n_at_hub = waiting->n_added;
+        waiting->hub = tc_reach_busiest_before(s->reach, s->nodes[second]);
+        for (uint32_t at = waiting->first; at != TC_NO_NODE && waiting->hub != TC_NO_NODE;
+             at = s->next_in_queue[at])
+            if (!tc_reach_has_edge(s->reach, s->nodes[at], waiting->hub)) waiting->hub = TC_NO_NODE;
+    }
+    return waiting->hub != TC_NO_NODE &&
+           tc_reach_has_edge(s->reach, waiting->hub, s->nodes[second]);
+}
+
 static void pair_with_queue(search *s, uint32_t spot, uint32_t second) {
     queue *waiting = TC_ITEMS(s->queues, queue) + spot;
     if (s->seeds && tc_map_get(&s->example_numbers, kinds_of(s, (tc_pair){waiting->first, second})))
@@ -160,6 +176,7 @@ static void pair_with_queue(search *s, uint32_t spot, uint32_t second) {
         waiting->met = s->steps[second];
     }
     if (is_long(s, waiting)) {
+        if (follows_hub(s, waiting, second)) return;
         if (waiting->first_asked == TC_NO_NODE) waiting->first_asked = waiting->first;
         TC_PUSH(&s->long_queries, tc_long_query, spot, waiting->n_gone, waiting->n_added, second);
         return;

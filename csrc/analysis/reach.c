@@ -127,13 +127,30 @@ tc_status tc_reach_begin(tc_reach *s, const tc_graph *graph, tc_vec *pairs, tc_v
     return ready ? rank_nodes(s, cycles) : TC_NO_MEMORY;
 }
 
-void tc_reach_require(tc_reach *s, uint32_t from, uint32_t to, tc_pair pair) {
+bool tc_reach_has_edge(tc_reach *s, uint32_t from, uint32_t to) {
     if (s->marked != to + 1) {
         s->marked = to + 1;
         for (uint32_t e = s->in.starts[to]; e < s->in.starts[to + 1]; e++)
             s->feeds[tc_source_at(&s->in, e)] = s->marked;
     }
-    if (s->feeds[from] == s->marked) return;
+    return s->feeds[from] == s->marked;
+}
+
+uint32_t tc_reach_busiest_before(const tc_reach *s, uint32_t node) {
+    uint32_t busiest = node, most = 0;
+    for (uint32_t e = s->in.starts[node]; e < s->in.starts[node + 1]; e++) {
+        const uint32_t before = tc_source_at(&s->in, e);
+        const uint32_t count = s->in.starts[before + 1] - s->in.starts[before];
+        if (count > most) {
+            busiest = before;
+            most = count;
+        }
+    }
+    return busiest;
+}
+
+void tc_reach_require(tc_reach *s, uint32_t from, uint32_t to, tc_pair pair) {
+    if (tc_reach_has_edge(s, from, to)) return;
     if (s->rank[from] > s->rank[to])
         tc_vec_append(s->pairs, &pair, sizeof pair);
     else

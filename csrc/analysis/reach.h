@@ -31,6 +31,10 @@ typedef struct {
 
 /* `cycles` gets a uint32_t node of each cycle. Call `tc_reach_end` whatever this returns. */
 tc_status tc_reach_begin(tc_reach *reach, const tc_graph *graph, tc_vec *pairs, tc_vec *cycles);
+/* Fastest if `to` is the same as in the call before. */
+bool tc_reach_has_edge(tc_reach *reach, uint32_t from, uint32_t to);
+/* The predecessor that has the most predecessors, or else the node itself. */
+uint32_t tc_reach_busiest_before(const tc_reach *reach, uint32_t node);
 /* Unless a path leads from `from` to `to`, `pair` is among the pairs by the end. */
 void tc_reach_require(tc_reach *reach, uint32_t from, uint32_t to, tc_pair pair);
 void tc_reach_answer(tc_reach *reach);

@@ -101,3 +101,10 @@ def test_long_queues_against_brute_force(tmp_path, monkeypatch, seed):
     assert_agrees(check(tmp_path, *tasks), tasks)
     monkeypatch.setattr(describing, "MAX_PAIRS", 0)
     assert counts_by_lines(tc.check(tmp_path)) == true_counts(tasks) != {}
+
+
+def test_a_writer_that_does_not_wait_for_the_hub(tmp_path):
+    task = readers_then_writers(300, through_hub=True)
+    task.functions[2].ops[250] = task.functions[2].ops[250]._replace(after=((0, 7),))
+    found = {(own.first, own.second) for own in check(tmp_path, task).overlaps}
+    assert found == {((0, op), (2, 250)) for op in range(300) if op != 7}

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 
 from tilecodec._data_types import DataType
@@ -15,6 +17,9 @@ from tilecodec._run.compiled.program_json import Json, read_functions
 _GRAPH, _ROOT, _LEAF = 1, 2, 3
 _BITS = {dtype.value: dtype.bits for dtype in DataType}
 _MAX_BITS = 2**62
+
+
+_WRITING, _READING = {"COPY_OUT", *SCATTERS}, {"COPY_IN", *SCATTERS, *GATHERS}
 
 
 class SourceLine(NamedTuple):
@@ -38,7 +43,7 @@ class Step(NamedTuple):
         return self.opcode in SCATTERS
 
     def accesses(self, write: bool) -> bool:
-        return self.is_scatter or self.opcode in (("COPY_OUT",) if write else ("COPY_IN", *GATHERS))
+        return self.opcode in (_WRITING if write else _READING)
 
 
 class Elements(NamedTuple):
@@ -70,9 +75,13 @@ class Root(NamedTuple):
     calls: dict[int, Call]
 
 
+#: Thousands of operations have one line, and can share it.
+_shared_line = lru_cache(1024)(SourceLine)
+
+
 def _line_of(keys: Json) -> SourceLine | None:
     has_line = keys.get("file") and keys.get("line", 0) > 0
-    return SourceLine(keys["file"], keys["line"]) if has_line else None
+    return _shared_line(keys["file"], keys["line"]) if has_line else None
 
 
 def _loop_line_of(graph: Json) -> SourceLine | None:
@@ -87,7 +96,7 @@ def _hash_in(text: str) -> int:
 
 def _step_of(operation: Json) -> Step:
     inputs, outputs = tuple(operation.get("ioperands", ())), tuple(operation.get("ooperands", ()))
-    return Step(operation.get("opcode", ""), _line_of(operation), inputs, outputs)
+    return Step(sys.intern(operation.get("opcode", "")), _line_of(operation), inputs, outputs)
 
 
 def _subgraphs_of(graph: Json) -> dict[int, list[Step]]:
