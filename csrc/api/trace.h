@@ -70,8 +70,9 @@ typedef struct {
 } tc_axis_columns;
 
 /* Host records have no pid, so `one_process` says whether all threads are known to share one.
- * The table `first_fills` costs memory for each cell, and is kept only on request. */
-tc_merger *tc_merger_new(bool one_process, bool with_first_fills);
+ * The table `first_fills` costs memory for each cell, and is kept only on request. `kept_tables`
+ * has a bit for each table that the caller keeps, and only those count as waiting. */
+tc_merger *tc_merger_new(bool one_process, bool with_first_fills, uint64_t kept_tables);
 void tc_merger_free(tc_merger *merger);
 tc_merged *tc_merger_output(tc_merger *merger);
 /* A vector for each table that has a row struct. The caller can take rows away by setting its size

@@ -22,17 +22,19 @@ struct tc_merger {
     tc_sources sources;
     int64_t in_chunks[TC_N_ALL_TABLES]; /* the rows of the sources */
     size_t next_event;                  /* of a chunk in which it has paused */
+    uint64_t kept_tables;
     int64_t n_operands;
     int32_t file, n_snapshots, n_flat_snapshots;
     int64_t lines; /* in this file, before the current chunk */
 };
 
-tc_merger *tc_merger_new(bool one_process, bool with_first_fills) {
+tc_merger *tc_merger_new(bool one_process, bool with_first_fills, uint64_t kept_tables) {
     tc_merger *m = calloc(1, sizeof *m);
     if (!m || !(m->sources.joined = tc_chunk_new())) {
         free(m);
         return NULL;
     }
+    m->kept_tables = kept_tables;
     m->out.with_first_fills = with_first_fills;
     m->processes = tc_processes_of(&m->out, one_process);
     tc_index_records(&m->index);
@@ -157,12 +159,17 @@ static log_thread *thread_of(tc_merger *m, uint64_t id) {
 }
 
 static size_t waiting_bytes(const tc_merger *m) {
-    enum { CELL = 20, OP = 21, OPERAND = 51, AXIS = 36 }; /* the bytes of their columns */
-    const int64_t *n = m->in_chunks;
-    size_t bytes = (size_t)(CELL * n[TC_TABLE(cells)] + OP * n[TC_TABLE(ops)] +
-                            OPERAND * n[TC_TABLE(operands)] + AXIS * n[TC_TABLE(operand_axes)]);
-    for (int table = 0; table < TC_N_TABLES; table++) bytes += m->out.rows[table].size;
-    return bytes + m->out.merged.text.size + m->sources.joined->text.size;
+    static const size_t column_bytes[TC_N_ALL_TABLES] = {[TC_TABLE(cells)] = 20,
+                                                         [TC_TABLE(ops)] = 21,
+                                                         [TC_TABLE(operands)] = 51,
+                                                         [TC_TABLE(operand_axes)] = 36};
+    _Static_assert(TC_N_ALL_TABLES <= 64, "each table needs a bit of kept_tables");
+    size_t bytes = m->out.merged.text.size;
+    for (int table = 0; table < TC_N_ALL_TABLES; table++)
+        if (m->kept_tables >> table & 1)
+            bytes += table < TC_N_TABLES ? m->out.rows[table].size
+                                         : (size_t)m->in_chunks[table] * column_bytes[table];
+    return bytes;
 }
 
 /* A launch's end is the better place, because it spares a part of just a few tasks. */

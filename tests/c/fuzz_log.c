@@ -100,7 +100,7 @@ static void take_the_rest(decoding *d) {
 static decoding decode(const char *kernel, const uint8_t *data, size_t size, size_t range,
                        size_t block) {
     CHECK(tc_kernel_select(kernel));
-    decoding d = {.merger = tc_merger_new(false, true),
+    decoding d = {.merger = tc_merger_new(false, true, UINT64_MAX),
                   .handover = tc_handover_new(),
                   .enough_bytes = range < size ? range : SIZE_MAX};
     tc_chunk *chunk = tc_chunk_new();

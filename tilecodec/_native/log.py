@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count, takewhile
 from operator import itemgetter
@@ -170,8 +170,12 @@ class Handover:
 class Merger:
     """Turns a stream's chunks into rows. Arrays that it gives are valid until its next step."""
 
-    def __init__(self, *, one_process: bool, with_first_fills: bool) -> None:
-        self._native = owned(lib.tc_merger_new(one_process, with_first_fills), lib.tc_merger_free)
+    def __init__(self, kept: Iterable[str], *, one_process: bool, with_first_fills: bool) -> None:
+        """Only the rows of the `kept` tables count among its `waiting_bytes`."""
+        bits = sum(1 << _NUMBERS[table] for table in set(kept))
+        self._native = owned(
+            lib.tc_merger_new(one_process, with_first_fills, bits), lib.tc_merger_free
+        )
         self._out = lib.tc_merger_output(self._native)
         self._rows = lib.tc_merger_rows(self._native)
 

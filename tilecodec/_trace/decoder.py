@@ -4,33 +4,31 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
-from operator import attrgetter
-from typing import NamedTuple
 
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
-from tilecodec._native.log import REASONS, Chunk, Handover, Merger
+from tilecodec._native.log import REASONS, Merger
 from tilecodec._native.threads import thread_count
 from tilecodec._trace.batch import Decoded
-from tilecodec._trace.collector import Collector, Copying
+from tilecodec._trace.collector import Collector
 from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs, Stream
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS
 from tilecodec._trace.rotation import first_time, is_file_missing
 from tilecodec._trace.rows import Selection
-from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning, reuse
+from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning
+from tilecodec._trace.schema import PRIVATE_TABLES
+from tilecodec._trace.steps import Step, Stepper
 from tilecodec._trace.workers import Workers, in_one_process
 
 #: Gets the stored bytes that were read so far, and their total (0 for a pipe).
 Progress = Callable[[int, int], None]
 
 BATCH_BYTES = 8 << 20
-#: Rows wait in the chunks that they were scanned into, and each of those takes a few megabytes.
-_MOST_CHUNKS_HELD = 2
 
 
 def _mixed_ranks(file: str, prefixes: list[bytes]) -> Error:
@@ -40,20 +38,6 @@ def _mixed_ranks(file: str, prefixes: list[bytes]) -> Error:
     )
     split = f"grep -aF -e {shlex.quote(first)} FILE > first.log"
     return Error(f"{file}: {cause}. Give each a file of its own, as with: {split}")
-
-
-class _Step(NamedTuple):
-    """Some rows on their way into columns. `chunks` are those that they came from, and `spent`
-    those of them that no later rows need. A `batch` is whole once they are there."""
-
-    copying: Copying
-    chunks: list[Chunk]
-    spent: list[Chunk]
-    batch: Decoded | None
-
-    def run(self) -> _Step:
-        self.copying.run()
-        return self
 
 
 @dataclass
@@ -73,7 +57,7 @@ class Decoder:
     evidence: Sequence[str] = ()
     #: Whether small streams share a batch, so that Python does not pay for each.
     joins_streams: bool = False
-    #: How many times smaller than usual its batches are.
+    #: How many times smaller than usual its batches are, and fewer those that it makes ahead.
     batch_divisor: int = 1
     workers: Workers = field(init=False)
     bytes_done: int = field(default=0, init=False)
@@ -110,70 +94,49 @@ class Decoder:
             if stream.sources and self.selection.keeps("stream", number)
         }
         sources = [source for stream in streams.values() for source in stream.sources]
-        scanning = Scanning(sources, self.workers, self.chunk_size or CHUNK_BYTES)
-        spare_rows: list[Handover] = []
+        chunk_bytes = self.chunk_size or CHUNK_BYTES
+        scanning = Scanning(sources, self.workers, chunk_bytes)
+        collector = Collector(self.inputs, self.selection, self.evidence, self.with_function_names)
+        stepper = Stepper(
+            collector, min(BATCH_BYTES // self.batch_divisor, chunk_bytes), in_batches
+        )
         # What a pipe has given should not wait for what it has yet to give.
-        ahead = None if all(source.repeatable for source in sources) else 0
-        with closing(self._steps(in_batches, streams, scanning, spare_rows)) as steps:
-            for step in self.workers.results(map(attrgetter("run"), steps), ahead):
-                step.copying.finish()
-                spare_rows.append(step.copying.rows)
+        has_pipe = not all(source.repeatable for source in sources)
+        ahead = 0 if has_pipe else max(self.workers.count // self.batch_divisor, 1)
+        with closing(scanning.pieces()) as pieces:
+            steps = self._steps(streams, pieces, stepper)
+            for step in self.workers.results((step.run for step in steps), ahead):
+                stepper.finish(step)
                 for chunk in step.spent:
                     scanning.hand_back(chunk)
                 if step.batch:
                     yield step.batch
 
     def _steps(
-        self,
-        in_batches: bool,
-        streams: dict[int, Stream],
-        scanning: Scanning,
-        spare_rows: list[Handover],
-    ) -> Generator[_Step, None, None]:
+        self, streams: dict[int, Stream], pieces: Iterator[Piece], stepper: Stepper
+    ) -> Iterator[Step]:
         total = sum(source.size for stream in streams.values() for source in stream.sources)
-        enough_bytes = min(BATCH_BYTES // self.batch_divisor, self.chunk_size or CHUNK_BYTES)
-        collector = Collector(self.inputs, self.selection, self.evidence, self.with_function_names)
-        held: list[Chunk] = []
-        last_stream = max(streams, default=-1)
-
-        def step(ends_batch: bool, unfinished: Chunk | None = None) -> _Step:
-            if ends_batch:
-                share_done = 1.0
-            elif in_batches:
-                share_done = (collector.size + merger.waiting_bytes) / enough_bytes
-            else:
-                share_done = self.bytes_done / max(total, 1)
-            forecast = 2 / share_done if 0 < share_done < 1 else 1
-            copying = collector.take(reuse(spare_rows, Handover), forecast)
-            spent = held.copy()
-            held.clear()
-            chunks = [*spent, unfinished] if unfinished else spent
-            return _Step(copying, chunks, spent, collector.batch() if ends_batch else None)
-
-        def room() -> int:
-            """The bytes of rows that the next step should have."""
-            return max(enough_bytes - collector.size, 0) if in_batches else enough_bytes
-
-        with closing(scanning.pieces()) as pieces:
-            for number, stream in streams.items():
-                one_process = stream.pid is not None
-                merger = Merger(one_process=one_process, with_first_fills=self.with_first_fills)
-                collector.begin_stream(number, merger)
-                for piece, source in self._pieces_of(stream, merger, pieces):
-                    self.bytes_done += piece.size
-                    while self._merge(merger, piece, source, room()):
-                        yield step(in_batches, piece.chunk)
-                    if self.progress:
-                        self.progress(self.bytes_done, total)
-                    held.append(piece.chunk)
-                    is_in_long_task = merger.waiting_bytes >= room() + enough_bytes
-                    if is_in_long_task or len(held) >= _MOST_CHUNKS_HELD:
-                        yield step(in_batches and is_in_long_task)
-                merger.finish()
-                self._inspect(merger, stream.sources[-1].name)
-                self.loss.update(merger.loss)
-                is_full = in_batches and (merger.waiting_bytes >= room() or not self.joins_streams)
-                yield step(is_full or number == last_stream)
+        kept, last = (
+            {*self.selection.tables, *self.evidence, *PRIVATE_TABLES},
+            max(streams, default=0),
+        )
+        for number, stream in streams.items():
+            one_process = stream.pid is not None
+            merger = Merger(kept, one_process=one_process, with_first_fills=self.with_first_fills)
+            stepper.begin_stream(number, merger)
+            for piece, source in self._pieces_of(stream, merger, pieces):
+                self.bytes_done += piece.size
+                stepper.share_done = self.bytes_done / max(total, 1)
+                while self._merge(merger, piece, source, stepper.room):
+                    yield stepper.at_pause(piece.chunk)
+                if self.progress:
+                    self.progress(self.bytes_done, total)
+                if step := stepper.after_chunk(piece.chunk):
+                    yield step
+            merger.finish()
+            self._inspect(merger, stream.sources[-1].name)
+            self.loss.update(merger.loss)
+            yield stepper.after_stream(is_last=number == last, may_join_next=self.joins_streams)
 
     @staticmethod
     def _pieces_of(

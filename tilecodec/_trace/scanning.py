@@ -85,11 +85,12 @@ class Scanning:
             yield from self._workers.chained(jobs)
 
     def hand_back(self, chunk: Chunk) -> None:
-        chunk.clear()
         self._spare_chunks.append(chunk)
 
     def _chunk(self) -> Chunk:
-        return reuse(self._spare_chunks, Chunk)
+        chunk = reuse(self._spare_chunks, Chunk)
+        chunk.clear()
+        return chunk
 
     @contextmanager
     def _scanner(self, mid_file: bool = False) -> Iterator[Scanner]:

@@ -73,8 +73,7 @@ class Workers:
         return self._pool.submit(job)
 
     def results(self, jobs: Iterable[Job[T]], ahead: int | None = None) -> Generator[T, None, None]:
-        """In the order of the jobs, of which `ahead` are at work at most, or one for each thread.
-        A job can wait for earlier ones, because those start first."""
+        """In the order of the jobs, of which `ahead` are at work at most, or one per thread."""
         most = self.count if ahead is None else ahead
         if self.count == 1 or not most:
             yield from (job() for job in jobs)
