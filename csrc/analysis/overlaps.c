@@ -3,7 +3,9 @@
  * Each spot has a queue of the earlier operands that a later one must still be paired with. An
  * operand leaves it once another can stand for it, that is, follows it and conflicts with all that
  * it does. That is a plain write around its box, or one more operand of its spot after something
- * between the two conflicted with them. In a search for examples, nothing leaves a queue. */
+ * between the two conflicted with them. In a search for examples, nothing leaves a queue.
+ * A long queue is paired as a whole, so that many readers and many writers cost no step for each
+ * two of them. */
 #include "analysis/long_queues.h"
 #include "analysis/operand_index.h"
 #include <stdlib.h>
@@ -370,8 +372,8 @@ tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, c
 
 tc_status tc_count_overlaps(const tc_operands *operands, const int64_t *groups,
                             const int64_t *steps, const tc_graph *graph, const uint32_t *nodes,
-                            const uint32_t *kinds, tc_vec *pairs, tc_vec *counts, bool *involved) {
-    tc_vec cycles = {0};
+                            const uint32_t *kinds, tc_vec *pairs, tc_vec *counts, bool *involved,
+                            tc_vec *cycles) {
     const search s = {operands,
                       steps,
                       nodes,
@@ -379,9 +381,7 @@ tc_status tc_count_overlaps(const tc_operands *operands, const int64_t *groups,
                       .examples = pairs,
                       .counts = counts,
                       .involved = involved};
-    const tc_status status = search_for_examples(s, groups, graph, &cycles);
-    tc_vec_free(&cycles);
-    return status;
+    return search_for_examples(s, groups, graph, cycles);
 }
 
 tc_status tc_find_concurrent(const tc_operands *operands, const int64_t *groups,

@@ -139,10 +139,11 @@ tc_status tc_find_examples(const tc_operands *operands, const int64_t *groups, c
 
 /* The same without seeds. `counts` gets an int64_t for each example: the pairs of its two kinds,
  * of which none is left out. `involved` gets a mark for each operand of any pair. `kinds` may be
- * NULL, and the graph must have no cycle. */
+ * NULL. */
 tc_status tc_count_overlaps(const tc_operands *operands, const int64_t *groups,
                             const int64_t *steps, const tc_graph *graph, const uint32_t *nodes,
-                            const uint32_t *kinds, tc_vec *pairs, tc_vec *counts, bool *involved);
+                            const uint32_t *kinds, tc_vec *pairs, tc_vec *counts, bool *involved,
+                            tc_vec *cycles);
 
 /* Whole tasks, and what is known of their operands. Those have the access with which no conflict is
  * missed, and `certain_access` is that with which each conflict is certain. `fullest_graph` has all

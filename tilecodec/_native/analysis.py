@@ -142,6 +142,7 @@ class OverlapCounts(NamedTuple):
     examples: Array
     counts: Array
     involved: Array
+    cycles: Array
 
 
 class Suspects(NamedTuple):
@@ -241,21 +242,18 @@ class NumberedGraph:
         assume_overlap: bool,
     ) -> OverlapCounts:
         """The earliest pair of each two kinds of operand, in order, and how many there are."""
-        pairs, counts, involved = new_vec(), new_vec(), np.zeros(access.size, bool)
+        pairs, counts, cycles = new_vec(), new_vec(), new_vec()
+        involved = np.zeros(access.size, bool)
         accesses = pointer(access)
         operands = boxes.native(accesses, assume_overlap), _int64s(groups), _int64s(steps)
         graph = self._native, self._places(nodes), _uint32s(kinds)
-        call(
-            lib.tc_count_overlaps,
-            *operands,
-            *graph,
-            pairs,
-            counts,
-            pointer(involved, writable=True),
-        )
-        examples = _pairs_in(pairs)
+        found = pairs, counts, pointer(involved, writable=True), cycles
+        call(lib.tc_count_overlaps, *operands, *graph, *found)
+        examples, in_cycles = _pairs_in(pairs), self.nodes[vec_items(cycles, "uint32_t")]
         order = np.lexsort(examples.T[::-1])
-        return OverlapCounts(examples[order], vec_items(counts, "int64_t")[order], involved)
+        return OverlapCounts(
+            examples[order], vec_items(counts, "int64_t")[order], involved, in_cycles
+        )
 
     def judge(
         self, fullest: NumberedGraph, task_of_node: Array, boxes: Boxes, suspects: Suspects

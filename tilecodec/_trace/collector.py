@@ -59,10 +59,9 @@ class Copying(NamedTuple):
 
     def finish(self) -> None:
         for old, new, n_rows in self.moves:
-            for column, place in zip(
-                old.columns(n_rows).values(), new.columns(n_rows).values(), strict=True
-            ):
-                place[:] = column
+            places = new.columns(n_rows)
+            for key, column in old.columns(n_rows).items():
+                places[key][:] = column
 
 
 @cache
@@ -71,7 +70,7 @@ def _no_rows(name: str) -> dict[str, Array]:
 
 
 class _Tables:
-    """Tables that grow. The forecast is generous, because unused room costs nothing."""
+    """Tables that grow."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self.n_rows = dict.fromkeys(names, 0)

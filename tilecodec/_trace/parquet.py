@@ -15,6 +15,7 @@ from tilecodec._errors import import_extra
 from tilecodec._trace.table import TraceTable, only_used_names
 
 _MAGIC = b"PAR1"
+_TAIL_BYTES = 8  # the footer's size, and the magic again
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _, _STRUCT = range(1, 13)
 _LONG_LIST = 15
 #: Of FileMetaData.
@@ -159,10 +160,9 @@ class ParquetWriter:
         ) as writer:
             writer.write_table(pa.Table.from_arrays(batch.columns, schema=schema))
         data = memoryview(sink.getvalue())
-        footer_start = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
-        return RowGroup(
-            data[len(_MAGIC) : footer_start], bytes(data[footer_start:-8]), table.n_rows
-        )
+        footer_start = len(data) - _TAIL_BYTES - int.from_bytes(data[-_TAIL_BYTES:][:4], "little")
+        pages, footer = data[len(_MAGIC) : footer_start], bytes(data[footer_start:-_TAIL_BYTES])
+        return RowGroup(pages, footer, table.n_rows)
 
     def append(self, group: RowGroup) -> None:
         if not self._first:

@@ -185,7 +185,7 @@ def only_used_names(table: TraceTable) -> TraceTable:
     """A run can have thousands of files, and some rows are of a few."""
     columns, names = dict(table), dict(table.names)
     for key, own in table.names.items():
-        if len(own) > 1 and table[key].dtype == np.int32:
+        if table[key].dtype == np.int32:  # the others have a few fixed names
             low, high = (int(table[key].min()), int(table[key].max())) if table.n_rows else (0, -1)
             columns[key] = table[key] - np.int32(low) if low else table[key]
             names[key] = own[low : high + 1]

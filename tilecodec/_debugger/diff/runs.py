@@ -87,8 +87,8 @@ def _side_by_side(
     while any(groups):
         left = [(own, start) for own, start in zip(groups, starts, strict=True) if own]
         count = min(len(own.logged_launches) - start for own, start in left)
-        if count > 1 and any(own.only(start, start + count).n_parts > 1 for own, start in left):
-            count = 1
+        while count > 1 and any(own.only(at, at + count).n_parts > 1 for own, at in left):
+            count //= 2
         a, b = (own and own.only(at, at + count) for own, at in zip(groups, starts, strict=True))
         yield a, b
         for side, group in enumerate(groups):

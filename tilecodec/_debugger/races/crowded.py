@@ -22,6 +22,14 @@ class CountedPairs(NamedTuple):
     pairs: Array
     counts: Array
 
+    @classmethod
+    def each_once(cls, pairs: Array) -> CountedPairs:
+        return cls(pairs, np.ones(len(pairs), np.int64))
+
+    def followed_by(self, other: CountedPairs) -> CountedPairs:
+        pairs = np.concatenate([self.pairs, other.pairs])
+        return CountedPairs(pairs, np.concatenate([self.counts, other.counts]))
+
 
 def _count(
     roles: Roles, graph: Graph, tasks: Array, kinds: Array | None, *, certain: bool
@@ -48,17 +56,18 @@ def count_races(
     """The certain pairs of these tasks, and the doubtful pairs of those that are `judged`. No pair
     is left out because it follows from others."""
     graph = graph.of_tasks(tasks)
-    racing = _count(roles, graph, tasks, None, certain=True).involved
-    subjects = _subjects(roles, sides, np.flatnonzero(racing))
+    racing = _count(roles, graph, tasks, None, certain=True)
+    subjects = _subjects(roles, sides, np.flatnonzero(racing.involved))
     accesses = roles.access(certain=True), roles.access(certain=False)
     owners, doubts = roles.operands.rows["task_index"], roles.doubts().values()
     kinds = keys.numbered_rows(owners, subjects, *accesses, *doubts)
 
-    certain = _count(roles, graph, tasks & racing.any(), kinds, certain=True)
+    # The edges that a cut graph may lack can close a cycle, and then no pair is certain.
+    has_cycle = roles.operands.part.having({"task_index": keys.task_of(racing.cycles)})
+    certain = _count(roles, graph, tasks & ~has_cycle, kinds, certain=True)
     possible = _count(roles, graph, tasks & judged, kinds, certain=False)
     known, found = (keys.joined(*kinds[own.examples].T) for own in (certain, possible))
     is_doubt = ~keys.contains(known, found)
     races = describing.one_of_each_finding(certain.examples, certain.counts, subjects)
-    return CountedPairs(*races), CountedPairs(
-        possible.examples[is_doubt], possible.counts[is_doubt]
-    )
+    doubtful = CountedPairs(possible.examples[is_doubt], possible.counts[is_doubt])
+    return CountedPairs(*races), doubtful

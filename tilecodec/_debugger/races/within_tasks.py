@@ -11,7 +11,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
-from tilecodec._debugger.races.crowded import count_races
+from tilecodec._debugger.races.crowded import CountedPairs, count_races
 from tilecodec._debugger.races.roles import Roles, conflict, reasons_for
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
@@ -197,19 +197,17 @@ class TaskJudge:
     ) -> None:
         """Adds to the result. `possible` are the pairs that `screen` left. Each cell pair comes
         with the index of its task."""
-        listed, implied, doubtful, is_crowded = self._pairs(graph, possible)
-        certain = np.concatenate([listed, implied])
-        counts, doubt_counts = np.ones(len(certain), np.int64), np.ones(len(doubtful), np.int64)
+        listed, implied, in_doubt, is_crowded = self._pairs(graph, possible)
+        races = CountedPairs.each_once(np.concatenate([listed, implied]))
+        doubts = CountedPairs.each_once(in_doubt)
         if is_crowded.any():
-            races, doubts = count_races(self._roles, self._sides, graph, is_crowded, self._judged)
-            certain, counts = (
-                np.concatenate([certain, races.pairs]),
-                np.append(counts, races.counts),
+            counted, more_doubts = count_races(
+                self._roles, self._sides, graph, is_crowded, self._judged
             )
-            doubtful = np.concatenate([doubtful, doubts.pairs])
-            doubt_counts = np.append(doubt_counts, doubts.counts)
+            races, doubts = races.followed_by(counted), doubts.followed_by(more_doubts)
             for index in np.flatnonzero(self._tasks_with(races.pairs[races.counts > 1])).tolist():
                 result.notes.append(describing.cut_list_note(self._part.place(index), "a task"))
+        certain, doubtful = races.pairs, doubts.pairs
         causes = {
             (index, pair.first.func, pair.second.func, pair.hazard): pair.cause
             for index, pair in cell_pairs
@@ -222,14 +220,13 @@ class TaskJudge:
             index = int(self._rows["task_index"][rows[0]])
             cause = causes.get((index, first.op.func, second.op.func, hazard))
             is_implied = len(listed) <= number < len(listed) + len(implied)
-            overlap = describing.overlap(
-                first, second, bounds[number], cause, is_implied, int(counts[number])
-            )
+            count = int(races.counts[number])
+            overlap = describing.overlap(first, second, bounds[number], cause, is_implied, count)
             result.overlaps.append(overlap)
             if not overlap.is_one_scatter:
                 racy.add(index)
         if doubtful.size:
-            self._add_doubts(doubtful, doubt_counts, result)
+            self._add_doubts(*doubts, result)
         self._add_out_of_bounds(result)
         if cell_pairs:
             is_suspect = self._tasks_with(certain) | self._tasks_with(doubtful)
