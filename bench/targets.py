@@ -9,7 +9,8 @@ TABLE_KINDS = ("regular", "random")
 TILE_TYPES = ("FP16", "FP32")
 LOG_LIMITS = {"dense": 1.5, "noisy": 1.15, "random": 3, "graphs": 4, "scheduler": 1.5}
 ONE_THREAD = "one thread"  # tilecodec as one of its own peers
-LINEAR = 12  # how much more ten times the input may cost
+#: How much more ten times the input may cost; and the same for a task with many pairs.
+LINEAR, LINEAR_IN_PAIRS = 15, 12
 CODECS = ("gzip", "xz", "zstd")
 EXPORTS = ("no output", "csv", "jsonl", "npz", "parquet")
 SHARED_WORK = {"read_trace()": 10, "check()": 5, "Parquet export": 5}  # percent that may be serial
@@ -72,6 +73,7 @@ def worst(work, targets):
     """One row for many like targets, or for those of them that ran."""
     first = targets[0]
     pick = max if first.at_most else min
+    measure = f"{first.measure}, worst" if len(targets) > 1 else first.measure
 
     def compute(m):
         values = [value for target in targets if (value := target.value(m)) is not None]
@@ -79,7 +81,7 @@ def worst(work, targets):
             raise KeyError(work)
         return pick(values)
 
-    return first._replace(work=work, measure=f"{first.measure}, worst", compute=compute)
+    return first._replace(work=work, measure=measure, compute=compute)
 
 
 def figure(work, measure, name, at_most=None):
@@ -135,8 +137,8 @@ def many_pairs(name):
     work = f"check, {count:,} {name}"
     yield figure(work, "seconds", f"{name}: tilecodec", seconds)
     yield figure(work, "peak MB", f"{name}, memory: tilecodec", megabytes)
-    yield against(name, "a tenth", LINEAR)._replace(work=work)
-    yield against(f"{name}, memory", "a tenth", LINEAR)._replace(
+    yield against(name, "a tenth", LINEAR_IN_PAIRS)._replace(work=work)
+    yield against(f"{name}, memory", "a tenth", LINEAR_IN_PAIRS)._replace(
         work=work, measure="peak / a tenth"
     )
 

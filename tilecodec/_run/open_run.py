@@ -42,6 +42,8 @@ class RunOptions(NamedTuple):
     topo: PathLike | None = None
     slot_mapping: PathLike | None = None
     progress: Progress | None = None
+    #: How many runs are read side by side, and so share the memory.
+    runs_at_once: int = 1
 
 
 def _command_line(paths: list[PathLike], options: RunOptions) -> list[str]:
@@ -89,7 +91,8 @@ class _Files:
 
     def groups(self, selection: Selection) -> Iterator[LaunchGroup]:
         decoder = self._decoder(selection)
-        decoder.batch_divisor = 2  # a question makes several copies of its tasks
+        # A question makes several copies of its tasks.
+        decoder.batch_divisor = 2 * self._options.runs_at_once
         yield from _groups_in(decoder.batches(), self.inputs, selection, self.folders)
         decoder.require_records()
 

@@ -11,7 +11,7 @@ from tilecodec._trace.scanning import reuse
 
 #: Rows wait in the chunks that they were scanned into, which take a few megabytes each. So they are
 #: copied after every few, unless some more will fill their batch, which then gets its exact size.
-_CHUNKS_PER_STEP, _MOST_CHUNKS_PER_BATCH = 2, 8
+_CHUNKS_PER_STEP, _MOST_CHUNKS_PER_BATCH = 2, 4
 #: How much more room is made than the rows so far suggest. That of a whole trace is mostly never
 #: touched, and so costs nothing.
 _SLACK_OF_A_BATCH, _SLACK_OF_A_TRACE = 1.25, 2.0
@@ -73,7 +73,7 @@ class Stepper:
         waiting = self._merger.waiting_bytes
         if waiting >= self.room + self._step_bytes:  # the task is long, and has given no pause
             return self._step(self._in_batches)
-        share_of_batch = waiting / self._step_bytes if self._in_batches else 0
+        share_of_batch = min(waiting / self._step_bytes, 1) if self._in_batches else 0
         most_held = max(_CHUNKS_PER_STEP, share_of_batch * _MOST_CHUNKS_PER_BATCH)
         return self._step(False) if len(self._held) >= most_held else None
 

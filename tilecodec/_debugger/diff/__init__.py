@@ -31,7 +31,7 @@ def _open(item: Paths | Trace | Program, threads: int | None) -> Run | Program:
                 return reader.read_opened(source, content)
     return Run(
         item,
-        RunOptions(_THREADS if threads is None else threads),
+        RunOptions(_THREADS if threads is None else threads, runs_at_once=2),
         "diff",
         DIFF_TABLES,
         optional=OUTCOME_TABLES,
