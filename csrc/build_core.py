@@ -9,7 +9,17 @@ CSRC = Path("csrc")
 # cffi follows no includes, so each header comes after those that it uses.
 HEADERS = [
     CSRC / "api" / f"{name}.h"
-    for name in ("core", "words", "table", "rows", "trace", "formats", "tiles", "analysis")
+    for name in (
+        "core",
+        "words",
+        "table",
+        "rows",
+        "trace",
+        "formats",
+        "tiles",
+        "analysis",
+        "memory",
+    )
 ]
 BINDING = [Path("tilecodec/_native", name) for name in ("read_loop.h", "exact_arrays.h")]
 

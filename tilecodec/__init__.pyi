@@ -26,6 +26,7 @@ from ._debugger.schedule.result import (
     TaskSummary as TaskSummary,
 )
 from ._debugger.verdict.baseline import write_baseline as write_baseline
+from ._debugger.verdict.calls import KernelCall as KernelCall
 from ._debugger.verdict.entries import (
     Overlap as Overlap,
     Race as Race,

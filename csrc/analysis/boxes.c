@@ -31,7 +31,7 @@ static void read_shape(const tc_operands *operands, size_t index, tc_view *view)
     view->elements = view->rank ? elements : 0;
 }
 
-static void cover_whole(const tc_view *view, tc_box *box) {
+void tc_cover_whole(const tc_view *view, tc_box *box) {
     for (int axis = 0; axis < TC_BOX_AXES; axis++) {
         box->low[axis] = 0;
         box->end[axis] = axis < view->rank ? view->raw[axis] : 1;
@@ -73,7 +73,7 @@ bool tc_box_in(const tc_operands *operands, size_t index, const tc_view *view, t
         box->low[axis] = 0;
         box->end[axis] = 1;
     }
-    if (!view->has_shape) cover_whole(view, box);
+    if (!view->has_shape) tc_cover_whole(view, box);
     return true;
 }
 
@@ -122,7 +122,7 @@ static int64_t reach_within(const tc_view *view, const int64_t *strides, const t
 /* Each inner axis of `to` repeats with a period. Where the box stays in a part of that period, as
  * a column does after a reshape, it stays in a part of the axis. */
 bool tc_project(const tc_view *from, const tc_box *box, const tc_view *to, tc_box *around) {
-    cover_whole(to, around);
+    tc_cover_whole(to, around);
     if (!tc_comparable(from, to)) return true;
     int64_t strides[TC_BOX_AXES] = {0}, periods[TC_BOX_AXES] = {0};
     list_strides(from, strides);

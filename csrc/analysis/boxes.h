@@ -24,6 +24,7 @@ typedef struct {
 void tc_view_of(const tc_operands *operands, size_t index, tc_view *view);
 /* The box is cut to the operand's view. Returns false if nothing is left of it. */
 bool tc_box_in(const tc_operands *operands, size_t index, const tc_view *view, tc_box *box);
+void tc_cover_whole(const tc_view *view, tc_box *box);
 int64_t tc_view_end(const tc_view *view);
 /* Whether a box of one says anything about the elements of the other. */
 bool tc_comparable(const tc_view *a, const tc_view *b);

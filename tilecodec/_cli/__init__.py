@@ -25,7 +25,10 @@ INPUT_ERROR = 2
 _COMMANDS = {
     "record": ("checking", "run a PyPTO program with its evidence switched on, and check it"),
     "decode": ("questions", "sum up logs, and write their tables"),
-    "check": ("checking", "find races, accesses out of bounds, hangs and other faults"),
+    "check": (
+        "checking",
+        "find races, unwritten reads, accesses out of bounds, hangs and other faults",
+    ),
     "tasks": ("questions", "show the schedule, task by task"),
     "op": ("questions", "print all that is known of one operation"),
     "show": ("questions", "print one table of a log, whole"),

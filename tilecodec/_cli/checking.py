@@ -20,6 +20,10 @@ from tilecodec._cli.options import (
 from tilecodec._cli.output import say_json, say_result, warn
 from tilecodec._io.output import refuse_existing
 
+_BASELINE = "accept the races and unwritten reads that FILE lists"
+_STRICT = "make faults of a partly written argument, and of unordered instances of one scatter"
+_VERBOSE = "add the runtime's details: operations, cells, log positions and routine errors"
+
 
 def add_record(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- COMMAND..."
@@ -31,9 +35,13 @@ def add_record(parser: ArgumentParser) -> None:
     add("--timeout", type=float, metavar="SECONDS", help="stop the program after that long")
     free = "stop it when the disk has less left (default: 1 GiB, or a quarter of what is free)"
     add_int(parser, "--min-free", "MB", free)
-    add("--baseline", metavar="FILE", help="accept the races that FILE lists")
+    add("--baseline", metavar="FILE", help=_BASELINE)
+    add_flag(parser, "--strict", _STRICT)
     add_flag(parser, "--device-log", "add the NPU's own debug log, which can make it time out")
-    add_flag(parser, "--json", "print JSON; the program's output then goes to standard error")
+    forms = parser.add_mutually_exclusive_group()
+    add_flag(forms, "--json", "print JSON; the program's output then goes to standard error")
+    add_flag(forms, "--sarif", "print SARIF 2.1.0 in the same way, for a code review")
+    add_flag(parser, "--verbose", _VERBOSE)
 
 
 def run_record(options: Namespace) -> int:
@@ -45,11 +53,15 @@ def run_record(options: Namespace) -> int:
         timeout=options.timeout,
         min_free_mb=options.min_free,
         baseline=options.baseline,
+        strict=options.strict,
         device_log=options.device_log,
-        stdout=sys.stderr if options.json else None,
+        stdout=sys.stderr if options.json or options.sarif else None,
         tell=warn,
     )
-    say_result(recording, options.json)
+    if options.sarif:
+        say_json(recording.to_sarif())
+    else:
+        say_result(recording, options.json, options.verbose)
     if recording.error:
         warn(f"error: {recording.error}")
     return recording.status
@@ -60,10 +72,11 @@ def add_check(parser: ArgumentParser) -> None:
     forms = parser.add_mutually_exclusive_group()
     add_json(forms)
     add_flag(forms, "--sarif", "print SARIF 2.1.0, for a code review")
-    add_flag(parser, "--strict", "make it a fault if iterations of one scatter are unordered")
+    add_flag(parser, "--verbose", _VERBOSE)
+    add_flag(parser, "--strict", _STRICT)
     baselines = parser.add_mutually_exclusive_group()
-    baselines.add_argument("--baseline", metavar="FILE", help="accept the races that FILE lists")
-    baselines.add_argument("--write-baseline", metavar="FILE", help="list this run's races in FILE")
+    baselines.add_argument("--baseline", metavar="FILE", help=_BASELINE)
+    baselines.add_argument("--write-baseline", metavar="FILE", help="list the findings in FILE")
     add_force(parser)
     add_scheduler(parser)
 
@@ -80,7 +93,7 @@ def run_check(options: Namespace) -> int:
     if options.sarif:
         say_json(tc.to_sarif(result))
     else:
-        say_result(result, options.json)
+        say_result(result, options.json, options.verbose)
     return result.status
 
 

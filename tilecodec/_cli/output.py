@@ -50,11 +50,11 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: s
         say(line)
 
 
-def say_result(result: Any, as_json: bool) -> None:
+def say_result(result: Any, as_json: bool, verbose: bool = False) -> None:
     if as_json:
         result.write_json(sys.stdout)
     else:
-        print(result)
+        print(result.text(verbose=True) if verbose else result)
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from tilecodec._cli.options import (
     slot,
 )
 from tilecodec._cli.output import say_json, say_result, warn, warn_of
+from tilecodec._trace.inputs import COMPILERS_LOG
 
 _SKIPPED_SHOWN = 5
 
@@ -34,6 +35,7 @@ def _slots(text: str) -> list[int | str]:
 def add_decode(parser: ArgumentParser) -> None:
     add_logs(parser, side_files=False)
     add_json(parser)
+    add_flag(parser, "--verbose", "add the errors and the cuts that healthy runs have too")
     parser.add_argument("--out", metavar="DIR", help="write each table to DIR/<table>.<format>")
     parser.add_argument("--format", choices=("csv", "jsonl", "npz", "parquet"), help="default: csv")
     add_force(parser)
@@ -53,12 +55,15 @@ def run_decode(options: Namespace) -> int:
         summary = tc.decode(
             options.paths, options.out, options.format, tables=options.table, **own, **given
         )
-    say_result(summary, options.json)
+    say_result(summary, options.json, options.verbose)
     if not options.json:
-        for name, reason in list(summary.skipped.items())[:_SKIPPED_SHOWN]:
+        skipped = [
+            own for own in summary.skipped.items() if options.verbose or own[1] != COMPILERS_LOG
+        ]
+        for name, reason in skipped[:_SKIPPED_SHOWN]:
             warn(f"skipped {name}: {reason}")
-        if len(summary.skipped) > _SKIPPED_SHOWN:
-            warn(f"skipped {len(summary.skipped) - _SKIPPED_SHOWN} more files, which --json lists")
+        if len(skipped) > _SKIPPED_SHOWN:
+            warn(f"skipped {len(skipped) - _SKIPPED_SHOWN} more files, which --json lists")
     warn_of(summary.notes)
     for line in summary.advice(any((options.launch, options.task, options.slot))):
         warn(line)

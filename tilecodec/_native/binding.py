@@ -83,6 +83,9 @@ def _flat_fields(ctype: Any, base: int) -> Iterator[tuple[str, np.dtype[Any], in
     for name, field in ctype.fields:
         if field.type.kind == "struct":
             yield from _flat_fields(field.type, base + field.offset)
+        elif field.type.kind == "array":
+            items = _DTYPES[field.type.item.cname], (field.type.length,)
+            yield name, np.dtype(items), base + field.offset
         else:
             yield name, _DTYPES[field.type.cname], base + field.offset
 

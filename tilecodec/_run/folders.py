@@ -96,8 +96,21 @@ class KernelFiles(_FolderFiles):
         return found
 
     @property
-    def slot_names(self) -> dict[int, str]:
+    def mapped_slot_names(self) -> dict[int, str]:
+        """Those of slot_mapping.csv, where release 9.2 leaves most names empty."""
         return self._read(SLOT_MAPPING) or {}
+
+    @once
+    def slot_names(self) -> dict[int, str]:
+        """With those of program.json, for which the program must tell each tensor's slots."""
+        names: dict[int, str] = {}
+        program = self.program if COMPILED_GRAPHS in self.folder.compiled else None
+        for function in program.functions if program else ():
+            tensors = self.compiled.tensors_of(function)
+            for cast in (*function.outcasts, *function.incasts):
+                if name := tensors.get(cast.tensor.raw):
+                    names = dict.fromkeys(cast.slots, name) | names
+        return names | self.mapped_slot_names
 
     @once
     def compiled(self) -> CompiledKernel:

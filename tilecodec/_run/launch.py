@@ -10,6 +10,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._once import once
+from tilecodec._run.compiled.kernel import kernel_named_in
 from tilecodec._run.folders import Dumps, Folders, KernelFiles
 from tilecodec._run.pairing import Pairing
 from tilecodec._run.side_files.topo import TopoFile, Topology
@@ -87,6 +88,13 @@ class Launch:
     @property
     def slot_names(self) -> dict[int, str]:
         return self.kernel.files.slot_names
+
+    @property
+    def kernel_name(self) -> str | None:
+        if not self.logged.has_functions:
+            return None
+        named = next(filter(None, map(kernel_named_in, self.logged.names.values())), None)
+        return named or self.kernel.files.compiled.control_flow.kernel
 
     @property
     def topo(self) -> TopoFile | None:
@@ -177,10 +185,15 @@ class LaunchFiles:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self.folder = launch.kernel.files.folder.name or None
-        self.program, self.slot_names, self.notes = launch.program, launch.slot_names, launch.notes
+        self.program, self.notes = launch.program, launch.notes
 
     def __repr__(self) -> str:
         return f"<LaunchFiles {self.folder!r}>"
+
+    @property
+    def slot_names(self) -> dict[int, str]:
+        """The name of the tensor in each slot, where the files tell it."""
+        return self._launch.slot_names
 
     @property
     def topo(self) -> Topology | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from tilecodec._errors import Error, excerpt
-from tilecodec._trace.inputs import SLOT_MAPPING, Inputs
+from tilecodec._run.folders import NO_FOLDER, Folders
+from tilecodec._trace.inputs import COMPILED_GRAPHS, SLOT_MAPPING, Inputs
 from tilecodec._trace.rows import listed
 
 #: Numbers or names.
@@ -15,12 +16,11 @@ _NAMED = 12
 
 def mappings_in(inputs: Inputs) -> list[dict[int, str]]:
     """The names of the slots, for each kernel that has them."""
-    from tilecodec._run.side_files.sheet import read_slot_names  # which `decode` rarely needs
-
-    if SLOT_MAPPING in inputs.overrides:
-        return [read_slot_names(inputs.overrides[SLOT_MAPPING])]
-    sources = (folder.files.get(SLOT_MAPPING) for folder in inputs.folders)
-    return [read_slot_names(source) for source in sources if source]
+    folders = Folders(inputs)
+    kernels = list(map(folders.kernel, folders.all or [NO_FOLDER]))
+    for problem in filter(None, (own.problem_with(SLOT_MAPPING) for own in kernels)):
+        raise Error(problem)
+    return [own.slot_names for own in kernels if own.slot_names]
 
 
 def slots_named(name: str, mappings: Sequence[Mapping[int, str]]) -> list[int]:
@@ -30,7 +30,10 @@ def slots_named(name: str, mappings: Sequence[Mapping[int, str]]) -> list[int]:
     if known := sorted({own for names in mappings for own in names.values()}):
         some = ", ".join(known[:_NAMED]) + ", ..." * (len(known) > _NAMED)
         raise Error(f"slot: no tensor is called {excerpt(name)}; the names are {some}")
-    cause = f"names are in the run's dep_verify_dump/{SLOT_MAPPING}, which is missing or has none"
+    cause = (
+        f"the run has no names. They are in its {SLOT_MAPPING}, or in its {COMPILED_GRAPHS} "
+        "together with its program"
+    )
     raise Error(f"slot: {excerpt(name)} is not a number, and {cause}")
 
 

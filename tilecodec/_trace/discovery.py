@@ -16,6 +16,7 @@ from tilecodec._io.blocks import BLOCK_BYTES, CutError, Peeked, Readable, read_f
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._io.text import COLOURS, decode_text, text_blocks
 from tilecodec._trace.inputs import (
+    COMPILERS_LOG,
     CONFIG,
     HOW_TO_GET_TABLES,
     SIDE_FILES,
@@ -267,7 +268,7 @@ class _Finder:
             if base.startswith("._"):
                 self.skipped[source.name] = "macOS metadata"
             elif os.path.basename(os.path.abspath(parent)) == "plog" and ".log" in base:
-                self.skipped[source.name] = "the compiler's log; `check` reads its errors"
+                self.skipped[source.name] = COMPILERS_LOG
                 self.launcher_logs.append(source)
             elif _LOG_NAME.fullmatch(base) and os.access(source.path, os.R_OK):
                 self.logs.append(source)

@@ -78,6 +78,10 @@ def _natures(errors: TraceTable) -> Array:
     return np.where(np.isin(errors["message"], of_cores), Nature.CORE_FAILED, is_routine)
 
 
+def are_routine(errors: TraceTable) -> Array:
+    return _natures(errors) == Nature.ROUTINE if errors.n_rows else np.zeros(0, bool)
+
+
 def groups_in(errors: TraceTable) -> Iterator[ErrorGroup]:
     if not errors.n_rows:
         return

@@ -20,6 +20,8 @@ SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING, OPERAND_FILE)
 COMPILED_GRAPHS = "program.json"
 CONTROL_FLOW = "controlFlow_host_"
 CONFIG = "tile_fwk_config.json"
+#: Why such a file is skipped. Every run has one.
+COMPILERS_LOG = "the compiler's log; `check` reads its errors"
 _TIME = "%Y%m%d%H%M%S%f"
 _SAME_CLOCK = timedelta(minutes=10)
 

@@ -93,3 +93,17 @@ class Answer(Result):
         """A notebook gets the notes too, which a command prints to standard error."""
         notes = (f"note: {own}" for own in getattr(self, "notes", ()) if isinstance(own, str))
         printer.text("\n".join([str(self), *map(visible, notes)]))
+
+
+class DetailedAnswer(Answer):
+    """That of a command which has `--verbose`."""
+
+    def _detailed_lines(self, verbose: bool) -> Iterator[str]:
+        raise NotImplementedError
+
+    def _lines(self) -> Iterator[str]:
+        return self._detailed_lines(verbose=False)
+
+    def text(self, *, verbose: bool = False) -> str:
+        """What the command prints, with or without `--verbose`."""
+        return "\n".join(map(visible, self._detailed_lines(verbose)))

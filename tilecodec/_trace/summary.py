@@ -14,11 +14,11 @@ from tilecodec._text import plural, ranges, table_lines, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.collector import COUNTS
-from tilecodec._trace.error_records import ROUTINE_CODES, code_name
+from tilecodec._trace.error_records import are_routine, code_name
 from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs
 from tilecodec._trace.logged_launch import ADVICE, launches_in
-from tilecodec._trace.loss import LOSS_MEANINGS, LossExample
-from tilecodec._trace.results import Answer
+from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS, LossExample
+from tilecodec._trace.results import DetailedAnswer
 from tilecodec._trace.table import TraceTable
 from tilecodec._trace.workers import Workers
 
@@ -57,7 +57,7 @@ class ErrorCount:
 
 
 @dataclass(repr=False)
-class Summary(Answer):
+class Summary(DetailedAnswer):
     """`slots` maps (stream, launch, slot) to counts. Slot -1 has the edges that no look-up made.
 
     `launches` maps (stream, launch) to counts, and `kinds` to what the log has of that launch.
@@ -119,8 +119,8 @@ class Summary(Answer):
         plain["examples"] = {reason: own._asdict() for reason, own in self.examples.items()}
         return plain
 
-    def _lines(self) -> Iterator[str]:
-        return _summary_lines(self)
+    def _detailed_lines(self, verbose: bool) -> Iterator[str]:
+        return _summary_lines(self, verbose)
 
 
 def _add_totals(total: Summary, part: Summary | Batch) -> None:
@@ -134,14 +134,16 @@ def _add_totals(total: Summary, part: Summary | Batch) -> None:
 def _add_error(summary: Summary, code: int, error: ErrorCount) -> None:
     if summary.errors.setdefault(code, error) is not error:
         summary.errors[code].count += error.count
+        summary.errors[code].routine &= error.routine
 
 
 def _add_errors(summary: Summary, errors: TraceTable) -> None:
     codes, firsts, counts = np.unique(errors["code"], return_index=True, return_counts=True)
+    unusual = errors["code"][~are_routine(errors)]
     for code, first, count in zip(codes.tolist(), firsts, counts.tolist(), strict=True):
         row, names = keys.row_of(errors, first), errors.names
         where = names["message"][row["message"]], names["file"][row["file"]], row["line"]
-        _add_error(summary, code, ErrorCount(code_name(code), count, code in ROUTINE_CODES, *where))
+        _add_error(summary, code, ErrorCount(code_name(code), count, code not in unusual, *where))
 
 
 def _add_counts(
@@ -166,7 +168,7 @@ def _add_launches(summary: Summary, decoded: Decoded) -> None:
         (batch.tasks, {"tasks": None, "functions": batch.tasks["functions"]}),
         (sources, {"operands": sources["operands"]}),
         (executions, {"executions": None, "unfinished": ~executions["finished"]}),
-        (batch.errors, {"errors": None}),
+        (batch.errors, {"errors": None, "routine_errors": are_routine(batch.errors)}),
     ):
         _add_counts(summary.launches, table, ("stream", "launch"), weights)
     closed = decoded.closed_launches
@@ -211,7 +213,7 @@ def joined_summaries(parts: Iterable[Summary], inputs: Inputs) -> Summary:
     return summary
 
 
-def _launches(summary: Summary) -> Iterator[str]:
+def _launches(summary: Summary, verbose: bool) -> Iterator[str]:
     accesses: Counter[tuple[int, int]] = Counter()
     for (stream, launch, _), own in summary.slots.items():
         accesses[stream, launch] += own["fills"] + own["lookups"]
@@ -219,7 +221,9 @@ def _launches(summary: Summary) -> Iterator[str]:
     places = sorted(summary.launches, key=lambda at: (not summary.launches[at]["unfinished"], at))
     rows = []
     for place in sorted(places[:_LAUNCHES_SHOWN]):
-        counts = (summary.launches[place][key] for key in LAUNCH_COUNTS)
+        own = summary.launches[place]
+        hidden = {} if verbose else {"errors": own["routine_errors"]}
+        counts = (own[key] - hidden.get(key, 0) for key in LAUNCH_COUNTS)
         kind = summary.kinds.get(place, "unknown")
         rows.append((place[0], place[1] if place[1] >= 0 else "-", kind, *counts, accesses[place]))
     if rows:
@@ -232,8 +236,9 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _MESSAGE_WIDTH else text[: _MESSAGE_WIDTH - 3] + "..."
 
 
-def _errors(summary: Summary) -> Iterator[str]:
-    errors = sorted(summary.errors.values(), key=lambda error: (error.routine, error.code or ""))
+def _errors(summary: Summary, verbose: bool) -> Iterator[str]:
+    errors = [error for error in summary.errors.values() if verbose or not error.routine]
+    errors.sort(key=lambda error: (error.routine, error.code or ""))
     rows = [
         (
             error.code or "no code",
@@ -268,20 +273,22 @@ def _slots(summary: Summary) -> Iterator[str]:
         yield from the_rest(len(slots), _SLOTS_SHOWN, "slot")
 
 
-def _loss(summary: Summary) -> Iterator[str]:
-    yield "Lost:" if summary.loss else "Nothing was lost."
+def _loss(summary: Summary, verbose: bool) -> Iterator[str]:
+    loss = {key: count for key, count in summary.loss.items() if verbose or key not in ROUTINE_LOSS}
+    routine = "Nothing was lost but the ends of long records, which the logger always cuts."
+    yield "Lost:" if loss else routine if summary.loss else "Nothing was lost."
     rows: list[tuple[object, ...]] = []
-    for reason, count in summary.loss.items():
+    for reason, count in loss.items():
         rows.append((count, reason, LOSS_MEANINGS[reason]))
         if example := summary.examples.get(reason):
             rows.append(("", "", f"first: {_shortened(example.text)}"))
             rows.append(("", "", f"at {example.file}:{example.line}"))
     yield from table_lines((), rows)
-    if "host_cut_snapshots" in summary.loss:
+    if "host_cut_snapshots" in loss:
         yield "`tilecodec show` rebuilds a cut snapshot from the fills."
 
 
-def _summary_lines(summary: Summary) -> Iterator[str]:
+def _summary_lines(summary: Summary, verbose: bool) -> Iterator[str]:
     counts = summary.counts
     sizes = {
         "stream": len(summary.streams),
@@ -292,9 +299,9 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
     for stream, name in enumerate(summary.streams[:_STREAMS_SHOWN]):
         yield f"  stream {stream}: {name}"
     yield from the_rest(len(summary.streams), _STREAMS_SHOWN, "stream")
-    yield from _launches(summary)
-    yield from _errors(summary)
+    yield from _launches(summary, verbose)
+    yield from _errors(summary, verbose)
     yield from _slots(summary)
     yield ""
     yield ", ".join(plural(counts[key], noun) for key, noun in _TOTALS.items())
-    yield from _loss(summary)
+    yield from _loss(summary, verbose)

@@ -45,8 +45,8 @@ def check(
 ) -> CheckResult:
     """Finds races and faults. Paths are read a few tasks at a time.
 
-    `strict` makes a fault of the note on instances of one scatter, which race if their indices
-    repeat. The races that the file `baseline` lists become notes. `scheduler` is the address of a
+    `strict` makes faults of two notes: instances of one scatter, and an argument that is written in
+    part. The findings that the file `baseline` lists become notes. `scheduler` is the address of a
     Dask scheduler. The other options are those of `read_trace`.
     """
     accepted = None if baseline is None else read_baseline(baseline)

@@ -36,6 +36,7 @@ class Account:
 
     stream: int
     logged: LoggedLaunch
+    kernel: str | None = None
     #: The slot and the address of each.
     arguments: list[tuple[int, int]] = field(default_factory=list)
     named: set[int] = field(default_factory=set)
@@ -85,7 +86,10 @@ def _mixed(*columns: Array) -> Array:
 
 def opened_accounts(group: LaunchGroup) -> dict[int, Account]:
     """By launch, with what the log tells apart from any judging."""
-    found = {own.launch: Account(group.stream, _slim(own)) for own in group.logged_launches}
+    found = {
+        number: Account(group.stream, _slim(own.logged), own.kernel_name)
+        for number, own in group.launches.items()
+    }
     for rows in group.rows(("arguments", *_NAMING_TASKS)):
         columns = "launch", "output", "index", "slot", "address"
         for launch, _, _, slot, address in keys.distinct_rows(rows["arguments"], *columns):

@@ -12,6 +12,7 @@ import numpy as np
 from tilecodec._debugger.check.accounts import Account, unexplained
 from tilecodec._debugger.check.judging import Checked
 from tilecodec._debugger.check.launch_faults import add_launcher_errors
+from tilecodec._debugger.check.numbering import kernel_calls
 from tilecodec._debugger.check.twins import (
     Twins,
     find_twins,
@@ -70,8 +71,9 @@ def _judge_dumps(run: Run, gaps: Iterable[Gap], judge: Judge, total: CheckResult
     for folder, own in places.items():
         topo = run.folders.dumps(folder).topo if OPERAND_FILE in folder.files else None
         if topo and (own := np.intersect1d(own, topo.rows.places).tolist()):
-            found = judge(run.dumped_group(folder, own), None).result
-            add_result(total, replace(found, unknown=[]))
+            checked = judge(run.dumped_group(folder, own), None)
+            add_result(total, replace(checked.result, unknown=[]))
+            total.calls += kernel_calls(checked.accounts, {}, is_whole=False)
 
 
 def _unknown_for(gap: Gap) -> Unknown:
@@ -130,6 +132,7 @@ def _cover_by_twins(
     if ways := _sharing_calls(accounts, twins, total):
         _judge_sharing(run, ways, judge, total)
     total = without_repeats(total, twins)
+    total.calls = list(kernel_calls(accounts, twins, run.is_whole))
     covered = total.coverage
     replays = (own for own in accounts if own.logged.cached_tasks > 0)
     covered.replayed_launches = sum(own.place in twins for own in replays)
@@ -163,6 +166,10 @@ def _in_order(run: Run, total: CheckResult) -> CheckResult:
     total.faults, total.notes = _merged(total.faults), _merged(total.notes)
     last_used = max((own.stream for name in ENTRY_LISTS for own in getattr(total, name)), default=0)
     total.streams = run.all_streams[: max(len(run.streams), last_used + 1)]
+    firsts = [own.sources[0].name if own.sources else own.name for own in run.inputs.streams]
+    total.first_files = firsts + run.all_streams[len(firsts) :]
+    used = {(own.stream, own.launch) for name in ENTRY_LISTS for own in getattr(total, name)}
+    total.calls = [own for own in total.calls if (own.stream, own.launch) in used]
     return total
 
 

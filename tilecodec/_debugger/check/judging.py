@@ -21,6 +21,8 @@ from tilecodec._debugger.races.cells import is_in_cell, search_cells
 from tilecodec._debugger.races.describing import with_executions
 from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.within_tasks import TaskJudge, screen
+from tilecodec._debugger.unwritten.following import PartUses
+from tilecodec._debugger.unwritten.judge import MemoryJudge
 from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._debugger.verdict.result import CheckResult, Coverage, TaskId, add_result
 from tilecodec._debugger.verdict.unknowns import (
@@ -129,6 +131,7 @@ class _Judged(NamedTuple):
     result: CheckResult
     accounts: dict[int, Account]
     shared: Shared | None
+    uses: PartUses
     file_notes: list[tuple[int, str]]
 
 
@@ -141,6 +144,7 @@ class _GroupCheck:
         self._group, self._has_baseline = group, has_baseline
         self._graphs, self._reader = Graphs(group), OperandReader(group, shared=shared)
         self._lane_judge = LaneJudge(group)
+        self._memory_judge = MemoryJudge(group, self._reader.arguments)
         self._result, self._accounts = CheckResult(), dict[int, Account]()
         self._file_notes: dict[tuple[int, str], None] = {}
 
@@ -160,8 +164,8 @@ class _GroupCheck:
         roles = Roles(self._reader.of(part), Origins(part))
         judged = judge_part(roles, graph, self._has_baseline, result)
         accounts = accounts_of_part(roles.operands, graph, judged)
-        shared = self._lane_judge.shared(roles)
-        return self, _Judged(result, accounts, shared, list(roles.origins.notes))
+        shared, uses = self._lane_judge.shared(roles), self._memory_judge.uses(roles)
+        return self, _Judged(result, accounts, shared, uses, list(roles.origins.notes))
 
     def add(self, judged: _Judged) -> None:
         add_result(self._result, judged.result)
@@ -169,18 +173,20 @@ class _GroupCheck:
             if self._accounts.setdefault(launch, account) is not account:
                 self._accounts[launch].add(account)
         self._lane_judge.add(judged.shared)
+        self._memory_judge.add(judged.uses)
         self._file_notes |= dict.fromkeys(judged.file_notes)
 
     def _all_roles(self) -> Iterator[Roles]:
         for part in self._group.parts((*LAUNCH_TABLES, *ADDRESS_TABLES, "fills", "lookups")):
             origins = Origins(part)
-            yield Roles(self._reader.of(part), origins).with_compiler()
+            yield Roles(self._reader.of(part), origins).with_compiler
             self._file_notes |= dict.fromkeys(origins.notes)
 
     def finish(self) -> Checked:
         """Judges what spans its tasks."""
         group, result, ledger = self._group, self._result, Ledger()
         self._lane_judge.finish(self._all_roles, result)
+        self._memory_judge.finish(self._all_roles, result)
         result.overlaps = list(with_executions(group, result.overlaps))
         add_outcomes(group, result)
 

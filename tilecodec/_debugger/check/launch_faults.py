@@ -14,14 +14,17 @@ from tilecodec._debugger.evidence.outcomes import (
     launcher_outcomes,
     outcomes_of,
 )
-from tilecodec._debugger.evidence.sources import Role
 from tilecodec._debugger.evidence.task_view import TaskView, node_of
+from tilecodec._debugger.races.describing import about
+from tilecodec._debugger.races.roles import Roles
+from tilecodec._debugger.races.sides import RaceSide, RaceSides
 from tilecodec._debugger.verdict.entries import Remark, Unknown
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._errors import first_few
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run
+from tilecodec._run.operands.memory import ADDRESS_TABLES, OperandReader
 from tilecodec._trace import keys
 from tilecodec._trace.error_records import ErrorGroup, Nature, code_name
 
@@ -47,8 +50,8 @@ def _launch_failed(place: Place, outcome: Outcome) -> Remark:
     timeout = outcome.timeout
     code = code_name(timeout.code) if timeout else None
     remedy = _NO_OPERATION_NAMED if timeout and not outcome.running else None
-    about = "launch_failed", "; ".join(parts)
-    return Remark(*place, -1, -1, -1, *about, at=outcome.failed_at, remedy=remedy, code=code)
+    words = "launch_failed", "; ".join(parts)
+    return Remark(*place, -1, -1, -1, *words, at=outcome.failed_at, remedy=remedy, code=code)
 
 
 def _waiting_words(view: TaskView, waiting: list[int]) -> str:
@@ -59,30 +62,34 @@ def _waiting_words(view: TaskView, waiting: list[int]) -> str:
     return f"waiting on it{some}: {first_few(named, len(waiting))}"
 
 
-def _unfinished(place: Place, view: TaskView | None, running: Running) -> Remark:
-    """There is no `view` of a task that the log does not describe."""
-    node = node_of(running.op)
-    origin = view.origins.of(node, Role(write=True)) if view else None
+def _unfinished(
+    place: Place, view: TaskView | None, write: RaceSide | None, running: Running
+) -> Remark:
+    """There is no `view` or `write` in a task that the log does not describe."""
+    node, origin = node_of(running.op), write.origin if write else None
     call, waiting = (view.operation(node), view.waiting_on(node)) if view else (LeafCall(), [])
     leaf = call.leaf if running.leaf is None else running.leaf
-    about = str(running.op)
+    which = str(running.op)
     if origin and origin.iteration:
-        about += f" ({origin.iteration})"
+        which += f" ({origin.iteration})"
     if leaf is not None:
-        about += f", of leaf {leaf}{f' with hash {call.leaf_hash}' * bool(call.leaf_hash)},"
+        which += f", of leaf {leaf}{f' with hash {call.leaf_hash}' * bool(call.leaf_hash)},"
     fate = f"{_STATES[running.state]} core {running.core} and never finished"
-    message = f"{about} {fate}; {_waiting_words(view, waiting) if view else _NO_GRAPH}"
+    message = f"{which} {fate}; {_waiting_words(view, waiting) if view else _NO_GRAPH}"
     fault = Remark(*place, running.task, -1, -1, "unfinished", message, 1, running.at, running.op)
-    fault = replace(fault, source=origin.source if origin else None, core=running.core, leaf=leaf)
+    fault = replace(about(write, fault) if write else fault, core=running.core, leaf=leaf)
     return replace(fault, waiting=tuple(map(keys.op_of, waiting)))
 
 
 def _left_on_cores(group: LaunchGroup, launch: int, outcome: Outcome) -> Iterator[list[Remark]]:
     """For each task."""
     for task, own in groupby(sorted(outcome.running, key=lambda own: own[:3]), lambda own: own[0]):
-        view = TaskView(group, launch, task)
-        described = view if task >= 0 and view.rows["functions"].n_rows else None
-        yield [_unfinished((group.stream, launch), described, running) for running in own]
+        view, place = TaskView(group, launch, task, ADDRESS_TABLES), (group.stream, launch)
+        if task < 0 or not view.rows["functions"].n_rows:
+            yield [_unfinished(place, None, None, running) for running in own]
+            continue
+        sides = RaceSides(Roles(OperandReader(group).of(view.part), view.origins))
+        yield [_unfinished(place, view, sides.first_write(node_of(it.op)), it) for it in own]
 
 
 def _still_running(left: list[Remark]) -> Unknown:

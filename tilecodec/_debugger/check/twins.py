@@ -24,7 +24,10 @@ _OF_STITCHING = (
     *("cached", "stock_build", "no_accesses", "no_operands", "no_workspace", "no_lane"),
     *("cut_graph", "cut_stitches", "unconfirmed_edge", "no_numbers", "no_box", "no_sizes"),
     *("may_be_hub", "may_be_atomic", "may_be_parallel", "no_addresses", "only_cache_built"),
+    "may_be_unwritten",
 )
+#: The kinds of fault and note that a launch has in common with its twin.
+_OF_OPERANDS = ("out_of_bounds", "unwritten_read", "partly_written")
 
 
 def _sizes_of(account: Account) -> tuple[int, ...]:
@@ -122,23 +125,26 @@ def _is_settled(unknown: Unknown, twins: Twins) -> bool:
     return unknown.reason in _OF_STITCHING and is_covered(twins, *place)
 
 
+def _what_is_found(entry: Race | Remark) -> Hashable:
+    return _subject(entry) if isinstance(entry, Race) else (entry.kind, entry.task, entry.op)
+
+
 def without_repeats(result: CheckResult, twins: Twins) -> CheckResult:
     """Takes out what the twins of these launches settle, or list already."""
-    entries: list[Race | Remark] = [
-        *result.races,
-        *(own for own in result.faults if own.kind == "out_of_bounds"),
-    ]
-    subjects = [_subject(own) if isinstance(own, Race) else (own.task, own.op) for own in entries]
-    listed = {((own.stream, own.launch), it) for own, it in zip(entries, subjects, strict=True)}
+    remarks = (own for own in (*result.faults, *result.notes) if own.kind in _OF_OPERANDS)
+    entries: list[Race | Remark] = [*result.races, *remarks]
+    listed = {((own.stream, own.launch), _what_is_found(own)) for own in entries}
     repeats = {
         id(own)
-        for own, subject in zip(entries, subjects, strict=True)
-        if any((twin.place, subject) in listed for twin in twins.get((own.stream, own.launch), ()))
+        for own in entries
+        for twin in twins.get((own.stream, own.launch), ())
+        if (twin.place, _what_is_found(own)) in listed
     }
     unknown = [own for own in result.unknown if not _is_settled(own, twins)]
     faults = [own for own in result.faults if id(own) not in repeats]
+    notes = [own for own in result.notes if id(own) not in repeats]
     left = with_races(result, [own for own in result.races if id(own) not in repeats])
-    return replace(left, unknown=unknown, faults=faults)
+    return replace(left, unknown=unknown, faults=faults, notes=notes)
 
 
 def shared_buffers(builder: Account, call: Account) -> dict[int, tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,21 +14,31 @@ from tilecodec._debugger.evidence.labels import Labels
 from tilecodec._once import once
 from tilecodec._run.compiled.calls import Call, Root, SourceLine, Step
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
+from tilecodec._run.compiled.kernel_source import KernelSource
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.inputs import COMPILED_GRAPHS
 
+_NUMBERED_LOOP = re.compile(r"((default_)?loop_)?[0-9_]+")
 ORIGIN_TABLES = ("functions", "operations", "expression_tables", "expression_values")
 
 
 class Loop(NamedTuple):
-    """`at` is the line of its `for`, and `value` its index in one function instance."""
+    """`at` is the line of its `for`, and `value` its index in one function instance. `name` can be
+    a number that PyPTO made up, and `variable` is what the kernel's author calls that index."""
 
     name: str
     at: SourceLine | None
     value: int | None = None
     is_parallel: bool = False
+    variable: str | None = None
+
+    def in_iteration(self) -> str:
+        if self.variable:
+            return f"{self.variable}={self.value}"
+        loop = f"the loop at line {self.at.line}" if self.at else "an unnamed loop"
+        return f"iteration {self.value} of {loop}"
 
 
 class Origin(NamedTuple):
@@ -49,7 +60,7 @@ class Origin(NamedTuple):
     @property
     def iteration(self) -> str | None:
         known = (loop for loop in self.loops if loop.value is not None)
-        return ", ".join(f"{loop.name}={loop.value}" for loop in known) or None
+        return ", ".join(loop.in_iteration() for loop in known) or None
 
 
 class Role(NamedTuple):
@@ -86,6 +97,13 @@ def _lines_of(steps: list[Step]) -> list[SourceLine]:
     """PyPTO's own C++ adds steps too, and its lines say nothing to a kernel's author."""
     lines = dict.fromkeys(step.at for step in steps)
     return [at for at in lines if at and not at.file.endswith((".cpp", ".h"))]
+
+
+def _variable_of(name: str, at: SourceLine | None, kernel: CompiledKernel) -> str | None:
+    """A loop without `idx_name` gets a number for a name."""
+    if not _NUMBERED_LOOP.fullmatch(name):
+        return name
+    return kernel.source(at.file).loop_variable(at.line) if at else None
 
 
 class Origins:
@@ -189,7 +207,7 @@ class Origins:
             self._asked = keys.instance_keys(operations) + operations["op"], calls, call_of
         return calls, call_of
 
-    def _call(self, node: int) -> Call | None:
+    def call(self, node: int) -> Call | None:
         """Asking for one costs nearly as much as for all, so an earlier answer is used again."""
         nodes, calls, call_of = self._asked
         at = nodes.searchsorted(node)
@@ -210,19 +228,25 @@ class Origins:
         kernel = self._kernel(launch)
         self._with_loops[launch.logged.launch].add(key)
         innermost = loop_named_in(self.labels.function(node))
-        if key not in kernel.nests:
+        if key not in kernel.control_flow.nests:
             if not innermost:
                 return (), False
-            return (Loop(innermost, kernel.loop_line(innermost, inside)),), False
+            line = kernel.loop_line(innermost, inside)
+            return (Loop(innermost, line, variable=_variable_of(innermost, line, kernel)),), False
         values, entries = self._expressions.get(keys.instance_of(node), ()), kernel.indices(key)
+        levels = [level for level in kernel.control_flow.nests[key] if not level.is_implicit]
+        in_source = kernel.source(inside.file).loop_lines(inside.line) if inside else []
         loops = []
-        for level in kernel.nests[key]:
+        for depth, level in enumerate(levels):
             entry = entries.get(level.variable, len(values))
             value = int(values[entry]) if entry < len(values) else None
             # Before 9.2, a function has its loop's name and the C++ has its index's.
-            named = innermost if innermost and level is kernel.nests[key][-1] else level.name
+            named = innermost if innermost and level is levels[-1] else level.name
             line = kernel.loop_line(named, inside)
-            loops.append(Loop(level.name, line, value, level.is_parallel))
+            if inside and not line and len(in_source) == len(levels):
+                line = SourceLine(inside.file, in_source[depth])
+            variable = _variable_of(level.name, line, kernel)
+            loops.append(Loop(level.name, line, value, level.is_parallel, variable))
         return tuple(loops), True
 
     def of(self, node: int, role: Role) -> Origin:
@@ -232,23 +256,22 @@ class Origins:
 
     def sources(self, node: int) -> dict[str, str | None]:
         """The lines of its writes and then of its reads, each with its text."""
-        launch = self._part.launches[keys.task_of(node)]
         lines = (*self.of(node, Role(write=True)).lines, *self.of(node, Role(write=False)).lines)
-        return {str(at): self._text(launch, at) for at in lines}
+        return {str(at): self.source_file(node, at).text(at.line) for at in lines}
 
-    def _text(self, launch: Launch, at: SourceLine) -> str | None:
-        return self._kernel(launch).source(at.file).text(at.line)
+    def source_file(self, node: int, at: SourceLine) -> KernelSource:
+        return self._kernel(self._part.launches[keys.task_of(node)]).source(at.file)
 
     def _find(self, node: int, role: Role) -> Origin:
         launch = self._part.launches[keys.task_of(node)]
         root = self._root_of(launch, self.labels.key(node))
         lines, steps = list[SourceLine](), list[Step]()
         if root:
-            call = self._call(node)
+            call = self.call(node)
             steps = _steps_for(call, role) if call else []
             lines = _lines_of(steps) or _lines_of(call.steps if call else [])
             lines = lines or ([root.at] if root.at else [])
-        text = self._text(launch, lines[0]) if lines else None
+        text = self.source_file(node, lines[0]).text(lines[0].line) if lines else None
         scatters = tuple(_lines_of([step for step in steps if step.is_scatter]))
         place = keys.instance_of(node), root.at if root and root.at else next(iter(lines), None)
         if place not in self._loops_at:

@@ -168,7 +168,7 @@ def _locate(
     @cache
     def view_of(task: int) -> tuple[TaskView, Roles, RaceSides]:
         view = TaskView(group, launch, task, ADDRESS_TABLES)
-        roles = Roles(reader.of(view.part), view.origins).with_compiler()
+        roles = Roles(reader.of(view.part), view.origins).with_compiler
         return view, roles, RaceSides(roles)
 
     for name, task in zip(names, only_task * len(names) or tasks, strict=True):

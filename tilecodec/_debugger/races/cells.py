@@ -134,6 +134,7 @@ def describe(part: Part, records: TraceTable, pairs: Array) -> Iterator[Unordere
             second=second.op,
             cause=_cause(first, second),
             tensor=launch.slot_names.get(slot),
+            plain_tensor=launch.kernel.files.mapped_slot_names.get(slot) or f"slot {slot}",
             elements=element_range(launch.desc(slot, int(where[second_row])), cell),
             first_function=first.function,
             second_function=second.function,

@@ -11,7 +11,14 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.races.remedies import bounds_remedy, is_reused_memory, remedy
 from tilecodec._debugger.races.sides import RaceSide
-from tilecodec._debugger.verdict.entries import Overlap, Remark, UnorderedPair, box_text, hazard_of
+from tilecodec._debugger.verdict.entries import (
+    Overlap,
+    Remark,
+    UnorderedPair,
+    box_text,
+    hazard_of,
+    unnamed_tensor,
+)
 from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
@@ -21,10 +28,11 @@ from tilecodec._trace.table import joined_position
 MAX_PAIRS = 20_000
 
 
-def tensor_text(first: RaceSide, second: RaceSide) -> str:
+def tensor_text(first: RaceSide, second: RaceSide, *, plain: bool = False) -> str:
     if is_reused_memory(first, second):
         return "reused workspace"
-    return first.tensor.name or second.tensor.name or f"a {list(first.side.shape)} tensor"
+    one, other = (own.tensor.plain_name if plain else own.tensor.name for own in (first, second))
+    return one or other or unnamed_tensor(first.side.shape)
 
 
 def shared_box(first: RaceSide, bounds: Array) -> tuple[tuple[int, int], ...]:
@@ -96,6 +104,7 @@ def _common(first: RaceSide, second: RaceSide, cause: str | None) -> dict[str, A
         "second_side": second.side,
         "at_fault": advice.at_fault,
         "remedy": advice.text,
+        "fix": advice.fix,
         "is_one_scatter": _is_one_scatter(first, second),
     }
 
@@ -117,6 +126,7 @@ def overlap(
         second=second.op,
         hazard=hazard_of(first.write, second.write),
         tensor=tensor_text(first, second),
+        plain_tensor=tensor_text(first, second, plain=True),
         shared=shared_box(first, bounds),
         is_one_view=is_one_view and not is_indirect,
         is_implied=is_implied,
@@ -129,15 +139,20 @@ def with_sides(pair: UnorderedPair, first: RaceSide, second: RaceSide) -> Unorde
     return replace(pair, **_common(first, second, pair.cause))
 
 
+def about(access: RaceSide, remark: Remark) -> Remark:
+    """With the fields that say which access it is of."""
+    tensor = access.tensor_text if access.side.shape else None
+    remark = replace(remark, op=access.op, source=access.origin.source, tensor=tensor)
+    return replace(remark, side=access.side, is_write=access.write)
+
+
 def out_of_bounds(access: RaceSide) -> Remark:
     side, verb = access.side, "writes" if access.write else "reads"
     when = f" ({side.iteration})" if side.iteration else ""
     tensor = f"{access.tensor.name or 'a tensor'}, whose shape is {list(side.shape)}"
     message = f"{access.op}{when} {verb} {box_text(side.box)} of {tensor}"
     fault = Remark(*access.place, -1, -1, "out_of_bounds", message, subject=f"{verb} {tensor}")
-    return replace(
-        fault, op=access.op, source=access.origin.source, remedy=bounds_remedy(access).text
-    )
+    return replace(about(access, fault), box=side.box, remedy=bounds_remedy(access).text)
 
 
 def _how_they_ran(start: int, finish: int, later_start: int, later_finish: int) -> str | None:
@@ -171,4 +186,5 @@ def with_executions(group: LaunchGroup, overlaps: Sequence[Overlap]) -> Iterator
             np.maximum(found, keys.look_up(nodes, lines, wanted), out=found)
     spans = np.stack([starts, finishes], axis=1).reshape(-1, 2, 2).tolist()
     for own, (first, second) in zip(overlaps, spans, strict=True):
-        yield replace(own, ran=_how_they_ran(*first, *second))
+        ran, logged = _how_they_ran(*first, *second), group.launches[own.launch].logged
+        yield replace(own, ran=ran, ran_on_device=bool(ran) and logged.is_on_device)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tilecodec._debugger.evidence.sources import Loop, Origin
 from tilecodec._debugger.races.sides import RaceSide
 from tilecodec._run.compiled.calls import SourceLine
+from tilecodec._run.compiled.kernel import kernel_named_in
 from tilecodec._run.operands.memory import NOWHERE
 
 #: The causes of a cell pair in which the runtime did not do what it sets out to.
@@ -15,22 +16,26 @@ _RUNTIME_CAUSES = ("edge_absent", "stale_tag", "write_not_recorded")
 _REPORT = "Report it to PyPTO's developers, with the log and the output folder."
 _MEET = "ever pick what the other operation touches"
 _FENCE = "submit_before_loop=True"
+_NOT_PARALLEL = "take parallel=True off the loop"
+_PROMISE = (
+    "PyPTO's manual promises that the later write wins, but the runtime does not keep that order."
+)
 
 
 class Remedy(NamedTuple):
+    """`fix` is equal where one change to the kernel is meant."""
+
     at_fault: str
     text: str
+    fix: tuple[str, ...] = ()
 
 
-def _kernel(text: str, *sides: RaceSide) -> Remedy:
+def _kernel(text: str, fix: tuple[str, ...], *sides: RaceSide) -> Remedy:
     if not any(access.side.lists_whole_tensor for access in sides):
-        return Remedy("kernel", f"The kernel is at fault: {text}")
+        return Remedy("kernel", f"The kernel is at fault: {text}", fix)
     otherwise = "If they never do, nothing is wrong: accept this with --baseline."
-    return Remedy("kernel", f"The kernel is at fault if the indices {_MEET}: {text} {otherwise}")
-
-
-def _runtime(text: str) -> Remedy:
-    return Remedy("runtime", f"The runtime is at fault: {text}. {_REPORT}")
+    text = f"The kernel is at fault if the indices {_MEET}: {text} {otherwise}"
+    return Remedy("kernel", text, fix)
 
 
 def _short(at: SourceLine) -> str:
@@ -38,20 +43,26 @@ def _short(at: SourceLine) -> str:
 
 
 def _loop_text(loop: Loop, origin: Origin) -> str:
-    name = f"the {'parallel ' * loop.is_parallel}loop `{loop.name}`"
+    name = f"the {'parallel ' * loop.is_parallel}loop" + (
+        f" `{loop.variable}`" if loop.variable else ""
+    )
     if loop.at:
         return f"{name} at {_short(loop.at)}"
     return f"{name} around {_short(origin.lines[0])}" if origin.lines else name
 
 
-def _where(origin: Origin) -> str:
+def loop_of(origin: Origin) -> str:
     if origin.loops:
         return _loop_text(origin.loops[-1], origin)
     return _short(origin.lines[0]) if origin.lines else origin.function or "an unnamed function"
 
 
 def _line(origin: Origin) -> str:
-    return _short(origin.lines[0]) if origin.lines else _where(origin)
+    return _short(origin.lines[0]) if origin.lines else loop_of(origin)
+
+
+def code_of(origin: Origin) -> str:
+    return origin.source or origin.function or "an unnamed function"
 
 
 def is_reused_memory(first: RaceSide, second: RaceSide) -> bool:
@@ -72,64 +83,141 @@ def _is_tracked(writer: RaceSide, reader: RaceSide) -> bool:
     return slot in writer.slots & reader.slots
 
 
-def _make_disjoint(loop: str, first: RaceSide, second: RaceSide) -> Remedy:
-    verb = "write" if first.write and second.write else "read and write"
-    text = f"iterations of {loop} {verb} the same elements. Make their boxes disjoint."
-    return _kernel(text, first, second)
+def _fix(change: str, loop: Loop | None, origin: Origin) -> tuple[str, ...]:
+    """Two kernels can have loops of one name."""
+    if not loop:
+        return change, code_of(origin)
+    kernel = kernel_named_in(origin.function or "") or (
+        origin.lines[0].file if origin.lines else ""
+    )
+    return change, str(loop.at or kernel), loop.name
 
 
-def _outer_loop(first: Origin, second: Origin) -> Loop | None:
-    """The innermost loop around both, if they are in different iterations of it."""
+def _innermost(origin: Origin) -> Loop | None:
+    return origin.loops[-1] if origin.loops else None
+
+
+def _loops_gone_round(first: Origin, second: Origin) -> list[Loop]:
+    """The loops around both in whose different iterations they are, from the outermost on."""
     levels = zip(first.loops, second.loops, strict=False)
     common = [(own, other) for own, other in levels if own.name == other.name]
-    if not common:
-        return None
-    earlier, later = common[-1]
-    if earlier.value is not None and later.value is not None:
-        return later if earlier.value != later.value else None
+    if all(None not in (own.value, other.value) for own, other in common):
+        return [other for own, other in common if own.value != other.value]
     # The later one stands higher in the source, so the loop has come round.
     comes_round = first.lines and second.lines and second.lines[0] < first.lines[0]
-    return later if comes_round else None
+    return [common[-1][1]] if comes_round else []
+
+
+def _how_to_order(earlier: Origin, later: Origin) -> str:
+    """A loop's barrier stands before it, so it orders nothing within one run of that loop."""
+    inner, gone_round = _innermost(later), _loops_gone_round(earlier, later)
+    is_outside = inner and all(loop.name != inner.name for loop in earlier.loops)
+    if is_outside or any(loop is not inner for loop in gone_round):
+        change = f"add {_FENCE} to {loop_of(later)}, which holds the later operation"
+    elif later.loops or later.has_all_loops:
+        change = f"put the later operation ({_line(later)}) into a loop of its own with {_FENCE}"
+    else:
+        change = f"add {_FENCE} to the later operation's innermost loop ({loop_of(later)})"
+    return f"{change}. The task then ends there, which costs parallelism."
+
+
+def _runtime(text: str, first: RaceSide, second: RaceSide) -> Remedy:
+    is_parallel, later = first.place != second.place, second.origin
+    workaround = f"{_NOT_PARALLEL}." if is_parallel else _how_to_order(first.origin, later)
+    text = f"The runtime is at fault: {text}. {_REPORT} Until it is fixed, {workaround}"
+    return Remedy("runtime", text, _fix("report", _innermost(later), later))
 
 
 def _fence(first: RaceSide, second: RaceSide) -> Remedy:
     earlier, later = first.origin, second.origin
-    text = "it relies on an order that the runtime does not keep. "
-    if later.loops and all(loop.name != later.loops[-1].name for loop in earlier.loops):
-        text += f"Add {_FENCE} to {_where(later)}, which holds the later operation."
-    elif later.loops or later.has_all_loops:
-        text += f"Put the later operation ({_line(later)}) into a loop of its own with {_FENCE}."
-    else:
-        text += f"Add {_FENCE} to the later operation's innermost loop ({_where(later)})."
-    text += " The task then ends there, which costs parallelism."
-    outer = _outer_loop(earlier, later)
+    change = _how_to_order(earlier, later)
+    text = f"it relies on an order that the runtime does not keep. {change[0].upper()}{change[1:]}"
+    gone_round = _loops_gone_round(earlier, later)
+    outer = [loop for loop in gone_round if loop is not _innermost(later)] or gone_round
     if outer and second.write and second.tensor.argument_slot is None:
         text += (
             " Or, if no iteration needs what the one before left in the tensor, "
-            f"create it inside {_loop_text(outer, later)}."
+            f"create it inside {_loop_text(outer[-1], later)}."
         )
-    return _kernel(text, first, second)
+    return _kernel(text, _fix("order", _innermost(later), later), first, second)
+
+
+def _write_one_box(first: RaceSide, second: RaceSide) -> bool:
+    is_direct = not (first.side.lists_whole_tensor or second.side.lists_whole_tensor)
+    has_one_box = bool(first.side.box) and first.side.box == second.side.box
+    return first.write and second.write and is_direct and has_one_box
+
+
+def _sum_or_move(loop: str, fix: tuple[str, ...]) -> Remedy:
+    text = (
+        f"Iterations of {loop} write the same box, so only one of their results is kept. If those "
+        "are partial sums, use pypto.atomic_add in place of assemble, on a tensor that holds "
+        "zeros. Otherwise give each iteration its own offset."
+    )
+    return Remedy("kernel", text, fix)
+
+
+def _share_elements(loop: str, first: RaceSide, second: RaceSide) -> str:
+    verb = "write" if first.write and second.write else "read and write"
+    return f"iterations of {loop} {verb} some of the same elements"
+
+
+def _in_parallel_loop(first: RaceSide, second: RaceSide) -> Remedy:
+    later = second.origin
+    loop = next((own for own in reversed(later.loops) if own.is_parallel), None)
+    text = _loop_text(loop, later) if loop else f"the parallel loop around {_line(later)}"
+    fix, is_one_box = (
+        _fix("parallel", loop, later) if loop else ("parallel",),
+        _write_one_box(first, second),
+    )
+    is_read = not (first.write and second.write) or first.next_reader is not None
+    if second.tensor.argument_slot is None and (is_read or is_one_box):
+        change = (
+            f"iterations of {text} share this tensor. Create it inside that loop, so that each has "
+            "its own."
+        )
+        if not is_read:
+            change += " If they write partial sums to it, use pypto.atomic_add instead."
+        return _kernel(change, fix, first, second)
+    if is_one_box and not is_read:
+        return _sum_or_move(text, fix)
+    change = (
+        f"{_share_elements(text, first, second)}. Make their boxes disjoint, or {_NOT_PARALLEL}."
+    )
+    return _kernel(change, fix, first, second)
+
+
+def _in_one_loop(first: RaceSide, second: RaceSide) -> Remedy:
+    later = second.origin
+    loop = next(iter(_loops_gone_round(first.origin, later)), later.loops[-1])
+    text, fix = _loop_text(loop, later), _fix("boxes", later.loops[-1], later)
+    if _write_one_box(first, second):
+        return _sum_or_move(text, fix)
+    shared, order = _share_elements(text, first, second), _how_to_order(first.origin, later)
+    change = f"If that is a mistake, make their boxes disjoint. If it is meant, {order}"
+    is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
+    if first.write and second.write and not is_indirect:
+        return Remedy("both", f"The {shared}. {_PROMISE} {change}", fix)
+    return _kernel(f"{shared}. {change}", fix, first, second)
 
 
 def remedy(first: RaceSide, second: RaceSide, cause: str | None = None) -> Remedy:
     """`cause` is that of a cell pair between the two, if there is one."""
     earlier, later = first.origin, second.origin
     if is_reused_memory(first, second):
-        waiting = _where(later)
-        return _runtime(
-            f"it gave {waiting} workspace that was still in use, and no edge to wait by"
-        )
+        reuse = f"it gave {loop_of(later)} workspace that was still in use, and no edge to wait by"
+        return _runtime(reuse, first, second)
     if first.place != second.place:
-        named = (_loop_text(loop, later) for loop in reversed(later.loops) if loop.is_parallel)
-        loop = next(named, f"the parallel loop around {_line(later)}")
-        return _make_disjoint(loop, first, second)
+        return _in_parallel_loop(first, second)
     if cause in _RUNTIME_CAUSES or (not second.write and _is_tracked(first, second)):
-        return _runtime(f"it left out the edge that {_where(later)} must wait by")
-    if earlier.loops and later.loops and earlier.loops[-1].name == later.loops[-1].name:
-        return _make_disjoint(_where(later), first, second)
+        return _runtime(f"it left out the edge that {loop_of(later)} must wait by", first, second)
+    is_one_loop = earlier.loops and later.loops and earlier.loops[-1].name == later.loops[-1].name
+    is_used_between = first.next_reader is not None and first.next_reader < second.op.func
+    if is_one_loop and not (first.write and second.write and is_used_between):
+        return _in_one_loop(first, second)
     return _fence(first, second)
 
 
 def bounds_remedy(access: RaceSide) -> Remedy:
-    where = f"in {_where(access.origin)}" if access.origin.loops else f"at {_where(access.origin)}"
-    return _kernel(f"change the offset or valid shape {where}, so that the box stays inside.")
+    where = f"{'in' if access.origin.loops else 'at'} {loop_of(access.origin)}"
+    return _kernel(f"change the offset or valid shape {where}, so that the box stays inside.", ())

@@ -46,47 +46,51 @@ def _in_program(launch: Launch, key: int) -> Array:
 
 
 def _in_call(call: Call | None, write: bool, position: int) -> tuple[int, ...]:
-    """An operand's `Use` and its `Elements`."""
+    """An operand's `Use`, and the sizes of its `Elements`."""
     use = call.leaf.use(write, position) if call and call.leaf else Use()
-    tensor = call.tensor(write, position) if call else None
-    elements = call.elements.get(tensor, Elements()) if call and tensor is not None else Elements()
-    return use.access, _answer(use.is_atomic), *elements
+    elements = call.elements_of(write, position) if call else Elements()
+    return use.access, _answer(use.is_atomic), use.is_remote, elements.bits, elements.size
 
 
-class _Told(NamedTuple):
-    """The first is for each operation, and the others are for each operand."""
+class Told(NamedTuple):
+    """The first is for each operation, and the others are for each operand. program.json describes
+    only one that `has_leaf`."""
 
     is_hub: Array
     is_atomic: Array
     reach: Array
     bits: Array
     sizes: Array
+    has_leaf: Array
+    is_remote: Array
+    is_marked_atomic: Array
 
 
 class Roles:
     """As the run tells them: its log, its dumps and its program."""
 
-    def __init__(self, operands: Operands, origins: Origins, told: _Told | None = None) -> None:
+    def __init__(self, operands: Operands, origins: Origins, told: Told | None = None) -> None:
         self.operands, self.origins, self._rows = operands, origins, operands.rows
         self._operation_of, self._operations = operands.rows["operation"], operands.operations
-        self._told = told or self._told_by_run()
-        given = self._told._asdict() | {"reach": _REACH_BITS.take(self._told.reach)}
+        self.told = told or self._told_by_run()
+        given = self.told._asdict() | {"reach": _REACH_BITS.take(self.told.reach)}
         self._roles = assign_roles(self._rows | given)
         #: For each operand: where in its tensor it is touched, whether its operation is a hub, and
         #: whether it is a write that may be anywhere in its tensor.
-        self.reach, self.hubs = self._told.reach, self._roles["is_hub"]
+        self.reach, self.hubs = self.told.reach, self._roles["is_hub"]
         self.has_unusable_box = self._roles["no_box"]
         self.boxes = Boxes(self.box_columns(), operands.axes, doubts_padding=not told)
 
+    @once
     def with_compiler(self) -> Roles:
         """With what program.json tells too. That file is large, and is not needed where all would
         be ordered even in the worst case."""
-        told = self._told_by_compiler(self._told)
-        if told is self._told and not (told.sizes > 0).any():
+        told = self._told_by_compiler(self.told)
+        if told is self.told and not (told.sizes > 0).any():
             return self
         return Roles(self.operands, self.origins, told)
 
-    def _told_by_run(self) -> _Told:
+    def _told_by_run(self) -> Told:
         """A mark as atomic means only "may be". The compiler also gives it to two plain writes that
         it cannot prove disjoint."""
         part, nodes = self.operands.part, self._operations["node"]
@@ -102,7 +106,10 @@ class Roles:
         is_atomic = np.where(is_marked == NO, NO, UNSURE).astype(np.int8)[self._operation_of]
         reach = np.full(is_atomic.size, Access.UNTOLD, np.int8)
         bits = np.zeros(is_atomic.size, np.uint8)
-        return _Told(is_hub.astype(np.int8), is_atomic, reach, bits, self._rows["size"])
+        none, marks = np.zeros(bits.size, bool), (is_marked == YES)[self._operation_of]
+        return Told(
+            is_hub.astype(np.int8), is_atomic, reach, bits, self._rows["size"], none, none, marks
+        )
 
     def _in_program(self) -> Array:
         ops = self._operations["op"]
@@ -120,7 +127,7 @@ class Roles:
         is_plain &= self._has_one_base(self._rows["write"])
         return np.where(is_marked, YES, np.where(is_plain, NO, UNSURE))
 
-    def _told_by_compiler(self, by_run: _Told) -> _Told:
+    def _told_by_compiler(self, by_run: Told) -> Told:
         if not any(launch.kernel.has_calls for launch in self.operands.part.launches):
             return by_run
         calls, call_of = self.origins.calls(self._operations)
@@ -133,14 +140,15 @@ class Roles:
         kind_of, firsts = grouped(*columns)
         kinds = zip(*(own[firsts].tolist() for own in columns), strict=True)
         told = np.array([_in_call(calls[call], *operand) for call, *operand in kinds], np.int64)
-        reach, is_atomic, bits, sizes = told[kind_of].T
+        reach, is_atomic, is_remote, bits, sizes = told[kind_of].T
         has_leaf = (np.array(hubs) != UNSURE)[columns[0]]
         is_atomic = np.where(has_leaf, is_atomic, by_run.is_atomic)
         has_no_extent = (by_run.sizes <= 0) & (self._rows["rank"] == 0)
         sizes = np.where(has_no_extent, sizes, by_run.sizes)
-        return _Told(is_hub, is_atomic, self._fitted(reach), bits, sizes)
+        leaves = has_leaf, is_remote > 0, by_run.is_marked_atomic
+        return Told(is_hub, is_atomic, self._fitted(reach), bits, sizes, *leaves)
 
-    def _covers_tensor(self) -> Array:
+    def covers_tensor(self) -> Array:
         """For each operand, whether its box is the whole tensor, or is not known."""
         ranks = self._rows["rank"].astype(np.int64)
         axes, owners = keys.spans(self._rows["first_axis"], ranks)
@@ -155,7 +163,7 @@ class Roles:
         box or with none."""
         if not np.isin(access, (Access.GATHER, Access.SCATTER, Access.MAYBE_SCATTER)).any():
             return access
-        writes, is_whole = self._rows["write"], self._covers_tensor()
+        writes, is_whole = self._rows["write"], self.covers_tensor()
         is_unsure = access == Access.MAYBE_SCATTER
         fits = self._on_tensor_with(~writes & is_whole) & (is_whole | self._rows["is_empty"])
         is_scatter = (access == Access.SCATTER) | (writes & is_unsure & fits)
@@ -199,7 +207,7 @@ class Roles:
         """What `Boxes` needs of each operand."""
         columns = {key: self._rows[key] for key in ("base", "first_axis", "rank")}
         columns["anywhere"] = self._roles["anywhere"]
-        return {**columns, "size": self._told.sizes, "bits": self._told.bits}
+        return {**columns, "size": self.told.sizes, "bits": self.told.bits}
 
     def kind_columns(self, rows: Array | slice = slice(None)) -> dict[str, Array]:
         """The KIND_COLUMNS of these operands."""

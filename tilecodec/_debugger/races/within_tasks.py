@@ -59,7 +59,7 @@ class TaskJudge:
     be found."""
 
     def __init__(self, screened: Roles, judged: Array, has_baseline: bool) -> None:
-        roles = screened.with_compiler()
+        roles = screened.with_compiler
         self._knows_more = roles is not screened
         self._roles, self._judged, self._has_baseline = roles, judged, has_baseline
         self._operands, self._rows, self._part = (

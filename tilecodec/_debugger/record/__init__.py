@@ -21,14 +21,16 @@ from tilecodec._debugger.record.installed import installed_pypto
 from tilecodec._debugger.record.overrides import override_notes
 from tilecodec._debugger.record.process import Limits, run_program
 from tilecodec._debugger.record.settings import CONFIG_VARIABLE, edited_config, environment
+from tilecodec._debugger.record.shrinking import kept_small
 from tilecodec._debugger.verdict.baseline import read_baseline
 from tilecodec._debugger.verdict.result import CheckResult
+from tilecodec._debugger.verdict.sarif import sarif_of
 from tilecodec._errors import Error
 from tilecodec._io.output import writing_errors
 from tilecodec._io.source import PathLike
 from tilecodec._trace.discovery import launcher_logs_in
 from tilecodec._trace.inputs import CONFIG
-from tilecodec._trace.results import Answer, Result as Result
+from tilecodec._trace.results import Answer as Answer, DetailedAnswer
 
 _MOST_RESERVED = 1 << 30
 _NO_CONFIG = (
@@ -45,7 +47,7 @@ _STOPPED = {
 
 
 @dataclass(repr=False)
-class Recording(Answer):
+class Recording(DetailedAnswer):
     """`config` is the file that was copied. `returncode` is the program's, or that of a worker
     which outlived it and failed; negative for a signal. `stopped` is "timeout", "disk_full" or
     "interrupted" if it did not end by itself. Without a `check`, `error` says why."""
@@ -77,8 +79,13 @@ class Recording(Answer):
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "status": self.status}
 
-    def _lines(self) -> Iterator[str]:
-        return _recording_lines(self)
+    def to_sarif(self) -> dict[str, Any]:
+        """As `to_sarif` of its check. What became of the program is a notification."""
+        errors = [] if self.succeeded else [f"The program {_fate(self)}."]
+        return sarif_of(self.check, self.status, [*errors, self.error] if self.error else errors)
+
+    def _detailed_lines(self, verbose: bool) -> Iterator[str]:
+        return _recording_lines(self, verbose)
 
 
 def _new_folder(out: PathLike | None) -> Path:
@@ -139,6 +146,7 @@ def record(
     timeout: float | None = None,
     min_free_mb: int | None = None,
     baseline: PathLike | None = None,
+    strict: bool = False,
     device_log: bool = False,
     stdout: IO[Any] | int | None = None,
     tell: Callable[[str], None] = lambda message: None,
@@ -149,8 +157,9 @@ def record(
 
     `config` is PyPTO's configuration, by default TILEFWK_CONFIG_PATH or else the installed one.
     The program is stopped after `timeout` seconds, or when its disk has less than `min_free_mb`
-    left. `device_log` adds an NPU's own debug log, which can make it time out. `stdout` is as for
-    `subprocess`. `tell` gets each message as soon as it is known.
+    left. `baseline` and `strict` are as for `check`. `device_log` adds an NPU's own debug log,
+    which can make it time out. `stdout` is as for `subprocess`. `tell` gets each message as soon as
+    it is known.
     """
     words = _words(command)
     if timeout is not None and not 0 < timeout < math.inf:
@@ -174,7 +183,8 @@ def record(
         for note in notes:
             tell(f"warning: {note}")
         variables = environment(folder, copy if edited else None, device_log)
-        returncode, stopped = run_program(words, variables, stdout, limits, tell)
+        with kept_small(folder):
+            returncode, stopped = run_program(words, variables, stdout, limits, tell)
     except Error:  # nothing has run
         copy.unlink(missing_ok=True)
         if is_new:
@@ -184,7 +194,7 @@ def record(
     used = os.fsdecode(config) if config else None
     recording = Recording(str(folder), words, used, returncode, stopped, notes=notes)
     try:
-        recording.check = check(folder, baseline=baseline)
+        recording.check = check(folder, baseline=baseline, strict=strict)
     except Error as error:
         has_log = any(path.parent.name != "plog" for path in folder.rglob("*.log*"))
         recording.error = str(error) if has_log else _why_no_log(folder, recording.succeeded)
@@ -206,10 +216,11 @@ def _fate(recording: Recording) -> str:
     return f"was killed by signal {-recording.returncode}"
 
 
-def _recording_lines(recording: Recording) -> Iterator[str]:
+def _recording_lines(recording: Recording, verbose: bool) -> Iterator[str]:
     if not recording.succeeded:
         checked = "What it left was checked" if recording.check else "Nothing was checked"
         yield f"The program {_fate(recording)}. {checked}."
     if recording.check:
-        yield from (*str(recording.check).split("\n"), "")
+        lines = recording.check.text(verbose=verbose).split("\n")
+        yield from [*lines, ""] if len(lines) > 1 else lines
     yield f"The recording is in {recording.folder}"

@@ -6,27 +6,24 @@ import base64
 import hashlib
 import json
 from importlib.resources import files
+from itertools import starmap
 from string import Template
 
 from tilecodec._debugger.check import open_for_check
 from tilecodec._debugger.check.closing import close
 from tilecodec._debugger.check.judging import Checked, check_group
-from tilecodec._debugger.report.boxes import draw_boxes
+from tilecodec._debugger.report.boxes import draw_fault, draw_overlap
 from tilecodec._debugger.report.neighbourhood import draw_neighbourhood
 from tilecodec._debugger.report.overview import draw_overview
 from tilecodec._debugger.report.slots import Slots
 from tilecodec._debugger.schedule.result import TaskSummary
 from tilecodec._debugger.schedule.summaries import summarise_tasks
+from tilecodec._debugger.verdict.cards import Card, fault_card, race_card
 from tilecodec._debugger.verdict.entries import Race, UnorderedPair
-from tilecodec._debugger.verdict.findings import (
-    Finding,
-    Subject,
-    finding_details,
-    finding_title,
-    findings_of,
-)
-from tilecodec._debugger.verdict.result import CheckResult, coverage_lines, sections
+from tilecodec._debugger.verdict.findings import Finding, Subject, findings_of, remark_groups
+from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.tolerated import without_tolerated
+from tilecodec._debugger.verdict.wording import coverage_lines, sections, style_of, tail_notes
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import PathLike
 from tilecodec._native.log import OUTCOMES
@@ -51,12 +48,13 @@ def _list(title: str, lines: list[str]) -> str:
     return f"<h3>{title}</h3><ul>{items}</ul>" if lines else ""
 
 
-def _details(finding: Finding, run: Run) -> str:
+def _card(card: Card, figures: str, kind: str = "finding") -> str:
     rows = []
-    for label, text, is_code in finding_details(finding, run.arguments):
+    for label, text, is_code in card.details:
         content = f"<code>{as_html(text)}</code>" if is_code else as_html(text)
         rows.append(f'<dt>{label}</dt><dd class="{label}">{content}</dd>')
-    return f"<dl>{''.join(rows)}</dl>"
+    heading = f"<h3>{as_html(card.title)}</h3>"
+    return f'<article class="{kind}">{heading}<dl>{"".join(rows)}</dl>{figures}</article>'
 
 
 def _history_button(pair: UnorderedPair) -> str:
@@ -64,19 +62,24 @@ def _history_button(pair: UnorderedPair) -> str:
     return f'<button data-show="{target}">Show cell {pair.cell} and its history</button>'
 
 
-def _card(finding: Finding, run: Run, graph: str) -> str:
-    boxes = draw_boxes(finding.overlaps[0]) if finding.overlaps else ""
-    button = _history_button(finding.pairs[0]) if finding.pairs else ""
-    heading = f"<h3>{as_html(finding_title(finding))}</h3>"
-    content = "".join((heading, _details(finding, run), boxes, graph, button))
-    return f'<article class="finding">{content}</article>'
+def _race_figures(finding: Finding, graph: str) -> str:
+    boxes = draw_overlap(finding.overlaps[0]) if finding.overlaps else ""
+    return boxes + graph + (_history_button(finding.pairs[0]) if finding.pairs else "")
 
 
-def _findings(result: CheckResult, figures: dict[Race, str], run: Run) -> str:
-    found = findings_of(result.races)
-    parts = [_card(own, run, figures.get(own.example, "")) for own in found[:_MAX_ITEMS]]
-    parts.append(_list("More findings", list(map(finding_title, found[_MAX_ITEMS:]))))
-    parts += (_list(title, lines) for title, lines in sections(result).items())
+def _findings(result: CheckResult, graphs: dict[Race, str], run: Run) -> str:
+    style = style_of(result, verbose=True)
+    cards = [
+        (race_card(own, style), _race_figures(own, graphs.get(own.example, "")), "finding")
+        for own in findings_of(result.races)
+    ]
+    for groups, kind in ((remark_groups(result.faults), "finding"), (tail_notes(result), "note")):
+        for own in groups:
+            if side := own[0].side:
+                cards.append((fault_card(own, side, style), draw_fault(own, side), kind))
+    parts = list(starmap(_card, cards[:_MAX_ITEMS]))
+    parts.append(_list("More findings", [card.title for card, _, _ in cards[_MAX_ITEMS:]]))
+    parts += (_list(title, lines) for title, lines in sections(result, style).items())
     losses = [f"{count:,} {LOSS_MEANINGS[reason]}" for reason, count in run.loss.items()]
     parts.append(_list("Lost from the log", losses))
     parts += (f'<p class="quiet">{as_html(line)}</p>' for line in coverage_lines(result))

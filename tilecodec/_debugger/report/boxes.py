@@ -1,10 +1,21 @@
-"""The two boxes of an overlap on their tensor, as SVG."""
+"""The boxes of a finding on their tensor, as SVG."""
 
 from __future__ import annotations
 
-from tilecodec._debugger.verdict.entries import Box, Overlap, box_text
+from collections.abc import Iterable, Sequence
+
+from tilecodec._debugger.verdict.cards import unwritten_boxes
+from tilecodec._debugger.verdict.entries import (
+    UNWRITTEN_KINDS,
+    Box,
+    Overlap,
+    Remark,
+    Side,
+    box_text,
+)
 
 _WIDTH, _HEIGHT, _MARGIN, _LABEL = 260, 120, 8, 18
+_MOST_BOXES = 64
 _SMALLEST = 4  # so that a box of a few rows in a large cache still shows
 
 
@@ -17,20 +28,29 @@ def _drawn_axes(shape: tuple[int, ...], boxes: list[Box]) -> list[int]:
     return sorted(sorted(range(len(shape)), key=interest)[-2:])
 
 
-def _group(span: tuple[int, int], extent: int, length: int) -> tuple[float, float]:
-    start, end = (min(max(at, 0), extent) * length / extent for at in span)
+def _stretch(span: tuple[int, int], frame: tuple[int, int], length: int) -> tuple[float, float]:
+    """Its start and its size on the page."""
+    low, high = frame
+    start, end = ((min(max(at, low), high) - low) * length / max(high - low, 1) for at in span)
     size = max(end - start, _SMALLEST)
     return round(min(start, length - size), 1), round(size, 1)
 
 
-def _panel(shape: tuple[int, ...], boxes: dict[str, Box]) -> str:
-    axes = _drawn_axes(shape, list(boxes.values()))
-    shapes = [f'<rect class="tensor" width="{_WIDTH}" height="{_HEIGHT}"/>']
-    for kind, box in boxes.items():
-        x, width = _group(box[axes[-1]], shape[axes[-1]], _WIDTH)
+def _panel(shape: tuple[int, ...], boxes: list[tuple[str, Box]], has_margin: bool = False) -> str:
+    """With `has_margin`, there is room for boxes that leave the tensor."""
+    boxes = [(kind, box) for kind, box in boxes if box]
+    axes, whole = _drawn_axes(shape, [box for _, box in boxes]), tuple((0, own) for own in shape)
+    shown = [whole, *(box for _, box in boxes if has_margin)]
+    frame = [
+        (min(min(own) for own in spans), max(max(own) for own in spans))
+        for spans in zip(*shown, strict=True)
+    ]
+    shapes = []
+    for kind, box in (("tensor", whole), *boxes):
+        x, width = _stretch(box[axes[-1]], frame[axes[-1]], _WIDTH)
         y, height = 0.0, float(_HEIGHT)
         if len(axes) > 1:
-            y, height = _group(box[axes[0]], shape[axes[0]], _HEIGHT)
+            y, height = _stretch(box[axes[0]], frame[axes[0]], _HEIGHT)
         shapes.append(
             f'<rect class="{kind}" x="{x}" y="{y}" width="{width}" height="{height}">'
             f"<title>{kind}: {box_text(box)}</title></rect>"
@@ -44,14 +64,29 @@ def _panel(shape: tuple[int, ...], boxes: dict[str, Box]) -> str:
     )
 
 
-def draw_boxes(overlap: Overlap) -> str:
+def _legend(kinds: Iterable[str]) -> str:
+    return "".join(f'<span class="swatch {kind}"></span>{kind}' for kind in dict.fromkeys(kinds))
+
+
+def draw_overlap(overlap: Overlap) -> str:
     first, second = overlap.first_side, overlap.second_side
     boxes = {"first": first.box, "second": second.box, "shared": overlap.shared}
     if overlap.depends_on_indices:
         del boxes["shared"]
-    legend = "".join(f'<span class="swatch {kind}"></span>{kind}' for kind in boxes)
+    legend = _legend(boxes)
     is_alike = overlap.is_one_view or (overlap.depends_on_indices and first.shape == second.shape)
-    other_view = "" if is_alike else _panel(second.shape, {"second": boxes.pop("second")})
-    panels = _panel(first.shape, boxes) + other_view
+    other_view = "" if is_alike else _panel(second.shape, [("second", boxes.pop("second"))])
+    panels = _panel(first.shape, list(boxes.items())) + other_view
     views = "" if is_alike else "Two views of the same memory."
     return f"<figure>{panels}<figcaption>{views}{legend}</figcaption></figure>"
+
+
+def draw_fault(remarks: Sequence[Remark], side: Side) -> str:
+    """`side` is that of the first. There is nothing to draw if its operands are not known."""
+    if not side.shape:
+        return ""
+    boxes = [("access", side.box)]
+    if remarks[0].kind in UNWRITTEN_KINDS:
+        boxes += (("unwritten", box) for box in unwritten_boxes(remarks)[:_MOST_BOXES])
+    panel = _panel(side.shape, boxes, has_margin=remarks[0].kind == "out_of_bounds")
+    return f"<figure>{panel}<figcaption>{_legend(kind for kind, _ in boxes)}</figcaption></figure>"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 from html import escape
 
 import numpy as np
 
+from tilecodec._debugger.evidence.sources import Role
 from tilecodec._debugger.evidence.task_view import TaskView, node_of
 from tilecodec._debugger.verdict.entries import Race
 from tilecodec._run.group import LaunchGroup
@@ -14,7 +16,7 @@ from tilecodec._text import as_html, visible
 from tilecodec._trace import keys
 
 _MAX_NODES, _HOPS = 16, 2
-_COLUMN, _ROW, _WIDTH, _HEIGHT, _MARGIN = 200, 56, 156, 38, 12
+_COLUMN, _ROW, _WIDTH, _HEIGHT, _MARGIN = 190, 66, 156, 50, 12
 _NAME_LENGTH = 22
 
 
@@ -58,19 +60,29 @@ def _arrow(start: tuple[int, int], end: tuple[int, int], kind: str, title: str) 
 
 def _short_name(function: str) -> str:
     """Without what all of a kernel's functions have in common."""
-    name = visible(re.sub(r"^.*_loop_idx_|^TENSOR_|_hiddenfunc[0-9]*|_root$", "", function))
-    return name if len(name) <= _NAME_LENGTH else f"…{name[1 - _NAME_LENGTH :]}"
+    return re.sub(r"^.*_loop_idx_|^TENSOR_|_hiddenfunc[0-9]*|_root$", "", function)
 
 
-def _box(view: TaskView, node: int, x: int, y: int, kind: str) -> str:
-    function = view.labels.function(node) or ""
-    label = str(keys.op_of(node)) + " hub" * bool(view.labels.is_hub(node))
-    middle, name = x + _WIDTH // 2, escape(_short_name(function))
+def _fitted(text: str) -> str:
+    text = visible(text)
+    return escape(text if len(text) <= _NAME_LENGTH else f"…{text[1 - _NAME_LENGTH :]}")
+
+
+def _box(
+    view: TaskView, node: int, x: int, y: int, end: tuple[str | None, str | None] | None
+) -> str:
+    """`end` has the source line and the iteration of a side of the race."""
+    origin = view.origins.of(node, Role(write=True))
+    (source, iteration), function = end or (origin.source, origin.iteration), origin.function or ""
+    op = str(keys.op_of(node)) + " hub" * bool(view.labels.is_hub(node))
+    line = os.path.basename(source) if source else _short_name(function)
+    title, middle = "; ".join(filter(None, (source, iteration, function))), x + _WIDTH // 2
     return (
-        f'<g class="{kind}"><title>{as_html(function)}</title>'
+        f'<g class="{"end" if end else "node"}"><title>{as_html(title)}</title>'
         f'<rect x="{x}" y="{y}" width="{_WIDTH}" height="{_HEIGHT}" rx="5"/>'
-        f'<text x="{middle}" y="{y + 16}">{label}</text>'
-        f'<text class="name" x="{middle}" y="{y + 30}">{name}</text></g>'
+        f'<text x="{middle}" y="{y + 15}">{_fitted(line)}</text>'
+        f'<text x="{middle}" y="{y + 29}">{_fitted(iteration or "")}</text>'
+        f'<text class="name" x="{middle}" y="{y + 43}">{op}</text></g>'
     )
 
 
@@ -92,13 +104,17 @@ def draw_neighbourhood(group: LaunchGroup, pair: Race) -> str:
         title = f"{edge.source} -> {edge.target}: {edge.kind if edge.slot is None else origin}"
         shapes.append(_arrow(places[source], places[target], edge.kind, title))
     shapes.append(_arrow(places[first], places[second], "missing", "no path"))
+    ends = {
+        first: (pair.first_source, pair.first_side.iteration),
+        second: (pair.second_source, pair.second_side.iteration),
+    }
     for node, (x, y) in places.items():
-        shapes.append(_box(view, node, x, y, "end" if node in (first, second) else "node"))
+        shapes.append(_box(view, node, x, y, ends.get(node)))
     width = max(x for x, _ in places.values()) + _WIDTH + 2 * _MARGIN
     height = max(y for _, y in places.values()) + _HEIGHT + 2 * _MARGIN
     return (
         f'<figure><svg class="graph" role="img" aria-label="The graph around {pair.first} and '
-        f'{pair.second}" width="{width}" height="{height}">'
+        f'{pair.second}" width="{width}" viewBox="0 0 {width} {height}">'
         f"{''.join(shapes)}</svg><figcaption>Edges within {_HOPS} steps of the example; "
         "thin ones are static. "
         "The dashed arrow is the order that nothing enforces.</figcaption></figure>"

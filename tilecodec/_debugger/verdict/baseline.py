@@ -1,4 +1,4 @@
-"""A file of races that are known, so that a check fails only for new ones."""
+"""A file of findings that are known, so that a check fails only for new ones."""
 
 from __future__ import annotations
 
@@ -7,61 +7,52 @@ import os
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
-from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
-from tilecodec._debugger.verdict.entries import Overlap, Race, Remark
-from tilecodec._debugger.verdict.findings import Finding, findings_of
+from tilecodec._debugger.verdict.baseline_entries import (
+    Entry,
+    FaultEntry,
+    Named,
+    RaceEntry,
+    named_races,
+    named_remarks,
+    portable,
+)
+from tilecodec._debugger.verdict.entries import UNWRITTEN_KINDS, Overlap, Race, Remark
 from tilecodec._debugger.verdict.result import CheckResult, with_races
 from tilecodec._errors import Error, InputWarning, naming
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import MAX_TEXT_FILE, PathLike, Source, source_of
 from tilecodec._io.text import decode_text, read_json
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _HAZARDS = ("RAW", "WAR", "WAW")
 _LINE = re.compile(r":([0-9]{1,9})\b")
 
 Json = dict[str, Any]
 
 
-class Entry(NamedTuple):
-    first: str
-    second: str
-    tensor: str
-    hazard: str
-
-    def __str__(self) -> str:
-        return f"{self.hazard} on {self.tensor}, from {self.first} to {self.second}"
-
-
-def portable(source: str) -> str:
-    """Relative to the working folder if it is in there, so that it is the same in any checkout."""
-    path, folder = PurePath(source), os.getcwd()
-    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
-
-
-def _entry(finding: Finding, race: Race) -> Entry:
-    first, second, tensor = finding.subject
-    return Entry(portable(first), portable(second), tensor, race.hazard)
-
-
-def entries_of(races: Sequence[Race]) -> set[Entry]:
-    return {_entry(finding, race) for finding in findings_of(races) for race in finding.races}
-
-
 def _read_entry(number: int, fields: object) -> Entry:
     """Other keys are the user's own, such as a reason."""
-    for key in Entry._fields:
+    is_fault = isinstance(fields, dict) and "kind" in fields and "hazard" not in fields
+    wanted = FaultEntry._fields if is_fault else RaceEntry._fields
+    for key in wanted:
         if not isinstance(fields, dict) or not isinstance(fields.get(key), str):
             raise Error(f"accepted[{number}]: it needs the key {key!r}, with a text")
     assert isinstance(fields, dict)
-    first, second, tensor, hazard = (fields[key].strip() for key in Entry._fields)
+    values = [fields[key].strip() for key in wanted]
+    if is_fault:
+        kind, source, tensor = values
+        if kind.lower() not in UNWRITTEN_KINDS:
+            kinds = " or ".join(UNWRITTEN_KINDS)
+            raise Error(f"accepted[{number}]: the kind {kind!r} is not {kinds}")
+        return FaultEntry(kind.lower(), portable(source), tensor)
+    first, second, tensor, hazard = values
     if hazard.upper() not in _HAZARDS:
         raise Error(f"accepted[{number}]: the hazard {hazard!r} is not RAW, WAR or WAW")
-    return Entry(portable(first), portable(second), tensor, hazard.upper())
+    return RaceEntry(portable(first), portable(second), tensor, hazard.upper())
 
 
 def _read_content(source: Source) -> tuple[Json, list[Entry]]:
@@ -69,8 +60,8 @@ def _read_content(source: Source) -> tuple[Json, list[Entry]]:
         content = read_json(source)
         if not isinstance(content, dict) or not isinstance(content.get("accepted"), list):
             raise Error("it has no list 'accepted'; --write-baseline makes a baseline")
-        if (version := content.get("format_version")) != _FORMAT_VERSION:
-            raise Error(f"format_version is {version!r}, and only {_FORMAT_VERSION} can be read")
+        if (version := content.get("format_version")) not in (1, _FORMAT_VERSION):
+            raise Error(f"format_version is {version!r}, and only 1 and 2 can be read")
         return content, [_read_entry(*item) for item in enumerate(content["accepted"])]
 
 
@@ -90,16 +81,15 @@ def _earlier_baseline(path: PathLike) -> tuple[Json, dict[Entry, Json]]:
     content, entries = _read_content(source)
     own_keys: dict[Entry, Json] = defaultdict(dict)
     for entry, fields in zip(entries, content["accepted"], strict=True):
-        own_keys[entry] |= {key: value for key, value in fields.items() if key not in Entry._fields}
+        own_keys[entry] |= {key: value for key, value in fields.items() if key not in entry._fields}
     return content, dict(own_keys)
 
 
-def _by_files(entries: Iterable[Entry]) -> dict[Entry, list[Entry]]:
+def _by_files(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     """In the order of their lines, under what is left of them without those."""
     groups = defaultdict(list)
     for entry in sorted(entries, key=lambda own: [int(n) for n in _LINE.findall(str(own))]):
-        first, second = (_LINE.sub("", side) for side in (entry.first, entry.second))
-        groups[entry._replace(first=first, second=second)].append(entry)
+        groups[_LINE.sub("", str(entry))].append(entry)
     return groups
 
 
@@ -114,16 +104,19 @@ def _successors(earlier: Collection[Entry], entries: Collection[Entry]) -> dict[
 
 
 def write_baseline(result: CheckResult, path: PathLike, *, force: bool = False) -> None:
-    """Saves the races of a result as a baseline for `check`. Where it replaces one, the user's own
-    keys stay, such as an entry's reason."""
-    entries = entries_of(result.races) | set(map(Entry._make, result.set_aside))
+    """Saves the races and unwritten reads of a result as a baseline for `check`. Where it replaces
+    one, the user's own keys stay, such as an entry's reason."""
+    listed = (*named_races(result.races), *named_remarks(result.faults))
+    named = {*(own for _, own in listed), *result.set_aside}
+    now = {other: own.entry for own in named for other in own.others}
+    now |= {own.entry: own.entry for own in named}
     with atomic_file(path, force) as file:
         content, own_keys = _earlier_baseline(path)
-        accepted = {entry: entry._asdict() for entry in sorted(entries)}
-        successors = _successors(own_keys, entries)
+        accepted = {entry: entry._asdict() for entry in sorted({own.entry for own in named})}
+        successors = _successors(own_keys, now)
         for entry, keys in own_keys.items():
             if entry in successors:
-                accepted[successors[entry]] |= keys
+                accepted[now[successors[entry]]] |= keys
             elif keys:
                 gone = f"{entry} is no longer found, and goes with its keys {keys}"
                 warnings.warn(f"{os.fsdecode(path)}: {gone}", InputWarning, stacklevel=2)
@@ -133,16 +126,18 @@ def write_baseline(result: CheckResult, path: PathLike, *, force: bool = False) 
 
 
 def accept(result: CheckResult, entries: list[Entry]) -> CheckResult:
-    """The result with a note for each entry, in place of its races."""
-    listed, accepted, counts = set(entries), set(), Counter[Entry]()
-    examples: dict[Entry, Race] = {}
-    for finding in findings_of(result.races):
-        for race in finding.races:
-            if (entry := _entry(finding, race)) in listed:
-                accepted.add(id(race))
-                examples.setdefault(entry, race)
-                counts[entry] += race.count if isinstance(race, Overlap) else 1
-    notes = list(result.notes)
+    """The result with a note for each entry, in place of its findings."""
+    listed, counts = set(entries), Counter[Entry]()
+    accepted: dict[int, Named] = {}  # by the id of a race or a remark
+    examples: dict[Entry, Race | Remark] = {}
+    items: list[tuple[Race | Remark, Named]] = [*named_races(result.races)]
+    items += named_remarks((*result.faults, *result.notes))
+    for item, named in items:
+        for entry in listed.intersection((named.entry, *named.others)):
+            accepted[id(item)] = named
+            examples.setdefault(entry, item)
+            counts[entry] += item.count if isinstance(item, (Overlap, Remark)) else 1
+    notes = [own for own in result.notes if id(own) not in accepted]
     for entry in dict.fromkeys(entries):
         if example := examples.get(entry):
             place = example.stream, example.launch, example.task, -1, -1
@@ -151,4 +146,5 @@ def accept(result: CheckResult, entries: list[Entry]) -> CheckResult:
             message = f"the baseline has {entry}, which was not found"
             notes.append(Remark(-1, -1, -1, -1, -1, "not_found", message))
     left = with_races(result, [race for race in result.races if id(race) not in accepted])
-    return replace(left, notes=notes, set_aside=list(examples))
+    faults = [own for own in result.faults if id(own) not in accepted]
+    return replace(left, faults=faults, notes=notes, set_aside=list(set(accepted.values())))

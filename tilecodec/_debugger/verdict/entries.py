@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field
 
+from tilecodec._run.compiled.kernel_source import Excerpt
 from tilecodec._trace.results import INTERNAL, Location, Result
 from tilecodec.words import OpId
 
@@ -24,6 +25,10 @@ CAUSES = {
 }
 
 
+#: The kinds of fault and note whose `box` is one that nothing wrote.
+UNWRITTEN_KINDS = ("unwritten_read", "partly_written")
+
+
 def hazard_of(first_writes: bool, second_writes: bool) -> str:
     return "WAR" if not first_writes else "WAW" if second_writes else "RAW"
 
@@ -36,13 +41,18 @@ def box_text(box: Box) -> str:
     return f"[{', '.join(f'{start}:{end}' for start, end in box)}]"
 
 
+def unnamed_tensor(shape: tuple[int, ...]) -> str:
+    return f"a {list(shape)} tensor"
+
+
 @dataclass(frozen=True)
 class Side(Result):
     """One of two operations that race. A field is None or empty where nothing at hand tells it.
 
     `text` is that of its source line, and `other_sources` are lines that may have made the access
     instead. It touches `box` of a tensor of that `shape`. A gather or a scatter picks its rows from
-    data, and so `lists_whole_tensor`.
+    data, and so `lists_whole_tensor`. If the source file `is_edited` since the run, `text` may be
+    another line's.
     """
 
     function: str | None
@@ -52,6 +62,11 @@ class Side(Result):
     shape: tuple[int, ...]
     box: Box
     lists_whole_tensor: bool
+    dtype: str | None = None
+    is_edited: bool = False
+    excerpt: Excerpt = field(default=(), repr=False, metadata=INTERNAL)
+    #: Where the log begins its function instance.
+    at: Location | None = field(default=None, repr=False, metadata=INTERNAL)
 
 
 _NO_SIDE = Side(None, None, (), None, (), (), False)
@@ -61,7 +76,7 @@ _NO_SIDE = Side(None, None, (), None, (), (), False)
 class Race(Result):
     """Two operations that nothing orders, of which one writes what the other touches.
 
-    `at_fault` is "kernel" or "runtime".
+    `at_fault` is "kernel", "runtime", or "both" where PyPTO promises an order and does not keep it.
     """
 
     stream: int
@@ -79,6 +94,10 @@ class Race(Result):
     second_side: Side = _NO_SIDE
     at_fault: str = ""
     remedy: str = ""
+    #: Races on one tensor with the same `fix` are one bug.
+    fix: tuple[str, ...] = field(default=(), repr=False, metadata=INTERNAL)
+    #: What its tensor is called without program.json.
+    plain_tensor: str = field(default="", repr=False, metadata=INTERNAL)
     is_one_scatter: bool = field(default=False, repr=False, metadata=INTERNAL)
     #: Whether it would be ordered if the task's other races were.
     is_implied: bool = field(default=False, repr=False, metadata=INTERNAL)
@@ -94,14 +113,16 @@ class Overlap(Race):
 
     `shared` is in the first's tensor. It is exact if both have one base and shape, and neither
     picks rows by index (`is_one_view`). Otherwise it is a box around what they can share. `ran` is
-    "in_order", "together" or "reversed", if the log has both executions. Where there are too many
-    to list, it is the example of `count` pairs of operands.
+    "in_order", "together" or "reversed", if the log has both executions; unless they
+    `ran_on_device`, that is only the host's emulation. Where there are too many to list, it is the
+    example of `count` pairs of operands.
     """
 
     tensor: str
     shared: Box
     is_one_view: bool
     ran: str | None = None
+    ran_on_device: bool = False
     count: int = 1
 
 
@@ -151,7 +172,8 @@ class Remark(Result):
 
     One about an operation has that `op`, and its `source` line if that is known. If it never
     finished, it has its `core`, its `leaf` and all that is `waiting` on it in its task. One about
-    logged errors has their `code`.
+    logged errors has their `code`. One about memory has the `tensor`, the operand as its `side`,
+    and the `box` that is at fault; where nothing wrote that, the rest was `written_by` these lines.
     """
 
     stream: int
@@ -170,5 +192,10 @@ class Remark(Result):
     core: int | None = None
     leaf: int | None = None
     waiting: tuple[OpId, ...] = ()
+    tensor: str | None = None
+    box: Box = ()
+    side: Side | None = None
+    written_by: tuple[str, ...] = ()
+    is_write: bool = field(default=False, repr=False, metadata=INTERNAL)
     #: Remarks of one kind and source line are summed up together only if this is equal too.
     subject: str = field(default="", repr=False, metadata=INTERNAL)

@@ -1,20 +1,15 @@
-"""Groups races into findings, one for each two source lines and tensor, and words them."""
+"""Groups the entries of a check into findings: one for each change that the kernel needs."""
 
 from __future__ import annotations
 
-import shlex
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tilecodec._debugger.evidence.labels import op_text
-from tilecodec._debugger.verdict.entries import CAUSES, Overlap, Race, Side, UnorderedPair, box_text
-from tilecodec._text import plural, ranges, slot_text
+from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, UnorderedPair
 
-HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
-_RAN = {"reversed": "in the wrong order", "together": "at the same time", "in_order": "in order"}
-_WHOLE_TENSOR = "a gather or scatter, which picks rows from data and so lists the whole tensor"
+#: Kinds of fault and reasons for an unknown whose messages must not stand for each other.
+EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running")
 
 
 class Subject(NamedTuple):
@@ -49,7 +44,7 @@ def subject_of(race: Race) -> Subject:
     return Subject(first, second, race.tensor or unnamed)
 
 
-def _hubs(race: Race) -> tuple[bool, bool]:
+def hubs_of(race: Race) -> tuple[bool, bool]:
     """Only in a cell can a hub be a side."""
     return (
         (race.first_is_hub, race.second_is_hub)
@@ -63,12 +58,13 @@ def _links(race: Race) -> list[object]:
     other operations, so its function must do."""
     place = race.stream, race.launch, race.task, race.hazard
     links: list[object] = [(place, race.first, race.second), (place, subject_of(race)[:2])]
-    if isinstance(race, Overlap) or any(_hubs(race)):
+    if isinstance(race, Overlap) or any(hubs_of(race)):
         links.append((place, race.first.func, race.second.func))
     return links
 
 
-def findings_of(races: Sequence[Race]) -> list[Finding]:
+def by_subject(races: Sequence[Race]) -> list[Finding]:
+    """One for each two source lines and tensor."""
     findings: dict[Subject, Finding] = {}
     linked: dict[object, Subject] = {}
     for overlap in (race for race in races if isinstance(race, Overlap)):
@@ -83,107 +79,27 @@ def findings_of(races: Sequence[Race]) -> list[Finding]:
     return list(findings.values())
 
 
-class Detail(NamedTuple):
-    """One without a label goes on from the one before. Code must stay on one line."""
-
-    label: str
-    text: str
-    is_code: bool = False
-
-
-def finding_title(finding: Finding) -> str:
-    hazards = list(dict.fromkeys(race.hazard for race in finding.races))
-    kinds = ", ".join(hazards) if len(hazards) > 1 else f"{hazards[0]}, {HAZARDS[hazards[0]]},"
-    overlaps = sum(overlap.count for overlap in finding.overlaps)
-    counts = {"overlap": overlaps, "unordered pair": len(finding.pairs)}
-    amounts = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
-    return f"{kinds} on {_tensor(finding.example)}: {amounts}"
+def findings_of(races: Sequence[Race]) -> list[Finding]:
+    """Each has the subject of its first race."""
+    findings: dict[object, Finding] = {}
+    for own in by_subject(races):
+        bug = (own.subject.tensor, own.example.fix) if own.example.fix else own.subject
+        if (first := findings.setdefault(bug, own)) is not own:
+            first.overlaps += own.overlaps
+            first.pairs += own.pairs
+    return list(findings.values())
 
 
-def _tensor(race: Race) -> str:
-    if isinstance(race, UnorderedPair):
-        return slot_text(race.slot, race.tensor)
-    tensor = subject_of(race).tensor
-    return tensor if " " in tensor else f"tensor {tensor}"
-
-
-def _side_details(label: str, writes: bool, source: str | None, side: Side) -> Iterator[Detail]:
-    box = f" {box_text(side.box)}" if side.box else ""
-    place = (f" at {source}" if source else "") + (f" ({side.iteration})" if side.iteration else "")
-    yield Detail(label, f"{'writes' if writes else 'reads'}{box}{place}")
-    if side.text:
-        yield Detail("", side.text, is_code=True)
-    if others := ", ".join(side.other_sources):
-        yield Detail("", f"or at {others}, in the same operation")
-    if side.lists_whole_tensor:
-        yield Detail("", _WHOLE_TENSOR)
-
-
-def _sides(race: Race) -> Iterator[Detail]:
-    hubs = _hubs(race)
-    first = op_text(race.first, race.first_side.function, hubs[0])
-    second = op_text(race.second, race.second_side.function, hubs[1])
-    if race.second_task != race.task:
-        first, second = f"task {race.task}, {first}", f"task {race.second_task}, {second}"
-    yield from _side_details("first", race.hazard != "WAR", race.first_source, race.first_side)
-    yield Detail("", first)
-    yield from _side_details("second", race.hazard != "RAW", race.second_source, race.second_side)
-    yield Detail("", second)
-
-
-def _shared(overlap: Overlap) -> str:
-    box, shape = box_text(overlap.shared), list(overlap.first_side.shape)
-    if overlap.depends_on_indices:
-        return "that depends on the indices, which the log does not have"
-    if overlap.is_one_view:
-        return f"{box} of {shape}"
-    other_shape = list(overlap.second_side.shape)
-    return f"memory within {box} of the first's {shape}; the second sees {other_shape}"
-
-
-def _ran(overlaps: list[Overlap]) -> str | None:
-    # Two operations can overlap in several ways.
-    by_operations = {
-        (own.stream, own.launch, own.task, own.first, own.second_task, own.second): own.ran
-        for own in overlaps
-    }
-    counts = Counter(by_operations.values())
-    parts = [f"{plural(counts[key], 'pair')} {words}" for key, words in _RAN.items() if counts[key]]
-    luck = ", though nothing enforces that" if counts.keys() - {None} == {"in_order"} else ""
-    return f"{', '.join(parts)}{luck}" if parts else None
-
-
-def _where(finding: Finding) -> str:
-    races = finding.races
-    numbers = {key: [getattr(race, key) for race in races] for key in ("stream", "launch", "task")}
-    numbers["task"] += (race.second_task for race in races)
-    numbers |= {key: [getattr(pair, key) for pair in finding.pairs] for key in ("slot", "cell")}
-    return "; ".join(ranges(key, values) for key, values in numbers.items() if values)
-
-
-def why_command(race: Race, inputs: Sequence[str]) -> str:
-    """`inputs` are the arguments that name the run."""
-    scope = [f"--{key}={getattr(race, key)}" for key in ("stream", "launch", "task")]
-    if race.second_task != race.task:
-        scope.append(f"--second-task={race.second_task}")
-    return shlex.join(["tilecodec", "why", *inputs, str(race.first), str(race.second), *scope])
-
-
-def finding_details(finding: Finding, inputs: Sequence[str]) -> list[Detail]:
-    """Of its first race, as an example."""
-    example = finding.example
-    found = list(_sides(example))
-    if isinstance(example, Overlap):
-        found.append(Detail("shared", _shared(example)))
-    if ran := _ran(finding.overlaps):
-        found.append(Detail("ran", ran))
-    if finding.pairs:
-        pair = finding.pairs[0]
-        elements = f", elements {pair.elements}" if pair.elements else ""
-        found.append(Detail("cause", CAUSES[pair.cause]))
-        found.append(Detail("", f"Cell {pair.cell} of slot {pair.slot}{elements}, in the log at"))
-        found += (Detail("", str(at), is_code=True) for at in (pair.first_at, pair.second_at))
-    found.append(Detail("where", _where(finding)))
-    found.append(Detail("remedy", example.remedy))
-    found.append(Detail("more", why_command(example, inputs), is_code=True))
-    return found
+def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:
+    groups: dict[object, list[Remark]] = {}
+    for item in remarks:
+        key: object
+        if item.kind in EACH_ON_ITS_OWN:
+            key = id(item)
+        elif item.side:
+            key = item.kind, item.source or item.side.function, item.subject
+        else:
+            subject = item.code or item.source or item.remedy or (None if item.at else item.message)
+            key = item.stream, item.slot, item.kind, subject, item.subject
+        groups.setdefault(key, []).append(item)
+    return list(groups.values())

@@ -2,32 +2,74 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
-from collections.abc import Sequence
+from collections import Counter
 from typing import Any
 from urllib.parse import quote
 
-from tilecodec._debugger.verdict.baseline import portable
-from tilecodec._debugger.verdict.entries import Remark
-from tilecodec._debugger.verdict.findings import (
-    HAZARDS,
-    Finding,
-    finding_details,
-    finding_title,
-    findings_of,
-)
-from tilecodec._debugger.verdict.result import (
-    CheckResult,
+from tilecodec._debugger.verdict.baseline_entries import portable
+from tilecodec._debugger.verdict.cards import Card, Style, fault_card, race_card
+from tilecodec._debugger.verdict.entries import Remark, Side
+from tilecodec._debugger.verdict.findings import Finding, findings_of, remark_groups
+from tilecodec._debugger.verdict.result import CheckResult
+from tilecodec._debugger.verdict.wording import (
     coverage_lines,
-    remark_groups,
     remark_line,
     sections,
+    style_of,
+    tail_notes,
 )
 from tilecodec._text import visible
 from tilecodec._trace.results import Location
 from tilecodec._version import __version__
 
 Json = dict[str, Any]
+
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_ORDER = "Order the two or keep their boxes apart, as the result's remedy says."
+_OF_RUNTIME = "Report it to PyPTO's developers, with the log and the output folder."
+#: id: (short description, full description, help)
+_RULES = {
+    "WAR": ("write after read", "A write need not wait for an earlier read of its memory.", _ORDER),
+    "RAW": ("read after write", "A read need not wait for an earlier write to its memory.", _ORDER),
+    "WAW": ("write after write", "Nothing orders two writes to the same memory.", _ORDER),
+    "unwritten_read": (
+        "read of unwritten memory",
+        "An operation reads elements that nothing wrote since their tensor was allocated.",
+        "Write them first, or read less. A baseline can accept padding that is masked later.",
+    ),
+    "partly_written": (
+        "argument written in part",
+        "The kernel writes some of an argument, never reads it, and leaves the rest.",
+        "Check the loop's count and its last tile. A baseline can accept this.",
+    ),
+    "out_of_bounds": (
+        "out of bounds",
+        "An operation reads or writes a box that leaves its tensor.",
+        "Change its offset or its valid shape.",
+    ),
+    "distinct_indices": (
+        "unordered scatters",
+        "Nothing orders the instances of one scatter, which race if an index occurs twice.",
+        "Keep the indices distinct. A baseline can accept this.",
+    ),
+    "launch_failed": (
+        "failed launch",
+        "A launch timed out, or one of its threads returned an error.",
+        "Look at the operations that never finished, and at the log's errors.",
+    ),
+    "unfinished": (
+        "unfinished operation",
+        "A core got an operation and never finished it.",
+        "`tilecodec op` shows all that is known of the operation.",
+    ),
+    "error": (
+        "logged error",
+        "The runtime or a core logged an error.",
+        "Read the log at that line.",
+    ),
+}
 
 
 def _message(*lines: str) -> Json:
@@ -36,66 +78,101 @@ def _message(*lines: str) -> Json:
     return {"text": "\n".join(visible(line).translate(escapes) for line in lines)}
 
 
-def _locations(source: str | None, otherwise: Location | None) -> list[Json]:
-    """The source line, or without one the log's."""
-    if not source and not otherwise:
-        return []
-    file, _, line = (source or str(otherwise)).rpartition(":")
+def _card_message(card: Card) -> Json:
+    """A code review shows the source itself."""
+    details = (own for own in card.details if not own.is_code)
+    return _message(card.title, *(": ".join(filter(None, own[:2])) for own in details))
+
+
+def _location(place: str | Location) -> Json:
+    file, _, line = str(place).rpartition(":")
     path = portable(file)
     uri = "file://" * os.path.isabs(path) + quote(path, errors="surrogateescape")
-    region = {"startLine": int(line)}
-    return [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}]
-
-
-def _race(finding: Finding, inputs: Sequence[str]) -> Json:
-    race, pair = finding.example, next(iter(finding.pairs), None)
-    details = finding_details(finding, inputs)
-    lines = [f"{own.label}: {own.text}" if own.label else own.text for own in details]
-    earlier = _locations(race.first_source, pair.first_at if pair else None)
-    return {
-        "ruleId": race.hazard,
-        "level": "error",
-        "message": _message(finding_title(finding), *lines),
-        "locations": _locations(race.second_source, pair.second_at if pair else None),
-        "relatedLocations": [
-            {**own, "id": 0, "message": _message("the earlier operation")} for own in earlier
-        ],
-        "properties": {"atFault": race.at_fault},
-    }
-
-
-def _fault(remarks: list[Remark]) -> Json:
-    first = remarks[0]
-    return {
-        "ruleId": first.kind,
-        "level": "error",
-        "message": _message(remark_line(remarks)),
-        "locations": _locations(first.source, first.at),
-    }
+    region = {"startLine": max(int(line), 1)}
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
 
 def _rule(name: str) -> Json:
-    description = HAZARDS.get(name, name.replace("_", " "))
-    return {"id": name, "shortDescription": _message(description)}
+    words = name.replace("_", " ")
+    of_runtime = words, "The runtime's own records of a task are not consistent.", _OF_RUNTIME
+    short, full, help = map(_message, _RULES.get(name, of_runtime))
+    return {"id": name, "shortDescription": short, "fullDescription": full, "help": help}
 
 
-def _invocation(result: CheckResult) -> Json:
-    worded = sections(result)
-    notes = [*worded["Notes"], *coverage_lines(result)]
+def _code_of(source: str | None, side: Side | None) -> tuple[str | None, ...]:
+    """What stays when lines move, and from one run to the next."""
+    file = portable(source.rpartition(":")[0]) if source else None
+    return file, (side.text or side.function) if side else None
+
+
+class _Results:
+    """GitHub rejects the whole file if one result has no location. So where there is no source
+    line, it is the log's."""
+
+    def __init__(self, result: CheckResult, style: Style) -> None:
+        self._files, self._style = result.first_files, style
+        self._fingerprints: Counter[str] = Counter()
+
+    def _start_of(self, stream: int) -> Location:
+        return Location(self._files[max(stream, 0)] if self._files else "log", 1)
+
+    def _result(self, rule: str, place: str | Location, message: Json, *identity: object) -> Json:
+        digest = hashlib.sha256(ascii((rule, *identity)).encode()).hexdigest()[:16]
+        self._fingerprints[digest] += 1
+        fingerprints = {"primaryLocationLineHash": f"{digest}:{self._fingerprints[digest]}"}
+        found = {"ruleId": rule, "level": "error", "message": message}
+        return {**found, "locations": [_location(place)], "partialFingerprints": fingerprints}
+
+    def of_race(self, finding: Finding) -> Json:
+        race, start = finding.example, self._start_of(finding.example.stream)
+        first_at, second_at = race.first_side.at, race.second_side.at
+        if finding.pairs:
+            first_at, second_at = finding.pairs[0].first_at, finding.pairs[0].second_at
+        message = _card_message(race_card(finding, self._style))
+        first = _code_of(race.first_source, race.first_side)
+        second = _code_of(race.second_source, race.second_side)
+        place = race.second_source or second_at or start
+        found = self._result(race.hazard, place, message, first, second)
+        earlier = _location(race.first_source or first_at or start)
+        found["relatedLocations"] = [
+            {**earlier, "id": 0, "message": _message("the earlier operation")}
+        ]
+        return {**found, "properties": {"atFault": race.at_fault}}
+
+    def of_remarks(self, remarks: list[Remark]) -> Json:
+        first, side = remarks[0], remarks[0].side
+        message = _message(remark_line(remarks, self._style))
+        if side:
+            message = _card_message(fault_card(remarks, side, self._style))
+        place = first.source or first.at or (side and side.at) or self._start_of(first.stream)
+        return self._result(first.kind, place, message, _code_of(first.source, side), first.code)
+
+
+def _log(results: list[Json], invocation: Json) -> Json:
+    rules = list(map(_rule, dict.fromkeys(own["ruleId"] for own in results)))
+    driver = {"name": "tilecodec", "version": __version__, "rules": rules}
+    run = {"tool": {"driver": driver}, "invocations": [invocation], "results": results}
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def sarif_of(result: CheckResult | None, status: int, errors: list[str]) -> Json:
+    """`errors` say why there is no result, or what else went wrong."""
+    results: list[Json] = []
+    lines = {"error": errors}
+    if result:
+        writer = _Results(result, style_of(result, verbose=False))
+        results += map(writer.of_race, findings_of(result.races))
+        results += map(writer.of_remarks, remark_groups(result.faults))
+        results += ({**writer.of_remarks(own), "level": "note"} for own in tail_notes(result))
+        worded = sections(result, style_of(result, verbose=True))
+        lines |= {"warning": worded["Unknown"], "note": worded["Notes"] + coverage_lines(result)}
     notifications = [
-        {"level": level, "message": _message(line)}
-        for level, lines in (("warning", worded["Unknown"]), ("note", notes))
-        for line in lines
+        {"level": level, "message": _message(line)} for level, own in lines.items() for line in own
     ]
-    outcome = {"executionSuccessful": True, "exitCode": result.status}
-    return {**outcome, "toolExecutionNotifications": notifications}
+    outcome = {"executionSuccessful": result is not None, "exitCode": status}
+    return _log(results, {**outcome, "toolExecutionNotifications": notifications})
 
 
 def to_sarif(result: CheckResult) -> Json:
     """The result as SARIF 2.1.0, ready for `json.dump`. What is unknown is a notification."""
-    results = [_race(finding, result.arguments) for finding in findings_of(result.races)]
-    results += map(_fault, remark_groups(result.faults))
-    rules = list(map(_rule, dict.fromkeys(own["ruleId"] for own in results)))
-    driver = {"name": "tilecodec", "version": __version__, "rules": rules}
-    run = {"tool": {"driver": driver}, "invocations": [_invocation(result)], "results": results}
-    return {"version": "2.1.0", "runs": [run]}
+    return sarif_of(result, result.status, [])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
-from tilecodec._debugger.verdict.baseline import Entry, accept, entries_of
+from tilecodec._debugger.verdict.baseline import accept
+from tilecodec._debugger.verdict.baseline_entries import Entry, Named, named_races
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark
 from tilecodec._debugger.verdict.result import CheckResult, with_races
 
@@ -16,13 +18,24 @@ def _task_of(race: Race) -> tuple[int, int, int]:
     return race.stream, race.launch, race.task
 
 
+def _names(races: Sequence[Race]) -> set[Named]:
+    return {named for _, named in named_races(races)}
+
+
+def _with_tails_as_faults(result: CheckResult) -> CheckResult:
+    tails = [own for own in result.notes if own.kind == "partly_written"]
+    notes = [own for own in result.notes if own.kind != "partly_written"]
+    return replace(result, faults=result.faults + tails, notes=notes)
+
+
 def _scatter_remark(overlaps: list[Overlap]) -> Remark:
     first = overlaps[0]
     by_operations = {(own.first, own.second_task, own.second): own.count for own in overlaps}
     count = sum(by_operations.values())
     message = f"nothing orders the instances of one scatter into {first.tensor}"
     remark = Remark(*_task_of(first), -1, -1, "distinct_indices", message, count, op=first.second)
-    return replace(remark, source=first.second_source, remedy=_IF_DISTINCT, subject=first.tensor)
+    remark = replace(remark, source=first.second_source, remedy=_IF_DISTINCT, subject=first.tensor)
+    return replace(remark, tensor=first.tensor, side=first.second_side, is_write=True)
 
 
 def _note_scatters(result: CheckResult, strict: bool) -> CheckResult:
@@ -35,7 +48,7 @@ def _note_scatters(result: CheckResult, strict: bool) -> CheckResult:
     left = with_races(result, [race for race in result.races if not race.is_one_scatter])
     if not strict:
         return replace(left, notes=result.notes + remarks)
-    set_aside = entries_of([race for race in result.races if race.is_one_scatter])
+    set_aside = _names([race for race in result.races if race.is_one_scatter])
     return replace(left, faults=result.faults + remarks, set_aside=[*result.set_aside, *set_aside])
 
 
@@ -45,10 +58,11 @@ def without_tolerated(
     """A race that follows from others goes away with them, so it is listed only in a task where
     some are tolerated."""
     left = _note_scatters(result if accepted is None else accept(result, accepted), strict)
+    left = _with_tails_as_faults(left) if strict else left
     kept = set(map(id, left.overlaps))
     tolerant = {_task_of(own) for own in result.overlaps if not (own.is_implied or id(own) in kept)}
     listed, implied = list[Overlap](), list[Overlap]()
     for own in left.overlaps:
         is_left_out = own.is_implied and _task_of(own) not in tolerant
         (implied if is_left_out else listed).append(own)
-    return replace(left, overlaps=listed, set_aside=[*left.set_aside, *entries_of(implied)])
+    return replace(left, overlaps=listed, set_aside=[*left.set_aside, *_names(implied)])

@@ -140,6 +140,10 @@ _UNKNOWNS = {
         "two tasks may be iterations of one parallel loop, or of two in a row",
         "a log in which the schedulers ran the launch that was stitched",
     ),
+    "may_be_unwritten": (
+        "a read may be of memory that nothing wrote, because some writes are lost or in doubt",
+        _RECORDING,
+    ),
     "no_lane": ("the task is in a parallel loop, but the log lacks its lane", _WHOLE_LOG),
     "no_operands": ("its operands are not all known, so races can be missed", _RECORDING),
     "no_workspace": (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
 from collections import defaultdict
 from functools import lru_cache
@@ -14,10 +15,10 @@ from tilecodec._io.source import Source
 from tilecodec._run.compiled.leaves import GATHERS, SCATTERS, Leaf
 from tilecodec._run.compiled.program_json import Json, read_functions
 
-_GRAPH, _ROOT, _LEAF = 1, 2, 3
-_BITS = {dtype.value: dtype.bits for dtype in DataType}
+_LOOP_BODY, _GRAPH, _ROOT, _LEAF = range(4)
+_DTYPES = {dtype.value: dtype for dtype in DataType}
 _MAX_BITS = 2**62
-
+_MADE_UP_NAME = re.compile(r".*(IN|OUT)CAST_.*|Tensor[A-Z]|TENSOR_[0-9]+|\W.*")
 
 _WRITING, _READING = {"COPY_OUT", *SCATTERS}, {"COPY_IN", *SCATTERS, *GATHERS}
 
@@ -47,10 +48,13 @@ class Step(NamedTuple):
 
 
 class Elements(NamedTuple):
-    """The bits of each, and the bytes of a tensor of them. Either is 0 if it is not known."""
+    """The bits of each, and the bytes of a tensor of them. Either is 0 if it is not known. `name`
+    is the tensor's in the kernel's source."""
 
     bits: int = 0
     size: int = 0
+    name: str | None = None
+    dtype: str | None = None
 
 
 class Call(NamedTuple):
@@ -66,6 +70,10 @@ class Call(NamedTuple):
     def tensor(self, write: bool, position: int | None) -> int | None:
         tensors = self.own.outputs if write else self.own.inputs
         return tensors[position] if position is not None and position < len(tensors) else None
+
+    def elements_of(self, write: bool, position: int | None) -> Elements:
+        tensor = self.tensor(write, position)
+        return Elements() if tensor is None else self.elements.get(tensor, Elements())
 
 
 class Root(NamedTuple):
@@ -111,9 +119,12 @@ def _subgraphs_of(graph: Json) -> dict[int, list[Step]]:
 
 
 def _elements_in(raw: Json) -> Elements:
-    bits, shape = _BITS.get(raw.get("datatype", -1), 0), raw.get("rawshape", [-1])
+    dtype, shape = _DTYPES.get(raw.get("datatype", -1)), raw.get("rawshape", [-1])
+    bits, symbol = 0 if dtype is None else dtype.bits, raw.get("symbol", "")
     total = bits * math.prod(shape) if min(shape) > 0 else 0
-    return Elements(bits, (total + 7) // 8 if total < _MAX_BITS else 0)
+    name = symbol if symbol and not _MADE_UP_NAME.fullmatch(symbol) else None
+    size = (total + 7) // 8 if total < _MAX_BITS else 0
+    return Elements(bits, size, name, None if dtype is None else dtype.name)
 
 
 def _elements_of(root: Json) -> dict[int, Elements]:
@@ -125,13 +136,17 @@ def _elements_of(root: Json) -> dict[int, Elements]:
 
 
 class Calls:
-    """`by_hash` and `by_name` have the root functions. A name that two have is left out."""
+    """`by_hash` and `by_name` have the root functions. A name that two have is left out.
+    `body_lines` has the line of each loop body by its name, also of those without operations."""
 
     def __init__(self, source: Source) -> None:
         roots, graphs, leaves = [], {}, {}
+        self.body_lines: dict[str, SourceLine] = {}
         with naming(source.name):
             for function in read_functions(source):
                 kind = function.get("graphtype")
+                if kind in (_LOOP_BODY, _GRAPH) and (at := _loop_line_of(function)):
+                    self.body_lines[function.get("rawname", "")] = at
                 if kind == _ROOT:
                     operations = function.pop("operations", ())
                     calls = [call for call in operations if "calleehash" in call]

@@ -12,18 +12,37 @@ from tilecodec._io.text import decode_text
 
 _TOKEN = re.compile(
     r"//.*|LOOP\(VAR_(?P<loop>\w+),[^{\n]*\{|RUNTIME_RootAlloc\((?P<key>[0-9]{1,9})ULL\)"
-    r"|(?P<parallel>PARALLEL_FOR_BEGIN)|[{}]"
+    r"|(?P<parallel>PARALLEL_FOR_BEGIN)|RUNTIME_SlotMarkNeedAlloc\((?P<slot>[0-9]{1,9})\)|[{}]"
 )
 _INDEX = re.compile(r"RUNTIME_SetExpr\(exprList, ([0-9]{1,9}), VALUE_(\w+)\);")
+_KERNEL_NAME = re.compile(r"// #name: (?:TENSOR_)?(\S+)")
 _UNROLLED = re.compile(r"(.+)_[0-9]+")
 
 
 class Level(NamedTuple):
-    """A loop around a root function. `variable` is the C++ one, and `name` the kernel's."""
+    """A loop around a root function. `variable` is the C++ one, and `name` the kernel's. Before
+    9.2, PyPTO puts a loop of its own around the whole kernel, which `is_implicit`."""
 
     variable: str
     name: str
     is_parallel: bool = False
+    is_implicit: bool = False
+
+
+class Allocation(NamedTuple):
+    """A place that gives a slot new memory, in each iteration of these loops."""
+
+    number: int
+    loops: tuple[Level, ...]
+
+
+class ControlFlow(NamedTuple):
+    """By function key: the loops around it from the outermost on, and by slot the allocation that
+    has always come last before it."""
+
+    kernel: str | None
+    nests: dict[int, tuple[Level, ...]]
+    allocations: dict[int, dict[int, Allocation]]
 
 
 def _text_of(source: Source) -> str:
@@ -39,22 +58,31 @@ def _name_of(variable: str, earlier: Mapping[str, str], around: list[Level | Non
     return variable.removeprefix("loop_idx_")
 
 
-def read_nests(source: Source) -> dict[int, tuple[Level, ...]]:
-    """For each function key, the loops around it from the outermost on."""
-    nests, names, blocks = {}, dict[str, str](), list[Level | None]()
-    for token in _TOKEN.finditer(_text_of(source)):
+def read_control_flow(source: Source) -> ControlFlow:
+    text, names, blocks = _text_of(source), dict[str, str](), list[Level | None]()
+    kernel = _KERNEL_NAME.search(text)
+    flow = ControlFlow(kernel[1] if kernel else None, {}, {})
+    allocated: list[tuple[int, int, Allocation]] = []  # each with its depth and its slot
+    for number, token in enumerate(_TOKEN.finditer(text), 1):
         if variable := token["loop"]:
             names[variable] = _name_of(variable, names, blocks)
             blocks.append(Level(variable, names[variable]))
         elif token["key"]:
-            nests[int(token["key"])] = tuple(filter(None, blocks))
+            flow.nests[int(token["key"])] = tuple(filter(None, blocks))
+            flow.allocations[int(token["key"])] = {slot: own for _, slot, own in allocated}
+        elif token["slot"]:
+            allocation = Allocation(number, tuple(filter(None, blocks)))
+            allocated.append((len(blocks), int(token["slot"]), allocation))
         elif token["parallel"] and blocks and blocks[-1]:
             blocks[-1] = blocks[-1]._replace(is_parallel=True)
+        elif "#name: TENSOR_default_loop_" in token[0] and blocks and blocks[-1]:
+            blocks[-1] = blocks[-1]._replace(is_implicit=True)
         elif token[0] == "{":
             blocks.append(None)
         elif token[0] == "}":
             del blocks[-1:]
-    return nests
+            allocated = [own for own in allocated if own[0] <= len(blocks)]
+    return flow
 
 
 def read_indices(source: Source) -> dict[str, int]:

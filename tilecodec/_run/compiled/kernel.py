@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -12,10 +15,11 @@ from tilecodec._errors import Error
 from tilecodec._io.source import Source
 from tilecodec._once import once
 from tilecodec._run.compiled.calls import Calls, SourceLine
-from tilecodec._run.compiled.control_flow import Level, read_indices, read_nests
+from tilecodec._run.compiled.control_flow import ControlFlow, read_control_flow, read_indices
 from tilecodec._run.compiled.kernel_source import KernelSource
 from tilecodec._run.equal_files import EqualFiles
 from tilecodec._trace.inputs import COMPILED_GRAPHS, CONTROL_FLOW
+from tilecodec.programs._model import Function
 
 T = TypeVar("T")
 
@@ -24,10 +28,19 @@ _LOOP_IN_NAME = re.compile(
 )
 
 
+_KERNEL_IN_NAME = re.compile(r"(?!TENSOR_)(.+?)(_loop_idx_|_PATH[0-9])")
+
+
 def loop_named_in(function: str | None) -> str | None:
     """A root function is named after its innermost loop."""
     named = _LOOP_IN_NAME.match(function or "")
     return named["loop"] if named else None
+
+
+def kernel_named_in(function: str) -> str | None:
+    """From 9.2 on, a root function's name begins with its kernel's."""
+    named = _KERNEL_IN_NAME.match(function)
+    return named[1] if named else None
 
 
 def _indices_file(key: int) -> str:
@@ -55,7 +68,7 @@ class CompiledKernel:
         """Why files cannot be read, after `calls` and the loops of these functions were asked for.
         What others have asked for does not count."""
         starts = [COMPILED_GRAPHS, CONTROL_FLOW] if keys else [COMPILED_GRAPHS]
-        starts += (_indices_file(key) for key in keys if key in self.nests)
+        starts += (_indices_file(key) for key in keys if key in self.control_flow.nests)
         problems = sorted(self._problems.copy().items())
         return [why for start in starts for name, why in problems if name.startswith(start)]
 
@@ -73,9 +86,9 @@ class CompiledKernel:
         return any(own in self.calls.by_name for own in names)
 
     @once
-    def nests(self) -> dict[int, tuple[Level, ...]]:
-        found = self._read(read_nests, CONTROL_FLOW)
-        return found[0] if len(found) == 1 else {}
+    def control_flow(self) -> ControlFlow:
+        found = self._read(read_control_flow, CONTROL_FLOW)
+        return found[0] if len(found) == 1 else ControlFlow(None, {}, {})
 
     def indices(self, key: int) -> dict[str, int]:
         if key not in self._indices:
@@ -83,19 +96,29 @@ class CompiledKernel:
             self._indices[key] = {name: entry for part in parts for name, entry in part.items()}
         return self._indices[key]
 
+    @once
+    def _compiled_at(self) -> float:
+        """A member of an archive has no time that can be trusted."""
+        source = self.files.get(COMPILED_GRAPHS)
+        with suppress(OSError):
+            return os.path.getmtime(source.path) if source and source.is_file() else math.inf
+        return math.inf
+
     def source(self, path: str) -> KernelSource:
         if path not in self._sources:
-            self._sources[path] = KernelSource(path)
+            self._sources[path] = KernelSource(path, self._compiled_at)
         return self._sources[path]
 
     @once
     def _plain_loops(self) -> dict[str, SourceLine]:
         """A loop with a condition has several paths, and they have the condition's line."""
         paths, lines = defaultdict(set), defaultdict(set)
-        for name, root in self.calls.by_name.items() if self.calls else ():
-            if (named := _LOOP_IN_NAME.match(name)) and root.at:
+        calls = self.calls
+        roots = [(name, root.at) for name, root in calls.by_name.items()] if calls else []
+        for name, at in (*roots, *calls.body_lines.items()) if calls else ():
+            if (named := _LOOP_IN_NAME.match(name)) and at:
                 paths[named["loop"]].add(named["path"])
-                lines[named["loop"]].add(root.at)
+                lines[named["loop"]].add(at)
         return {loop: at.pop() for loop, at in lines.items() if len(at) == len(paths[loop]) == 1}
 
     def loop_line(self, name: str, inside: SourceLine | None) -> SourceLine | None:
@@ -103,3 +126,17 @@ class CompiledKernel:
             return self._plain_loops.get(name)
         line = self.source(inside.file).loop_line(name, inside.line)
         return SourceLine(inside.file, line) if line else None
+
+    def tensors_of(self, function: Function) -> dict[int, str]:
+        """The names of a function's raw tensors, by their index."""
+        root = self.calls.by_name.get(function.name) if self.calls else None
+        if not root or len(root.calls) != len(function.operations):
+            return {}
+        names = {}
+        for op, in_order in zip(function.operations, root.calls.values(), strict=True):
+            call = in_order if op.opmagic is None else root.calls.get(op.opmagic, in_order)
+            for write, operands in ((False, op.inputs), (True, op.outputs)):
+                for position, operand in enumerate(operands):
+                    if name := call.elements_of(write, position).name:
+                        names[operand.raw] = name
+        return names

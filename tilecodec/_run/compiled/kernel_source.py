@@ -7,23 +7,32 @@ import os
 import threading
 import tokenize
 import warnings
+from collections.abc import Iterator
 
 from tilecodec._once import once
+
+#: Lines, each with its number.
+Excerpt = tuple[tuple[int, str], ...]
 
 _MAX_BYTES = 16 << 20
 #: The filters of warnings are those of all threads.
 _PARSING = threading.Lock()
+_CONTEXT_LINES, _LONGEST_EXCERPT = 2, 7
 
 
 class KernelSource:
-    """A file that is not there, or cannot be read, has no lines."""
+    """A file that is not there, or cannot be read, has no lines. One that was changed after it was
+    `compiled_at` `is_edited`."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, compiled_at: float) -> None:
         self._lines: list[str] = []
+        self._excerpts: dict[tuple[int, str | None, bool], Excerpt] = {}
+        self.is_edited = False
         try:
             if path.endswith(".py") and os.path.isfile(path) and os.path.getsize(path) < _MAX_BYTES:
                 with tokenize.open(path) as file:
                     self._lines = file.readlines()
+                self.is_edited = os.path.getmtime(path) > compiled_at
         except (OSError, SyntaxError, ValueError):
             pass
 
@@ -31,19 +40,86 @@ class KernelSource:
         return self._lines[line - 1].strip() if 0 < line <= len(self._lines) else None
 
     @once
-    def _loops(self) -> list[ast.For]:
+    def _statements(self) -> list[ast.stmt]:
+        """The outer ones first."""
         try:
             with _PARSING, warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 tree = ast.parse("".join(self._lines))
         except (SyntaxError, ValueError, RecursionError):
             return []
-        return [node for node in ast.walk(tree) if isinstance(node, ast.For)]
+        return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+
+    def _around(self, line: int) -> list[ast.stmt]:
+        return [own for own in self._statements if line in _lines_of(own)]
+
+    def _loops_around(self, line: int) -> list[ast.For]:
+        return [own for own in self._around(line) if isinstance(own, ast.For)]
 
     def loop_line(self, name: str, inside: int) -> int | None:
         """The line of the innermost `for` around line `inside` that has this name or index."""
-        around = (loop for loop in self._loops if loop.lineno <= inside <= (loop.end_lineno or 0))
-        return max((loop.lineno for loop in around if name in _names_in(loop)), default=None)
+        named = (loop.lineno for loop in self._loops_around(inside) if name in _names_in(loop))
+        return max(named, default=None)
+
+    def loop_lines(self, inside: int) -> list[int]:
+        """Those of PyPTO's loops around a line, from the outermost on."""
+        return [loop.lineno for loop in self._loops_around(inside) if _is_of_pypto(loop)]
+
+    def loop_variable(self, line: int) -> str | None:
+        """The variable of the `for` at that line."""
+        targets = (loop.target for loop in self._loops_around(line) if loop.lineno == line)
+        return next(
+            (own.id for own in targets if isinstance(own, ast.Name) and own.id != "_"), None
+        )
+
+    def _statement_with(self, tensor: str | None, line: int, is_later: bool) -> ast.stmt | None:
+        """The nearest in the line's function that names the tensor, from that line on or back."""
+        functions = [own for own in self._around(line) if isinstance(own, ast.FunctionDef)]
+        naming = [
+            own
+            for own in (_simple_statements(functions[-1]) if functions else ())
+            if any(isinstance(node, ast.Name) and node.id == tensor for node in ast.walk(own))
+        ]
+        if is_later:
+            later = (own for own in naming if _lines_of(own).stop > line)
+            return min(later, key=lambda own: own.lineno, default=None)
+        earlier = (own for own in naming if own.lineno <= line)
+        return max(earlier, key=lambda own: own.lineno, default=None)
+
+    def excerpt(self, line: int, tensor: str | None, is_write: bool) -> Excerpt:
+        """The compiler notes the line of a computation. The `view` that reads a tensor for it can
+        come before that, and the `assemble` that writes one after it."""
+        if (line, tensor, is_write) not in self._excerpts:
+            numbers = self._numbers_to_show(line, tensor, is_write) if self.text(line) else []
+            lines = {own: self._lines[own - 1].expandtabs().rstrip() for own in numbers}
+            indents = (len(own) - len(own.lstrip()) for own in lines.values() if own)
+            indent = min(indents, default=0)
+            shown = tuple((number, text[indent:]) for number, text in lines.items())
+            self._excerpts[line, tensor, is_write] = shown
+        return self._excerpts[line, tensor, is_write]
+
+    def _numbers_to_show(self, line: int, tensor: str | None, is_write: bool) -> list[int]:
+        if not (access := self._statement_with(tensor, line, is_later=is_write)):
+            last = min(line + _CONTEXT_LINES, len(self._lines))
+            return list(range(max(line - _CONTEXT_LINES, 1), last + 1))
+        numbers = sorted({line, *_lines_of(access)[:_LONGEST_EXCERPT]})
+        all_between = range(numbers[0], numbers[-1] + 1)
+        return list(all_between) if len(all_between) <= _LONGEST_EXCERPT else numbers
+
+
+def _lines_of(statement: ast.stmt) -> range:
+    return range(statement.lineno, (statement.end_lineno or 0) + 1)
+
+
+def _simple_statements(function: ast.FunctionDef) -> Iterator[ast.stmt]:
+    statements = (node for node in ast.walk(function) if isinstance(node, ast.stmt))
+    return (own for own in statements if not hasattr(own, "body"))
+
+
+def _is_of_pypto(loop: ast.For) -> bool:
+    if not isinstance(loop.iter, ast.Call):
+        return False
+    return ast.unparse(loop.iter.func).rpartition(".")[2] in ("loop", "loop_unroll")
 
 
 def _names_in(loop: ast.For) -> list[object]:

@@ -33,10 +33,15 @@ class Access(IntEnum):
 
 
 class Use(NamedTuple):
-    """`is_atomic` is None if the leaf does not tell."""
+    """`is_atomic` is None if the leaf does not tell. Other ranks may write one that `is_remote`."""
 
     access: Access = Access.UNTOLD
     is_atomic: bool | None = None
+    is_remote: bool = False
+
+
+def _is_remote(operations: list[Json]) -> bool:
+    return any(own.get("opcode", "").startswith("SHMEM_") for own in operations)
 
 
 def _is_atomic(operation: Json) -> bool:
@@ -58,8 +63,9 @@ def _write_by(writers: list[Json]) -> Use:
     atomics = set(map(_is_atomic, writers))
     is_atomic = None if len(atomics) > 1 else True in atomics
     if len(accesses) == 1:
-        return Use(accesses.pop(), is_atomic)
-    return Use(Access.MAYBE_SCATTER if Access.SCATTER in accesses else Access.UNTOLD, is_atomic)
+        return Use(accesses.pop(), is_atomic, _is_remote(writers))
+    access = Access.MAYBE_SCATTER if Access.SCATTER in accesses else Access.UNTOLD
+    return Use(access, is_atomic, _is_remote(writers))
 
 
 def _read_by(readers: list[Json], tensor: int) -> Use:
@@ -70,7 +76,7 @@ def _read_by(readers: list[Json], tensor: int) -> Use:
     is_gathered = all(
         own.get("opcode") in GATHERS and own["ioperands"][0] == tensor for own in direct
     )
-    return Use(Access.GATHER if is_gathered else Access.BOX)
+    return Use(Access.GATHER if is_gathered else Access.BOX, is_remote=_is_remote(direct))
 
 
 def _by_tensor(operations: list[Json], key: str) -> dict[int, list[Json]]:
@@ -97,7 +103,8 @@ class Leaf:
         ]
         unplaced = [own for own in possible_writers if "ooperands" not in own]
         self._any_write = _write_by(possible_writers)
-        self._any_read = Use(Access.GATHER) if opcodes.intersection(GATHERS) else Use()
+        access = Access.GATHER if opcodes.intersection(GATHERS) else Access.UNTOLD
+        self._any_read = Use(access, is_remote=_is_remote(operations))
         writers, readers = _by_tensor(operations, "ooperands"), _by_tensor(operations, "ioperands")
         self._writes = [
             _write_by(writers[tensor] + unplaced) if tensor in writers else self._any_write

@@ -27,7 +27,7 @@ _KEYS: dict[str, dict[str, type]] = {
         **dict.fromkeys(("op_attr.op_attr_atomic_add", "op_attr.accumulate"), object),
     },
     "tensors": dict.fromkeys(("magic", "rawtensor"), int),
-    "rawtensors": dict.fromkeys(("rawmagic", "datatype", "rawshape.item"), int),
+    "rawtensors": {**dict.fromkeys(("rawmagic", "datatype", "rawshape.item"), int), "symbol": str},
 }
 _TYPE_NAMES = {str: "a text", int: "a whole number"}
 _NO_VALUE = ("null", "start_array", "end_array")

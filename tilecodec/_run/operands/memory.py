@@ -24,7 +24,7 @@ from tilecodec.programs._model import Function, RawTensor
 NOWHERE = -1
 #: Where workspace is taken to begin if only the program tells of it. No real address is so high.
 POOL_START = 2**59
-WORKSPACE = NAMES["location"].index("workspace")
+WORKSPACE, INCAST, OUTCAST = map(NAMES["location"].index, ("workspace", "incast", "outcast"))
 #: What judging by address needs of each task, and of its launch.
 ADDRESS_TABLES = (*OPERAND_TABLES, "operations", "expression_tables", "expression_values", "casts")
 LAUNCH_WIDE_TABLES = ("lanes", "task_endings")
@@ -87,7 +87,7 @@ def _workspace_starts(part: Part) -> Array:
     return np.array(starts, np.int64)
 
 
-def _bases_from_program(part: Part, operands: keys.Columns, arguments: Arguments) -> Array:
+def bases_from_program(part: Part, operands: keys.Columns, arguments: Arguments) -> Array:
     """For operands without an address. A kernel argument gets its own, and workspace one in a pool
     at POOL_START. Any other buffer gets a base below NOWHERE, from the runtime's number for it."""
     kinds, kind_of = part.kinds_of(operands)
@@ -147,7 +147,7 @@ class Operands:
         if unplaced.size:
             rows["address"] = rows["address"].copy()
             some = {key: column[unplaced] for key, column in rows.items()}
-            rows["address"][unplaced] = _bases_from_program(part, some, arguments)
+            rows["address"][unplaced] = bases_from_program(part, some, arguments)
         is_shared = rows["location"] != WORKSPACE
         rows["base"] = arguments.bases_for(part, rows, is_shared)
         rows["is_placed"] = is_placed = rows["base"] != NOWHERE

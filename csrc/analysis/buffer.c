@@ -1,0 +1,146 @@
+#include "analysis/buffer.h"
+#include "base/support.h"
+
+typedef struct {
+    tc_view view;
+    tc_region written;
+    /* The buffer's writes when those of its other shapes were last added. */
+    size_t n_writes_seen;
+    bool may_lack_writes;
+    /* Of its own writes: the box around them, and their least and greatest extents. */
+    bool has_writes;
+    tc_box around;
+    int64_t least[TC_BOX_AXES], most[TC_BOX_AXES];
+} shape;
+
+void tc_buffer_clear(tc_buffer *buffer) {
+    for (size_t i = 0; i < TC_COUNT(buffer->shapes, shape); i++)
+        tc_region_free(&TC_ITEMS(buffer->shapes, shape)[i].written);
+    buffer->shapes.size = buffer->n_writes = 0;
+    buffer->n_writers = 0;
+    buffer->is_whole = buffer->has_empty_write = false;
+}
+
+void tc_buffer_free(tc_buffer *buffer) {
+    tc_buffer_clear(buffer);
+    tc_vec_free(&buffer->shapes);
+}
+
+static shape *shape_for(tc_buffer *buffer, const tc_view *view) {
+    const size_t count = TC_COUNT(buffer->shapes, shape);
+    for (size_t i = 0; i < count; i++) {
+        shape *own = &TC_ITEMS(buffer->shapes, shape)[i];
+        if (own->view.rank != view->rank || memcmp(own->view.raw, view->raw, sizeof view->raw))
+            continue;
+        if (!own->view.width) own->view = *view;
+        if (!view->width || own->view.width == view->width) return own;
+    }
+    TC_PUSH(&buffer->shapes, shape, .view = *view);
+    return buffer->shapes.failed ? NULL : &TC_ITEMS(buffer->shapes, shape)[count];
+}
+
+static void note_writer(tc_buffer *buffer, int32_t label) {
+    for (int i = 0; i < buffer->n_writers; i++)
+        if (buffer->writers[i] == label) return;
+    if (buffer->n_writers < TC_MOST_WRITERS) buffer->writers[buffer->n_writers++] = label;
+}
+
+static void note_extents(shape *own, const tc_box *box) {
+    if (!own->has_writes) own->around = *box;
+    for (int axis = 0; axis < own->view.rank; axis++) {
+        const int64_t extent = box->end[axis] - box->low[axis];
+        own->around.low[axis] = TC_MIN(own->around.low[axis], box->low[axis]);
+        own->around.end[axis] = TC_MAX(own->around.end[axis], box->end[axis]);
+        own->least[axis] = own->has_writes ? TC_MIN(own->least[axis], extent) : extent;
+        own->most[axis] = TC_MAX(own->most[axis], extent);
+    }
+    own->has_writes = true;
+}
+
+bool tc_buffer_write(tc_buffer *buffer, const tc_view *view, const tc_box *box, int32_t label) {
+    shape *own = shape_for(buffer, view);
+    if (!own) return false;
+    buffer->n_writes++;
+    if (label >= 0) {
+        note_writer(buffer, label);
+        note_extents(own, box);
+    }
+    return tc_region_add(&own->written, view, box);
+}
+
+static bool add_other_shapes(tc_buffer *buffer, shape *own) {
+    tc_vec boxes = {0};
+    tc_reshape_result result = TC_RESHAPED;
+    for (size_t i = 0; i < TC_COUNT(buffer->shapes, shape) && result != TC_RESHAPE_FAILED; i++) {
+        const shape *other = &TC_ITEMS(buffer->shapes, shape)[i];
+        if (other == own) continue;
+        tc_box whole;
+        tc_cover_whole(&other->view, &whole);
+        boxes.size = 0;
+        tc_region_parts(&other->written, &whole, true, SIZE_MAX, &boxes);
+        for (size_t k = 0; k < TC_COUNT(boxes, tc_box) && result != TC_RESHAPE_FAILED; k++) {
+            const tc_box *box = &TC_ITEMS(boxes, tc_box)[k];
+            result = tc_region_add_reshaped(&own->written, &own->view, &other->view, box);
+            own->may_lack_writes |= result == TC_NOT_COMPARABLE;
+        }
+    }
+    own->n_writes_seen = buffer->n_writes;
+    const bool has_failed = boxes.failed || result == TC_RESHAPE_FAILED;
+    tc_vec_free(&boxes);
+    return !has_failed;
+}
+
+static bool moves_along(const shape *own, int axis) {
+    return own->around.end[axis] - own->around.low[axis] > own->most[axis];
+}
+
+static tc_gap_cause cause_of(const tc_buffer *buffer, const shape *own, const tc_box *gap) {
+    if (buffer->has_empty_write) return TC_GAP_SMALL_WRITE;
+    if (!buffer->n_writes) return TC_GAP_NO_WRITE;
+    if (!own->has_writes) return TC_GAP_OTHER;
+    bool moves = false;
+    for (int axis = 0; axis < own->view.rank; axis++) moves |= moves_along(own, axis);
+    for (int axis = 0; axis < own->view.rank; axis++) {
+        if (gap->low[axis] < own->around.end[axis]) continue;
+        if (own->least[axis] < own->most[axis]) return TC_GAP_SMALL_WRITE;
+        if (moves_along(own, axis)) return TC_GAP_SHORT_LOOP;
+        const bool has_room = own->view.raw[axis] - own->around.end[axis] >= own->most[axis];
+        return has_room && !moves ? TC_GAP_SHORT_LOOP : TC_GAP_SMALL_WRITE;
+    }
+    return TC_GAP_OTHER;
+}
+
+static bool list_gaps(const tc_buffer *buffer, const shape *own, const tc_box *box, int64_t row,
+                      tc_vec *gaps) {
+    tc_vec parts = {0};
+    tc_region_parts(&own->written, box, false, TC_MOST_GAPS, &parts);
+    for (size_t i = 0; i < TC_COUNT(parts, tc_box); i++) {
+        const tc_box *part = &TC_ITEMS(parts, tc_box)[i];
+        tc_gap gap = {.row = row, .base = buffer->base, .cause = cause_of(buffer, own, part)};
+        memcpy(gap.low, part->low, sizeof gap.low);
+        memcpy(gap.end, part->end, sizeof gap.end);
+        for (int k = 0; k < TC_MOST_WRITERS; k++)
+            gap.writers[k] = k < buffer->n_writers ? buffer->writers[k] : -1;
+        tc_vec_append(gaps, &gap, sizeof gap);
+    }
+    const bool has_failed = parts.failed || gaps->failed;
+    tc_vec_free(&parts);
+    return !has_failed;
+}
+
+bool tc_buffer_find_gaps(tc_buffer *buffer, const tc_view *view, const tc_box *box, bool is_lenient,
+                         int64_t row, tc_vec *gaps) {
+    shape *own = shape_for(buffer, view);
+    if (!own) return false;
+    if (tc_region_holds(&own->written, box)) return true;
+    if (own->n_writes_seen != buffer->n_writes && !add_other_shapes(buffer, own)) return false;
+    return (own->may_lack_writes && is_lenient) || list_gaps(buffer, own, box, row, gaps);
+}
+
+bool tc_buffer_find_all_gaps(tc_buffer *buffer, bool is_lenient, tc_vec *gaps) {
+    if (!buffer->shapes.size) return true;
+    const tc_view view = TC_ITEMS(buffer->shapes, shape)->view;
+    tc_box whole;
+    tc_cover_whole(&view, &whole);
+    return tc_buffer_find_gaps(buffer, &view, &whole, is_lenient, -1, gaps);
+}

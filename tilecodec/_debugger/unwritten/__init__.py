@@ -1,0 +1,1 @@
+"""Finds reads of memory that nothing wrote, and arguments that are written only in part."""

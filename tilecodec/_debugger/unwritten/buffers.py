@@ -1,0 +1,203 @@
+"""Which buffer each operand is in, and when that is new memory.
+
+No record marks an allocation. The program tells which outcasts are new in each instance, and which
+are a slot's. Without it, the log tells that of a function whose outcasts are all of one kind.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._native.memory import FROM_ANYWHERE, FROM_CALLER, GENERATION_BITS, NEW_IN_INSTANCE
+from tilecodec._run.compiled.control_flow import Allocation
+from tilecodec._run.launch import Launch
+from tilecodec._run.operands.arguments import Arguments
+from tilecodec._run.operands.memory import (
+    NOWHERE,
+    OUTCAST,
+    WORKSPACE,
+    Operands,
+    bases_from_program,
+    cast_of,
+    is_address,
+)
+from tilecodec._trace import keys
+from tilecodec.programs import Function, Program
+from tilecodec.programs._model import HUB_CORE_TYPES
+
+_GENERATION_MASK = (1 << GENERATION_BITS) - 1
+_MIXER = 0x1E3779B97F4A7C15
+#: The kind of a generation that is an address. The others are the numbers of allocations.
+_BY_ADDRESS = 2**14
+
+
+class Buffers(NamedTuple):
+    """`columns` are some of `tc_uses`. A buffer that is not known has the name NOWHERE."""
+
+    names: Array
+    columns: dict[str, Array]
+
+
+class _Origins(NamedTuple):
+    """Of a function's operands, and where each operation's inputs and its outputs start."""
+
+    of_operands: Array
+    starts: Array
+
+
+def _origins_in(program: Program, function: Function) -> _Origins:
+    of_caller = {*program.input_slots, *program.output_slots}
+    outcasts = (cast for own in program.functions for cast in own.outcasts)
+    # A slot can get another's buffer, which is not an allocation.
+    aliased = {slot for cast in outcasts if len(cast.slots) > 1 for slot in cast.slots}
+    of_raws = []
+    for raw in function.raw_tensors:
+        is_outcast, index = cast_of(function, raw) or (False, -1)
+        casts = function.outcasts if is_outcast else function.incasts
+        slots = casts[index].slots if 0 <= index < len(casts) else []
+        assembled = [slot for slot in slots if slot in program.assemble_slots]
+        if of_caller.intersection(slots):
+            of_raws.append(FROM_CALLER)
+        elif not is_outcast or raw.link >= 0 or aliased.intersection(assembled):
+            of_raws.append(FROM_ANYWHERE)
+        else:
+            of_raws.append(assembled[0] if assembled else NEW_IN_INSTANCE)
+    lists = [own for op in function.operations for own in (op.inputs, op.outputs)]
+    raws = (operand.raw for own in lists for operand in own)
+    origins = [of_raws[raw] if 0 <= raw < len(of_raws) else FROM_ANYWHERE for raw in raws]
+    starts = keys.starts_of_spans(np.array(list(map(len, lists)), np.int64))
+    return _Origins(np.array(origins, np.int32), starts)
+
+
+_NO_ORIGINS = _Origins(np.zeros(0, np.int32), np.zeros(0, np.int64))
+
+
+def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> None:
+    casts, rows = operands.part.rows["casts"], operands.rows
+    casts = casts.take(casts["outcast"])
+    owners = keys.instance_keys(casts)
+    own = np.flatnonzero(wanted & (rows["location"] == OUTCAST))
+    instances = keys.instance_of(rows["node"][own])
+
+    def counts(values: Array) -> Array:
+        return keys.look_up(*np.unique(values, return_counts=True), instances, missing=0)
+
+    def distinct_counts(groups: Array, values: Array) -> Array:
+        return counts(groups[keys.first_rows(keys.numbered_rows(groups, values))])
+
+    is_alike = distinct_counts(owners, casts["slot"]) == 1
+    is_alike &= distinct_counts(instances, rows["base"][own]) == counts(owners)
+    slots = keys.look_up(owners, casts["slot"], instances)
+    origins[own[is_alike]] = np.where(slots < 0, NEW_IN_INSTANCE, slots)[is_alike]
+
+
+def goes_by_numbers(launch: Launch) -> bool:
+    """Whether its buffers are named by the runtime's numbers for them. The host's log has their
+    addresses only in tasks whose functions are all tiny."""
+    logged = launch.logged
+    has_file = launch.dumps.operand_file and not launch.has_other_addresses
+    return logged.is_verbose and not (logged.is_on_device or has_file) and bool(launch.kernel.image)
+
+
+def _generations_by_loops(
+    operands: Operands, rows: Array, entries: dict[str, int], allocation: Allocation
+) -> Array:
+    """From the iterations of the loops around the allocation; 0 where the log lacks one."""
+    tables, values = (operands.part.rows[f"expression_{own}"] for own in ("tables", "values"))
+    counts, instances = tables["values_seen"].astype(np.int64), keys.instance_keys(tables)
+    wanted = keys.instance_of(operands.rows["node"][rows])
+    starts = keys.look_up(instances, keys.starts_of_spans(counts), wanted)
+    n_values = keys.look_up(instances, counts, wanted, missing=0)
+    mixed, is_known = np.zeros(rows.size, np.int64), np.ones(rows.size, bool)
+    for loop in allocation.loops:
+        entry = entries.get(loop.variable, 2**31)
+        is_known &= entry < n_values
+        mixed[is_known] = (mixed[is_known] + values["value"][starts[is_known] + entry]) * _MIXER
+    kind = 1 + allocation.number % (_BY_ADDRESS - 1)
+    return np.where(is_known, kind << GENERATION_BITS | mixed & _GENERATION_MASK, 0)
+
+
+def _generations(operands: Operands, origins: Array, wanted: Array) -> Array:
+    """A slot's new buffer often gets the number of its old one."""
+    addresses, found = operands.rows["address"], np.zeros(origins.size, np.int64)
+    rows = np.flatnonzero(wanted & (origins >= 0))
+    placed = rows[is_address(addresses[rows])]
+    found[placed] = _BY_ADDRESS << GENERATION_BITS | addresses[placed] & _GENERATION_MASK
+    some = {key: operands.rows[key][rows] for key in ("task_index", "func")}
+    kinds, kind_of = operands.part.kinds_of(some)
+    for kind, slot in keys.distinct_rows({"kind": kind_of, "slot": origins[rows]}, "kind", "slot"):
+        launch, key = kinds[kind]
+        kernel = launch.kernel.files.compiled
+        if allocation := kernel.control_flow.allocations.get(key, {}).get(slot):
+            own = rows[(kind_of == kind) & (origins[rows] == slot)]
+            by_loops = _generations_by_loops(operands, own, kernel.indices(key), allocation)
+            found[own] = np.where(by_loops > 0, by_loops, found[own])
+    return found
+
+
+class BufferReader:
+    """For one group of launches."""
+
+    def __init__(self, arguments: Arguments) -> None:
+        self._arguments = arguments
+        self._known: dict[int, tuple[Function, _Origins]] = {}  # by the function's id
+
+    def _of_function(self, launch: Launch, key: int) -> _Origins:
+        function = launch.function(key)
+        if not function or not launch.program:
+            return _NO_ORIGINS
+        if id(function) not in self._known:
+            self._known[id(function)] = function, _origins_in(launch.program, function)
+        return self._known[id(function)][1]
+
+    def _origins_in_program(self, operands: Operands) -> Array:
+        rows = operands.rows
+        kinds, kind_of = operands.part.kinds_of(rows)
+        described = [self._of_function(*kind) for kind in kinds]
+        starts, (first, count) = keys.pooled([own.starts for own in described], kind_of)
+        lists = 2 * rows["op"].astype(np.int64) + rows["write"]
+        at = (
+            np.append(starts, [2**40])[np.where(lists < count, first + lists, -1)]
+            + rows["position"]
+        )
+        origins, (first, count) = keys.pooled([own.of_operands for own in described], kind_of)
+        found: Array = np.append(origins, [FROM_ANYWHERE])[np.where(at < count, first + at, -1)]
+        return found
+
+    def of(self, operands: Operands) -> Buffers:
+        part, rows = operands.part, operands.rows
+        names, owners = rows["base"], rows["task_index"]
+        columns = {"instance": keys.instance_of(rows["node"])}
+        columns |= {key: rows[key] for key in ("address", "location")}
+        has_program = np.array([bool(own.program) for own in part.launches], bool)
+        if not names.size or not (has_program.any() or part.rows["casts"].n_rows):
+            return Buffers(names, columns)
+        origins = self._origins_in_program(operands)
+        if not has_program.all():
+            _origins_in_log(operands, origins, ~has_program[owners])
+
+        by_numbers = np.array(list(map(goes_by_numbers, part.launches)), bool)[owners]
+        is_shared = rows["location"] != WORKSPACE
+        # A number cannot be compared with the addresses of other tasks.
+        names = np.where(~by_numbers & (names < NOWHERE), NOWHERE, names)
+        if (by_numbers := by_numbers & is_shared).any():
+            numbered = {key: column[by_numbers] for key, column in rows.items()}
+            names[by_numbers] = bases_from_program(part, numbered, self._arguments)
+            columns["generation"] = _generations(operands, origins, by_numbers)
+        return Buffers(names, {**columns, "origin": origins})
+
+    def lacks_operands(self, operands: Operands) -> Array:
+        """For each task, whether it lacks one that the program or dyn_topo.txt speaks of."""
+        part, rows, functions = operands.part, operands.rows, operands.part.rows["functions"]
+        kinds, kind_of = part.kinds_of(functions)
+        wanted = np.array([self._of_function(*kind).of_operands.size for kind in kinds], np.int64)
+        counted = np.unique(keys.instance_of(rows["node"]), return_counts=True)
+        counts = keys.look_up(*counted, keys.instance_keys(functions), missing=0)
+        ops = part.topo.ops
+        has_write = keys.contains(rows["node"][rows["write"]], keys.instance_keys(ops) + ops["op"])
+        is_lost = ~has_write & ~np.isin(ops["core_type"], HUB_CORE_TYPES)
+        lacking: Array = part.having(functions.take(counts < wanted[kind_of]))
+        return lacking | part.having({"task_index": ops["task_index"][is_lost]})

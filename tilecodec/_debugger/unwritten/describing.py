@@ -1,0 +1,76 @@
+"""Turns boxes that nothing wrote into the entries of a result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tilecodec._arrays import Array
+from tilecodec._debugger.races.describing import about
+from tilecodec._debugger.races.remedies import code_of, loop_of
+from tilecodec._debugger.races.sides import RaceSide
+from tilecodec._debugger.verdict.entries import Box, Remark, box_text
+from tilecodec._native.memory import GAP_CAUSES
+
+_ROUND_UP = (
+    "Run it over the whole tensor. If the last tile is not full, round the count up, as in "
+    "(n + tile - 1) // tile, and give the view a valid_shape."
+)
+_IF_MASKED = "If it is padding that is masked later, accept this with --baseline."
+
+
+def _box_of(gap: Array, rank: int) -> Box:
+    return tuple(zip(gap["low"][:rank].tolist(), gap["end"][:rank].tolist(), strict=True))
+
+
+def _too_short(writer: RaceSide) -> str:
+    return f"The loop is too short: {loop_of(writer.origin)} ends before that box. {_ROUND_UP}"
+
+
+def _read_remedy(cause: str, reader: RaceSide, writers: Sequence[RaceSide]) -> str:
+    zeroed = "make it with pypto.zeros or pypto.full"
+    if cause == "add":
+        return (
+            "An atomic add reads what it adds to, and pypto.tensor does not zero its memory. Write "
+            f"zeros to {reader.tensor_text} before {loop_of(reader.origin)}."
+        )
+    if cause == "no_write":
+        return f"pypto.tensor does not initialise. Write the tensor first, or {zeroed}."
+    if cause == "short_loop" and writers:
+        return f"{_too_short(writers[-1])} Or read only what it writes."
+    if cause == "small_write":
+        return (
+            "The read goes beyond the producer's valid shape. Give its view a valid_shape that "
+            f"ends where the writes do, or write the rest too. {_IF_MASKED}"
+        )
+    return f"The writes leave a gap. Change their offsets or the read's, or {zeroed}. {_IF_MASKED}"
+
+
+def _remark(
+    kind: str, access: RaceSide, box: Box, writers: Sequence[RaceSide], message: str, remedy: str
+) -> Remark:
+    remark = about(access, Remark(*access.place, -1, -1, kind, message, remedy=remedy, box=box))
+    lines = tuple(dict.fromkeys(code_of(own.origin) for own in writers))
+    return replace(remark, written_by=lines, subject=access.tensor_text)
+
+
+def unwritten_read(gap: Array, reader: RaceSide, writers: Sequence[RaceSide]) -> Remark:
+    box, cause = _box_of(gap, len(reader.side.shape)), GAP_CAUSES[gap["cause"]]
+    when = f" ({reader.side.iteration})" if reader.side.iteration else ""
+    verb = "adds to" if cause == "add" else "reads"
+    message = (
+        f"{reader.op}{when} {verb} {box_text(box)} of {reader.tensor_text}, which nothing wrote"
+    )
+    remedy = _read_remedy(cause, reader, writers)
+    return _remark("unwritten_read", reader, box, writers, message, remedy)
+
+
+def partly_written(gap: Array, writers: Sequence[RaceSide]) -> Remark:
+    """The gap is in the shape of the first writer."""
+    first = writers[0]
+    box = _box_of(gap, len(first.side.shape))
+    message = f"nothing writes {box_text(box)} of {first.tensor_text}"
+    change = "Change the offsets or the valid shape of the writes."
+    change = _too_short(writers[-1]) if GAP_CAUSES[gap["cause"]] == "short_loop" else change
+    remedy = f"{change} Nothing is wrong if the kernel is meant to leave that box as it was."
+    return _remark("partly_written", first, box, writers, message, remedy)

@@ -1,0 +1,47 @@
+"""Which call of which kernel each launch belongs to."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tilecodec._text import ranges
+from tilecodec._trace.results import Result
+
+
+@dataclass(frozen=True)
+class KernelCall(Result):
+    """`call` counts that kernel's calls in the stream from 1, and is None if that is not known."""
+
+    stream: int
+    launch: int
+    kernel: str
+    call: int | None
+
+
+class Places:
+    """Says where entries are, by kernel and call wherever that is known."""
+
+    def __init__(self, calls: Sequence[KernelCall], n_streams: int) -> None:
+        self._calls = {(own.stream, own.launch): own for own in calls}
+        self._has_one_stream = n_streams <= 1
+
+    def kernel(self, stream: int, launch: int) -> str | None:
+        call = self._calls.get((stream, launch))
+        return call.kernel if call else None
+
+    def text(self, launches: Iterable[tuple[int, int]]) -> str:
+        """For pairs of a stream and a launch."""
+        streams, numbers = set(), defaultdict[tuple[str, str], set[int]](set)
+        for stream, launch in sorted(set(launches)):
+            if stream >= 0 and not self._has_one_stream:
+                streams.add(stream)
+            call = self._calls.get((stream, launch))
+            if call and call.call:
+                numbers["call", f" of {call.kernel}"].add(call.call)
+            elif launch >= 0:
+                numbers["launch", f" of {call.kernel}" if call else ""].add(launch)
+        parts = [ranges("stream", streams)] if streams else []
+        parts += (ranges(noun, own) + kernel for (noun, kernel), own in numbers.items())
+        return "; ".join(parts)

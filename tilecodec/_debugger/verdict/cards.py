@@ -1,0 +1,242 @@
+"""A finding in words, as a title and labelled details, for the text, the report and SARIF."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tilecodec._debugger.evidence.labels import op_text
+from tilecodec._debugger.verdict.calls import Places
+from tilecodec._debugger.verdict.entries import (
+    CAUSES,
+    UNWRITTEN_KINDS,
+    Box,
+    Overlap,
+    Race,
+    Remark,
+    Side,
+    UnorderedPair,
+    box_text,
+)
+from tilecodec._debugger.verdict.findings import Finding, hubs_of, subject_of
+from tilecodec._errors import first_few
+from tilecodec._native.memory import MOST_GAPS
+from tilecodec._text import plural, ranges, slot_text
+
+HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
+_RAN = {"reversed": "in the wrong order", "together": "at the same time", "in_order": "in order"}
+_WHOLE_TENSOR = "a gather or scatter, which picks rows from data and so lists the whole tensor"
+_EDITED = "This file was changed after the run, so its lines may have moved."
+_TITLES = {
+    "unwritten_read": "Read of unwritten memory in {}",
+    "partly_written": "Only part of {} is written",
+    "out_of_bounds": "Out of bounds of {}",
+    "distinct_indices": "Unordered instances of one scatter into {}",
+}
+
+
+class Detail(NamedTuple):
+    """One without a label goes on from the one before. Code must stay as it is."""
+
+    label: str
+    text: str
+    is_code: bool = False
+
+
+class Card(NamedTuple):
+    title: str
+    details: list[Detail]
+
+
+class Style(NamedTuple):
+    """`inputs` are the arguments that name the run. One that `is_verbose` adds cells and ids."""
+
+    places: Places
+    inputs: Sequence[str]
+    is_verbose: bool
+
+
+def _tensor(name: str, side: Side) -> str:
+    if " " in name:
+        return name
+    about = " ".join(filter(None, (side.dtype, str(list(side.shape)) if side.shape else None)))
+    return f"tensor {name} ({about})" if about else f"tensor {name}"
+
+
+def _excerpt(source: str, side: Side) -> Iterator[Detail]:
+    own, width = source.rpartition(":")[2], len(str(side.excerpt[-1][0]))
+    for number, text in side.excerpt:
+        mark = ">" if str(number) == own else " "
+        yield Detail("", f"{mark} {number:{width}} | {text}".rstrip(), is_code=True)
+    if side.is_edited:
+        yield Detail("", _EDITED)
+
+
+def _access(label: str, writes: bool, source: str | None, side: Side) -> Iterator[Detail]:
+    box = f" {box_text(side.box)}" if side.box else ""
+    place = f" at {source}" if source else f" in {side.function}" if side.function else ""
+    when = f" ({side.iteration})" if side.iteration else ""
+    yield Detail(label, f"{'writes' if writes else 'reads'}{box}{place}{when}")
+    if source and side.excerpt:
+        yield from _excerpt(source, side)
+    if others := ", ".join(side.other_sources):
+        yield Detail("", f"or at {others}, in the same operation")
+    if side.lists_whole_tensor:
+        yield Detail("", _WHOLE_TENSOR)
+
+
+def _sides(race: Race, style: Style) -> Iterator[Detail]:
+    hubs = hubs_of(race)
+    first = op_text(race.first, race.first_side.function, hubs[0])
+    second = op_text(race.second, race.second_side.function, hubs[1])
+    if race.second_task != race.task:
+        first, second = f"task {race.task}, {first}", f"task {race.second_task}, {second}"
+    yield from _access("first", race.hazard != "WAR", race.first_source, race.first_side)
+    if style.is_verbose:
+        yield Detail("", first)
+    yield from _access("second", race.hazard != "RAW", race.second_source, race.second_side)
+    if style.is_verbose:
+        yield Detail("", second)
+
+
+def _shared(overlap: Overlap) -> str:
+    box, shape = box_text(overlap.shared), list(overlap.first_side.shape)
+    if overlap.depends_on_indices:
+        return "that depends on the indices, which the log does not have"
+    if overlap.is_one_view:
+        return f"{box} of {shape}"
+    other_shape = list(overlap.second_side.shape)
+    return f"memory within {box} of the first's {shape}; the second sees {other_shape}"
+
+
+def _ran(overlaps: list[Overlap]) -> str | None:
+    """Operations take no time in the host's emulation, so only a device's order says anything."""
+    # Two operations can overlap in several ways.
+    by_operations = {
+        (own.stream, own.launch, own.task, own.first, own.second_task, own.second): own.ran
+        for own in overlaps
+        if own.ran_on_device
+    }
+    counts = Counter(by_operations.values())
+    parts = [f"{plural(counts[key], 'pair')} {words}" for key, words in _RAN.items() if counts[key]]
+    luck = ", though nothing enforces that" if counts.keys() == {"in_order"} else ""
+    return f"{', '.join(parts)}{luck}" if parts else None
+
+
+def in_numbers(items: Sequence[object], keys: Sequence[str]) -> str:
+    numbers = {key: [n for item in items if (n := getattr(item, key, -1)) >= 0] for key in keys}
+    if "task" in numbers:
+        numbers["task"] += (own.second_task for own in items if isinstance(own, Race))
+    return "; ".join(ranges(key, values) for key, values in numbers.items() if values)
+
+
+def _why_command(race: Race, inputs: Sequence[str]) -> str:
+    scope = [f"--{key}={getattr(race, key)}" for key in ("stream", "launch", "task")]
+    if race.second_task != race.task:
+        scope.append(f"--second-task={race.second_task}")
+    return shlex.join(["tilecodec", "why", *inputs, str(race.first), str(race.second), *scope])
+
+
+def _other_lines(finding: Finding) -> list[str]:
+    """The hazards that the example does not show."""
+    races = [finding.example, *(finding.overlaps or finding.pairs)]
+    kinds = dict.fromkeys((race.hazard, *subject_of(race)[:2]) for race in races)
+    names = ((hazard, *map(os.path.basename, lines)) for hazard, *lines in kinds)
+    return [f"{hazard} from {first} to {second}" for hazard, first, second in names][1:]
+
+
+def _cause(pair: UnorderedPair) -> Iterator[Detail]:
+    elements = f", elements {pair.elements}" if pair.elements else ""
+    yield Detail("cause", CAUSES[pair.cause])
+    yield Detail("", f"Cell {pair.cell} of slot {pair.slot}{elements}, in the log at")
+    yield from (Detail("", str(at), is_code=True) for at in (pair.first_at, pair.second_at))
+
+
+def _race_title(finding: Finding, style: Style) -> str:
+    race, hazards = finding.example, list(dict.fromkeys(own.hazard for own in finding.races))
+    kinds = ", ".join(hazards) if len(hazards) > 1 else f"{hazards[0]}, {HAZARDS[hazards[0]]},"
+    tensor = _tensor(finding.subject.tensor, race.first_side)
+    if isinstance(race, UnorderedPair) and style.is_verbose:
+        tensor = slot_text(race.slot, race.tensor)
+    counts = {"overlap": sum(overlap.count for overlap in finding.overlaps)}
+    counts["unordered pair"] = len(finding.pairs) * style.is_verbose
+    amounts = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
+    return f"{kinds} on {tensor}: {amounts}" if amounts else f"{kinds} on {tensor}"
+
+
+def race_card(finding: Finding, style: Style) -> Card:
+    """Its first race is the example."""
+    example, races = finding.example, finding.races
+    details = [Detail("in", style.places.text((own.stream, own.launch) for own in races))]
+    details += _sides(example, style)
+    if isinstance(example, Overlap):
+        details.append(Detail("shared", _shared(example)))
+    if others := _other_lines(finding):
+        details.append(Detail("also", first_few(others, len(others))))
+    if ran := _ran(finding.overlaps):
+        details.append(Detail("ran", ran))
+    if style.is_verbose:
+        details += _cause(finding.pairs[0]) if finding.pairs else ()
+        details.append(
+            Detail("where", in_numbers(races, ("stream", "launch", "task", "slot", "cell")))
+        )
+    details.append(Detail("remedy", example.remedy))
+    if style.is_verbose:
+        details.append(Detail("more", _why_command(example, style.inputs), is_code=True))
+    return Card(_race_title(finding, style), details)
+
+
+def _joined_along(boxes: list[Box], axis: int) -> list[Box]:
+    def others(box: Box) -> Box:
+        return box[:axis] + box[axis + 1 :]
+
+    joined: list[Box] = []
+    for box in sorted(boxes, key=lambda box: (others(box), box[axis])):
+        if joined and others(joined[-1]) == others(box) and box[axis][0] <= joined[-1][axis][1]:
+            start, end = joined.pop()[axis]
+            box = (*box[:axis], (start, max(end, box[axis][1])), *box[axis + 1 :])
+        joined.append(box)
+    return joined
+
+
+def unwritten_boxes(remarks: Sequence[Remark]) -> list[Box]:
+    """Of those in the first one's launch and shape, with neighbours joined."""
+    scopes = [(own.stream, own.launch, own.side and own.side.shape) for own in remarks]
+    boxes = [own.box for own, scope in zip(remarks, scopes, strict=True) if scope == scopes[0]]
+    for axis in reversed(range(len(boxes[0]))):
+        boxes = _joined_along(boxes, axis)
+    return sorted(boxes)
+
+
+def unwritten_text(remarks: Sequence[Remark]) -> str:
+    boxes = unwritten_boxes(remarks)
+    per_access = Counter((own.stream, own.launch, own.task, own.op) for own in remarks)
+    is_cut = max(per_access.values()) >= MOST_GAPS or any(own.count > 1 for own in remarks)
+    return first_few(map(box_text, boxes), len(boxes)) + ", and perhaps others" * is_cut
+
+
+def fault_card(remarks: Sequence[Remark], side: Side, style: Style) -> Card:
+    """`side` is that of the first, which is the example."""
+    first, count = remarks[0], sum(own.count for own in remarks)
+    details = [Detail("in", style.places.text((own.stream, own.launch) for own in remarks))]
+    details += _access("access", first.is_write, first.source, side)
+    if style.is_verbose and first.op:
+        details.append(Detail("", op_text(first.op, side.function)))
+    if first.kind in UNWRITTEN_KINDS:
+        details.append(Detail("missing", f"nothing wrote {unwritten_text(remarks)}"))
+    if writers := ", ".join(dict.fromkeys(line for own in remarks for line in own.written_by)):
+        details.append(Detail("", f"the rest was written at {writers}"))
+    if first.kind not in _TITLES:
+        details.append(Detail("state", f"{first.message}."))
+    if style.is_verbose:
+        details.append(Detail("where", in_numbers(remarks, ("stream", "launch", "task"))))
+        details += [Detail("", str(first.at), is_code=True)] if first.at else []
+    if first.remedy:
+        details.append(Detail("remedy", first.remedy))
+    title = _TITLES.get(first.kind, "An operation never finished")
+    title = title.format(_tensor(first.tensor or "", side))
+    is_repeated = count > 1 and first.kind != "partly_written"
+    return Card(f"{title}: {count:,} times" if is_repeated else title, details)

@@ -1,0 +1,131 @@
+"""A check's result as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tilecodec._debugger.verdict.calls import Places
+from tilecodec._debugger.verdict.cards import (
+    Card,
+    Style,
+    fault_card,
+    in_numbers,
+    race_card,
+    unwritten_text,
+)
+from tilecodec._debugger.verdict.entries import Remark, Unknown
+from tilecodec._debugger.verdict.findings import EACH_ON_ITS_OWN, findings_of, remark_groups
+from tilecodec._text import paragraph, plural
+
+if TYPE_CHECKING:
+    from tilecodec._debugger.verdict.result import CheckResult
+
+_INDENT = 11
+#: These ask nothing of a kernel's author.
+_QUIET_NOTES = (
+    *("routine_error", "accepted", "disjoint_boxes", "more_overlaps", "shared_arguments"),
+    *("list_full_then_submitted", "damaged_cells", "repeated_segments"),
+)
+
+
+def style_of(result: CheckResult, verbose: bool) -> Style:
+    return Style(Places(result.calls, len(result.streams)), result.arguments, verbose)
+
+
+def _place(items: Sequence[Unknown | Remark], style: Style) -> str:
+    calls = style.places.text((own.stream, own.launch) for own in items)
+    if not style.is_verbose:
+        return "; ".join(filter(None, (calls, in_numbers(items, ["task"]))))
+    is_named = any(style.places.kernel(own.stream, own.launch) for own in items)
+    numbers = in_numbers(items, ("stream", "launch", "task", "slot"))
+    return f"{numbers} ({calls})" if is_named else numbers
+
+
+def unknown_lines(result: CheckResult, style: Style) -> list[str]:
+    groups: dict[object, list[Unknown]] = {}
+    for item in result.unknown:
+        own = item.message if item.reason in EACH_ON_ITS_OWN or item.stream < 0 else None
+        groups.setdefault((item.stream, item.reason, item.remedy, own), []).append(item)
+    lines = (
+        (_place(items, style), f"{items[0].message}. To settle it: {items[0].remedy}.")
+        for items in groups.values()
+    )
+    return [": ".join(filter(None, parts)) for parts in lines]
+
+
+def remark_line(items: list[Remark], style: Style) -> str:
+    first, count = items[0], sum(item.count for item in items)
+    if first.kind == "partly_written":
+        calls = style.places.text((own.stream, own.launch) for own in items)
+        missing = f"nothing writes {unwritten_text(items)} of {first.tensor} in {calls}"
+        return f"{missing}. The rest is written at {', '.join(first.written_by)}. {first.remedy}"
+    example = [f"cell {first.cell}"] * (first.cell >= 0 and style.is_verbose)
+    # Without a source line, the log's is all that there is to go by.
+    example += [str(first.at)] * bool(first.at and (style.is_verbose or not first.source))
+    times = [f"{count:,} times"] * (count > 1)
+    details = "; first: ".join(filter(None, (*times, ", ".join(example))))
+    line = first.message + (f" ({details})" if details else "")
+    line = ": ".join(filter(None, (_place(items, style), first.source, line)))
+    return f"{line}. {first.remedy}" if first.remedy else f"{line}."
+
+
+def tail_notes(result: CheckResult) -> list[list[Remark]]:
+    """Those on arguments that are written in part."""
+    return remark_groups([own for own in result.notes if own.kind == "partly_written"])
+
+
+def sections(result: CheckResult, style: Style) -> dict[str, list[str]]:
+    """By title, the entries that have no card."""
+    hidden = ("partly_written", *(() if style.is_verbose else _QUIET_NOTES))
+    notes = remark_groups([own for own in result.notes if own.kind not in hidden])
+    faults = remark_groups([own for own in result.faults if not own.side])
+    return {
+        "Faults": [remark_line(own, style) for own in faults],
+        "Unknown": unknown_lines(result, style),
+        "Notes": [remark_line(own, style) for own in notes],
+    }
+
+
+def coverage_lines(result: CheckResult) -> list[str]:
+    covered = result.coverage
+    judged = f"{plural(covered.operands, 'operand')} and {plural(covered.accesses, 'cell access')}"
+    scope = f"{plural(covered.tasks, 'task')} of {plural(covered.launches, 'launch')}"
+    if covered.replayed_launches:
+        scope += f", {covered.replayed_launches:,} of them replayed from the cache"
+    from_file = covered.tasks_from_dyn_topo
+    graphs = f"{from_file:,} from dyn_topo.txt, {covered.tasks - from_file:,} from the log"
+    lines = [f"Covered: {judged} in {scope}. Graphs: {graphs}."]
+    if covered.tasks and covered.tasks_with_workspace == covered.tasks:
+        lines[0] += " Workspace was compared."
+    return lines + [f"Not covered: {text}." for text in covered.not_covered]
+
+
+def _card_lines(card: Card) -> Iterator[str]:
+    yield from ("", card.title)
+    for label, text, is_code in card.details:
+        if is_code:
+            yield f"  {label}".ljust(_INDENT) + text
+        else:
+            yield from paragraph(text, f"  {label}", _INDENT)
+
+
+def check_lines(result: CheckResult, verbose: bool) -> Iterator[str]:
+    style = style_of(result, verbose)
+    yield result.verdict
+    for notes in tail_notes(result):
+        yield from paragraph(remark_line(notes, style), "Note:", len("Note: "))
+    for finding in findings_of(result.races):
+        yield from _card_lines(race_card(finding, style))
+    for faults in remark_groups(result.faults):
+        if side := faults[0].side:
+            yield from _card_lines(fault_card(faults, side, style))
+    for title, items in sections(result, style).items():
+        if items:
+            yield from ("", f"{title}:")
+            for item in items:
+                yield from paragraph(item, "  -", 4)
+    if verbose:
+        yield ""
+        for line in coverage_lines(result):
+            yield from paragraph(line)
