@@ -7,8 +7,9 @@ typedef struct {
     /* The buffer's writes when those of its other shapes were last added. */
     size_t n_writes_seen;
     bool may_lack_writes;
-    /* Of its own writes: the box around them, and their least and greatest extents. */
-    bool has_writes;
+    /* Of its own labelled writes: whether one lay partly on earlier ones, the box around them, and
+     * their least and greatest extents. */
+    bool has_writes, has_overlap;
     tc_box around;
     int64_t least[TC_BOX_AXES], most[TC_BOX_AXES];
 } shape;
@@ -45,7 +46,16 @@ static void note_writer(tc_buffer *buffer, int32_t label) {
     if (buffer->n_writers < TC_MOST_WRITERS) buffer->writers[buffer->n_writers++] = label;
 }
 
+/* Returns false if there is none. */
+static bool first_part(const shape *own, const tc_box *box, bool inside, tc_box *part) {
+    tc_vec room = {.data = (char *)part, .capacity = sizeof *part};
+    tc_region_parts(&own->written, box, inside, 1, &room);
+    return room.size;
+}
+
 static void note_extents(shape *own, const tc_box *box) {
+    tc_box part;
+    own->has_overlap |= first_part(own, box, true, &part) && first_part(own, box, false, &part);
     if (!own->has_writes) own->around = *box;
     for (int axis = 0; axis < own->view.rank; axis++) {
         const int64_t extent = box->end[axis] - box->low[axis];
@@ -94,10 +104,8 @@ static bool moves_along(const shape *own, int axis) {
     return own->around.end[axis] - own->around.low[axis] > own->most[axis];
 }
 
-static tc_gap_cause cause_of(const tc_buffer *buffer, const shape *own, const tc_box *gap) {
-    if (buffer->has_empty_write) return TC_GAP_SMALL_WRITE;
-    if (!buffer->n_writes) return TC_GAP_NO_WRITE;
-    if (!own->has_writes) return TC_GAP_OTHER;
+static tc_gap_cause cause_in(const shape *own, const tc_box *gap) {
+    if (own->has_overlap) return TC_GAP_OTHER;
     bool moves = false;
     for (int axis = 0; axis < own->view.rank; axis++) moves |= moves_along(own, axis);
     for (int axis = 0; axis < own->view.rank; axis++) {
@@ -106,6 +114,21 @@ static tc_gap_cause cause_of(const tc_buffer *buffer, const shape *own, const tc
         if (moves_along(own, axis)) return TC_GAP_SHORT_LOOP;
         const bool has_room = own->view.raw[axis] - own->around.end[axis] >= own->most[axis];
         return has_room && !moves ? TC_GAP_SHORT_LOOP : TC_GAP_SMALL_WRITE;
+    }
+    return TC_GAP_OTHER;
+}
+
+/* Where all writes are under other shapes, it goes by the first gap in the first of those. */
+static tc_gap_cause cause_of(const tc_buffer *buffer, const shape *own, const tc_box *gap) {
+    if (buffer->has_empty_write) return TC_GAP_SMALL_WRITE;
+    if (!buffer->n_writes) return TC_GAP_NO_WRITE;
+    if (own->has_writes) return cause_in(own, gap);
+    for (size_t i = 0; i < TC_COUNT(buffer->shapes, shape); i++) {
+        const shape *other = &TC_ITEMS(buffer->shapes, shape)[i];
+        tc_box whole, first;
+        tc_cover_whole(&other->view, &whole);
+        if (other->has_writes && first_part(other, &whole, false, &first))
+            return cause_in(other, &first);
     }
     return TC_GAP_OTHER;
 }

@@ -37,7 +37,7 @@ def kernel_calls(accounts: Sequence[Account], twins: Twins, is_whole: bool) -> I
             continue
         counts[series] += 1
         numbers[account.place] = counts[series]
-        if len(own := twins.get(account.place, ())) == 1:
-            numbers.setdefault(own[0].place, counts[series])
+        if len(stitched := twins.get(account.place, [])) == 1:
+            numbers.setdefault(stitched[0].place, counts[series])
     for account, kernel in named:
         yield KernelCall(*account.place, kernel, numbers.get(account.place))

@@ -194,7 +194,7 @@ def _in_one_loop(first: RaceSide, second: RaceSide) -> Remedy:
     if _write_one_box(first, second):
         return _sum_or_move(text, fix)
     shared, order = _share_elements(text, first, second), _how_to_order(first.origin, later)
-    change = f"If that is a mistake, make their boxes disjoint. If it is meant, {order}"
+    change = f"If sharing them is a mistake, make their boxes disjoint. If it is meant, {order}"
     is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
     if first.write and second.write and not is_indirect:
         return Remedy("both", f"The {shared}. {_PROMISE} {change}", fix)

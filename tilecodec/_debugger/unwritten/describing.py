@@ -13,8 +13,8 @@ from tilecodec._debugger.verdict.entries import Box, Remark, box_text
 from tilecodec._native.memory import GAP_CAUSES
 
 _ROUND_UP = (
-    "Run it over the whole tensor. If the last tile is not full, round the count up, as in "
-    "(n + tile - 1) // tile, and give the view a valid_shape."
+    "If the last tile is not full, round the count up, as in (n+tile-1)//tile, and give the view a "
+    "valid_shape."
 )
 _IF_MASKED = "If it is padding that is masked later, accept this with --baseline."
 
@@ -37,7 +37,7 @@ def _read_remedy(cause: str, reader: RaceSide, writers: Sequence[RaceSide]) -> s
     if cause == "no_write":
         return f"pypto.tensor does not initialise. Write the tensor first, or {zeroed}."
     if cause == "short_loop" and writers:
-        return f"{_too_short(writers[-1])} Or read only what it writes."
+        return f"{_too_short(writers[-1])} Otherwise run it further, or read less."
     if cause == "small_write":
         return (
             "The read goes beyond the producer's valid shape. Give its view a valid_shape that "
@@ -72,5 +72,5 @@ def partly_written(gap: Array, writers: Sequence[RaceSide]) -> Remark:
     message = f"nothing writes {box_text(box)} of {first.tensor_text}"
     change = "Change the offsets or the valid shape of the writes."
     change = _too_short(writers[-1]) if GAP_CAUSES[gap["cause"]] == "short_loop" else change
-    remedy = f"{change} Nothing is wrong if the kernel is meant to leave that box as it was."
+    remedy = f"{change} Nothing is wrong if that is meant to stay as it was."
     return _remark("partly_written", first, box, writers, message, remedy)

@@ -27,9 +27,11 @@ from tilecodec._native.memory import MOST_GAPS
 from tilecodec._text import plural, ranges, slot_text
 
 HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
+_VERBS = {False: "reads", True: "writes"}
 _RAN = {"reversed": "in the wrong order", "together": "at the same time", "in_order": "in order"}
 _WHOLE_TENSOR = "a gather or scatter, which picks rows from data and so lists the whole tensor"
 _EDITED = "This file was changed after the run, so its lines may have moved."
+_BOXES_SHOWN = 4
 _TITLES = {
     "unwritten_read": "Read of unwritten memory in {}",
     "partly_written": "Only part of {} is written",
@@ -75,11 +77,11 @@ def _excerpt(source: str, side: Side) -> Iterator[Detail]:
         yield Detail("", _EDITED)
 
 
-def _access(label: str, writes: bool, source: str | None, side: Side) -> Iterator[Detail]:
+def _access(label: str, verb: str, source: str | None, side: Side) -> Iterator[Detail]:
     box = f" {box_text(side.box)}" if side.box else ""
     place = f" at {source}" if source else f" in {side.function}" if side.function else ""
     when = f" ({side.iteration})" if side.iteration else ""
-    yield Detail(label, f"{'writes' if writes else 'reads'}{box}{place}{when}")
+    yield Detail(label, f"{verb}{box}{place}{when}")
     if source and side.excerpt:
         yield from _excerpt(source, side)
     if others := ", ".join(side.other_sources):
@@ -94,10 +96,10 @@ def _sides(race: Race, style: Style) -> Iterator[Detail]:
     second = op_text(race.second, race.second_side.function, hubs[1])
     if race.second_task != race.task:
         first, second = f"task {race.task}, {first}", f"task {race.second_task}, {second}"
-    yield from _access("first", race.hazard != "WAR", race.first_source, race.first_side)
+    yield from _access("first", _VERBS[race.hazard != "WAR"], race.first_source, race.first_side)
     if style.is_verbose:
         yield Detail("", first)
-    yield from _access("second", race.hazard != "RAW", race.second_source, race.second_side)
+    yield from _access("second", _VERBS[race.hazard != "RAW"], race.second_source, race.second_side)
     if style.is_verbose:
         yield Detail("", second)
 
@@ -215,14 +217,18 @@ def unwritten_text(remarks: Sequence[Remark]) -> str:
     boxes = unwritten_boxes(remarks)
     per_access = Counter((own.stream, own.launch, own.task, own.op) for own in remarks)
     is_cut = max(per_access.values()) >= MOST_GAPS or any(own.count > 1 for own in remarks)
-    return first_few(map(box_text, boxes), len(boxes)) + ", and perhaps others" * is_cut
+    shown = ", ".join(map(box_text, boxes[:_BOXES_SHOWN]))
+    return f"{shown} and more" if is_cut or len(boxes) > _BOXES_SHOWN else shown
 
 
 def fault_card(remarks: Sequence[Remark], side: Side, style: Style) -> Card:
     """`side` is that of the first, which is the example."""
     first, count = remarks[0], sum(own.count for own in remarks)
     details = [Detail("in", style.places.text((own.stream, own.launch) for own in remarks))]
-    details += _access("access", first.is_write, first.source, side)
+    is_add = first.is_write and first.kind == "unwritten_read"
+    details += _access(
+        "access", "adds to" if is_add else _VERBS[first.is_write], first.source, side
+    )
     if style.is_verbose and first.op:
         details.append(Detail("", op_text(first.op, side.function)))
     if first.kind in UNWRITTEN_KINDS:

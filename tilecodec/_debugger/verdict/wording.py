@@ -36,7 +36,8 @@ def style_of(result: CheckResult, verbose: bool) -> Style:
 def _place(items: Sequence[Unknown | Remark], style: Style) -> str:
     calls = style.places.text((own.stream, own.launch) for own in items)
     if not style.is_verbose:
-        return "; ".join(filter(None, (calls, in_numbers(items, ["task"]))))
+        has_line = any(getattr(own, "source", None) for own in items)
+        return "; ".join(filter(None, (calls, "" if has_line else in_numbers(items, ["task"]))))
     is_named = any(style.places.kernel(own.stream, own.launch) for own in items)
     numbers = in_numbers(items, ("stream", "launch", "task", "slot"))
     return f"{numbers} ({calls})" if is_named else numbers
@@ -58,13 +59,12 @@ def remark_line(items: list[Remark], style: Style) -> str:
     first, count = items[0], sum(item.count for item in items)
     if first.kind == "partly_written":
         calls = style.places.text((own.stream, own.launch) for own in items)
-        missing = f"nothing writes {unwritten_text(items)} of {first.tensor} in {calls}"
-        return f"{missing}. The rest is written at {', '.join(first.written_by)}. {first.remedy}"
-    example = [f"cell {first.cell}"] * (first.cell >= 0 and style.is_verbose)
-    # Without a source line, the log's is all that there is to go by.
-    example += [str(first.at)] * bool(first.at and (style.is_verbose or not first.source))
-    times = [f"{count:,} times"] * (count > 1)
-    details = "; first: ".join(filter(None, (*times, ", ".join(example))))
+        lines = ", ".join(first.written_by)
+        written = f"{calls} writes only part of {first.tensor}, at {lines}"
+        return f"{written}. Nothing writes {unwritten_text(items)}. {first.remedy}"
+    example = [f"cell {first.cell}"] * (first.cell >= 0) + [str(first.at)] * bool(first.at)
+    times = f"{count:,} times" if count > 1 else ""
+    details = "; first: ".join(filter(None, (times, ", ".join(example) * style.is_verbose)))
     line = first.message + (f" ({details})" if details else "")
     line = ": ".join(filter(None, (_place(items, style), first.source, line)))
     return f"{line}. {first.remedy}" if first.remedy else f"{line}."
