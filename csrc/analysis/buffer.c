@@ -14,16 +14,31 @@ typedef struct {
     int64_t least[TC_BOX_AXES], most[TC_BOX_AXES];
 } shape;
 
-void tc_buffer_clear(tc_buffer *buffer) {
+static void free_shapes(tc_buffer *buffer) {
     for (size_t i = 0; i < TC_COUNT(buffer->shapes, shape); i++)
         tc_region_free(&TC_ITEMS(buffer->shapes, shape)[i].written);
-    buffer->shapes.size = buffer->n_writes = 0;
+    buffer->shapes.size = 0;
+}
+
+/* Mostly the next tensor at an address has the shape of the last, so an only shape is kept. */
+void tc_buffer_clear(tc_buffer *buffer) {
+    if (TC_COUNT(buffer->shapes, shape) == 1) {
+        shape *only = TC_ITEMS(buffer->shapes, shape);
+        tc_region_clear(&only->written);
+        only->n_writes_seen = 0;
+        only->view.width = 0;
+        only->may_lack_writes = only->has_writes = only->has_overlap = false;
+    } else {
+        free_shapes(buffer);
+    }
+    buffer->n_writes = 0;
     buffer->n_writers = 0;
+    buffer->filled.elements = 0;
     buffer->is_whole = buffer->has_empty_write = false;
 }
 
 void tc_buffer_free(tc_buffer *buffer) {
-    tc_buffer_clear(buffer);
+    free_shapes(buffer);
     tc_vec_free(&buffer->shapes);
 }
 
@@ -33,7 +48,7 @@ static shape *shape_for(tc_buffer *buffer, const tc_view *view) {
         shape *own = &TC_ITEMS(buffer->shapes, shape)[i];
         if (own->view.rank != view->rank || memcmp(own->view.raw, view->raw, sizeof view->raw))
             continue;
-        if (!own->view.width) own->view = *view;
+        if (!own->view.width && view->width) own->view = *view;
         if (!view->width || own->view.width == view->width) return own;
     }
     TC_PUSH(&buffer->shapes, shape, .view = *view);
@@ -62,12 +77,13 @@ static void note_extents(shape *own, const tc_box *box) {
         own->around.low[axis] = TC_MIN(own->around.low[axis], box->low[axis]);
         own->around.end[axis] = TC_MAX(own->around.end[axis], box->end[axis]);
         own->least[axis] = own->has_writes ? TC_MIN(own->least[axis], extent) : extent;
-        own->most[axis] = TC_MAX(own->most[axis], extent);
+        own->most[axis] = own->has_writes ? TC_MAX(own->most[axis], extent) : extent;
     }
     own->has_writes = true;
 }
 
-bool tc_buffer_write(tc_buffer *buffer, const tc_view *view, const tc_box *box, int32_t label) {
+bool tc_buffer_write(tc_buffer *buffer, const tc_view *view, const tc_box *box, tc_extent extent,
+                     int32_t label) {
     shape *own = shape_for(buffer, view);
     if (!own) return false;
     buffer->n_writes++;
@@ -75,7 +91,9 @@ bool tc_buffer_write(tc_buffer *buffer, const tc_view *view, const tc_box *box, 
         note_writer(buffer, label);
         note_extents(own, box);
     }
-    return tc_region_add(&own->written, view, box);
+    if (!tc_region_add(&own->written, view, box)) return false;
+    if (tc_region_is_all(&own->written, view)) buffer->filled = extent;
+    return true;
 }
 
 static bool add_other_shapes(tc_buffer *buffer, shape *own) {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Workspace is dead once its instance has ended. So much of it is kept, to save allocations. */
-enum { MOST_DEAD_BUFFERS = 1024 };
+enum { MOST_DEAD_BUFFERS = 1 << 13 };
 
 typedef struct {
     tc_map numbers; /* by base, from 1 */
@@ -145,10 +145,24 @@ static void allocate(tc_memory *memory, const instance *own) {
     }
 }
 
+static tc_extent extent_of(const tc_operands *operands, size_t row) {
+    const int64_t *raw = operands->raw + operands->first_axis[row];
+    int64_t elements = operands->rank[row] ? 1 : -1;
+    for (int axis = 0; axis < operands->rank[row]; axis++)
+        if (__builtin_mul_overflow(elements, raw[axis], &elements)) return (tc_extent){-1, 0, 0};
+    return (tc_extent){elements, operands->size[row], operands->bits[row]};
+}
+
+static bool is_filled(const tc_buffer *buffer, const tc_operands *operands, size_t row) {
+    if (!buffer->filled.elements) return false;
+    const tc_extent own = extent_of(operands, row);
+    return !memcmp(&own, &buffer->filled, sizeof own);
+}
+
 static void write_operand(tc_memory *memory, const instance *own, size_t row, bool writes_all) {
     tc_buffer *buffer = buffer_of(memory, own, row);
     buffer->is_whole |= writes_all;
-    if (buffer->is_whole || buffer->is_read) return;
+    if (buffer->is_whole || buffer->is_read || is_filled(buffer, own->operands, row)) return;
     tc_view view;
     tc_box box;
     tc_view_of(own->operands, row, &view);
@@ -158,13 +172,14 @@ static void write_operand(tc_memory *memory, const instance *own, size_t row, bo
         buffer->is_whole = memory->is_lenient;
     } else {
         const int32_t label = own->uses->label ? own->uses->label[row] : -1;
-        memory->has_failed |= !tc_buffer_write(buffer, &view, &box, label);
+        const tc_extent extent = extent_of(own->operands, row);
+        memory->has_failed |= !tc_buffer_write(buffer, &view, &box, extent, label);
     }
 }
 
 static void read_operand(tc_memory *memory, const instance *own, size_t row, tc_effect effect) {
     tc_buffer *buffer = buffer_of(memory, own, row);
-    if (buffer->is_read || buffer->is_whole) return;
+    if (buffer->is_whole || buffer->is_read || is_filled(buffer, own->operands, row)) return;
     tc_view view;
     tc_box box;
     tc_view_of(own->operands, row, &view);

@@ -8,8 +8,14 @@ struct tc_slab {
     tc_region inner;
 };
 
-void tc_region_free(tc_region *region) {
+void tc_region_clear(tc_region *region) {
     for (size_t i = 0; i < region->count; i++) tc_region_free(&region->slabs[i].inner);
+    region->count = 0;
+}
+
+void tc_region_free(tc_region *region) {
+    if (!region->slabs) return;
+    tc_region_clear(region);
     free(region->slabs);
     *region = (tc_region){0};
 }
@@ -93,6 +99,10 @@ static bool spans_axes_from(const tc_view *view, const tc_box *box, int axis) {
 static bool is_everything(const tc_region *region, const tc_view *view, int axis) {
     const tc_slab *only = region->slabs;
     return region->count == 1 && !only->low && only->end == view->raw[axis] && !only->inner.count;
+}
+
+bool tc_region_is_all(const tc_region *region, const tc_view *view) {
+    return is_everything(region, view, 0);
 }
 
 static bool add(tc_region *region, const tc_view *view, const tc_box *box, int axis) {

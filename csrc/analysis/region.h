@@ -11,7 +11,10 @@ typedef struct {
     size_t count, capacity;
 } tc_region;
 
+/* Empties it, and keeps some of its memory. */
+void tc_region_clear(tc_region *region);
 void tc_region_free(tc_region *region);
+bool tc_region_is_all(const tc_region *region, const tc_view *view);
 /* Returns false if memory ran out. */
 bool tc_region_add(tc_region *region, const tc_view *view, const tc_box *box);
 bool tc_region_holds(const tc_region *region, const tc_box *box);
