@@ -4,8 +4,10 @@ import signal
 from typing import NamedTuple
 
 import data_sets
+import operand_model
 import pytest
 from hypothesis import HealthCheck, settings
+from operand_model import SOURCE, T, Task, reader, writer
 
 import tilecodec as tc
 from tilecodec import _cli
@@ -74,3 +76,21 @@ def decode(tmp_path):
         return tc.read_trace(path, **options)
 
     return read
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Makes a run of one task, in a working folder that has the kernel's source."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my kernel.py").write_text(SOURCE)
+
+    def make(*functions, folder="run", **options):
+        source = str(tmp_path / "my kernel.py")
+        return operand_model.save(tmp_path / folder, [Task(list(functions))], source, **options)
+
+    return make
+
+
+@pytest.fixture
+def racy(save):
+    return save(reader(T[:16]), writer(T[8:24, 32:]))

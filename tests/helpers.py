@@ -31,13 +31,13 @@ def small_batches(size=3000):
 
 
 def notes_of(result):
-    """Without those on the errors that most real runs have."""
-    return [note for note in result.notes if note.kind != "routine_error"]
+    """Without those on the errors that most real runs have, and on arguments written in part."""
+    return [note for note in result.notes if note.kind not in ("routine_error", "partly_written")]
 
 
 def unknown_in_log(result):
     """Without those that any log has which is given without its output folder."""
-    wanting = ("no_operands", "no_sizes", "may_be_atomic")
+    wanting = ("no_operands", "no_sizes", "may_be_atomic", "may_be_unwritten")
     return [item for item in result.unknown if item.reason not in wanting]
 
 

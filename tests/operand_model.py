@@ -27,6 +27,7 @@ LEAF_OPERATIONS = {
     "put_add": {"opcode": "INDEX_PUT", "op_attr": {"accumulate": True}},
     "conv": {"opcode": "L0C_COPY_OUT_CONV"},
     "remote": {"opcode": "SHMEM_PUT"},
+    "gather": {"opcode": "GATHER"},
 }
 LEAF_HASHES = {kind: number for number, kind in enumerate(LEAF_OPERATIONS, 101)}
 
@@ -83,11 +84,12 @@ class Op(NamedTuple):
 
 
 class Function(NamedTuple):
-    """`line` is that of its innermost loop."""
+    """`line` is that of its innermost loop. `outcasts` has the assemble slot of each, or -1."""
 
     ops: list
     loop: str = "i"
     line: int = 1
+    outcasts: tuple = ()
 
 
 class Task(NamedTuple):
@@ -179,10 +181,12 @@ def leaves():
     ]
 
 
-def save(folder, tasks, source="/project/kernel.py", before_submit=None):
+def save(folder, tasks, source="/project/kernel.py", before_submit=None, arguments=()):
     """One launch with its output folder. Each function instance gets a key of its own."""
     run, topo, operands, compiled = Run(), [TOPO_HEADER], [OPERAND_HEADER], leaves()
     run.launch({0: 4})
+    for index, tensor in enumerate(arguments):
+        run.log(f"Param {index} Input Slot {100 + index} = {tensor.base:x}.")
     key = 0
     for number, task in enumerate(tasks):
         successors = {name: [] for name in task.ops()}
@@ -191,6 +195,8 @@ def save(folder, tasks, source="/project/kernel.py", before_submit=None):
         for func, function in enumerate(task.functions):
             edges = [(own, index) for index, op in enumerate(function.ops) for own in op.after]
             static = [(own[1], index) for own, index in edges if own[0] == func]
+            for index, slot in enumerate(function.outcasts):
+                run.log(f"get outcast {index} slot -1/{slot} address &&{index}.")
             run.function(len(function.ops), static, key, _name(key, function))
             for own, index in edges:
                 if own[0] != func:

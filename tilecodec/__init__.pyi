@@ -27,6 +27,7 @@ from ._debugger.schedule.result import (
 )
 from ._debugger.verdict.baseline import write_baseline as write_baseline
 from ._debugger.verdict.calls import KernelCall as KernelCall
+from ._debugger.verdict.contents import Coverage as Coverage, TaskId as TaskId
 from ._debugger.verdict.entries import (
     Overlap as Overlap,
     Race as Race,
@@ -35,11 +36,7 @@ from ._debugger.verdict.entries import (
     Unknown as Unknown,
     UnorderedPair as UnorderedPair,
 )
-from ._debugger.verdict.result import (
-    CheckResult as CheckResult,
-    Coverage as Coverage,
-    TaskId as TaskId,
-)
+from ._debugger.verdict.result import CheckResult as CheckResult
 from ._debugger.verdict.sarif import to_sarif as to_sarif
 from ._errors import Error as Error, FillError as FillError, InputWarning as InputWarning
 from ._native.binding import available_kernels as available_kernels, kernel as kernel

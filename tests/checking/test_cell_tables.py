@@ -47,13 +47,14 @@ def test_captures(cli, name, folder):
     )
     unknown = {item["reason"] for item in found["unknown"]}
     if folder or name == "9.2-rows-dropped-edge":  # which has no image
-        assert unknown <= {"no_operands", "no_sizes", "may_be_atomic"}
+        assert unknown <= {"no_operands", "no_sizes", "may_be_atomic", "may_be_unwritten"}
     else:  # only program.json, which no capture has, proves a write atomic
         assert unknown == ({"may_be_atomic"} if re.search("atomic|overflow", name) else set())
     assert (outcome.status, found["faults"]) == (1 if wanted else 3 if unknown else 0, [])
     assert {note["kind"] for note in found["notes"]} <= {
         "list_full_then_submitted",
         "routine_error",
+        *["partly_written"] * ("hazards" in name),
     }
     assert bool(found["coverage"]["tasks_from_dyn_topo"]) == (not folder and "device" not in name)
 
@@ -75,7 +76,7 @@ def test_one_cause_is_one_paragraph(cli, name, cause):
         for pair in group
         for at in (pair.first_at, pair.second_at)
     )
-    out = cli("check", data_sets.run_of(name)).out
+    out = cli("check", data_sets.run_of(name), "--verbose").out
     assert (
         out.count("  cause ") == 1
         and group[0].elements in out

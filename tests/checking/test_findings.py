@@ -2,13 +2,14 @@
 
 import json
 import lzma
+import re
 import shlex
 from unittest import mock
 
 import data_sets
 import operand_model
 import pytest
-from operand_model import SOURCE, T, Task, Tensor, reader, writer
+from operand_model import T, Task, Tensor, reader, writer
 from synthetic import NW, RD
 
 import tilecodec as tc
@@ -16,35 +17,17 @@ from tilecodec._debugger.races import describing
 from tilecodec._run.compiled import kernel
 
 
-@pytest.fixture
-def save(tmp_path, monkeypatch):
-    """Makes a run of one task, in a working folder that has the kernel's source."""
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "my kernel.py").write_text(SOURCE)
-
-    def make(*functions, folder="run", **options):
-        source = str(tmp_path / "my kernel.py")
-        return operand_model.save(tmp_path / folder, [Task(list(functions))], source, **options)
-
-    return make
-
-
-@pytest.fixture
-def racy(save):
-    return save(reader(T[:16]), writer(T[8:24, 32:]))
-
-
 def test_a_finding_has_its_lines_boxes_and_remedy(cli, racy):
     status, out, _ = cli("check", racy)
     text = " ".join(out.split())
     assert status == 1 and text.startswith("1 race, 0 faults, 0 unknown. WAR")
-    assert "my kernel.py:5 y = pypto.view(t," in text and "my kernel.py:3 pypto.assemble(" in text
+    assert "> 5 | y = pypto.view(t," in text and "> 3 | pypto.assemble(" in text
     assert "shared [8:16, 32:64] of [32, 64]" in text
     assert "Add submit_before_loop=True to the loop `i` at my kernel.py:2" in text
 
 
 def test_the_printed_command_shows_the_boxes(cli, racy):
-    [command] = [line for line in cli("check", racy).out.splitlines() if line.startswith("  more")]
+    [command] = re.findall("  more .*", cli("check", racy, "--verbose").out)
     status, out, _ = cli(*shlex.split(command)[2:])
     assert status == 1 and "[8:16, 32:64] of a [32, 64] tensor: conflict" in out
 
@@ -86,13 +69,16 @@ def test_the_runtime_is_blamed_for_workspace_and_for_a_consumer(save):
         False,
     )
     [consumed] = tc.check(save(writer(T[:]), reader(T[:1]))).overlaps
-    assert consumed.at_fault == "runtime" and "submit_before_loop" not in consumed.remedy
+    assert (
+        consumed.at_fault == "runtime"
+        and "Until it is fixed, add submit_before_loop" in consumed.remedy
+    )
 
 
 def test_a_box_that_leaves_its_tensor(cli, save):
     status, out, _ = cli("check", save(writer(T[24:40]), writer(T[40:40]), reader(T[:8])))
     assert status == 1 and out.startswith("0 races, 1 fault, 0 unknown")
-    assert "0!0 writes [24:40, 0:64]" in " ".join(out.split())
+    assert "access writes [24:40, 0:64] at" in " ".join(out.split())
 
 
 @pytest.mark.parametrize(("rows", "status"), [(slice(8, 16), 0), (slice(7, 16), 1)])
@@ -112,11 +98,11 @@ def test_a_cell_pair_counts_only_if_its_boxes_meet(cli, save, rows, status):
     assert alone.at_fault == "kernel" and "submit_before_loop=True" in alone.remedy
 
 
-def test_program_json_is_read_only_when_it_is_needed(save):
+def test_program_json_is_read_only_when_it_is_needed():
     with mock.patch.object(kernel, "Calls", wraps=kernel.Calls) as reads:
-        assert tc.check(save(writer(T[:]), reader(T[:], after=((0, 0),)))).status == 0
+        assert tc.check(data_sets.RUNS / "refill-fenced" / "run").status == 0
         assert reads.call_count == 0
-        assert tc.check(save(writer(T[:]), reader(T[:]))).status == 1
+        assert tc.check(data_sets.RUNS / "refill" / "run").status == 1
         assert reads.call_count == 1
 
 
@@ -172,11 +158,11 @@ def test_a_baseline_accepts_known_races_and_no_others(cli, tmp_path, save, racy)
         {
             "first": "my kernel.py:5",
             "second": "my kernel.py:3",
-            "tensor": "a [32, 64] tensor",
+            "tensor": "unnamed",
             "hazard": "WAR",
         }
     ]
-    status, out, _ = cli("check", racy, "--baseline", "known.json")
+    status, out, _ = cli("check", racy, "--baseline", "known.json", "--verbose")
     assert status == 0 and out.startswith("No new race") and "the baseline accepts WAR" in out
     worse = save(reader(T[:16]), writer(T[8:24]), writer(T[23:]), folder="worse")
     assert [own.hazard for own in tc.check(worse, baseline="known.json").overlaps] == ["WAW"]
@@ -196,7 +182,11 @@ def test_a_baseline_accepts_the_cell_pairs_of_its_findings(tmp_path):
     [
         ("{", "it is not JSON"),
         ("[]", "it has no list 'accepted'"),
-        ('{"format_version": 2, "accepted": []}', "format_version is 2"),
+        ('{"format_version": 3, "accepted": []}', "format_version is 3"),
+        (
+            '{"format_version": 2, "accepted": [{"kind": "a"}]}',
+            "accepted[0]: it needs the key 'source'",
+        ),
         ('{"format_version": 1, "accepted": [{}]}', "accepted[0]: it needs the key 'first'"),
     ],
 )
@@ -204,42 +194,3 @@ def test_a_bad_baseline(cli, tmp_path, racy, text, cause):
     (tmp_path / "known.json").write_text(text)
     status, _, err = cli("check", racy, "--baseline", "known.json")
     assert status == 2 and f"known.json: {cause}" in err
-
-
-def place_of(location):
-    physical = location["physicalLocation"]
-    return physical["artifactLocation"]["uri"], physical["region"]["startLine"]
-
-
-def test_sarif_puts_a_finding_on_its_line(cli, racy):
-    outcome = cli("check", racy, "--sarif")
-    [result] = outcome.json["runs"][0]["results"]
-    assert outcome.status == 1 and result["ruleId"] == "WAR"
-    assert list(map(place_of, result["locations"])) == [("my%20kernel.py", 3)]
-    assert list(map(place_of, result["relatedLocations"])) == [("my%20kernel.py", 5)]
-    assert r"<b>{{0}}\[a\](b)" in result["message"]["text"]
-
-
-def unknown_keys(value):
-    """Those that the library's model of SARIF does not have."""
-    if isinstance(value, list):
-        return [key for item in value for key in unknown_keys(item)]
-    if not hasattr(value, "model_extra"):
-        return []
-    return [*value.model_extra, *unknown_keys([own for _, own in value])]
-
-
-def test_sarif_is_valid(cli, save):
-    sarif = pytest.importorskip("sarif_pydantic")
-    for run, wanted in (
-        (save(reader(T[:16]), writer(T[8:40])), {"WAR", "out_of_bounds"}),
-        (data_sets.RUNS / "mlp-hang-stock" / "run", {"launch_failed"}),
-        (data_sets.run_of("9.1-refill") / "log", {"WAR"}),
-        (data_sets.run_of("0.2-wide"), set()),
-    ):
-        parsed = sarif.Sarif.model_validate_json(cli("check", run, "--sarif").out, strict=True)
-        assert parsed.version == "2.1.0"
-        # The standard has these two on an invocation, and the library does not.
-        assert unknown_keys(parsed) == ["exitCode", "toolExecutionNotifications"]
-        assert {rule.id for rule in parsed.runs[0].tool.driver.rules} == wanted
-        assert {result.rule_id for result in parsed.runs[0].results} == wanted

@@ -169,7 +169,7 @@ def test_dumps_without_their_log(name):
 def test_the_printed_command_finds_a_race_of_the_dumps(cli, tmp_path):
     process(tmp_path, CLEAN)
     process(tmp_path, RACY, pid=8).unlink()
-    [command] = re.findall(r"tilecodec (why .*)", cli("check", tmp_path).out)
+    [command] = re.findall(r"tilecodec (why .*)", cli("check", tmp_path, "--verbose").out)
     answer = cli(*shlex.split(command))
     assert answer.status == 1 and "conflict" in answer.out
     found = cli("check", tmp_path, "--json").json

@@ -232,7 +232,7 @@ def test_errors_that_are_logged_elsewhere(tmp_path, name, text, status, words):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text(text)
     result = tc.check([HEALTHY, tmp_path])
-    assert result.status == status and words in " ".join(str(result).split())
+    assert result.status == status and words in " ".join(result.text(verbose=True).split())
     assert tc.check(tc.read_trace([HEALTHY, tmp_path])).to_dict() == result.to_dict()
 
 

@@ -1,6 +1,7 @@
 """Real recordings get their right result, also with fewer files or with stale ones."""
 
 import json
+import re
 
 import data_sets
 import pytest
@@ -104,8 +105,8 @@ def test_only_the_scattered_tensor_is_indirect():
 def test_an_operation_that_leaves_two_tensors(cli):
     out = " ".join(cli("check", run_of("norm-spill")).out.split())
     assert out.startswith("0 races, 2 faults")
-    assert "reads [112:128, 0:256] of argument 0" in out
-    assert "writes [112:128, 0:256] of argument 3" in out
+    assert re.search(r"tensor x \(FP32 \[100, 256\]\).*? reads \[112:128, 0:256\]", out)
+    assert re.search(r"tensor out \(FP32 \[100, 256\]\).*? writes \[112:128, 0:256\]", out)
 
 
 def test_no_remedy_names_a_line_of_pyptos_parser():

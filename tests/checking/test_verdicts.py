@@ -78,7 +78,8 @@ def test_each_run_gets_its_verdict(cli, name):
     assert unknown <= ({"no_sizes"} if has_no_dtypes else set())
     assert outcome.status == (1 if is_faulty(name) or "hang" in name else 3 if unknown else 0)
     for race in (*found["overlaps"], *found["unordered"]):
-        assert race["at_fault"] == ("runtime" if "dropped" in name else "kernel")
+        wanted = "both" if name == "scatter" else "runtime" if "dropped" in name else "kernel"
+        assert race["at_fault"] == wanted
         assert race["remedy"].startswith(f"The {race['at_fault']} is at fault")
 
 
@@ -200,7 +201,7 @@ def test_the_lines_iterations_and_remedy_of_refill():
 @pytest.mark.parametrize("name", ["scatter", "lanes-overlap"])
 def test_iterations_that_write_the_same_rows(name):
     remedies = {overlap.remedy for overlap in tc.check(run_of(name)).overlaps}
-    assert len(remedies) == 1 and "Make their boxes disjoint" in remedies.pop()
+    assert len(remedies) == 1 and "make their boxes disjoint" in remedies.pop().lower()
 
 
 @needs_shared
@@ -213,7 +214,7 @@ def test_a_scatter_is_named_as_such(cli):
 def test_hundreds_of_pairs_are_a_few_paragraphs(cli):
     out = cli("check", run_of("model-glm-fused-attention")).out
     assert out.count("\n  remedy ") == 1 and out.count("\n") < 60
-    assert re.search(r"\.py:494\b", out) and "  ran      512 pairs in order" in out
+    assert re.search(r"\.py:494\b", out) and "512 overlaps" in out and "  ran  " not in out
     assert "shared   that depends on the indices" in out and "at fault if the indices" in out
 
 

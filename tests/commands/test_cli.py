@@ -26,7 +26,9 @@ def test_version_names_the_kernel():
 
 def test_the_summary(cli):
     status, out, err = cli("decode", data_sets.run_of("9.2-stencil"))
-    assert (status, err) == (0, "") and "57  host_cut_snapshots" in out
+    assert (status, err) == (0, "") and "Lost:" not in out and "F76006" not in out
+    verbose = cli("decode", data_sets.run_of("9.2-stencil"), "--verbose").out
+    assert "57  host_cut_snapshots" in verbose and "F76006" in verbose
     assert ["0", "1", "15", "15", "119", "30", "48", "32", "0"] in [
         line.split() for line in out.splitlines()
     ]

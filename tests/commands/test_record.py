@@ -1,5 +1,6 @@
 """`record`, with a stand-in for the program. tests/simulator has the real PyPTO's turn."""
 
+import gzip
 import json
 import os
 import resource
@@ -295,3 +296,43 @@ def test_a_log_without_its_files_is_not_clean():
 def test_a_mistake_leaves_nothing(cli, arguments, cause):
     outcome = cli("record", *arguments)
     assert outcome.status == 2 and cause in outcome.err and os.listdir() == ["site"]
+
+
+def test_sarif_is_one_command():
+    done = run_command("record", "--sarif", "--", *program("refill", "print('own')"), text=True)
+    [run] = json.loads(done.stdout)["runs"]
+    assert done.returncode == 1 and "own" in done.stderr and len(run["results"]) == 1
+    failed = run_command("record", "--sarif", "--", sys.executable, "-c", "exit(5)")
+    [invocation] = json.loads(failed.stdout)["runs"][0]["invocations"]
+    assert (failed.returncode, invocation["executionSuccessful"]) == (2, False)
+    assert "status 5" in invocation["toolExecutionNotifications"][0]["message"]["text"]
+
+
+UNPACK_IMAGE = """
+import lzma, time
+[packed] = recording.rglob("program.tifwkbin.xz")
+content, image = lzma.decompress(packed.read_bytes()), packed.with_suffix("")
+packed.unlink()
+with image.open("wb") as file:
+    file.write(content[:1 << 20])
+    file.flush()
+    time.sleep(0.5)
+    file.write(content[1 << 20:])
+while image.exists():
+    time.sleep(0.02)
+"""
+
+
+def test_an_image_is_compressed_once_it_is_closed_while_the_program_runs():
+    recording = tc.record(program("refill", UNPACK_IMAGE), "small", timeout=120)
+    [image] = Path("small").rglob("*.tifwkbin.gz")
+    [wanted] = (data_sets.RUNS / "refill").rglob("*.tifwkbin.xz")
+    assert recording.succeeded and recording.status == 1 and image.stat().st_size < 1 << 20
+    assert gzip.decompress(image.read_bytes()) == data_sets.read(wanted)
+
+
+def test_large_logs_are_compressed_at_the_end():
+    pad = "(recording / 'log/pypto-simulation-1_20261225120000000.log').write_text('-\\n' * 10**6)"
+    tc.record(program("refill", pad), "small")
+    [log] = Path("small").rglob("pypto-simulation-1_*")
+    assert log.suffix == ".gz" and gzip.decompress(log.read_bytes()) == b"-\n" * 10**6

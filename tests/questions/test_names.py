@@ -59,7 +59,7 @@ def test_a_slot_by_its_tensors_name(cli):
     assert trace.find_snapshot(slot="t") == trace.find_snapshot(slot=0)
     assert tc.read_trace(NAMED, slot=["t"]).fills == tc.read_trace(NAMED, slot=0).fills
     assert "the names are out, t, x" in cli("show", NAMED, "--slot", "T").err
-    assert "slot_mapping.csv, which is missing" in cli("show", NAMED / "log", "--slot", "t").err
+    assert "the run has no names" in cli("show", NAMED / "log", "--slot", "t").err
 
 
 def test_a_name_is_not_taken_for_another_kernels_slot(cli):
@@ -166,3 +166,12 @@ def test_results_print_as_the_command_does(cli, command, ask):
     result, shown = ask(), []
     result._repr_pretty_(SimpleNamespace(text=shown.append), False)
     assert f"{result}\n" == f"{shown[0]}\n" == cli(*command).out and "\n" in shown[0]
+
+
+@pytest.mark.parametrize("name", ["refill", "refill-misfenced-default"])
+def test_program_json_names_the_slots_with_the_program_or_with_the_log(name):
+    run = data_sets.RUNS / name / "run"
+    assert tc.history(run, "t", 0).accesses == tc.history(run, 0, 0).accesses
+    assert tc.read_trace(run, slot="t").fills == tc.read_trace(run, slot=0).fills
+    with pytest.raises(tc.Error, match="the names are out, t, x"):
+        tc.history(run, "u", 0)

@@ -147,3 +147,33 @@ def test_the_command_replaces_nothing(cli, tmp_path):
     command = "report", data_sets.run_of("0.2-wide"), "-o", tmp_path / "report.html"
     assert [cli(*command, *extra).status for extra in ((), (), ("--force",))] == [0, 2, 0]
     assert "No race and no fault" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("run", "kinds"),
+    [
+        (data_sets.RECORDINGS / "half" / "run", {"access", "unwritten"}),
+        (data_sets.RECORDINGS / "short" / "run", {"access", "unwritten"}),
+        (data_sets.RECORDINGS / "norm-spill" / "run", {"access"}),
+        (data_sets.RUNS / "mlp-hang-stock" / "run", set()),
+    ],
+)
+def test_a_fault_shows_its_boxes(page, run, kinds):
+    drawn = {own.get_attribute("class") for own in page(run)(".boxes rect")}
+    assert drawn - {"tensor"} == kinds
+
+
+def test_a_box_out_of_bounds_is_drawn_outside_with_its_source(page, save):
+    find = page(save(writer(T[24:40])))
+    tensor, access = (find(f".boxes .{kind}")[0].rect for kind in ("tensor", "access"))
+    assert access["y"] + access["height"] > tensor["y"] + tensor["height"] + 10
+    assert "pypto.assemble(" in find("dl")[0].text
+
+
+def test_nodes_have_line_and_iteration_and_the_page_fits(browser, page):
+    browser.set_window_size(1300, 900)
+    find = page(data_sets.RUNS / "refill" / "run")
+    assert find(".graph .end")[0].text.split("\n")[-3:] == ["kernels.py:149", "s=0, j=0", "2!0"]
+    parts = "[...document.querySelectorAll('html, figure')]"
+    too_wide = f"return {parts}.filter(own => own.scrollWidth > own.clientWidth)"
+    assert browser.execute_script(too_wide) == []

@@ -3,18 +3,22 @@ file only when it is named: PYPTO_PYTHON=env/bin/python pytest tests/simulator/r
 
 import json
 import os
+import re
+import runpy
 from pathlib import Path
 
-from helpers import run_command
+import data_sets
+import pytest
+from helpers import needs_shared, run_command
 
 import tilecodec as tc
 
 KERNEL = Path(__file__).with_name("kernel.py")
 
 
-def record(folder, name):
-    command = os.path.abspath(os.environ["PYPTO_PYTHON"]), KERNEL, name
-    done = run_command("record", "--json", "--", *command, cwd=folder, text=True)
+def record(folder, *words, kernel=KERNEL, options=()):
+    command = os.path.abspath(os.environ["PYPTO_PYTHON"]), kernel, *words
+    done = run_command("record", "--json", *options, "--", *command, cwd=folder, text=True)
     found = json.loads(done.stdout)
     assert done.returncode == found["status"] and not found["notes"], done.stderr
     return found
@@ -57,3 +61,44 @@ def test_the_compilers_error_is_quoted(tmp_path):
 def test_a_kernel_that_is_called_again_after_another(tmp_path):
     found = record(tmp_path, "three_calls")
     assert found["status"] == 0 and found["check"]["coverage"]["launches"] == 3, found
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("short_loop", "round the count up"),
+        ("valid_shape", "Give its view a valid_shape"),
+        ("gap", "pypto.full"),
+        ("overlapping_writes", "If it is meant, add submit_before_loop=True"),
+        ("one_box", "give each iteration its own offset"),
+        ("refill", "Add submit_before_loop=True to the loop `i`"),
+        ("stale", "The loop is too short"),
+    ],
+)
+def test_a_remedy_works(tmp_path, name, remedy):
+    options = {"kernel": KERNEL.with_name("remedies.py"), "options": ["--strict"]}
+    found = record(tmp_path, name, "bug", **options)["check"]
+    assert remedy in (found["overlaps"] or found["faults"])[0]["remedy"]
+    assert record(tmp_path, name, "fixed", **options)["status"] == 0
+
+
+def rows_in(entry):
+    return range(*entry["box"][0])
+
+
+@needs_shared
+@pytest.mark.parametrize("seed", [12, 15, 26])
+def test_a_random_kernel_against_its_meaning(tmp_path, seed):
+    kernels = runpy.run_path(str(data_sets.RECORDINGS / "kernels" / "random_kernels.py"))
+    kernel, path = kernels["generate"](seed), tmp_path / "random_kernel.py"
+    path.write_text(kernels["source"](kernel))
+    found = record(tmp_path, kernel=path)["check"]
+    unset = {
+        (re.findall(r"(\w+)=", fault["side"]["iteration"])[-1], row)
+        for fault in found["faults"]
+        for row in rows_in(fault)
+    }
+    left_out = [
+        row for note in found["notes"] if note["kind"] == "partly_written" for row in rows_in(note)
+    ]
+    assert (sorted(unset), left_out) == kernels["meaning"](kernel) and not found["unknown"]

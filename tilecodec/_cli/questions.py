@@ -23,9 +23,6 @@ from tilecodec._cli.options import (
     slot,
 )
 from tilecodec._cli.output import say_json, say_result, warn, warn_of
-from tilecodec._trace.inputs import COMPILERS_LOG
-
-_SKIPPED_SHOWN = 5
 
 
 def _slots(text: str) -> list[int | str]:
@@ -56,14 +53,8 @@ def run_decode(options: Namespace) -> int:
             options.paths, options.out, options.format, tables=options.table, **own, **given
         )
     say_result(summary, options.json, options.verbose)
-    if not options.json:
-        skipped = [
-            own for own in summary.skipped.items() if options.verbose or own[1] != COMPILERS_LOG
-        ]
-        for name, reason in skipped[:_SKIPPED_SHOWN]:
-            warn(f"skipped {name}: {reason}")
-        if len(skipped) > _SKIPPED_SHOWN:
-            warn(f"skipped {len(skipped) - _SKIPPED_SHOWN} more files, which --json lists")
+    for line in () if options.json else summary.skipped_lines(verbose=options.verbose):
+        warn(line)
     warn_of(summary.notes)
     for line in summary.advice(any((options.launch, options.task, options.slot))):
         warn(line)

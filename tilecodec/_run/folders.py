@@ -106,10 +106,10 @@ class KernelFiles(_FolderFiles):
         names: dict[int, str] = {}
         program = self.program if COMPILED_GRAPHS in self.folder.compiled else None
         for function in program.functions if program else ():
-            tensors = self.compiled.tensors_of(function)
-            for cast in (*function.outcasts, *function.incasts):
-                if name := tensors.get(cast.tensor.raw):
-                    names = dict.fromkeys(cast.slots, name) | names
+            for is_outcast, casts in ((True, function.outcasts), (False, function.incasts)):
+                for index, cast in enumerate(casts):
+                    if name := self.compiled.cast_name(function.name, is_outcast, index):
+                        names = dict.fromkeys(cast.slots, name) | names
         return names | self.mapped_slot_names
 
     @once

@@ -16,7 +16,7 @@ from tilecodec._native.log import REASONS
 from tilecodec._native.threads import thread_count
 from tilecodec._run.folders import Folders
 from tilecodec._run.group import LaunchGroup, LoggedGroups, dumped_group
-from tilecodec._run.slot_names import mappings_in, slots_named
+from tilecodec._run.slot_names import SlotNames, slots_named
 from tilecodec._run.trace import DecodedRun, Trace, decoded_run
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
@@ -161,10 +161,12 @@ class Run:
             self._source = _Files(inputs, options, replays)
             self.arguments = _command_line(paths, options)
         self.inputs, self.folders = self._source.inputs, self._source.folders
-        self._tensor = slot if isinstance(slot, str) else None
-        wanted["slot"] = (
-            slots_named(slot, mappings_in(self.inputs)) if isinstance(slot, str) else slot
-        )
+        self._tensor: tuple[str, SlotNames] | None = None
+        if isinstance(slot, str):
+            self._tensor = slot, SlotNames(self.inputs)
+            wanted["slot"] = slots_named(slot, self._tensor[1].mappings)
+        else:
+            wanted["slot"] = slot
         self._selection = Selection((*LAUNCH_TABLES, *tables, *optional), LAUNCH_TABLES, **wanted)
         n_logs, with_topo = (
             len(self.inputs.streams),
@@ -180,10 +182,11 @@ class Run:
         """A tensor's slot can be another's in a launch of another kernel."""
         if self._tensor is None:
             return table
+        tensor, names = self._tensor
         own = [
             keys.joined(launch, slot)
             for launch, slot in keys.distinct_rows(table, "launch", "slot")
-            if group.launches[launch].slot_names.get(slot) == self._tensor
+            if names.of(group.stream, group.launches[launch]).get(slot) == tensor
         ]
         return table.take(np.isin(keys.joined(table["launch"], table["slot"]), own))
 

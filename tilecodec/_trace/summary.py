@@ -15,7 +15,7 @@ from tilecodec._trace import keys
 from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.collector import COUNTS
 from tilecodec._trace.error_records import are_routine, code_name
-from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs
+from tilecodec._trace.inputs import COMPILERS_LOG, HOW_TO_GET_TABLES, Inputs
 from tilecodec._trace.logged_launch import ADVICE, launches_in
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS, LossExample
 from tilecodec._trace.results import DetailedAnswer
@@ -39,7 +39,7 @@ _TOTALS = {
     "operands": "operand",
     "executions": "execution",
 }
-_STREAMS_SHOWN = _SLOTS_SHOWN = 5
+_STREAMS_SHOWN = _SLOTS_SHOWN = _FILES_SHOWN = 5
 _LAUNCHES_SHOWN = _ERRORS_SHOWN = 8
 _MESSAGE_WIDTH = 70
 
@@ -96,6 +96,14 @@ class Summary(DetailedAnswer):
             return advice
         no_tables = f"the input has no tables.\n{HOW_TO_GET_TABLES}"
         return ["no tables match the filters" if is_filtered else no_tables]
+
+    def skipped_lines(self, *, verbose: bool = False) -> list[str]:
+        """The first few `skipped` files in words. Only `verbose` has those that every run has."""
+        skipped = [own for own in self.skipped.items() if verbose or own[1] != COMPILERS_LOG]
+        lines = [f"skipped {name}: {reason}" for name, reason in skipped[:_FILES_SHOWN]]
+        if len(skipped) > _FILES_SHOWN:
+            lines.append(f"skipped {len(skipped) - _FILES_SHOWN} more files, which --json lists")
+        return lines
 
     def to_dict(self) -> dict[str, Any]:
         """What `decode --json` prints."""

@@ -20,14 +20,9 @@ from tilecodec._debugger.check.twins import (
     shared_buffers,
     without_repeats,
 )
+from tilecodec._debugger.verdict.contents import Coverage
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown
-from tilecodec._debugger.verdict.result import (
-    ENTRY_LISTS,
-    CheckResult,
-    Coverage,
-    add_result,
-    with_races,
-)
+from tilecodec._debugger.verdict.result import ENTRY_LISTS, CheckResult, add_result, with_races
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._run.compiled.hashes import hash_clashes
 from tilecodec._run.group import LaunchGroup

@@ -23,8 +23,9 @@ from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.within_tasks import TaskJudge, screen
 from tilecodec._debugger.unwritten.following import PartUses
 from tilecodec._debugger.unwritten.judge import MemoryJudge
+from tilecodec._debugger.verdict.contents import Coverage, TaskId
 from tilecodec._debugger.verdict.entries import Remark
-from tilecodec._debugger.verdict.result import CheckResult, Coverage, TaskId, add_result
+from tilecodec._debugger.verdict.result import CheckResult, add_result
 from tilecodec._debugger.verdict.unknowns import (
     launch_unknowns,
     task_unknowns,

@@ -18,7 +18,7 @@ from tilecodec._run.compiled.calls import Elements
 from tilecodec._run.compiled.leaves import Access
 from tilecodec._run.operands.memory import NOWHERE, WORKSPACE, cast_of, is_address
 from tilecodec._trace import keys
-from tilecodec._trace.results import location_of
+from tilecodec._trace.results import Location, location_of
 from tilecodec.words import OpId
 
 
@@ -116,15 +116,18 @@ class RaceSides:
         return Tensor(name, mapped or argument, operand["base"], address, slot, is_private)
 
     @once
-    def _function_rows(self) -> dict[int, int]:
-        instances = keys.instance_keys(self._part.rows["functions"]).tolist()
-        return {instance: row for row, instance in enumerate(instances)}
+    def _function_starts(self) -> dict[int, Location]:
+        """By instance. One that is made up from dyn_topo.txt has none."""
+        functions = self._part.rows["functions"]
+        instances = keys.instance_keys(functions).tolist() if "file" in functions.names else []
+        lines = functions["line"].tolist()
+        return {
+            own: location_of(functions, row) for row, own in enumerate(instances) if lines[row] > 0
+        }
 
     def _in_source(self, node: int, write: bool, origin: Origin, tensor: str | None) -> Side:
         """A side without its box."""
-        row = self._function_rows.get(keys.instance_of(node))
-        is_logged = row is not None and not self._part.is_from_dumps
-        at = location_of(self._part.rows["functions"], row or 0) if is_logged else None
+        at = self._function_starts.get(keys.instance_of(node))
         others = tuple(map(str, origin.lines[1:]))
         side = Side(origin.function, origin.text, others, origin.iteration, (), (), False, at=at)
         if not origin.text:

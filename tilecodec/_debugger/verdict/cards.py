@@ -64,8 +64,8 @@ class Style(NamedTuple):
 def _tensor(name: str, side: Side) -> str:
     if " " in name:
         return name
-    about = " ".join(filter(None, (side.dtype, str(list(side.shape)) if side.shape else None)))
-    return f"tensor {name} ({about})" if about else f"tensor {name}"
+    about = f" ({side.dtype or 'shape'} {list(side.shape)})" if side.shape else ""
+    return f"tensor {name}{about}"
 
 
 def _excerpt(source: str, side: Side) -> Iterator[Detail]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from tilecodec._debugger.verdict.calls import Places
 from tilecodec._debugger.verdict.cards import (
@@ -14,12 +13,10 @@ from tilecodec._debugger.verdict.cards import (
     race_card,
     unwritten_text,
 )
+from tilecodec._debugger.verdict.contents import Contents
 from tilecodec._debugger.verdict.entries import Remark, Unknown
 from tilecodec._debugger.verdict.findings import EACH_ON_ITS_OWN, findings_of, remark_groups
 from tilecodec._text import paragraph, plural
-
-if TYPE_CHECKING:
-    from tilecodec._debugger.verdict.result import CheckResult
 
 _INDENT = 11
 #: These ask nothing of a kernel's author.
@@ -29,7 +26,7 @@ _QUIET_NOTES = (
 )
 
 
-def style_of(result: CheckResult, verbose: bool) -> Style:
+def style_of(result: Contents, verbose: bool) -> Style:
     return Style(Places(result.calls, len(result.streams)), result.arguments, verbose)
 
 
@@ -43,7 +40,7 @@ def _place(items: Sequence[Unknown | Remark], style: Style) -> str:
     return f"{numbers} ({calls})" if is_named else numbers
 
 
-def unknown_lines(result: CheckResult, style: Style) -> list[str]:
+def unknown_lines(result: Contents, style: Style) -> list[str]:
     groups: dict[object, list[Unknown]] = {}
     for item in result.unknown:
         own = item.message if item.reason in EACH_ON_ITS_OWN or item.stream < 0 else None
@@ -70,12 +67,12 @@ def remark_line(items: list[Remark], style: Style) -> str:
     return f"{line}. {first.remedy}" if first.remedy else f"{line}."
 
 
-def tail_notes(result: CheckResult) -> list[list[Remark]]:
+def tail_notes(result: Contents) -> list[list[Remark]]:
     """Those on arguments that are written in part."""
     return remark_groups([own for own in result.notes if own.kind == "partly_written"])
 
 
-def sections(result: CheckResult, style: Style) -> dict[str, list[str]]:
+def sections(result: Contents, style: Style) -> dict[str, list[str]]:
     """By title, the entries that have no card."""
     hidden = ("partly_written", *(() if style.is_verbose else _QUIET_NOTES))
     notes = remark_groups([own for own in result.notes if own.kind not in hidden])
@@ -87,7 +84,7 @@ def sections(result: CheckResult, style: Style) -> dict[str, list[str]]:
     }
 
 
-def coverage_lines(result: CheckResult) -> list[str]:
+def coverage_lines(result: Contents) -> list[str]:
     covered = result.coverage
     judged = f"{plural(covered.operands, 'operand')} and {plural(covered.accesses, 'cell access')}"
     scope = f"{plural(covered.tasks, 'task')} of {plural(covered.launches, 'launch')}"
@@ -110,7 +107,7 @@ def _card_lines(card: Card) -> Iterator[str]:
             yield from paragraph(text, f"  {label}", _INDENT)
 
 
-def check_lines(result: CheckResult, verbose: bool) -> Iterator[str]:
+def check_lines(result: Contents, verbose: bool) -> Iterator[str]:
     style = style_of(result, verbose)
     yield result.verdict
     for notes in tail_notes(result):

@@ -77,10 +77,12 @@ class Call(NamedTuple):
 
 
 class Root(NamedTuple):
-    """`at` is the line of its loop, or of the last condition in it. `calls` is by opmagic."""
+    """`at` is the line of its loop, or of the last condition in it. `calls` is by opmagic.
+    `cast_names` has the tensors of its incasts, and then of its outcasts."""
 
     at: SourceLine | None
     calls: dict[int, Call]
+    cast_names: tuple[list[str | None], ...]
 
 
 #: Thousands of operations have one line, and can share it.
@@ -151,6 +153,7 @@ class Calls:
                     operations = function.pop("operations", ())
                     calls = [call for call in operations if "calleehash" in call]
                     own = {key: function.get(key, "") for key in ("funcmagic", "hash", "rawname")}
+                    own |= {key: function.get(key, []) for key in ("incasts", "outcasts")}
                     roots.append((own, calls, _elements_of(function)))
                 elif kind == _GRAPH:
                     graph = _loop_line_of(function), _subgraphs_of(function)
@@ -163,7 +166,9 @@ class Calls:
         named = defaultdict(list)
         for own, calls, elements in roots:
             at, subgraphs = graphs.get(own["funcmagic"], (None, {}))
-            root = Root(at, {})
+            casts = own["incasts"], own["outcasts"]
+            names = ([elements.get(tensor, Elements()).name for tensor in it] for it in casts)
+            root = Root(at, {}, tuple(names))
             for call in calls:
                 steps, callee = subgraphs.get(call.get("subgraphid", -1), []), call["calleehash"]
                 leaf = _hash_in(callee), leaves.get(callee)

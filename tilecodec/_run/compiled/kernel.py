@@ -19,7 +19,6 @@ from tilecodec._run.compiled.control_flow import ControlFlow, read_control_flow,
 from tilecodec._run.compiled.kernel_source import KernelSource
 from tilecodec._run.equal_files import EqualFiles
 from tilecodec._trace.inputs import COMPILED_GRAPHS, CONTROL_FLOW
-from tilecodec.programs._model import Function
 
 T = TypeVar("T")
 
@@ -127,16 +126,8 @@ class CompiledKernel:
         line = self.source(inside.file).loop_line(name, inside.line)
         return SourceLine(inside.file, line) if line else None
 
-    def tensors_of(self, function: Function) -> dict[int, str]:
-        """The names of a function's raw tensors, by their index."""
-        root = self.calls.by_name.get(function.name) if self.calls else None
-        if not root or len(root.calls) != len(function.operations):
-            return {}
-        names = {}
-        for op, in_order in zip(function.operations, root.calls.values(), strict=True):
-            call = in_order if op.opmagic is None else root.calls.get(op.opmagic, in_order)
-            for write, operands in ((False, op.inputs), (True, op.outputs)):
-                for position, operand in enumerate(operands):
-                    if name := call.elements_of(write, position).name:
-                        names[operand.raw] = name
-        return names
+    def cast_name(self, function: str | None, is_outcast: bool, index: int) -> str | None:
+        """The name of the tensor that is this incast or outcast of a root function."""
+        root = self.calls.by_name.get(function or "") if self.calls else None
+        names = root.cast_names[is_outcast] if root else []
+        return names[index] if 0 <= index < len(names) else None
