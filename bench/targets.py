@@ -207,6 +207,7 @@ TARGETS = [
     *(against(f"check(), {kind} capture", "decode()", 3) for kind in ("dense", "noisy")),
     against("check, graphs log", "decode", 4),
     against("check(), graphs log", "read_trace()", 3),
+    against("all of check(), graphs log", "without unwritten reads", 1.33),
     figure("check, graphs log", "peak MB", "memory, check of graphs", 200),
     against("check(), 600,000 operands in one task", "a tenth", LINEAR),
     figure("check, 350 MB program.json", "peak MB", "memory, program.json", 300),

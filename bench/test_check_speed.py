@@ -3,6 +3,7 @@ import operator
 import shutil
 import sys
 from functools import partial
+from unittest import mock
 
 import data_sets
 import inputs
@@ -11,6 +12,7 @@ import synthetic
 from processes import COMMAND, output_of, peak_megabytes
 
 import tilecodec as tc
+from tilecodec._debugger.check import judging
 
 
 def cells_of(pairs):
@@ -97,6 +99,20 @@ def test_function_on_graphs(race, logs):
     check, read = partial(tc.check, log.path), partial(tc.read_trace, log.path)
     results = race("check(), graphs log", check, {"read_trace()": read}, 5)
     assert_judged(results["tilecodec"].to_dict(), log)
+
+
+def test_cost_of_unwritten_reads(race, logs):
+    log = logs["graphs"]
+
+    def check_races_only():
+        with mock.patch.object(judging, "MemoryJudge"):
+            return tc.check(log.path)
+
+    peers = {"without unwritten reads": check_races_only}
+    for result in race(
+        "all of check(), graphs log", partial(tc.check, log.path), peers, 5
+    ).values():
+        assert_judged(result.to_dict(), log)
 
 
 def test_operands_in_one_task(race, tmp_path):

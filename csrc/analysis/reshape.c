@@ -4,7 +4,7 @@
 #include "analysis/region.h"
 #include "base/support.h"
 
-enum { MOST_RUNS = 1 << 22 };
+enum { MOST_RUNS = 1 << 20 };
 
 /* The axes of a view from `first` to `end`, and how many elements they have together. */
 typedef struct {

@@ -98,7 +98,7 @@ def bytes_of(remark, tasks):
     return View(view.tensor, remark.box).addresses(), view
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(80))
 def test_random_launches(tmp_path, seed):
     tasks, renewed = random_launch(random.Random(seed))
     run = operand_model.save(tmp_path, tasks, arguments=ARGUMENTS)

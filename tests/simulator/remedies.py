@@ -48,13 +48,15 @@ def valid_shape():
 
 
 def gap():
-    def make():
-        return pypto.full([64, 64], 0.0, FP32) if FIXED else pypto.tensor([64, 64], FP32)
+    def prepare(tensor):
+        if FIXED:
+            pypto.assemble(pypto.full([64, 64], 0.0, FP32), [0, 0], tensor)
 
     @jit
     def gap(x: pypto.Tensor([64, 64], FP32), out: pypto.Tensor([64, 64], FP32)):
         pypto.set_vec_tile_shapes(16, 64)
-        t = make()
+        t = pypto.tensor([64, 64], FP32)
+        prepare(t)
         for i in pypto.loop(2, submit_before_loop=True):
             pypto.assemble(rows_of(x, i) + 1.0, [i * 48, 0], t)
         for j in pypto.loop(4, submit_before_loop=True):

@@ -41,16 +41,17 @@ def _is_open(path: Path) -> bool:
 def _compress(path: Path, scratch: Path) -> None:
     """It stays as it is if it changes meanwhile, or if there is no room for the copy."""
     with suppress(OSError):
-        before = _state(path)
-        with path.open("rb") as plain, gzip.open(scratch, "wb", compresslevel=1) as packed:
-            shutil.copyfileobj(plain, packed, _BLOCK_BYTES)
-        # A source file that is newer than program.json counts as edited.
-        shutil.copystat(path, scratch)
-        if _state(path) == before:
-            scratch.replace(path.with_name(f"{path.name}.gz"))
-            path.unlink()
-    with suppress(OSError):
-        scratch.unlink()
+        try:
+            before = _state(path)
+            with path.open("rb") as plain, gzip.open(scratch, "wb", compresslevel=1) as packed:
+                shutil.copyfileobj(plain, packed, _BLOCK_BYTES)
+            # A source file that is newer than program.json counts as edited.
+            shutil.copystat(path, scratch)
+            if _state(path) == before:
+                scratch.replace(path.with_name(f"{path.name}.gz"))
+                path.unlink()
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def _large_files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:

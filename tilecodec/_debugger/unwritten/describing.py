@@ -28,14 +28,15 @@ def _too_short(writer: RaceSide) -> str:
 
 
 def _read_remedy(cause: str, reader: RaceSide, writers: Sequence[RaceSide]) -> str:
-    zeroed = "make it with pypto.zeros or pypto.full"
+    # Release 0.2 cannot assemble into the result of pypto.full itself.
+    zeroed = "assemble zeros from pypto.full into it first"
     if cause == "add":
         return (
-            "An atomic add reads what it adds to, and pypto.tensor does not zero its memory. Write "
-            f"zeros to {reader.tensor_text} before {loop_of(reader.origin)}."
+            "An atomic add reads the tensor that it adds to, and pypto.tensor does not zero it. "
+            f"Assemble zeros from pypto.full into it before {loop_of(reader.origin)}."
         )
     if cause == "no_write":
-        return f"pypto.tensor does not initialise. Write the tensor first, or {zeroed}."
+        return f"pypto.tensor does not initialise. Write the tensor before this, or {zeroed}."
     if cause == "short_loop" and writers:
         return f"{_too_short(writers[-1])} Otherwise run it further, or read less."
     if cause == "small_write":

@@ -6,6 +6,7 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tilecodec._debugger.evidence.labels import op_text
@@ -99,7 +100,10 @@ def _sides(race: Race, style: Style) -> Iterator[Detail]:
     yield from _access("first", _VERBS[race.hazard != "WAR"], race.first_source, race.first_side)
     if style.is_verbose:
         yield Detail("", first)
-    yield from _access("second", _VERBS[race.hazard != "RAW"], race.second_source, race.second_side)
+    side = race.second_side
+    if race.second_source == race.first_source and side.excerpt == race.first_side.excerpt:
+        side = replace(side, excerpt=())
+    yield from _access("second", _VERBS[race.hazard != "RAW"], race.second_source, side)
     if style.is_verbose:
         yield Detail("", second)
 
