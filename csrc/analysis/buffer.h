@@ -17,7 +17,7 @@ typedef struct {
     int32_t writers[TC_MOST_WRITERS], n_writers;
     bool is_whole, has_empty_write;
     /* These are its owner's. */
-    bool is_argument, is_read, is_in_slot;
+    bool is_argument, is_read, is_in_slot, may_be_in_slot;
     uint64_t last_instance;
 } tc_buffer;
 

@@ -100,11 +100,13 @@ static uint64_t find_or_add_buffer(tc_memory *memory, const instance *own, size_
     return set->numbers.failed ? 0 : number;
 }
 
-/* Says whether the slot has got new memory. One that another slot holds cannot have been free. */
+/* Says whether the slot has got new memory. A buffer that another slot holds cannot have been free,
+ * and an outcast of unknown origin may have brought one into this slot already. */
 static bool assign_to_slot(tc_memory *memory, int32_t slot, slot_state now) {
     tc_buffer *buffers = TC_ITEMS(memory->shared.items, tc_buffer);
     const uint64_t number = tc_map_get(&memory->slot_numbers, (uint64_t)slot);
-    bool is_new = !buffers[now.buffer - 1].is_in_slot;
+    tc_buffer *buffer = &buffers[now.buffer - 1];
+    bool is_new = !buffer->is_in_slot && !buffer->may_be_in_slot;
     if (number) {
         slot_state *before = &TC_ITEMS(memory->slots, slot_state)[number - 1];
         const int64_t change = before->generation ^ now.generation;
@@ -118,7 +120,7 @@ static bool assign_to_slot(tc_memory *memory, int32_t slot, slot_state now) {
             tc_map_put(&memory->slot_numbers, (uint64_t)slot, TC_COUNT(memory->slots, slot_state));
         memory->has_failed |= memory->slots.failed || memory->slot_numbers.failed;
     }
-    buffers[now.buffer - 1].is_in_slot = true;
+    buffer->is_in_slot = true;
     return is_new;
 }
 
@@ -135,11 +137,19 @@ static void allocate(tc_memory *memory, const instance *own) {
     }
     for (size_t row = own->first; row < own->end && !memory->has_failed; row++) {
         const int32_t origin = origin_of(own, row);
-        if (origin != TC_NEW_IN_INSTANCE && origin < 0) continue;
         tc_buffer *buffer = buffer_of(memory, own, row);
+        if (origin != TC_NEW_IN_INSTANCE && origin < 0) {
+            const bool is_view = buffer->last_instance == memory->instance;
+            buffer->may_be_in_slot |=
+                uses->location[row] == TC_LOCATION_OUTCAST && !is_view && !buffer->is_in_slot;
+            continue;
+        }
         const slot_state now = {numbers[row - own->first],
                                 uses->generation ? uses->generation[row] : 0};
-        if (buffer->is_argument || (origin >= 0 && !assign_to_slot(memory, origin, now))) continue;
+        const bool is_new =
+            !buffer->is_argument && (origin < 0 || assign_to_slot(memory, origin, now));
+        buffer->may_be_in_slot = false;
+        if (!is_new) continue;
         if (buffer->last_instance != memory->instance) tc_buffer_clear(buffer);
         buffer->last_instance = memory->instance;
     }

@@ -179,3 +179,25 @@ def test_rows_in_any_order_join_up(tmp_path):
     writes = Function([Op(writes=(view,)) for view in halves])
     [fault] = check_in_turn(tmp_path, writes, reader(tensor[:])).faults
     assert fault.box == ((rows[0], rows[0] + 1), (0, 8))
+
+
+@pytest.mark.parametrize("left_out", [("program.tif*",), ("mem_raw*",)])
+@pytest.mark.parametrize(
+    "mark", [b"get outcast 0 slot -1/", b"get incast 0, from slot 0", b"expr{"]
+)
+def test_one_lost_record_neither_hides_a_fault_nor_makes_one(tmp_path, left_out, mark):
+    run = copy_without(run_of("stale"), tmp_path, *left_out)
+    [log] = run.rglob("pypto-simulation-*")
+    lines = data_sets.read(log).splitlines(True)
+    for lost in [at for at, line in enumerate(lines) if mark in line][-7:]:
+        log.write_bytes(b"".join(lines[:lost] + lines[lost + 1 :]))
+        result = tc.check(run)
+        assert result.status and [own.task for own in result.faults] in ([], [5]), lost
+
+
+def test_a_function_with_several_outcasts_does_not_make_the_next_write_new(tmp_path):
+    other = Tensor(1 << 21, (32, 64))
+    first = Function([Op(writes=(T[:16], other[:]))], outcasts=(0, -1))
+    second = Function([Op(writes=(T[16:],))], outcasts=(0,))
+    last = reader(T[:])._replace(outcasts=(-1,))
+    assert check_in_turn(tmp_path, first, second, last).status == 0

@@ -40,6 +40,12 @@ class Buffers(NamedTuple):
     names: Array
     columns: dict[str, Array]
 
+    def columns_for(self, *, certain: bool) -> dict[str, Array]:
+        """A generation that the log lacks is no new one for certain, but may be."""
+        if (own := self.columns.get("generation")) is None:
+            return self.columns
+        return {**self.columns, "generation": np.maximum(own, 0) if certain else np.abs(own)}
+
 
 class _Origins(NamedTuple):
     """Of a function's operands, and where each operation's inputs and its outputs start."""
@@ -75,7 +81,8 @@ def _origins_in(program: Program, function: Function) -> _Origins:
 _NO_ORIGINS = _Origins(np.zeros(0, np.int32), np.zeros(0, np.int64))
 
 
-def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> None:
+def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> Array:
+    """Sets the origins that the log tells, and gives the operands whose record it has lost."""
     casts, rows = operands.part.rows["casts"], operands.rows
     casts = casts.take(casts["outcast"])
     owners = keys.instance_keys(casts)
@@ -88,10 +95,13 @@ def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> None:
     def distinct_counts(groups: Array, values: Array) -> Array:
         return counts(groups[keys.first_rows(keys.numbered_rows(groups, values))])
 
-    is_alike = distinct_counts(owners, casts["slot"]) == 1
-    is_alike &= distinct_counts(instances, rows["base"][own]) == counts(owners)
+    n_buffers, n_records = distinct_counts(instances, rows["base"][own]), counts(owners)
+    is_alike = (distinct_counts(owners, casts["slot"]) == 1) & (n_buffers == n_records)
     slots = keys.look_up(owners, casts["slot"], instances)
     origins[own[is_alike]] = np.where(slots < 0, NEW_IN_INSTANCE, slots)[is_alike]
+    has_records = operands.part.having(operands.part.rows["casts"])[rows["task_index"][own]]
+    lost: Array = own[has_records & (n_buffers > n_records)]
+    return lost
 
 
 def goes_by_numbers(launch: Launch) -> bool:
@@ -105,7 +115,8 @@ def goes_by_numbers(launch: Launch) -> bool:
 def _generations_by_loops(
     operands: Operands, rows: Array, entries: dict[str, int], allocation: Allocation
 ) -> Array:
-    """From the iterations of the loops around the allocation; 0 where the log lacks one."""
+    """From the iterations of the loops around the allocation. Where the log lacks one, it is the
+    negative of a generation that only that function instance has."""
     tables, values = (operands.part.rows[f"expression_{own}"] for own in ("tables", "values"))
     counts, instances = tables["values_seen"].astype(np.int64), keys.instance_keys(tables)
     wanted = keys.instance_of(operands.rows["node"][rows])
@@ -117,7 +128,8 @@ def _generations_by_loops(
         is_known &= entry < n_values
         mixed[is_known] = (mixed[is_known] + values["value"][starts[is_known] + entry]) * _MIXER
     kind = 1 + allocation.number % (_BY_ADDRESS - 1)
-    return np.where(is_known, kind << GENERATION_BITS | mixed & _GENERATION_MASK, 0)
+    generations = kind << GENERATION_BITS | np.where(is_known, mixed, wanted + 1) & _GENERATION_MASK
+    return np.where(is_known, generations, -generations)
 
 
 def _generations(operands: Operands, origins: Array, wanted: Array) -> Array:
@@ -133,8 +145,7 @@ def _generations(operands: Operands, origins: Array, wanted: Array) -> Array:
         kernel = launch.kernel.files.compiled
         if allocation := kernel.control_flow.allocations.get(key, {}).get(slot):
             own = rows[(kind_of == kind) & (origins[rows] == slot)]
-            by_loops = _generations_by_loops(operands, own, kernel.indices(key), allocation)
-            found[own] = np.where(by_loops > 0, by_loops, found[own])
+            found[own] = _generations_by_loops(operands, own, kernel.indices(key), allocation)
     return found
 
 
@@ -176,16 +187,16 @@ class BufferReader:
         if not names.size or not (has_program.any() or part.rows["casts"].n_rows):
             return Buffers(names, columns)
         origins = self._origins_in_program(operands)
-        if not has_program.all():
-            _origins_in_log(operands, origins, ~has_program[owners])
-
         by_numbers = np.array(list(map(goes_by_numbers, part.launches)), bool)[owners]
         is_shared = rows["location"] != WORKSPACE
         # A number cannot be compared with the addresses of other tasks.
         names = np.where(~by_numbers & (names < NOWHERE), NOWHERE, names)
+        if not has_program.all():
+            names[_origins_in_log(operands, origins, ~has_program[owners])] = NOWHERE
         if (by_numbers := by_numbers & is_shared).any():
             numbered = {key: column[by_numbers] for key, column in rows.items()}
             names[by_numbers] = bases_from_program(part, numbered, self._arguments)
+            names = np.where((names == NOWHERE) & (origins == FROM_CALLER), rows["base"], names)
             columns["generation"] = _generations(operands, origins, by_numbers)
         return Buffers(names, {**columns, "origin": origins})
 

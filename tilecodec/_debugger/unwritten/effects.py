@@ -16,9 +16,9 @@ def needs_compiler(roles: Roles) -> bool:
     return bool((roles.operands.rows["write"] & (roles.told.is_atomic == UNSURE)).any())
 
 
-def effects_of(roles: Roles, is_known: Array, *, certain: bool) -> Array:
-    """Such that each unwritten read is certain, or else such that none is missed. Only operands
-    whose buffer `is_known` have any."""
+def effects_of(roles: Roles, is_followed: Array, *, certain: bool) -> Array:
+    """Such that each unwritten read is certain, or else such that none is missed. Only an operand
+    that `is_followed` has any."""
     rows, told, reach = roles.operands.rows, roles.told, roles.reach
     writes, has_box = rows["write"], rows["has_box"]
     effects = np.where(writes, EFFECTS["write"], EFFECTS["read"])
@@ -46,5 +46,5 @@ def effects_of(roles: Roles, is_known: Array, *, certain: bool) -> Array:
         assign("unchecked_read", may_be_hub & ~writes)
     else:
         assign("none", may_be_hub & writes)
-    assign("none", (roles.hubs == YES) | ~is_known)
+    assign("none", (roles.hubs == YES) | ~is_followed)
     return effects

@@ -62,11 +62,13 @@ def uses_in(
         is_whole &= np.array([not own.disagreement for own in part.launches], bool)
     if is_damaged is not None:
         is_whole &= ~is_damaged
-    effects = effects_of(roles, is_known, certain=certain)
+    # In the worst case, nothing has written a buffer that is not known.
+    is_followed = is_known if certain else is_known | (is_lost & ~operands.rows["write"])
+    effects = effects_of(roles, is_followed, certain=certain)
     if not operands.complete.all():  # such a task is unknown anyway
         effects[~operands.complete[owners] & (effects < EFFECTS["write"])] = EFFECTS["none"]
     boxes = Boxes(roles.box_columns() | {"base": buffers.names}, operands.axes, not certain)
-    uses = Uses(boxes, {**buffers.columns, "effect": effects})
+    uses = Uses(boxes, {**buffers.columns_for(certain=certain), "effect": effects})
     has_casts = set(part.launch[part.having(part.rows["casts"])].tolist())
     return PartUses(uses, list(_runs_of_tasks(roles, is_whole)), has_casts)
 
@@ -97,7 +99,8 @@ class Follower:
         """Rows of `tc_gap`."""
         for launch, first, end, are_whole, rows in part.tasks:
             number = launch.logged.launch
-            if number not in self._memories:
+            # In the worst case, all that was written so far is of tensors that are gone.
+            if number not in self._memories or not (are_whole or self._certain):
                 self._memories[number] = self._begin(launch, number in part.has_casts), 0
             memory, expected = self._memories[number]
             self._memories[number] = memory, end
