@@ -199,5 +199,5 @@ def test_a_function_with_several_outcasts_does_not_make_the_next_write_new(tmp_p
     other = Tensor(1 << 21, (32, 64))
     first = Function([Op(writes=(T[:16], other[:]))], outcasts=(0, -1))
     second = Function([Op(writes=(T[16:],))], outcasts=(0,))
-    last = reader(T[:])._replace(outcasts=(-1,))
+    last = reader(T._replace(location="INCAST")[:])._replace(outcasts=(-1,))
     assert check_in_turn(tmp_path, first, second, last).status == 0

@@ -81,13 +81,18 @@ class Roles:
         self.has_unusable_box = self._roles["no_box"]
         self.boxes = Boxes(self.box_columns(), operands.axes, doubts_padding=not told)
 
-    @once
+    @property
     def with_compiler(self) -> Roles:
         """With what program.json tells too. That file is large, and is not needed where all would
         be ordered even in the worst case."""
+        return self._knowing_more or self
+
+    @once
+    def _knowing_more(self) -> Roles | None:
+        """Never itself, which would keep its part in memory until the next garbage collection."""
         told = self._told_by_compiler(self.told)
         if told is self.told and not (told.sizes > 0).any():
-            return self
+            return None
         return Roles(self.operands, self.origins, told)
 
     def _told_by_run(self) -> Told:
