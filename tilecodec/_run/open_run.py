@@ -16,7 +16,8 @@ from tilecodec._native.log import REASONS
 from tilecodec._native.threads import thread_count
 from tilecodec._run.folders import Folders
 from tilecodec._run.group import LaunchGroup, LoggedGroups, dumped_group
-from tilecodec._run.slot_names import SlotNames, slots_named
+from tilecodec._run.named_slots import SlotNames
+from tilecodec._run.slot_names import slots_named
 from tilecodec._run.trace import DecodedRun, Trace, decoded_run
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys

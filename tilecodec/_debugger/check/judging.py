@@ -21,7 +21,6 @@ from tilecodec._debugger.races.cells import is_in_cell, search_cells
 from tilecodec._debugger.races.describing import with_executions
 from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.within_tasks import TaskJudge, screen
-from tilecodec._debugger.unwritten.following import PartUses
 from tilecodec._debugger.unwritten.judge import MemoryJudge
 from tilecodec._debugger.verdict.contents import Coverage, TaskId
 from tilecodec._debugger.verdict.entries import Remark
@@ -132,7 +131,6 @@ class _Judged(NamedTuple):
     result: CheckResult
     accounts: dict[int, Account]
     shared: Shared | None
-    uses: PartUses
     file_notes: list[tuple[int, str]]
 
 
@@ -153,11 +151,12 @@ class _GroupCheck:
         """One for each part, and a last that only says so. A launch's tables go on from one task to
         the next, so they are replayed here."""
         tables = ReplayedTables()
-        for rows in self._group.pieces((*LAUNCH_TABLES, *_CELL_TABLES, *ADDRESS_TABLES)):
-            yield partial(self._judge, rows, apply_steps(tables, rows))
+        pieces = self._group.pieces((*LAUNCH_TABLES, *_CELL_TABLES, *ADDRESS_TABLES))
+        for number, rows in enumerate(pieces):
+            yield partial(self._judge, number, rows, apply_steps(tables, rows))
         yield lambda: (self, None)
 
-    def _judge(self, rows: Tables, contradictions: TraceTable) -> _Step:
+    def _judge(self, number: int, rows: Tables, contradictions: TraceTable) -> _Step:
         part, result = self._group.part(rows), CheckResult()
         for remark in table_remarks(part, contradictions):
             (result.notes if remark.kind in HARMLESS else result.faults).append(remark)
@@ -165,8 +164,9 @@ class _GroupCheck:
         roles = Roles(self._reader.of(part), Origins(part))
         judged = judge_part(roles, graph, self._has_baseline, result)
         accounts = accounts_of_part(roles.operands, graph, judged)
-        shared, uses = self._lane_judge.shared(roles), self._memory_judge.uses(roles)
-        return self, _Judged(result, accounts, shared, uses, list(roles.origins.notes))
+        self._memory_judge.add(number, roles)
+        shared = self._lane_judge.shared(roles)
+        return self, _Judged(result, accounts, shared, list(roles.origins.notes))
 
     def add(self, judged: _Judged) -> None:
         add_result(self._result, judged.result)
@@ -174,7 +174,6 @@ class _GroupCheck:
             if self._accounts.setdefault(launch, account) is not account:
                 self._accounts[launch].add(account)
         self._lane_judge.add(judged.shared)
-        self._memory_judge.add(judged.uses)
         self._file_notes |= dict.fromkeys(judged.file_notes)
 
     def _all_roles(self) -> Iterator[Roles]:

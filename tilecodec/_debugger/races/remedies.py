@@ -1,4 +1,4 @@
-"""Who is at fault for a race, and what to change. It names only changes that were seen to work."""
+"""Who is at fault for a race, and what to change."""
 
 from __future__ import annotations
 
@@ -43,9 +43,8 @@ def _short(at: SourceLine) -> str:
 
 
 def _loop_text(loop: Loop, origin: Origin) -> str:
-    name = f"the {'parallel ' * loop.is_parallel}loop" + (
-        f" `{loop.variable}`" if loop.variable else ""
-    )
+    kind = "the parallel loop" if loop.is_parallel else "the loop"
+    name = f"{kind} `{loop.variable}`" if loop.variable else kind
     if loop.at:
         return f"{name} at {_short(loop.at)}"
     return f"{name} around {_short(origin.lines[0])}" if origin.lines else name
@@ -87,9 +86,8 @@ def _fix(change: str, loop: Loop | None, origin: Origin) -> tuple[str, ...]:
     """Two kernels can have loops of one name."""
     if not loop:
         return change, code_of(origin)
-    kernel = kernel_named_in(origin.function or "") or (
-        origin.lines[0].file if origin.lines else ""
-    )
+    file = origin.lines[0].file if origin.lines else ""
+    kernel = kernel_named_in(origin.function or "") or file
     return change, str(loop.at or kernel), loop.name
 
 
@@ -166,10 +164,8 @@ def _in_parallel_loop(first: RaceSide, second: RaceSide) -> Remedy:
     later = second.origin
     loop = next((own for own in reversed(later.loops) if own.is_parallel), None)
     text = _loop_text(loop, later) if loop else f"the parallel loop around {_line(later)}"
-    fix, is_one_box = (
-        _fix("parallel", loop, later) if loop else ("parallel",),
-        _write_one_box(first, second),
-    )
+    fix = _fix("parallel", loop, later) if loop else ("parallel",)
+    is_one_box = _write_one_box(first, second)
     is_read = not (first.write and second.write) or first.next_reader is not None
     if second.tensor.argument_slot is None and (is_read or is_one_box):
         change = (

@@ -104,7 +104,7 @@ def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> Array:
     return lost
 
 
-def goes_by_numbers(launch: Launch) -> bool:
+def _goes_by_numbers(launch: Launch) -> bool:
     """Whether its buffers are named by the runtime's numbers for them. The host's log has their
     addresses only in tasks whose functions are all tiny."""
     logged = launch.logged
@@ -170,10 +170,8 @@ class BufferReader:
         described = [self._of_function(*kind) for kind in kinds]
         starts, (first, count) = keys.pooled([own.starts for own in described], kind_of)
         lists = 2 * rows["op"].astype(np.int64) + rows["write"]
-        at = (
-            np.append(starts, [2**40])[np.where(lists < count, first + lists, -1)]
-            + rows["position"]
-        )
+        list_starts = np.append(starts, [2**40])[np.where(lists < count, first + lists, -1)]
+        at = list_starts + rows["position"]
         origins, (first, count) = keys.pooled([own.of_operands for own in described], kind_of)
         found: Array = np.append(origins, [FROM_ANYWHERE])[np.where(at < count, first + at, -1)]
         return found
@@ -187,7 +185,7 @@ class BufferReader:
         if not names.size or not (has_program.any() or part.rows["casts"].n_rows):
             return Buffers(names, columns)
         origins = self._origins_in_program(operands)
-        by_numbers = np.array(list(map(goes_by_numbers, part.launches)), bool)[owners]
+        by_numbers = np.array(list(map(_goes_by_numbers, part.launches)), bool)[owners]
         is_shared = rows["location"] != WORKSPACE
         # A number cannot be compared with the addresses of other tasks.
         names = np.where(~by_numbers & (names < NOWHERE), NOWHERE, names)

@@ -6,6 +6,7 @@ compiler tells, to say what is certain.
 
 from __future__ import annotations
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -124,24 +125,35 @@ def _has_all_tasks(launch: Launch) -> bool:
 
 
 class MemoryJudge:
-    """`add` the `uses` of each part of a group of launches, in order, and then `finish`."""
+    """Any thread can `add` a part of the group, with its number from 0. `finish` comes last."""
 
     def __init__(self, group: LaunchGroup, arguments: Arguments) -> None:
         self._group, self._arguments = group, arguments
         self._reader = BufferReader(arguments)
         self._follower = Follower(arguments.table, certain=False)
         self._suspects: set[int] = set()
+        self._waiting: dict[int, PartUses] = {}
+        self._next_part, self._following = 0, threading.Lock()
 
-    def uses(self, roles: Roles) -> PartUses:
+    def add(self, number: int, roles: Roles) -> None:
+        """No worker waits. A part that comes too early is left to a later call."""
         has_calls = any(launch.kernel.has_calls for launch in roles.operands.part.launches)
         roles = roles.with_compiler if has_calls and needs_compiler(roles) else roles
-        return uses_in(roles, self._reader.of(roles.operands), certain=False)
+        self._waiting[number] = uses_in(roles, self._reader.of(roles.operands), certain=False)
+        if self._following.acquire(blocking=False):
+            try:
+                self._follow_waiting_parts()
+            finally:
+                self._following.release()
 
-    def add(self, uses: PartUses) -> None:
-        for gaps in self._follower.follow(uses):
-            self._suspects.update(keys.distinct(gaps["base"]).tolist())
+    def _follow_waiting_parts(self) -> None:
+        while uses := self._waiting.pop(self._next_part, None):
+            self._next_part += 1
+            for gaps in self._follower.follow(uses):
+                self._suspects.update(keys.distinct(gaps["base"]).tolist())
 
     def finish(self, again: Callable[[], Iterable[Roles]], result: CheckResult) -> None:
+        self._follow_waiting_parts()
         for launch, gaps in self._follower.gaps_in_arguments():
             if _has_all_tasks(self._group.launches[launch]):
                 self._suspects.update(gaps["base"].tolist())

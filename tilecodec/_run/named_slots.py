@@ -1,0 +1,61 @@
+"""The tensor in each slot of a run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from tilecodec._errors import Error
+from tilecodec._run.folders import NO_FOLDER, Folders, KernelFiles
+from tilecodec._run.group import LoggedGroups
+from tilecodec._run.launch import Launch
+from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._trace import keys
+from tilecodec._trace.batch import by_stream
+from tilecodec._trace.decoder import Decoder
+from tilecodec._trace.inputs import COMPILED_GRAPHS, SLOT_MAPPING, Inputs
+from tilecodec._trace.rows import Selection
+
+
+def _names_in_logs(inputs: Inputs, folders: Folders) -> dict[tuple[int, int], dict[int, str]]:
+    """By stream and launch. A verbose log tells the slot of each incast and outcast."""
+    found: dict[tuple[int, int], dict[int, str]] = defaultdict(dict)
+    selection = Selection((*LAUNCH_TABLES, "casts"))
+    for stream, batches in by_stream(Decoder(inputs, selection).batches()):
+        for group in LoggedGroups(inputs, stream, selection, folders).of(batches):
+            for part in group.parts(("functions", "casts")):
+                casts = part.rows["casts"].take(part.rows["casts"]["slot"] >= 0)
+                kinds, kind_of = part.kinds_of(casts)
+                uses = {"kind": kind_of} | {key: casts[key] for key in ("outcast", "index", "slot")}
+                for kind, is_outcast, index, slot in keys.distinct_rows(uses, *uses):
+                    launch, key = kinds[kind]
+                    kernel, function = launch.kernel.files.compiled, launch.function_name(key)
+                    if name := kernel.cast_name(function, bool(is_outcast), index):
+                        found[stream, launch.logged.launch].setdefault(slot, name)
+    return found
+
+
+def _needs_log(kernel: KernelFiles) -> bool:
+    return COMPILED_GRAPHS in kernel.folder.compiled and not (kernel.program or kernel.slot_names)
+
+
+class SlotNames:
+    """`mappings` has the names of the slots of each kernel, or of each launch where only the log
+    can tell them. That is then read for this."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        folders = Folders(inputs)
+        kernels = list(map(folders.kernel, folders.all or [NO_FOLDER]))
+        if problem := next(filter(None, (own.problem_with(SLOT_MAPPING) for own in kernels)), None):
+            raise Error(problem)
+        self._logged: dict[tuple[int, int], dict[int, str]] = {}
+        self.mappings = [
+            own.slot_names
+            for own in kernels
+            if own.slot_names or (SLOT_MAPPING in own.folder.files and not _needs_log(own))
+        ]
+        if any(map(_needs_log, kernels)) and all(own.repeatable for own in inputs.sources):
+            self._logged = _names_in_logs(inputs, folders)
+            self.mappings += self._logged.values()
+
+    def of(self, stream: int, launch: Launch) -> dict[int, str]:
+        return launch.slot_names or self._logged.get((stream, launch.logged.launch), {})
