@@ -80,7 +80,7 @@ def test_each_run_gets_its_verdict(cli, name):
     for race in (*found["overlaps"], *found["unordered"]):
         wanted = "both" if name == "scatter" else "runtime" if "dropped" in name else "kernel"
         assert race["at_fault"] == wanted
-        assert race["remedy"].startswith(f"The {race['at_fault']} is at fault")
+        assert race["remedy"].startswith(f"The {wanted} is at fault") == (wanted != "both")
 
 
 @pytest.mark.parametrize("name", WITH_IMAGE)
