@@ -109,7 +109,7 @@ class KernelFiles(_FolderFiles):
             for is_outcast, casts in ((True, function.outcasts), (False, function.incasts)):
                 for index, cast in enumerate(casts):
                     if name := self.compiled.cast_name(function.name, is_outcast, index):
-                        names = dict.fromkeys(cast.slots, name) | names
+                        names |= {slot: name for slot in cast.slots if slot not in names}
         return names | self.mapped_slot_names
 
     @once

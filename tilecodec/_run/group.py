@@ -17,7 +17,7 @@ from tilecodec._run.part import Part, in_pieces
 from tilecodec._run.side_files.topo import Topology, functions_in
 from tilecodec._run.vetting import vet
 from tilecodec._trace import keys
-from tilecodec._trace.batch import Decoded
+from tilecodec._trace.batch import Decoded, by_stream
 from tilecodec._trace.cutter import LaunchRows, PartCutter
 from tilecodec._trace.inputs import Inputs, RunFolder
 from tilecodec._trace.logged_launch import LoggedLaunch
@@ -92,6 +92,13 @@ class LoggedGroups:
             for _, alike in groupby(kept, lambda own: own[1].folder):
                 launches, pairings = zip(*alike, strict=True)
                 yield LaunchGroup(self._stream, rows.only(list(launches)), pairings, self._folders)
+
+
+def groups_of_batches(
+    batches: Iterator[Decoded], inputs: Inputs, selection: Selection, folders: Folders
+) -> Iterator[LaunchGroup]:
+    for stream, own in by_stream(batches):
+        yield from LoggedGroups(inputs, stream, selection, folders).of(own)
 
 
 def _submissions(topo: Topology, functions: TraceTable, open_place: int) -> TraceTable:

@@ -6,11 +6,10 @@ from collections import defaultdict
 
 from tilecodec._errors import Error
 from tilecodec._run.folders import NO_FOLDER, Folders, KernelFiles
-from tilecodec._run.group import LoggedGroups
+from tilecodec._run.group import groups_of_batches
 from tilecodec._run.launch import Launch
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
-from tilecodec._trace.batch import by_stream
 from tilecodec._trace.decoder import Decoder
 from tilecodec._trace.inputs import COMPILED_GRAPHS, SLOT_MAPPING, Inputs
 from tilecodec._trace.rows import Selection
@@ -20,17 +19,17 @@ def _names_in_logs(inputs: Inputs, folders: Folders) -> dict[tuple[int, int], di
     """By stream and launch. A verbose log tells the slot of each incast and outcast."""
     found: dict[tuple[int, int], dict[int, str]] = defaultdict(dict)
     selection = Selection((*LAUNCH_TABLES, "casts"))
-    for stream, batches in by_stream(Decoder(inputs, selection).batches()):
-        for group in LoggedGroups(inputs, stream, selection, folders).of(batches):
-            for part in group.parts(("functions", "casts")):
-                casts = part.rows["casts"].take(part.rows["casts"]["slot"] >= 0)
-                kinds, kind_of = part.kinds_of(casts)
-                uses = {"kind": kind_of} | {key: casts[key] for key in ("outcast", "index", "slot")}
-                for kind, is_outcast, index, slot in keys.distinct_rows(uses, *uses):
-                    launch, key = kinds[kind]
-                    kernel, function = launch.kernel.files.compiled, launch.function_name(key)
-                    if name := kernel.cast_name(function, bool(is_outcast), index):
-                        found[stream, launch.logged.launch].setdefault(slot, name)
+    batches = Decoder(inputs, selection).batches()
+    for group in groups_of_batches(batches, inputs, selection, folders):
+        for part in group.parts(("functions", "casts")):
+            casts = part.rows["casts"].take(part.rows["casts"]["slot"] >= 0)
+            kinds, kind_of = part.kinds_of(casts)
+            uses = {"kind": kind_of} | {key: casts[key] for key in ("outcast", "index", "slot")}
+            for kind, is_outcast, index, slot in keys.distinct_rows(uses, *uses):
+                launch, key = kinds[kind]
+                kernel, function = launch.kernel.files.compiled, launch.function_name(key)
+                if name := kernel.cast_name(function, bool(is_outcast), index):
+                    found[group.stream, launch.logged.launch].setdefault(slot, name)
     return found
 
 

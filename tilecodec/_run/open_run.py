@@ -15,13 +15,13 @@ from tilecodec._io.source import PathLike
 from tilecodec._native.log import REASONS
 from tilecodec._native.threads import thread_count
 from tilecodec._run.folders import Folders
-from tilecodec._run.group import LaunchGroup, LoggedGroups, dumped_group
+from tilecodec._run.group import LaunchGroup, dumped_group, groups_of_batches
 from tilecodec._run.named_slots import SlotNames
 from tilecodec._run.slot_names import slots_named
 from tilecodec._run.trace import DecodedRun, Trace, decoded_run
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
-from tilecodec._trace.batch import Decoded, by_stream
+from tilecodec._trace.batch import Decoded
 from tilecodec._trace.cluster import map_streams
 from tilecodec._trace.decoder import Decoder, Progress
 from tilecodec._trace.discovery import Paths, find_inputs, listed_paths
@@ -60,20 +60,13 @@ def _command_line(paths: list[PathLike], options: RunOptions) -> list[str]:
 RunSource = Paths | Trace
 
 
-def _groups_in(
-    batches: Iterator[Decoded], inputs: Inputs, selection: Selection, folders: Folders
-) -> Iterator[LaunchGroup]:
-    for stream, own in by_stream(batches):
-        yield from LoggedGroups(inputs, stream, selection, folders).of(own)
-
-
 def _work_on_groups(
     work: Work[T],
     run: tuple[Inputs, Selection, Folders],
     batches: Iterator[Decoded],
     workers: Workers,
 ) -> T:
-    return work(_groups_in(batches, *run), workers)
+    return work(groups_of_batches(batches, *run), workers)
 
 
 class _Files:
@@ -94,7 +87,7 @@ class _Files:
         decoder = self._decoder(selection)
         # A question makes several copies of its tasks.
         decoder.batch_divisor = 2 * self._options.runs_at_once
-        yield from _groups_in(decoder.batches(), self.inputs, selection, self.folders)
+        yield from groups_of_batches(decoder.batches(), self.inputs, selection, self.folders)
         decoder.require_records()
 
     def fold(self, selection: Selection, work: Work[T], scheduler: str | None) -> list[T]:

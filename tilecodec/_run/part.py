@@ -51,6 +51,13 @@ class Part(TaskRows):
         distinct = [(self.launches[index], key) for index, key in examples]
         return distinct, kind_of[np.cumsum(is_first) - 1]
 
+    def expression_spans(self, instances: Array) -> tuple[Array, Array]:
+        """Each one's first row of `expression_values`, and how many of its values the log has."""
+        tables = self.rows["expression_tables"]
+        logged, counts = keys.instance_keys(tables), tables["values_seen"].astype(np.int64)
+        starts = keys.look_up(logged, keys.starts_of_spans(counts), instances, missing=0)
+        return starts, keys.look_up(logged, counts, instances, missing=0)
+
     @once
     def function_names(self) -> FunctionNames:
         names = {

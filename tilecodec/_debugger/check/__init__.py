@@ -6,23 +6,16 @@ from functools import partial
 from itertools import chain
 
 from tilecodec._debugger.check.closing import close
-from tilecodec._debugger.check.judging import (
-    CHECK_TABLES,
-    Checked as Checked,
-    check_group,
-    check_groups,
-)
+from tilecodec._debugger.check.judging import CHECK_TABLES, check_group, check_groups
 from tilecodec._debugger.verdict.baseline import read_baseline
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.tolerated import without_tolerated
 from tilecodec._io.source import PathLike
-from tilecodec._run.group import LaunchGroup as LaunchGroup
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._run.trace import Trace
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.discovery import Paths
 from tilecodec._trace.rows import Numbers
-from tilecodec._trace.workers import Workers as Workers
 
 
 def open_for_check(

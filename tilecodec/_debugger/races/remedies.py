@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from tilecodec._debugger.evidence.sources import Loop, Origin
 from tilecodec._debugger.races.sides import RaceSide
+from tilecodec._debugger.verdict.entries import REPORT_IT
 from tilecodec._run.compiled.calls import SourceLine
 from tilecodec._run.compiled.kernel import kernel_named_in
 from tilecodec._run.operands.memory import NOWHERE
 
 #: The causes of a cell pair in which the runtime did not do what it sets out to.
 _RUNTIME_CAUSES = ("edge_absent", "stale_tag", "write_not_recorded")
-_REPORT = "Report it to PyPTO's developers, with the log and the output folder."
 _MEET = "ever pick what the other operation touches"
 _FENCE = "submit_before_loop=True"
 _NOT_PARALLEL = "take parallel=True off the loop"
@@ -122,7 +122,7 @@ def _how_to_order(earlier: Origin, later: Origin) -> str:
 def _runtime(text: str, first: RaceSide, second: RaceSide) -> Remedy:
     is_parallel, later = first.place != second.place, second.origin
     workaround = f"{_NOT_PARALLEL}." if is_parallel else _how_to_order(first.origin, later)
-    text = f"The runtime is at fault: {text}. {_REPORT} Until it is fixed, {workaround}"
+    text = f"The runtime is at fault: {text}. {REPORT_IT} Until it is fixed, {workaround}"
     return Remedy("runtime", text, _fix("report", _innermost(later), later))
 
 

@@ -30,7 +30,7 @@ from tilecodec._io.output import writing_errors
 from tilecodec._io.source import PathLike
 from tilecodec._trace.discovery import launcher_logs_in
 from tilecodec._trace.inputs import CONFIG
-from tilecodec._trace.results import Answer as Answer, DetailedAnswer
+from tilecodec._trace.results import DetailedAnswer
 
 _MOST_RESERVED = 1 << 30
 _NO_CONFIG = (

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tilecodec._io.blocks import BLOCK_BYTES
 from tilecodec._trace.inputs import COMPILED_GRAPHS, OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT, TOPO
 
 _LARGE_BYTES = 256 << 10
 _POLL_SECONDS = 0.05
-_BLOCK_BYTES = 1 << 20
 #: The simulator's charts, which tilecodec does not read, are opened in other tools as they are.
 _READ_BY_CHECK = (PROGRAM_IMAGE, PROGRAM_TEXT, COMPILED_GRAPHS, TOPO, OPERAND_FILE, "*.log")
 
@@ -44,7 +44,7 @@ def _compress(path: Path, scratch: Path) -> None:
         try:
             before = _state(path)
             with path.open("rb") as plain, gzip.open(scratch, "wb", compresslevel=1) as packed:
-                shutil.copyfileobj(plain, packed, _BLOCK_BYTES)
+                shutil.copyfileobj(plain, packed, BLOCK_BYTES)
             # A source file that is newer than program.json counts as edited.
             shutil.copystat(path, scratch)
             if _state(path) == before:

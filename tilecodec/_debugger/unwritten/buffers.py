@@ -117,11 +117,9 @@ def _generations_by_loops(
 ) -> Array:
     """From the iterations of the loops around the allocation. Where the log lacks one, it is the
     negative of a generation that only that function instance has."""
-    tables, values = (operands.part.rows[f"expression_{own}"] for own in ("tables", "values"))
-    counts, instances = tables["values_seen"].astype(np.int64), keys.instance_keys(tables)
+    values = operands.part.rows["expression_values"]
     wanted = keys.instance_of(operands.rows["node"][rows])
-    starts = keys.look_up(instances, keys.starts_of_spans(counts), wanted)
-    n_values = keys.look_up(instances, counts, wanted, missing=0)
+    starts, n_values = operands.part.expression_spans(wanted)
     mixed, is_known = np.zeros(rows.size, np.int64), np.ones(rows.size, bool)
     for loop in allocation.loops:
         entry = entries.get(loop.variable, 2**31)

@@ -20,7 +20,7 @@ from tilecodec._debugger.verdict.baseline_entries import (
     named_remarks,
     portable,
 )
-from tilecodec._debugger.verdict.entries import UNWRITTEN_KINDS, Overlap, Race, Remark
+from tilecodec._debugger.verdict.entries import HAZARDS, UNWRITTEN_KINDS, Overlap, Race, Remark
 from tilecodec._debugger.verdict.result import CheckResult, with_races
 from tilecodec._errors import Error, InputWarning, naming
 from tilecodec._io.output import atomic_file
@@ -28,7 +28,6 @@ from tilecodec._io.source import MAX_TEXT_FILE, PathLike, Source, source_of
 from tilecodec._io.text import decode_text, read_json
 
 _FORMAT_VERSION = 2
-_HAZARDS = ("RAW", "WAR", "WAW")
 _LINE = re.compile(r":([0-9]{1,9})\b")
 
 Json = dict[str, Any]
@@ -50,7 +49,7 @@ def _read_entry(number: int, fields: object) -> Entry:
             raise Error(f"accepted[{number}]: the kind {kind!r} is not {kinds}")
         return FaultEntry(kind.lower(), portable(source), tensor)
     first, second, tensor, hazard = values
-    if hazard.upper() not in _HAZARDS:
+    if hazard.upper() not in HAZARDS:
         raise Error(f"accepted[{number}]: the hazard {hazard!r} is not RAW, WAR or WAW")
     return RaceEntry(portable(first), portable(second), tensor, hazard.upper())
 

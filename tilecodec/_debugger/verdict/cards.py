@@ -13,6 +13,7 @@ from tilecodec._debugger.evidence.labels import op_text
 from tilecodec._debugger.verdict.calls import Places
 from tilecodec._debugger.verdict.entries import (
     CAUSES,
+    HAZARDS,
     UNWRITTEN_KINDS,
     Box,
     Overlap,
@@ -27,7 +28,6 @@ from tilecodec._errors import first_few
 from tilecodec._native.memory import MOST_GAPS
 from tilecodec._text import plural, ranges, slot_text
 
-HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
 _VERBS = {False: "reads", True: "writes"}
 _RAN = {"reversed": "in the wrong order", "together": "at the same time", "in_order": "in order"}
 _WHOLE_TENSOR = "a gather or scatter, which picks rows from data and so lists the whole tensor"

@@ -25,6 +25,9 @@ CAUSES = {
 }
 
 
+HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
+REPORT_IT = "Report it to PyPTO's developers, with the log and the output folder."
+
 #: The kinds of fault and note whose `box` is one that nothing wrote.
 UNWRITTEN_KINDS = ("unwritten_read", "partly_written")
 

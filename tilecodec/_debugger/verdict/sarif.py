@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from tilecodec._debugger.verdict.baseline_entries import portable
 from tilecodec._debugger.verdict.cards import Card, Style, fault_card, race_card
-from tilecodec._debugger.verdict.entries import Remark, Side
+from tilecodec._debugger.verdict.entries import HAZARDS, REPORT_IT, Remark, Side
 from tilecodec._debugger.verdict.findings import Finding, findings_of, remark_groups
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.wording import (
@@ -28,12 +28,11 @@ Json = dict[str, Any]
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _ORDER = "Order the two or keep their boxes apart, as the result's remedy says."
-_OF_RUNTIME = "Report it to PyPTO's developers, with the log and the output folder."
 #: id: (short description, full description, help)
 _RULES = {
-    "WAR": ("write after read", "A write need not wait for an earlier read of its memory.", _ORDER),
-    "RAW": ("read after write", "A read need not wait for an earlier write to its memory.", _ORDER),
-    "WAW": ("write after write", "Nothing orders two writes to the same memory.", _ORDER),
+    "WAR": (HAZARDS["WAR"], "A write need not wait for an earlier read of its memory.", _ORDER),
+    "RAW": (HAZARDS["RAW"], "A read need not wait for an earlier write to its memory.", _ORDER),
+    "WAW": (HAZARDS["WAW"], "Nothing orders two writes to the same memory.", _ORDER),
     "unwritten_read": (
         "read of unwritten memory",
         "An operation reads elements that nothing wrote since their tensor was allocated.",
@@ -94,7 +93,7 @@ def _location(place: str | Location) -> Json:
 
 def _rule(name: str) -> Json:
     words = name.replace("_", " ")
-    of_runtime = words, "The runtime's own records of a task are not consistent.", _OF_RUNTIME
+    of_runtime = words, "The runtime's own records of a task are not consistent.", REPORT_IT
     short, full, help = map(_message, _RULES.get(name, of_runtime))
     return {"id": name, "shortDescription": short, "fullDescription": full, "help": help}
 
@@ -141,9 +140,10 @@ class _Results:
 
     def of_remarks(self, remarks: list[Remark]) -> Json:
         first, side = remarks[0], remarks[0].side
-        message = _message(remark_line(remarks, self._style))
         if side:
             message = _card_message(fault_card(remarks, side, self._style))
+        else:
+            message = _message(remark_line(remarks, self._style))
         place = first.source or first.at or (side and side.at) or self._start_of(first.stream)
         return self._result(first.kind, place, message, _code_of(first.source, side), first.code)
 

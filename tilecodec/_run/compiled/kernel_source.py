@@ -27,6 +27,7 @@ class KernelSource:
     def __init__(self, path: str, compiled_at: float) -> None:
         self._lines: list[str] = []
         self._excerpts: dict[tuple[int, str | None, bool], Excerpt] = {}
+        self._statements_around: dict[int, list[ast.stmt]] = {}
         self.is_edited = False
         try:
             if path.endswith(".py") and os.path.isfile(path) and os.path.getsize(path) < _MAX_BYTES:
@@ -51,7 +52,11 @@ class KernelSource:
         return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
 
     def _around(self, line: int) -> list[ast.stmt]:
-        return [own for own in self._statements if line in _lines_of(own)]
+        """Every function instance of a finding asks about the same few lines."""
+        if line not in self._statements_around:
+            around = [own for own in self._statements if line in _lines_of(own)]
+            self._statements_around[line] = around
+        return self._statements_around[line]
 
     def _loops_around(self, line: int) -> list[ast.For]:
         return [own for own in self._around(line) if isinstance(own, ast.For)]

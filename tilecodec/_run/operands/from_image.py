@@ -80,13 +80,7 @@ class ImageOperands:
         functions = part.rows["functions"].take(wanted[part.rows["functions"]["task_index"]])
         kinds, kind_of = part.kinds_of(functions)
         templates = [*(self._template(*kind) for kind in kinds), _NO_TEMPLATE]
-        tables = part.rows["expression_tables"]
-        instances = keys.instance_keys(tables), keys.instance_keys(functions)
-        counts = tables["values_seen"].astype(np.int64)
-        value_spans = (
-            keys.look_up(instances[0], keys.starts_of_spans(counts), instances[1], missing=0),
-            keys.look_up(instances[0], counts, instances[1], missing=0),
-        )
+        value_spans = part.expression_spans(keys.instance_keys(functions))
         syms, sym_spans = keys.pooled([template.syms for template in templates], kind_of)
         values = part.rows["expression_values"]["value"]
         numbers, known = evaluate_syms(syms, sym_spans, np.ascontiguousarray(values), value_spans)

@@ -24,7 +24,7 @@ from tilecodec.programs._model import Function, RawTensor
 NOWHERE = -1
 #: Where workspace is taken to begin if only the program tells of it. No real address is so high.
 POOL_START = 2**59
-WORKSPACE, INCAST, OUTCAST = map(NAMES["location"].index, ("workspace", "incast", "outcast"))
+WORKSPACE, OUTCAST = map(NAMES["location"].index, ("workspace", "outcast"))
 #: What judging by address needs of each task, and of its launch.
 ADDRESS_TABLES = (*OPERAND_TABLES, "operations", "expression_tables", "expression_values", "casts")
 LAUNCH_WIDE_TABLES = ("lanes", "task_endings")
