@@ -49,9 +49,9 @@ typedef enum {
     TC_LANE,
     TC_EXECUTION,
     TC_ERROR,
-    TC_PREFIX,       /* what a launcher put before a record, where that changes */
-    TC_SEGMENT,      /* one that the scanner could not join */
-    TC_ALL_SEGMENTS, /* a message that it could, whose own events follow */
+    TC_PREFIX,     /* what a launcher put before a record, where that changes */
+    TC_SEGMENT,    /* one that the scanner could not join */
+    TC_RUN_BEGINS, /* a first segment that it keeps; the message's events or its segments follow */
     TC_LOSS
 } tc_kind;
 

@@ -179,14 +179,22 @@ void tc_close_run(tc_scan *s) {
     run->total = 0;
 }
 
+/* A first segment ends its thread's message before it. Other threads' records can pass a run, so
+ * the merger hears of that at once. */
+static void begin_run(tc_scan *s, tc_message message, uint32_t total) {
+    tc_event event;
+    tc_begin_event(&event, TC_RUN_BEGINS, &message);
+    event.segment.index = 1;
+    event.segment.total = total;
+    tc_emit(s->chunk, &event);
+    s->run.total = total;
+    s->run.message = message;
+    s->joined.size = 0;
+}
+
 static void parse_run(tc_scan *s) {
     tc_message message = s->run.message;
     message.text = joined_text(s);
-    tc_event event;
-    tc_begin_event(&event, TC_ALL_SEGMENTS, &message);
-    event.segment.index = 1;
-    event.segment.total = s->run.total;
-    tc_emit(s->chunk, &event);
     const tc_record *row = tc_recognise(&s->index, message.text);
     if (row) tc_parse_record(s->chunk, row, &message);
     s->run.lines.size = 0;
@@ -209,9 +217,7 @@ void tc_add_segment(tc_scan *s, tc_message message, uint32_t index, uint32_t tot
             emit_segment(s, message, index, total);
             return;
         }
-        run->total = total;
-        run->message = message;
-        s->joined.size = 0;
+        begin_run(s, message, total);
     }
     TC_PUSH(&run->lines, int64_t, message.line - run->message.line);
     tc_vec_append_long(&s->joined, message.text.at, size);

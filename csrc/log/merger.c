@@ -138,7 +138,7 @@ static void add_segment(tc_merger *m, log_thread *t, const tc_chunk *chunk, cons
     if (fit == TC_BEGINS_MESSAGE) end_joining(m, t, TC_WHOLE);
     if (fit != TC_CONTINUES_MESSAGE) tc_begin_joining(j, segment);
 
-    if (e->kind == TC_ALL_SEGMENTS) {
+    if (e->kind == TC_RUN_BEGINS) {
         j->open = false;
         j->last = j->total;
         return;
@@ -207,7 +207,7 @@ tc_status tc_merger_add(tc_merger *m, const tc_chunk *chunk, size_t enough_bytes
             continue;
         }
         if ((!t || t->id != event.thread) && !(t = thread_of(m, event.thread))) break;
-        if (event.kind == TC_SEGMENT || event.kind == TC_ALL_SEGMENTS) {
+        if (event.kind == TC_SEGMENT || event.kind == TC_RUN_BEGINS) {
             add_segment(m, t, chunk, &event);
             continue;
         }

@@ -27,6 +27,8 @@ static const tc_target copied[] = {COPIED(cells, cell_fields), COPIED(ops, op_fi
 /* The rows of each table, the columns of the copied ones, and all else. */
 enum { N_COPIED = 4, PARTS = TC_N_TABLES + N_COPIED * TC_MAX_FIELDS + 1 };
 
+enum { SHORT_LINE = 100 };
+
 typedef struct {
     tc_merger *merger;
     tc_handover *handover;
@@ -119,8 +121,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint32_t hash = 0;
     for (size_t i = 0; i < size; i++) hash = hash * 31 + data[i];
     decoding whole = decode("scalar", data, size, size, size + size % 2);
-    decoding split = decode(tc_kernel_available(0), data, size, size / (1 + hash % 13) + 1,
-                            1 + (hash >> 8) % (2 * size + 1));
+    /* Half of the time, nearly every record has a scanner of its own. */
+    const size_t range = hash >> 31 ? SHORT_LINE : size / (1 + hash % 13) + 1;
+    decoding split =
+        decode(tc_kernel_available(0), data, size, range, 1 + (hash >> 8) % (2 * size + 1));
     for (int i = 0; i < PARTS; i++) {
         CHECK(same_bytes(&whole.parts[i], &split.parts[i]));
         tc_vec_free(&whole.parts[i]);

@@ -9,7 +9,7 @@ import re
 import data_sets
 import pytest
 import synthetic
-from helpers import damaged, rows, run_command, unless_refused
+from helpers import contents, damaged, rows, run_command, unless_refused
 from hypothesis import example, given, strategies as st
 from test_log_forms import archive_of, zstd
 
@@ -102,6 +102,16 @@ def test_fills_never_go_to_another_slots_snapshot(decode):
 def test_a_repeated_segment(decode, index, chunk_size):
     trace = decode(DEVICE.replace(segment(index), segment(index) * 2), chunk_size=chunk_size)
     assert trace.loss == {"repeated_segments": 1} and trace.cells == decode(DEVICE).cells
+
+
+@pytest.mark.parametrize("before", [1, 3])
+def test_a_scheduler_does_not_pass_the_end_of_a_cut_message(decode, before):
+    scheduler = (
+        b"[INFO] AICPU(1,aicpu_scheduler):2026-12-25-12:17:35.040.074 [a.h:1]2 Enqueue "
+        b'"Parallel ctx enque device task 1, forid=0, iterid=0, wsid=0."\n'
+    )
+    log = b"".join([*map(segment, range(1, before + 1)), segment(1), scheduler])
+    assert contents(decode(log), ()) == contents(decode(log, chunk_size=100), ())
 
 
 def test_a_cut_last_line_gives_no_wrong_number(decode):
