@@ -8,23 +8,48 @@ import pytest
 
 import tilecodec as tc
 from tilecodec._native.log import NAMES
+from tilecodec._trace.schema import NULLABLE
+
+NAMED = (
+    "stream",
+    "file",
+    "finish_file",
+    "name",
+    "message",
+    "type_name",
+    "dtype",
+    "tensor",
+    "source_file",
+    *NAMES,
+)
 
 
-def load(path):
+def as_exported(table):
+    """The columns of a `TraceTable`, as `load` gives them."""
+
+    def value(key, number):
+        if number == -1 and key in table.nullable:
+            return None
+        return table.names[key][number] if key in table.names else number
+
+    return {key: [value(key, own) for own in column.tolist()] for key, column in table.items()}
+
+
+def load(path, version=tc.FORMAT_VERSION):
     """Columns as lists, in the one form that all formats can be brought to."""
     if path.suffix == ".npz":
         with np.load(path) as arrays:
-            assert arrays["format_version"] == tc.FORMAT_VERSION
-            keys = [key for key in arrays if not key.endswith(("_names", "_version"))]
-            return {
-                key: (
-                    arrays[f"{key}_names"][arrays[key]] if f"{key}_names" in arrays else arrays[key]
-                ).tolist()
-                for key in keys
+            assert arrays["format_version"] == version
+            columns = {
+                key: arrays[key] for key in arrays if not key.endswith(("_names", "_version"))
             }
+            names = {
+                key: arrays[f"{key}_names"].tolist() for key in columns if f"{key}_names" in arrays
+            }
+        return as_exported(tc.TraceTable(path.stem if version > 1 else "", columns, names))
     if path.suffix == ".parquet":
         table = pytest.importorskip("pyarrow.parquet").read_table(path)
-        assert table.schema.metadata[b"tilecodec.format_version"] == b"%d" % tc.FORMAT_VERSION
+        assert table.schema.metadata[b"tilecodec.format_version"] == b"%d" % version
         return table.to_pydict()
     with path.open(newline="", encoding="utf-8") as file:
         records = list(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file))
@@ -32,9 +57,10 @@ def load(path):
     def value(key, cell):
         if key in ("meta", "address", "func_hash"):
             return int(cell, 16)
-        is_name = key in ("stream", "file", "name", "message", "type_name", *NAMES) or key.endswith(
-            "function"
-        )
+        if cell == "" and key in NULLABLE.get(path.stem, ()) and path.suffix == ".csv":
+            return None
+        is_name = key in NAMED or key.endswith("function")
+        is_name &= (key, version) != ("finish_file", 1)
         return json.loads(cell) if path.suffix == ".csv" and not is_name else cell
 
     return {

@@ -57,6 +57,16 @@ void tc_view_of(const tc_operands *operands, size_t index, tc_view *view) {
     view->start = has_address ? 2 * base : 0;
 }
 
+void tc_element_bits(const tc_operands *operands, uint8_t *bits) {
+    for (size_t i = 0; i < operands->count; i++) {
+        tc_view view;
+        tc_view_of(operands, i, &view);
+        const int64_t size = operands->size[i], needed = (view.length + 1) / 2;
+        const bool fits = view.has_shape && size >= needed && size - needed < PADDED_TO_BYTES;
+        bits[i] = fits ? (uint8_t)(view.width * BITS_PER_POSITION) : 0;
+    }
+}
+
 bool tc_box_in(const tc_operands *operands, size_t index, const tc_view *view, tc_box *box) {
     const int rank = TC_MIN(operands->rank[index], TC_BOX_AXES);
     const bool anywhere = operands->anywhere[index];

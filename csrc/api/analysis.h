@@ -121,6 +121,9 @@ typedef struct {
     bool doubts_padding;
 } tc_operands;
 
+/* For each operand, the bits of its elements if they and padding make up its size, and else 0. */
+void tc_element_bits(const tc_operands *operands, uint8_t *bits);
+
 /* Appends pairs of operands of one group and different steps that conflict, share a byte, and have
  * no path between their nodes. Operands are sorted by group and then by step. Pairs that follow
  * from others are left out. Operands with one number above 0 in `teams`, which may be NULL, do not

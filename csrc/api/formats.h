@@ -74,6 +74,8 @@ typedef struct {
     const char *names;
     const int64_t *name_ends;
     size_t n_names;
+    const char *null; /* what -1 is spelled as, or NULL if it is a number like any other */
+    size_t null_size;
 } tc_text_column;
 
 /* Appends rows `first` to `end`, each followed by `after`. */

@@ -63,6 +63,7 @@ typedef struct {
     int64_t *base, *size;
     uint8_t *rank, *location;
     int32_t *raw_tensor;
+    int64_t *elements;
 } tc_operand_columns;
 
 typedef struct {

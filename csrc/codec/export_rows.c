@@ -23,10 +23,14 @@ TC_INLINE uint64_t value_at(const tc_text_column *column, size_t row) {
     }
 }
 
+TC_INLINE bool is_null(const tc_text_column *column, uint64_t value) {
+    return column->null && value == UINT64_MAX >> (64 - 8 * column->width);
+}
+
 static size_t longest_row(const tc_text_column *columns, size_t n_columns) {
     size_t total = 0;
     for (const tc_text_column *column = columns; column < columns + n_columns; column++) {
-        size_t longest = NUMBER_ROOM;
+        size_t longest = TC_MAX((size_t)NUMBER_ROOM, column->null_size);
         for (size_t i = 0; i < column->n_names; i++)
             longest = TC_MAX(longest, (size_t)(column->name_ends[i + 1] - column->name_ends[i]));
         total += column->before_size + longest;
@@ -37,6 +41,7 @@ static size_t longest_row(const tc_text_column *columns, size_t n_columns) {
 /* A name's number must be in range. */
 TC_INLINE char *put_value(char *out, const tc_text_column *column, size_t row) {
     const uint64_t value = value_at(column, row), sign = UINT64_C(1) << (8 * column->width - 1);
+    if (is_null(column, value)) return tc_put_bytes(out, column->null, column->null_size);
     if (column->spelling == TC_AS_HEX) return tc_put_hex(out, value);
     if (column->spelling == TC_AS_NAME) {
         const int64_t *ends = column->name_ends + value;
@@ -64,7 +69,7 @@ static tc_status plan_block(const tc_text_column *columns, size_t n_columns, siz
         const bool is_common = is_constant(column, first, end);
         const size_t checked = column->spelling != TC_AS_NAME ? first : is_common ? first + 1 : end;
         for (size_t row = first; row < checked; row++)
-            if (value_at(column, row) >= column->n_names)
+            if (value_at(column, row) >= column->n_names && !is_null(column, value_at(column, row)))
                 return tc_fail(error, TC_OUT_OF_RANGE,
                                (tc_error){.position = row,
                                           .actual = value_at(column, row),

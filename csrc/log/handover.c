@@ -63,6 +63,17 @@ static void copy_ops(const tc_sources *from, const bool *keep, const tc_op_colum
     }
 }
 
+/* -1 without a box, or for one that no tensor could hold. */
+static int64_t count_elements(const tc_axis *axes, size_t rank) {
+    int64_t count = 1;
+    bool is_known = rank > 0;
+    for (size_t i = 0; i < rank; i++) {
+        if (axes[i].valid <= 0) return 0;
+        is_known &= !__builtin_mul_overflow(count, axes[i].valid, &count);
+    }
+    return is_known ? count : -1;
+}
+
 static void copy_operands(const tc_sources *from, const bool *keep,
                           const tc_operand_columns *columns) {
     const tc_operand_columns out = *columns;
@@ -77,7 +88,9 @@ static void copy_operands(const tc_sources *from, const bool *keep,
         for (size_t k = 0; k < n; k++) out.task[at + k] = graph.place.task;
         for (size_t k = 0; k < n; k++) out.func[at + k] = graph.func;
         for (size_t k = 0; k < n; k++) out.size[at + k] = -1;
-        for (size_t k = 0; k < n; k++, at++) {
+        for (size_t k = 0, axis = source.graph.first_axis; k < n; axis += own[k++].rank, at++) {
+            const tc_axis *axes = own[k].rank ? TC_ITEMS(source.chunk->axes, tc_axis) + axis : NULL;
+            out.elements[at] = count_elements(axes, own[k].rank);
             out.op[at] = own[k].op;
             out.write[at] = own[k].write;
             out.base[at] = own[k].base;

@@ -161,7 +161,7 @@ static log_thread *thread_of(tc_merger *m, uint64_t id) {
 static size_t waiting_bytes(const tc_merger *m) {
     static const size_t column_bytes[TC_N_ALL_TABLES] = {[TC_TABLE(cells)] = 20,
                                                          [TC_TABLE(ops)] = 21,
-                                                         [TC_TABLE(operands)] = 51,
+                                                         [TC_TABLE(operands)] = 59,
                                                          [TC_TABLE(operand_axes)] = 36};
     _Static_assert(TC_N_ALL_TABLES <= 64, "each table needs a bit of kept_tables");
     size_t bytes = m->out.merged.text.size;

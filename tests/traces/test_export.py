@@ -11,7 +11,7 @@ from pathlib import Path
 
 import data_sets
 import pytest
-from exports import load
+from exports import as_exported, load
 from helpers import COMMAND, needs_shared, run_command
 from synthetic import ALL_ONES, hostile_run
 
@@ -34,11 +34,7 @@ def test_every_table_arrives_whole(tmp_path, monkeypatch, format):
     summary, trace = tc.decode(RUNS, tmp_path, format), tc.read_trace(RUNS)
     for name, table in trace.tables.items():
         found = load(tmp_path / f"{name}.{format}")
-        for key, column in table.items():
-            assert found.get(key, []) == [
-                table.names[key][value] if key in table.names else value
-                for value in column.tolist()
-            ]
+        assert {key: found.get(key, []) for key in table} == as_exported(table)
     assert (
         load(tmp_path / f"cells.{format}")["tag"]
         == tc.unpack_meta(trace.cells["meta"]).tag.tolist()
@@ -192,7 +188,10 @@ def test_a_data_frame_of_a_table_has_its_rows():
     pd = pytest.importorskip("pandas")
     for table in tc.read_trace(data_sets.run_of("9.2-rows")).tables.values():
         rows = {key: column.tolist() for key, column in table.items() if column.size}
-        assert pd.DataFrame(table).to_dict("list") == rows
+        frame = pd.DataFrame(table)
+        assert frame.mask(frame.isna(), -1).to_dict("list") == rows
+        for key in table.nullable if rows else ():
+            assert frame[key].isna().tolist() == (table[key] == -1).tolist()
 
 
 @needs_shared
@@ -229,7 +228,7 @@ def test_an_export_of_format_version_1(tmp_path, monkeypatch, format):
     out = data_sets.editable_copy(stored, tmp_path / "out")
     tc.decode("captures/9.2-rows/run", out, format, tables=tables, force=True)
     for name in (f"{table}.{format}" for table in tables):
-        assert list(load(stored / name).items()) == list(load(out / name).items()) != []
+        assert list(load(stored / name, 1).items()) == list(load(out / name).items()) != []
 
 
 @pytest.mark.parametrize("rows_at_once", [7, 400])

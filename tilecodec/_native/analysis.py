@@ -116,6 +116,12 @@ class Boxes:
         fields = {"access": access, "assume_overlap": assume_overlap}
         return ffi.new("tc_operands *", self._fields | fields)
 
+    def element_bits(self) -> Array:
+        """As `tc_element_bits` gives them."""
+        bits = np.empty(self._fields["count"], np.uint8)
+        lib.tc_element_bits(self.native(ffi.NULL, False), pointer(bits, writable=True))
+        return bits
+
     def shared(self, pairs: Array, *, assume_overlap: bool) -> tuple[Array, Array]:
         """Whether each pair shares a byte, and for each axis of its first operand the start and the
         end of a box around what they share."""

@@ -76,11 +76,13 @@ def evaluate_syms(
 
 
 class TextColumn(NamedTuple):
-    """Values, each after `before`: indices into `names`, or else numbers; uint64 in hexadecimal."""
+    """Values, each after `before`: indices into `names`, or else numbers; uint64 in hexadecimal.
+    With `null`, -1 is spelled as that."""
 
     before: bytes
     values: Array
     names: Sequence[bytes] | None = None
+    null: bytes | None = None
 
 
 def _described(column: TextColumn) -> dict[str, Any]:
@@ -92,6 +94,8 @@ def _described(column: TextColumn) -> dict[str, Any]:
         "before_size": len(column.before),
         "spelling": lib.TC_AS_SIGNED if values.dtype.kind == "i" else lib.TC_AS_UNSIGNED,
     }
+    if column.null is not None:
+        fields |= {"null": ffi.new("char[]", column.null), "null_size": len(column.null)}
     if column.names is not None:
         ends = np.cumsum([0, *map(len, column.names)], dtype=np.int64)
         names = {"names": chars(b"".join(column.names)), "n_names": len(column.names)}

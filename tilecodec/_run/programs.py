@@ -16,6 +16,7 @@ from tilecodec._run.slot_names import only_slot, slots_named
 from tilecodec._trace.decoder import Decoder
 from tilecodec._trace.discovery import find_inputs, has_records
 from tilecodec._trace.inputs import PROGRAM_IMAGE, PROGRAM_TEXT, Inputs, Stream
+from tilecodec._trace.other_inputs import other_input
 from tilecodec._trace.rows import Selection
 from tilecodec.programs import _reader as reader
 from tilecodec.programs._program import Program
@@ -77,6 +78,8 @@ def read_program(
         with source.open() as opened:
             content = Peeked(opened, reader.HEAD_BYTES)
             if not has_records(content.head):
+                if other := other_input(source.name, content.head):
+                    raise other.error(source.name)
                 address = as_int(load_address, "load_address", MAX_WORD)
                 return reader.read_opened(source, content, address)
             if not source.repeatable:

@@ -16,20 +16,27 @@ import numpy as np
 
 from tilecodec._errors import Error
 from tilecodec._run.ledger import Ledger, as_loss
+from tilecodec._run.operands.detail_names import DetailNames
 from tilecodec._trace.batch import Batch, Decoded, by_stream
 from tilecodec._trace.cluster import BatchWork, map_streams
 from tilecodec._trace.decoder import Decoder, Progress
-from tilecodec._trace.inputs import OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT, TOPO, Inputs
+from tilecodec._trace.inputs import (
+    COMPILED_GRAPHS,
+    OPERAND_FILE,
+    PROGRAM_IMAGE,
+    PROGRAM_TEXT,
+    TOPO,
+    Inputs,
+)
 from tilecodec._trace.loss import LossExample
 from tilecodec._trace.rows import Selection, Tables, concatenate
-from tilecodec._trace.schema import OPERAND_TABLES
 from tilecodec._trace.summary import Summary, joined_summaries
 from tilecodec._trace.table import TraceTable
 from tilecodec._trace.workers import Workers
 
 if TYPE_CHECKING:
     from tilecodec._run.folders import Folders
-    from tilecodec._run.group import LaunchGroup
+    from tilecodec._run.stream_operands import StreamOperands
 
 T = TypeVar("T")
 _WITH_OPERANDS = {OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT}
@@ -51,34 +58,10 @@ def _with_operands(batch: Batch, tables: Tables) -> Batch:
     return replace(batch, tables=own, counts=batch.counts | {"operands": tables["operands"].n_rows})
 
 
-class _StreamOperands:
-    """Pairs one stream's launches, enters them in the ledger, and chooses their operands."""
-
-    def __init__(self, reader: TableReader, stream: int, ledger: Ledger) -> None:
-        from tilecodec._run.group import LoggedGroups
-
-        assert reader.folders
-        evidence = Selection(reader.evidence)
-        self.groups = LoggedGroups(reader.inputs, stream, evidence, reader.folders)
-        self.notes: dict[str, None] = {}
-        self._wanted = Selection(OPERAND_TABLES, (), **reader.selection.wanted)
-        self._has_operands = "operands" in reader.evidence
-        self._ledger, self._n_operands = ledger, 0
-
-    def of(self, groups: Iterable[LaunchGroup]) -> Iterator[Tables]:
-        from tilecodec._run.operands.choice import OperandChoice, operand_tables
-
-        for group in groups:
-            self._ledger.enter_dumps(group)
-            for launch in group.launches.values():
-                self.notes |= dict.fromkeys(launch.notes if launch.logged.has_functions else ())
-            if self._has_operands:
-                choice = OperandChoice(group)
-                for part in group.parts():
-                    tables = operand_tables(choice, part, self._n_operands)
-                    self._n_operands += tables["operands"].n_rows
-                    yield self._wanted.of(tables)
-                self.notes |= dict.fromkeys(note for _, note in choice.notes)
+def _with_details(batch: Batch, names: DetailNames) -> Batch:
+    if "operands" not in batch.tables:
+        return batch
+    return replace(batch, tables=batch.tables | {"operands": names.completed(batch.operands)})
 
 
 class TableReader:
@@ -89,13 +72,15 @@ class TableReader:
         self.folders: Folders | None = None
         self.evidence: Sequence[str] = ()
         names = {name for own in inputs.folders for name in own.files} | inputs.overrides.keys()
-        if names & {TOPO, *_WITH_OPERANDS}:
+        has_operands = bool(names & _WITH_OPERANDS)
+        has_calls = any(COMPILED_GRAPHS in own.compiled for own in inputs.folders)
+        has_details = "operands" in selection.tables and (has_operands or has_calls)
+        if TOPO in names or has_operands or has_details:
             # These are slower to import than a small log is to read.
-            from tilecodec._run import folders, vetting
-            from tilecodec._run.operands.choice import EVIDENCE_TABLES
+            from tilecodec._run import folders, stream_operands
 
             self.folders = folders.Folders(inputs)
-            self.evidence = EVIDENCE_TABLES if names & _WITH_OPERANDS else vetting.LAUNCH_TABLES
+            self.evidence = stream_operands.evidence_for(has_operands, has_details)
 
     def decoder(
         self, threads: int | None, chunk_size: int | None, progress: Progress | None
@@ -103,11 +88,17 @@ class TableReader:
         options = threads, self._strict, chunk_size, progress
         return Decoder(self.inputs, self.selection, *options, evidence=self.evidence)
 
-    def _completed(
-        self, stream: int, batches: Iterable[Decoded], ledger: Ledger
-    ) -> Iterator[Decoded]:
+    def _operands_of(self, stream: int, ledger: Ledger, names: DetailNames) -> StreamOperands:
+        from tilecodec._run.group import LoggedGroups
+        from tilecodec._run.stream_operands import StreamOperands
+
+        assert self.folders
+        groups = LoggedGroups(self.inputs, stream, Selection(self.evidence), self.folders)
+        return StreamOperands(groups, self.evidence, self.selection, ledger, names)
+
+    @staticmethod
+    def _completed(batches: Iterable[Decoded], operands: StreamOperands) -> Iterator[Decoded]:
         """One stream's batches, and between them some that have only operands."""
-        operands = _StreamOperands(self, stream, ledger)
         for decoded in batches:
             yield decoded
             blank = _emptied(decoded)
@@ -119,12 +110,15 @@ class TableReader:
             yield blank._replace(batch=replace(blank.batch, notes=list(operands.notes)))
 
     def _follow(self, batches: Iterable[Decoded], ledger: Ledger) -> Iterator[Decoded]:
+        names = DetailNames()
         if self.folders:
-            streams = by_stream(batches)
-            batches = chain.from_iterable(self._completed(*own, ledger) for own in streams)
+            batches = chain.from_iterable(
+                self._completed(own, self._operands_of(stream, ledger, names))
+                for stream, own in by_stream(batches)
+            )
         for decoded in batches:
             ledger.enter_closed(decoded.closed_launches)
-            yield decoded
+            yield decoded._replace(batch=_with_details(decoded.batch, names))
 
     def _loss(self, ledger: Ledger) -> tuple[dict[str, int], dict[str, LossExample]]:
         gaps = list(ledger.gaps(self.inputs, self.folders))
@@ -142,11 +136,11 @@ class TableReader:
             yield replace(_emptied(decoded).batch, loss=loss, examples=examples)
 
     def whole(self, decoder: Decoder) -> Decoded:
-        whole, ledger = decoder.whole(), Ledger()
+        whole, ledger, detail_names = decoder.whole(), Ledger(), DetailNames()
         chosen, notes = list[Tables](), dict[str, None]()
         ledger.enter_closed(whole.closed_launches)
         for stream in range(len(self.inputs.streams)) if self.folders else ():
-            own, operands = whole.of_stream(stream), _StreamOperands(self, stream, ledger)
+            own, operands = whole.of_stream(stream), self._operands_of(stream, ledger, detail_names)
             chosen += operands.of(operands.groups.add(own, own.evidence))
             chosen += operands.of(operands.groups.finish())
             notes |= operands.notes
@@ -156,6 +150,7 @@ class TableReader:
             joined = concatenate(chosen).items()
             tables = {key: TraceTable(key, dict(own), own.names, names) for key, own in joined}
             batch = _with_operands(batch, tables)
+        batch = _with_details(batch, detail_names)
         loss, examples = self._loss(ledger)
         batch = replace(batch, loss=batch.loss | loss, examples=batch.examples | examples)
         return whole._replace(batch=replace(batch, notes=list(notes)), evidence={})

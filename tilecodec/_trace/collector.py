@@ -111,6 +111,7 @@ class Collector:
         self._about = inputs.stream_names, list(inputs.files), inputs.skipped
         self._names: dict[str, Sequence[str]] = {**NAMES, "message": self._messages}
         self._names |= {"stream": inputs.stream_names, "file": inputs.files}
+        self._names["finish_file"] = [*inputs.files, ""]
         self._reset()
 
     def _reset(self) -> None:

@@ -18,6 +18,7 @@ from tilecodec._trace.batch import Decoded
 from tilecodec._trace.collector import Collector
 from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs, Stream
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS
+from tilecodec._trace.other_inputs import other_input
 from tilecodec._trace.rotation import first_time, is_file_missing
 from tilecodec._trace.rows import Selection
 from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning
@@ -145,6 +146,8 @@ class Decoder:
         before = None
         for file, source in enumerate(stream.sources, stream.first_file):
             first = next(pieces)
+            if not source.repeatable and (other := other_input(source.name, first.head)):
+                raise other.error(source.name)
             if before and is_file_missing(before, first.head):
                 merger.lose("missing_files")
             if file == stream.first_file:

@@ -25,6 +25,7 @@ from tilecodec._trace.inputs import (
     RunFolder,
     Stream,
 )
+from tilecodec._trace.other_inputs import OtherInput, other_input
 
 if TYPE_CHECKING:
     from tilecodec._io.archives import Archive
@@ -93,8 +94,7 @@ def _head_of(source: Source, size: int) -> bytes:
         return Peeked(content, size).head
 
 
-def _as_archive(source: Source) -> Archive | None:
-    head = _head_of(source, 512) if source.is_file() else b""
+def _as_archive(source: Source, head: bytes) -> Archive | None:
     is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and source.is_plain_file()
     if not is_zip and head[257:262] != b"ustar":
         return None
@@ -122,6 +122,12 @@ def _holds_records(source: Source) -> bool:
     return False
 
 
+def _as_other_input(source: Source, head: bytes) -> OtherInput | None:
+    """A program can print anything before its log, even an export."""
+    other = other_input(source.name, head)
+    return other if other and not _holds_records(source) else None
+
+
 def _next_block(content: Readable) -> bytes:
     with suppress(CutError):
         return read_fully(content, BLOCK_BYTES)
@@ -144,6 +150,7 @@ class _Finder:
         self.folders: dict[str, RunFolder] = {}
         self.skipped: dict[str, str] = {}
         self.unread: list[str] = []
+        self.others: list[tuple[OtherInput, str]] = []
         self._seen: set[object] = set()
 
     def _is_new(self, path: str) -> bool:
@@ -160,7 +167,10 @@ class _Finder:
         source = source_of(name)
         if not self._is_new(name) or self._add_side_file(source):
             return
-        if archive := _as_archive(source):
+        head = _head_of(source, _BINARY_SAMPLE) if source.is_file() else b""
+        if other := _as_other_input(source, head):
+            raise other.error(name)
+        if archive := _as_archive(source, head):
             self._add_archive(source.name, archive)
         else:
             self.logs.append(source)
@@ -277,7 +287,11 @@ class _Finder:
         archives = {}
         for source in others:
             try:
-                if archive := _as_archive(source):
+                head = _head_of(source, _BINARY_SAMPLE)
+                if other := _as_other_input(source, head):
+                    self.skipped[source.name] = other.what
+                    self.others.append((other, source.name))
+                elif source.is_file() and (archive := _as_archive(source, head)):
                     archives[source.name] = archive
                 elif _holds_records(source):
                     self.logs.append(source)
@@ -339,6 +353,9 @@ def find_inputs(
         finder.find_renamed_topos()
     has_enough = any(name in own.files for own in finder.folders.values() for name in alone)
     if not finder.logs and not has_enough:
+        if finder.others:
+            other, name = finder.others[0]
+            raise other.error(name)
         where = ", ".join(map(os.fsdecode, given)) or "the list of paths"
         skipped = islice(finder.skipped.items(), 5)
         unread = "".join(f"\n  skipped {name}: {why}" for name, why in skipped)

@@ -146,8 +146,8 @@ class ParquetWriter:
     def encode(self, table: TraceTable) -> RowGroup:
         pa = import_extra("pyarrow", "parquet", "Parquet output")
         batch, sink = only_used_names(table).to_arrow(names=True), pa.BufferOutputStream()
-        # Readers need not be told of each value that it is there.
-        fields = [field.with_nullable(False) for field in batch.schema]
+        # Where no value can be missing, readers need not be told of each that it is there.
+        fields = [field.with_nullable(field.name in table.nullable) for field in batch.schema]
         schema = pa.schema(fields, batch.schema.metadata)
         numbers = [key for key in table if key not in table.names and table[key].dtype != bool]
         with parquet_module().ParquetWriter(

@@ -43,3 +43,21 @@ CHILDREN = {
 }
 #: These come from the task graphs, unless a file beside the log is a better source.
 OPERAND_TABLES = ("operands", "operand_axes", "operand_sources")
+#: The last columns of `operands`, which only the files beside a log can fill.
+OPERAND_DETAILS: dict[str, np.dtype[Any]] = {
+    "element_bits": np.dtype(np.int32),
+    "moved_bytes": np.dtype(np.int64),
+    "dtype": np.dtype(np.int32),
+    "tensor": np.dtype(np.int32),
+    "source_file": np.dtype(np.int32),
+    "source_line": np.dtype(np.int32),
+}
+#: Where -1 stands for a quantity or a name that is not known. Outside NumPy it becomes null, so
+#: that no sum takes it in. A key keeps its -1, so that its rows still join.
+NULLABLE = {
+    "flat_snapshots": ("size",),
+    "launches": ("time",),
+    "operands": ("base", "size", "elements", *OPERAND_DETAILS),
+    "executions": ("finish_file", "start_time", "finish_time", "finish_line"),
+    "task_endings": ("functions", "function_limit", "operations", "operation_limit"),
+}

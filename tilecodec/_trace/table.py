@@ -13,10 +13,11 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._errors import import_extra
 from tilecodec._trace.function_names import FunctionNames
+from tilecodec._trace.schema import NULLABLE
 from tilecodec.words import type_name
 
-#: Raised whenever exported tables change in a way that an old reader would notice.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The version of the exported tables. It rises with each change that a reader would notice."""
 _LINE_BITS = 40
 _FUNCTION_COLUMNS = {"func": "function", "src_func": "src_function", "dst_func": "dst_function"}
 _TYPE_NAMES = list(dict.fromkeys(map(type_name, range(256))))
@@ -24,10 +25,19 @@ _TYPE_INDICES = np.array([_TYPE_NAMES.index(type_name(value)) for value in range
 
 
 class TraceTable(Mapping[str, Array]):
-    """Maps column names to NumPy arrays of `n_rows` elements.
+    """One trace table. It maps column names to NumPy arrays of `n_rows` elements.
 
-    A column that is a key of `names`, such as `file`, holds indices into that list.
+    In those arrays, -1 stands for what is not known. `to_arrow`, `to_pandas` and `to_polars` make
+    that null in the `nullable` columns. DuckDB and Polars also take the table as it is.
     """
+
+    name: str
+    """Such as `"operands"`."""
+    names: dict[str, Sequence[str]]
+    """For each column of indices, such as `file`, the list that they index. If the column is
+    nullable, the list ends in `""`, so that -1 picks that."""
+    function_names: FunctionNames | None
+    """@private"""
 
     def __init__(
         self,
@@ -63,7 +73,14 @@ class TraceTable(Mapping[str, Array]):
 
     @property
     def n_rows(self) -> int:
+        """The number of rows. `len(table)` is that of the columns."""
         return self._columns["stream"].size
+
+    @property
+    def nullable(self) -> tuple[str, ...]:
+        """The columns in which -1 is a quantity or a name that is not known. Leave those values
+        out of a sum."""
+        return tuple(key for key in NULLABLE.get(self.name, ()) if key in self._columns)
 
     def take(self, rows: Array | slice) -> TraceTable:
         """The rows that a mask, an array of indices or a slice picks."""
@@ -78,44 +95,54 @@ class TraceTable(Mapping[str, Array]):
         return TraceTable(self.name, columns, self.names, self.function_names)
 
     def to_arrow(self, *, names: bool = False) -> Any:
-        """A `pyarrow.Table` over the same memory; only booleans, which Arrow packs, are copied.
+        """A `pyarrow.Table` over the same memory. Booleans, which Arrow packs, are copied.
 
         With `names`, index columns become dictionaries of their names, and `type_name` and
-        `function` are added where the table has a type or a function.
+        `function` are added where the table has an access type or a function.
         """
         if names and self.function_names:
             return with_names(self).to_arrow(names=True)
         pa = import_extra("pyarrow", "arrow", "Arrow and Parquet output")
         columns = {}
         for key, column in self.items():
+            is_known = column != -1 if key in self.nullable else None
             if names and key in self.names:
-                indices = _arrow_numbers(pa, column.astype(np.int32, copy=False))
+                # Some readers follow an index even where it is null.
+                indices = column if is_known is None else np.maximum(column, 0)
+                numbers = _arrow_numbers(pa, indices.astype(np.int32, copy=False), is_known)
                 labels = _arrow_texts(pa, self.names[key])
-                columns[key] = pa.DictionaryArray.from_arrays(indices, labels, safe=False)
+                columns[key] = pa.DictionaryArray.from_arrays(numbers, labels, safe=False)
             else:
-                columns[key] = _arrow_numbers(pa, column)
+                columns[key] = _arrow_numbers(pa, column, is_known)
         metadata = {"tilecodec.format_version": str(FORMAT_VERSION), "tilecodec.table": self.name}
         if not names:
             metadata["tilecodec.names"] = json.dumps(self.names)
         return pa.Table.from_arrays(list(columns.values()), list(columns), metadata=metadata)
 
     def to_pandas(self, *, names: bool = False) -> Any:
-        """A `pandas.DataFrame`. `names` is as for `to_arrow`, and gives categories."""
+        """A `pandas.DataFrame`. Nullable columns get a dtype that can hold `pd.NA`, such as
+        `Int64`. `names` is as for `to_arrow`, and gives categories."""
         pd = import_extra("pandas", "pandas", "to_pandas")
         table = with_names(self) if names else self
         columns = dict(table)
-        for key, labels in table.names.items() if names else ():
-            columns[key] = pd.Categorical.from_codes(table[key], list(map(as_unicode, labels)))
+        for key, column in table.items():
+            if names and key in table.names:
+                labels = table.names[key][:-1] if key in table.nullable else table.names[key]
+                columns[key] = pd.Categorical.from_codes(column, list(map(as_unicode, labels)))
+            elif key in table.nullable:
+                columns[key] = pd.arrays.IntegerArray(column.copy(), column == -1)
         return pd.DataFrame(columns)
 
     def to_polars(self, *, names: bool = False) -> Any:
         """A `polars.DataFrame`. `names` is as for `to_arrow`, and gives categories."""
         pl = import_extra("polars", "polars", "to_polars")
         table = with_names(self) if names else self
-        columns = dict(table)
+        columns = {key: pl.Series(np.ascontiguousarray(column)) for key, column in table.items()}
+        for key in table.nullable:
+            columns[key] = columns[key].set(columns[key] == -1, None)
         for key, labels in table.names.items() if names else ():
             categories = pl.Series(list(map(as_unicode, labels)), dtype=pl.Categorical)
-            columns[key] = categories.gather(table[key].astype(np.int64))
+            columns[key] = categories.gather(columns[key].cast(pl.UInt32))
         return pl.DataFrame(columns)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -123,18 +150,24 @@ class TraceTable(Mapping[str, Array]):
         mapping for one column. `to_pandas` is much faster, and keeps the dtypes."""
         if copy is False:
             raise ValueError("the columns of a table are separate arrays, so its rows need a copy")
-        rows = map(make_dataclass("Row", self), *(column.tolist() for column in self.values()))
-        return np.fromiter(rows, dtype or object, self.n_rows)
+        nulled = {key: np.ma.masked_equal(self[key], -1) for key in self.nullable}
+        columns = (column.tolist() for column in (self._columns | nulled).values())
+        return np.fromiter(map(make_dataclass("Row", self), *columns), dtype or object, self.n_rows)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
 
-def _arrow_numbers(pa: Any, column: Array) -> Any:
-    """`pyarrow.array` would import pandas, which takes longer than most exports."""
+def _arrow_buffer(pa: Any, column: Array) -> Any:
     data = np.packbits(column, bitorder="little") if column.dtype == bool else column
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, buffers, 0)
+    return pa.py_buffer(np.ascontiguousarray(data))
+
+
+def _arrow_numbers(pa: Any, column: Array, is_known: Array | None) -> Any:
+    """`pyarrow.array` would import pandas, which takes longer than most exports."""
+    validity = None if is_known is None or is_known.all() else _arrow_buffer(pa, is_known)
+    buffers = [validity, _arrow_buffer(pa, column)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, buffers)
 
 
 def _arrow_texts(pa: Any, names: Sequence[str]) -> Any:
@@ -185,8 +218,11 @@ def only_used_names(table: TraceTable) -> TraceTable:
     """A run can have thousands of files, and some rows are of a few."""
     columns, names = dict(table), dict(table.names)
     for key, own in table.names.items():
-        if table[key].dtype == np.int32:  # the others have a few fixed names
-            low, high = (int(table[key].min()), int(table[key].max())) if table.n_rows else (0, -1)
-            columns[key] = table[key] - np.int32(low) if low else table[key]
-            names[key] = own[low : high + 1]
+        column = table[key]
+        if column.dtype == np.int32 and column.size:  # the others have a few fixed names
+            low, high = max(int(column.min()), 0), int(column.max())
+            columns[key] = column - np.int32(low) if low else column
+            names[key] = own[low : max(high, 0) + 1]
+        elif column.dtype == np.int32:
+            names[key] = []
     return TraceTable(table.name, columns, names)

@@ -45,6 +45,7 @@ class _TextWriter:
     def __init__(self, path: Path, as_json: bool) -> None:
         self._file, self._as_json = path.open("xb"), as_json
         self._needs_header = not as_json
+        self._null = b"null" if as_json else b""
 
     def encode(self, table: TraceTable) -> tuple[list[str], RenderedRows]:
         table = only_used_names(table)
@@ -62,7 +63,8 @@ class _TextWriter:
             elif values.dtype == np.uint64:
                 before += quote + "0x"
                 closing = quote
-            columns.append(TextColumn(before.encode(), values, names))
+            null = self._null if key in table.nullable else None
+            columns.append(TextColumn(before.encode(), values, names, null))
         return list(table), render_rows(columns, (closing + ending).encode())
 
     def append(self, encoded: tuple[list[str], RenderedRows]) -> None:

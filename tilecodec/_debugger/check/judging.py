@@ -15,11 +15,9 @@ from tilecodec._debugger.check.table_faults import HARMLESS, table_remarks
 from tilecodec._debugger.evidence.gaps import can_be_searched, may_lack_stitches
 from tilecodec._debugger.evidence.graph import Graph, Graphs
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES
-from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._debugger.races.across_tasks import LaneJudge, Shared
 from tilecodec._debugger.races.cells import is_in_cell, search_cells
 from tilecodec._debugger.races.describing import with_executions
-from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.within_tasks import TaskJudge, screen
 from tilecodec._debugger.unwritten.judge import MemoryJudge
 from tilecodec._debugger.verdict.contents import Coverage, TaskId
@@ -42,6 +40,8 @@ from tilecodec._run.operands.memory import (
     OperandReader,
     Operands,
 )
+from tilecodec._run.operands.roles import Roles
+from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys

@@ -16,7 +16,6 @@ from tilecodec._debugger.evidence.outcomes import (
 )
 from tilecodec._debugger.evidence.task_view import TaskView, node_of
 from tilecodec._debugger.races.describing import about
-from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.sides import RaceSide, RaceSides
 from tilecodec._debugger.verdict.entries import Remark, Unknown
 from tilecodec._debugger.verdict.result import CheckResult
@@ -25,6 +24,7 @@ from tilecodec._errors import first_few
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run
 from tilecodec._run.operands.memory import ADDRESS_TABLES, OperandReader
+from tilecodec._run.operands.roles import Roles
 from tilecodec._trace import keys
 from tilecodec._trace.error_records import ErrorGroup, Nature, code_name
 

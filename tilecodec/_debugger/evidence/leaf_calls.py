@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._run.launch import Launch
+from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.rows import span

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from tilecodec._arrays import as_int
-from tilecodec._debugger.evidence.labels import Labels, op_text
 from tilecodec._debugger.questions.places import Place, only_place
 from tilecodec._errors import Error, naming
 from tilecodec._io.source import PathLike
 from tilecodec._native.cells import MAX_CELLS
 from tilecodec._native.log import OUTCOMES
 from tilecodec._run.group import LaunchGroup
+from tilecodec._run.labels import Labels, op_text
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._run.part import Part
 from tilecodec._run.slot_names import only_slot

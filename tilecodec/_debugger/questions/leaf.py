@@ -11,11 +11,11 @@ import numpy as np
 from tilecodec._arrays import MAX_WORD, Array, as_int
 from tilecodec._debugger.evidence.leaf_calls import Operations
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES, outcomes_of
-from tilecodec._debugger.evidence.sources import ORIGIN_TABLES, Origins
 from tilecodec._errors import Error, excerpt
 from tilecodec._io.source import PathLike
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run, RunOptions, RunSource
+from tilecodec._run.origins import ORIGIN_TABLES, Origins
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._text import paragraph, plural, the_rest

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from tilecodec._debugger.evidence.labels import op_text
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES, outcomes_of
-from tilecodec._debugger.evidence.sources import Role
 from tilecodec._debugger.evidence.task_view import PathEdge, TaskView, edge_origin
 from tilecodec._debugger.questions.places import Located, OpLike, locate, open_for_ops
 from tilecodec._debugger.verdict.entries import Box, box_text
 from tilecodec._io.source import PathLike
 from tilecodec._run.group import LaunchGroup
+from tilecodec._run.labels import op_text
 from tilecodec._run.open_run import RunOptions, RunSource
+from tilecodec._run.origins import Role
 from tilecodec._text import ranges, slot_text, table_lines, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress

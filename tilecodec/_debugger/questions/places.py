@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._debugger.evidence.leaf_calls import LeafCall
 from tilecodec._debugger.evidence.task_view import ACCESS_TABLES, TaskView, node_of
-from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._errors import Error, excerpt
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._run.operands.memory import ADDRESS_TABLES, LAUNCH_WIDE_TABLES, OperandReader
+from tilecodec._run.operands.roles import Roles
 from tilecodec._trace import keys
 from tilecodec._trace.rows import stacked
 from tilecodec.words import OpId, unpack_op_ids

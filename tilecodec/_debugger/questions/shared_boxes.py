@@ -9,11 +9,12 @@ from itertools import product
 import numpy as np
 
 from tilecodec._debugger.questions.places import Located
+from tilecodec._debugger.races.conflicts import conflict
 from tilecodec._debugger.races.describing import shared_box, tensor_text
-from tilecodec._debugger.races.roles import Roles, conflict
 from tilecodec._debugger.verdict.entries import Box
 from tilecodec._native.analysis import AXIS_COLUMNS, Boxes
 from tilecodec._run.operands.memory import is_address
+from tilecodec._run.operands.roles import Roles
 from tilecodec._trace.results import Result
 
 

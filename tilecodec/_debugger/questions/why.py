@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tilecodec._arrays import as_int
-from tilecodec._debugger.evidence.labels import op_text
 from tilecodec._debugger.evidence.lanes import Lanes
 from tilecodec._debugger.evidence.task_view import PathEdge, SharedCell, edge_origin, shortest_path
 from tilecodec._debugger.questions.places import Located, OpLike, locate, open_for_ops
@@ -16,6 +15,7 @@ from tilecodec._debugger.questions.shared_boxes import SharedBox, shared_boxes
 from tilecodec._debugger.verdict.entries import box_text
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
+from tilecodec._run.labels import op_text
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._text import plural, table_lines
 from tilecodec._trace.decoder import Progress

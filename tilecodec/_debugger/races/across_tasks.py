@@ -10,8 +10,8 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.lanes import Lane, Lanes
 from tilecodec._debugger.races import describing
+from tilecodec._debugger.races.conflicts import reasons_for
 from tilecodec._debugger.races.crowded import CountedPairs
-from tilecodec._debugger.races.roles import KIND_COLUMNS, Roles, reasons_for
 from tilecodec._debugger.races.sides import RaceSide, RaceSides
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
@@ -19,6 +19,7 @@ from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, NumberedGra
 from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operands.memory import POOL_START, WORKSPACE, Operands, is_address
+from tilecodec._run.operands.roles import KIND_COLUMNS, Roles
 from tilecodec._trace import keys
 
 _NO_LANE = Lane(0, 0, 0)

@@ -12,11 +12,11 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.gaps import may_lack_stitches
 from tilecodec._debugger.evidence.graph import Graph
-from tilecodec._debugger.evidence.labels import Labels
 from tilecodec._debugger.verdict.entries import UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.log import OUTCOMES
+from tilecodec._run.labels import Labels
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, location_of

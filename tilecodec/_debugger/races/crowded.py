@@ -9,10 +9,10 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
-from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._native.analysis import IGNORED, OverlapCounts
 from tilecodec._native.rows import grouped
+from tilecodec._run.operands.roles import Roles
 from tilecodec._trace import keys
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from tilecodec._debugger.evidence.sources import Loop, Origin
 from tilecodec._debugger.races.sides import RaceSide
 from tilecodec._debugger.verdict.entries import REPORT_IT
 from tilecodec._run.compiled.calls import SourceLine
 from tilecodec._run.compiled.kernel import kernel_named_in
 from tilecodec._run.operands.memory import NOWHERE
+from tilecodec._run.origins import Loop, Origin
 
 #: The causes of a cell pair in which the runtime did not do what it sets out to.
 _RUNTIME_CAUSES = ("edge_absent", "stale_tag", "write_not_recorded")

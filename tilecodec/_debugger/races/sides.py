@@ -3,35 +3,22 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.sources import Origin, Role
-from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.verdict.entries import Side, unnamed_tensor
 from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._native.operands import YES
 from tilecodec._once import once
-from tilecodec._run.compiled.calls import Elements
 from tilecodec._run.compiled.leaves import Access
-from tilecodec._run.operands.memory import NOWHERE, WORKSPACE, cast_of, is_address
+from tilecodec._run.operands.roles import Roles
+from tilecodec._run.operands.tensors import Tensor, Tensors
+from tilecodec._run.origins import Origin, Role
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, location_of
 from tilecodec.words import OpId
-
-
-class Tensor(NamedTuple):
-    """`plain_name` is what it is called without program.json. `argument_slot` is set for a kernel
-    argument, and `is_private` is for a function's workspace."""
-
-    name: str | None = None
-    plain_name: str | None = None
-    base: int = NOWHERE
-    address: int | None = None
-    argument_slot: int | None = None
-    is_private: bool = False
 
 
 class RaceSide(NamedTuple):
@@ -60,14 +47,11 @@ class RaceSide(NamedTuple):
         return code, self.tensor, self.side.shape, self.write, self.scatter
 
 
-def _first_name(slots: list[int], names: Mapping[int, str]) -> str | None:
-    return next(filter(None, map(names.get, slots)), None)
-
-
 class RaceSides:
     def __init__(self, roles: Roles) -> None:
         self._roles, self._origins = roles, roles.origins
         self._operands, self._part = roles.operands, roles.operands.part
+        self._tensors = Tensors(roles)
         self._found: dict[int, RaceSide] = {}
 
     @once
@@ -78,42 +62,6 @@ class RaceSides:
         owners = keys.instance_keys(casts) + casts["outcast"]
         order = owners.argsort()
         return owners[order].tolist(), casts["slot"][order].tolist()
-
-    @once
-    def _arguments(self) -> dict[tuple[int, int], tuple[str, int]]:
-        """By launch and address, what to call each, and its slot."""
-        names = "launch", "address", "index", "output", "slot"
-        columns = (self._operands.arguments[name].tolist() for name in names)
-        found: dict[tuple[int, int], tuple[str, int]] = {}
-        for launch, address, index, is_output, slot in zip(*columns, strict=True):
-            name = f"{'output' if is_output else 'argument'} {index}"
-            found.setdefault((launch, address), (name, slot))
-        return found
-
-    def _slots_in_program(self, node: int, role: Role) -> list[int]:
-        launch = self._part.launches[keys.task_of(node)]
-        function = launch.function(self._origins.labels.key(node))
-        if not function or role.position is None:
-            return []
-        try:
-            operation = function.operations[keys.op_of(node).op]
-            operand = (operation.outputs if role.write else operation.inputs)[role.position]
-            cast = cast_of(function, function.raw_tensors[operand.raw])
-            return (function.incasts, function.outcasts)[cast[0]][cast[1]].slots if cast else []
-        except IndexError:  # a program that an option names need not be this launch's
-            return []
-
-    def _tensor(self, operand: dict[str, int], role: Role, symbol: str | None) -> Tensor:
-        launch = self._part.launches[operand["task_index"]]
-        argument, slot = self._arguments.get(
-            (launch.logged.launch, operand["address"]), (None, None)
-        )
-        slots = self._slots_in_program(operand["node"], role) if slot is None else [slot]
-        mapped = _first_name(slots, launch.kernel.files.mapped_slot_names)
-        name = mapped or symbol or _first_name(slots, launch.slot_names) or argument
-        address = operand["address"] if is_address(operand["address"]) else None
-        is_private = operand["location"] == WORKSPACE
-        return Tensor(name, mapped or argument, operand["base"], address, slot, is_private)
 
     @once
     def _function_starts(self) -> dict[int, Location]:
@@ -174,11 +122,8 @@ class RaceSides:
         return self._found[row]
 
     def _of_operand(self, row: int) -> RaceSide:
-        columns, operand = self._operands.rows, keys.row_of(self._operands.rows, row)
-        span, write = self._operands.span_of(operand["node"]), bool(operand["write"])
-        writes, bases = columns["write"][span], columns["base"][span]
-        is_in_place = set(writes[bases == operand["base"]].tolist()) == {False, True}
-        role = Role(write, int(self._roles.operands.rows["position"][row]), is_in_place)
+        operand, role = keys.row_of(self._operands.rows, row), self._roles.role_of(row)
+        write, tensor = role.write, self._tensors.of(row)
         origin = self._origins.of(operand["node"], role)
         axes = slice(operand["first_axis"], operand["first_axis"] + operand["rank"])
         starts, extents, shape = (self._operands.axes[key][axes].tolist() for key in AXIS_COLUMNS)
@@ -188,15 +133,12 @@ class RaceSides:
             box = ()
         if access == Access.SCATTER and (operand["is_empty"] or not box):
             box = tuple((0, extent) for extent in shape)
-        call = self._origins.call(operand["node"])
-        elements = call.elements_of(write, role.position) if call else Elements()
-        tensor = self._tensor(operand, role, elements.name)
         side = replace(
             self._in_source(operand["node"], write, origin, tensor.name),
             shape=tuple(shape),
             box=box,
             lists_whole_tensor=access in (Access.GATHER, Access.SCATTER),
-            dtype=elements.dtype,
+            dtype=self._tensors.elements(row).dtype,
         )
         found = self._race_side(operand["node"], write, origin, side, tensor)
         found = found._replace(next_reader=self._next_reader(row) if write else None)

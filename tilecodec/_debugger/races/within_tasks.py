@@ -11,8 +11,8 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
+from tilecodec._debugger.races.conflicts import conflict, reasons_for
 from tilecodec._debugger.races.crowded import CountedPairs, count_races
-from tilecodec._debugger.races.roles import Roles, conflict, reasons_for
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.result import CheckResult
@@ -20,6 +20,7 @@ from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
 from tilecodec._native.analysis import IGNORED, Suspects
 from tilecodec._native.operands import NO, UNSURE
 from tilecodec._native.rows import grouped
+from tilecodec._run.operands.roles import Roles
 from tilecodec._trace import keys
 
 _NO_PAIRS = np.zeros((0, 2), np.int64)

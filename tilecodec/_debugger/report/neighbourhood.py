@@ -8,10 +8,10 @@ from html import escape
 
 import numpy as np
 
-from tilecodec._debugger.evidence.sources import Role
 from tilecodec._debugger.evidence.task_view import TaskView, node_of
 from tilecodec._debugger.verdict.entries import Race
 from tilecodec._run.group import LaunchGroup
+from tilecodec._run.origins import Role
 from tilecodec._text import as_html, visible
 from tilecodec._trace import keys
 

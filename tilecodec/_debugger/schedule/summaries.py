@@ -11,12 +11,12 @@ from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graphs, has_all_edges
 from tilecodec._debugger.evidence.lanes import Lanes
 from tilecodec._debugger.evidence.leaf_calls import Operations, core_name
-from tilecodec._debugger.evidence.sources import Origins
 from tilecodec._debugger.schedule.critical_paths import EDGE_KINDS, measure
 from tilecodec._debugger.schedule.result import EdgeCount, TaskEnding, TaskSummary
 from tilecodec._native.cells import LIST_FULL
 from tilecodec._native.log import NAMES
 from tilecodec._run.group import LaunchGroup
+from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys

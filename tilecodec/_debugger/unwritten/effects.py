@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.races.roles import Roles
 from tilecodec._native.memory import EFFECTS
 from tilecodec._native.operands import NO, UNSURE, YES
 from tilecodec._run.compiled.leaves import Access
+from tilecodec._run.operands.roles import Roles
 
 
 def needs_compiler(roles: Roles) -> bool:

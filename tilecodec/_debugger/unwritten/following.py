@@ -9,13 +9,13 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.gaps import has_gaps
-from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.unwritten.buffers import Buffers
 from tilecodec._debugger.unwritten.effects import effects_of
 from tilecodec._native.analysis import Boxes
 from tilecodec._native.memory import EFFECTS, Memory, Uses
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.memory import NOWHERE, WORKSPACE
+from tilecodec._run.operands.roles import Roles
 from tilecodec._trace import keys
 from tilecodec._trace.rows import span
 from tilecodec._trace.table import TraceTable

@@ -14,7 +14,6 @@ from dataclasses import replace
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.races.roles import Roles
 from tilecodec._debugger.races.sides import RaceSide, RaceSides
 from tilecodec._debugger.unwritten.buffers import BufferReader, Buffers
 from tilecodec._debugger.unwritten.describing import partly_written, unwritten_read
@@ -27,6 +26,7 @@ from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.arguments import Arguments
+from tilecodec._run.operands.roles import Roles
 from tilecodec._trace import keys
 
 #: Of one operand of the program, in one launch. The last counts the rest.

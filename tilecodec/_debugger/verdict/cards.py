@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tilecodec._debugger.evidence.labels import op_text
 from tilecodec._debugger.verdict.calls import Places
 from tilecodec._debugger.verdict.entries import (
     CAUSES,
@@ -26,6 +25,7 @@ from tilecodec._debugger.verdict.entries import (
 from tilecodec._debugger.verdict.findings import Finding, hubs_of, subject_of
 from tilecodec._errors import first_few
 from tilecodec._native.memory import MOST_GAPS
+from tilecodec._run.labels import op_text
 from tilecodec._text import plural, ranges, slot_text
 
 _VERBS = {False: "reads", True: "writes"}

@@ -11,16 +11,15 @@ from tilecodec._native.log import NAMES
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operands.from_file import FileOperands
 from tilecodec._run.operands.from_image import ImageOperands
-from tilecodec._run.operands.rows import OperandRows, compare, merged, with_sizes
+from tilecodec._run.operands.rows import OperandRows, compare, merged, valid_elements, with_sizes
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace.rows import Tables
 from tilecodec._trace.schema import COLUMNS, OPERAND_TABLES
 from tilecodec._trace.table import TraceTable
 
-_EXPRESSIONS = ("expression_tables", "expression_values")
 #: What the choice needs of the log.
-EVIDENCE_TABLES = (*LAUNCH_TABLES, *OPERAND_TABLES, *_EXPRESSIONS)
+CHOICE_TABLES = (*LAUNCH_TABLES, *OPERAND_TABLES, "expression_tables", "expression_values")
 _COMPLETE = np.iinfo(np.int64).max
 _NONE, _FILE, _GRAPHS, _IMAGE = range(len(NAMES["source"]))
 
@@ -69,17 +68,19 @@ class OperandChoice:
         return merged(chosen), source, best == _COMPLETE
 
 
-def operand_tables(choice: OperandChoice, part: Part, first_operand: int) -> Tables:
-    """The OPERAND_TABLES of a part. Its operands are numbered from `first_operand`."""
-    listing, source, complete = choice.of(part)
+def operand_tables(
+    part: Part, listing: OperandRows, source: Array, complete: Array, first_operand: int
+) -> Tables:
+    """The OPERAND_TABLES of what was chosen. Its operands are numbered from `first_operand`."""
     owners = listing.operands["task_index"]
     ordinals = first_operand + np.arange(owners.size)
     is_listed = (part.having(part.rows["operand_sources"]) | (source != _NONE)) & (part.task >= 0)
     about = {"launch": part.launch, "task": part.task, "source": source, "complete": complete}
     about["operands"] = listing.counts(part.task.size)
     places = {"launch": part.launch[owners], "task": part.task[owners]}
+    derived = {"operand": ordinals, "elements": valid_elements(listing)}
     columns = {
-        "operands": {**listing.operands, **places, "operand": ordinals},
+        "operands": {**listing.operands, **places, **derived},
         "operand_axes": {**listing.axes, "operand": np.repeat(ordinals, listing.operands["rank"])},
         "operand_sources": {key: column[is_listed] for key, column in about.items()},
     }

@@ -14,7 +14,8 @@ from tilecodec._trace import keys
 from tilecodec._trace.schema import COLUMNS
 from tilecodec.programs._model import Function
 
-OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in ("operand", "launch", "task"))
+_DERIVED = ("operand", "launch", "task", "elements")
+OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in _DERIVED)
 
 
 class OperandRows(NamedTuple):
@@ -83,14 +84,20 @@ def _raw_tensors(function: Function | None) -> Array:
     return np.array([(raw.mem % 2**63, raw.dtype.bits) for raw in raws], np.int64).reshape(-1, 2)
 
 
-def _elements(listing: OperandRows) -> Array:
-    """0 for an operand without a box."""
+def _products(listing: OperandRows, extents: Array) -> Array:
+    """Of each operand's axes, or 0 if it has none."""
     ranks = listing.operands["rank"]
-    elements, has_box = np.zeros(ranks.size, np.int64), ranks > 0
+    products, has_box = np.zeros(ranks.size, extents.dtype), ranks > 0
     if has_box.any():
-        starts = keys.starts_of_spans(ranks)
-        elements[has_box] = np.multiply.reduceat(listing.axes["raw"], starts[has_box])
-    return elements
+        products[has_box] = np.multiply.reduceat(extents, keys.starts_of_spans(ranks)[has_box])
+    return products
+
+
+def valid_elements(listing: OperandRows) -> Array:
+    """-1 without a box, or for one that no tensor could hold."""
+    extents = np.maximum(listing.axes["valid"], 0)
+    is_known = (listing.operands["rank"] > 0) & (_products(listing, extents.astype(float)) < 2**63)
+    return np.where(is_known, _products(listing, extents), -1)
 
 
 def with_sizes(part: Part, listing: OperandRows) -> OperandRows:
@@ -104,7 +111,7 @@ def with_sizes(part: Part, listing: OperandRows) -> OperandRows:
 
     rows = np.flatnonzero(operands["raw_tensor"] < counts)
     stated, bits = raws[starts[rows] + operands["raw_tensor"][rows]].T
-    needed = (_elements(listing)[rows] * bits + 7) // 8
+    needed = (_products(listing, listing.axes["raw"])[rows] * bits + 7) // 8
     # A text has only the low 32 bits of a size.
     found = np.where((stated == 0) | (needed >= 2**32), needed, stated)
     sizes = np.full(kind_of.size, -1)

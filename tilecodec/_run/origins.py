@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.labels import Labels
 from tilecodec._once import once
 from tilecodec._run.compiled.calls import Call, Root, SourceLine, Step
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
 from tilecodec._run.compiled.kernel_source import KernelSource
+from tilecodec._run.labels import Labels
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
@@ -262,15 +262,20 @@ class Origins:
     def source_file(self, node: int, at: SourceLine) -> KernelSource:
         return self._kernel(self._part.launches[keys.task_of(node)]).source(at.file)
 
+    def _root_at(self, node: int) -> Root | None:
+        return self._root_of(self._part.launches[keys.task_of(node)], self.labels.key(node))
+
+    def lines(self, node: int, role: Role) -> list[SourceLine]:
+        """Each may have made the access. For an operation without any, that of its loop."""
+        if not (root := self._root_at(node)):
+            return []
+        call = self.call(node)
+        lines = (_lines_of(_steps_for(call, role)) or _lines_of(call.steps)) if call else []
+        return lines or ([root.at] if root.at else [])
+
     def _find(self, node: int, role: Role) -> Origin:
-        launch = self._part.launches[keys.task_of(node)]
-        root = self._root_of(launch, self.labels.key(node))
-        lines, steps = list[SourceLine](), list[Step]()
-        if root:
-            call = self.call(node)
-            steps = _steps_for(call, role) if call else []
-            lines = _lines_of(steps) or _lines_of(call.steps if call else [])
-            lines = lines or ([root.at] if root.at else [])
+        root, lines = self._root_at(node), self.lines(node, role)
+        steps = _steps_for(call, role) if root and (call := self.call(node)) else []
         text = self.source_file(node, lines[0]).text(lines[0].line) if lines else None
         scatters = tuple(_lines_of([step for step in steps if step.is_scatter]))
         place = keys.instance_of(node), root.at if root and root.at else next(iter(lines), None)

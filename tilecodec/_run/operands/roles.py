@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.sources import Origins
-from tilecodec._native.analysis import ATOMIC, AXIS_COLUMNS, IGNORED, WRITES, Boxes
+from tilecodec._native.analysis import AXIS_COLUMNS, Boxes
 from tilecodec._native.operands import ANYWHERE, NO, SCATTERS, UNSURE, UNTOLD, YES, assign_roles
 from tilecodec._native.rows import grouped
 from tilecodec._once import once
@@ -16,6 +15,7 @@ from tilecodec._run.compiled.calls import Call, Elements
 from tilecodec._run.compiled.leaves import Access, Use
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.memory import Operands
+from tilecodec._run.origins import Origins, Role
 from tilecodec._trace import keys
 from tilecodec.programs._model import HUB_CORE_TYPES
 from tilecodec.words import AccessType
@@ -106,7 +106,7 @@ class Roles:
         if nodes.size and any(launch.program for launch in part.launches):
             hubs, is_marked = self._in_program()
             is_hub = np.maximum(is_hub, hubs)
-        if part.accesses.n_rows:
+        if "fills" in part.rows and part.accesses.n_rows:
             is_marked = np.maximum(is_marked, self._marks_in_cells())
         is_atomic = np.where(is_marked == NO, NO, UNSURE).astype(np.int8)[self._operation_of]
         reach = np.full(is_atomic.size, Access.UNTOLD, np.int8)
@@ -203,6 +203,17 @@ class Roles:
         found[self._tensors[flags]] = True
         return found[self._tensors]
 
+    @once
+    def is_in_place(self) -> Array:
+        """For each operand, whether its operation both reads and writes its tensor."""
+        writes = self._rows["write"]
+        found: Array = self._on_tensor_with(writes) & self._on_tensor_with(~writes)
+        return found
+
+    def role_of(self, row: int) -> Role:
+        write, position = bool(self._rows["write"][row]), int(self._rows["position"][row])
+        return Role(write, position, bool(self.is_in_place[row]))
+
     @property
     def is_scatter(self) -> Array:
         found: Array = self.reach == Access.SCATTER
@@ -228,26 +239,3 @@ class Roles:
     def access(self, *, certain: bool) -> Array:
         """For each operand, such that a conflict is certain, or else such that none is missed."""
         return self._roles["certain" if certain else "possible"]
-
-
-def conflict(first: Array, second: Array) -> Array:
-    """For the accesses of pairs of operands that share memory."""
-    either, both = first | second, first & second
-    found: Array = (either & WRITES > 0) & (either & IGNORED == 0) & (both & ATOMIC == 0)
-    return found
-
-
-def reasons_for(
-    pairs: Array, doubts: keys.Columns, access: Array, boxes: Boxes
-) -> dict[str, Array]:
-    """By reason, the pairs that conflict only in the worst case, each under its first. `access` is
-    the certain one."""
-    firsts, seconds = pairs.T
-    tests = {reason: flags[firsts] | flags[seconds] for reason, flags in doubts.items()}
-    tests["may_be_atomic"] = access[firsts] & access[seconds] & ATOMIC > 0
-    is_left, found = np.ones(len(pairs), bool), {}
-    for reason, applies in tests.items():
-        found[reason] = applies & is_left
-        is_left &= ~applies
-    is_left[is_left] = ~boxes.shared(pairs[is_left], assume_overlap=False)[0]
-    return {**found, "no_sizes": is_left}

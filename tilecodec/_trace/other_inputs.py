@@ -1,0 +1,60 @@
+"""Files that are mistaken for a run, and what to tell those who give one."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from tilecodec._errors import Error
+from tilecodec._io.text import decode_text
+
+
+class OtherInput(NamedTuple):
+    what: str
+    advice: str
+
+    def error(self, name: str) -> Error:
+        return Error(f"{name}: this is {self.what}. {self.advice}")
+
+
+def _export(how_to_open: str, what: str = "an export of trace tables") -> OtherInput:
+    advice = "tilecodec reads the run that an export was made from. To open an exported table"
+    return OtherInput(f"{what}, not a log", f"{advice}, use {how_to_open}")
+
+
+_EXPORTS = {
+    "csv": _export("pandas.read_csv(FILE), or in DuckDB: SELECT * FROM 'FILE'"),
+    "jsonl": _export("pandas.read_json(FILE, lines=True), or in DuckDB: SELECT * FROM 'FILE'"),
+    "npz": _export("numpy.load(FILE)"),
+    "parquet": _export(
+        "pandas.read_parquet(FILE), or in DuckDB: SELECT * FROM 'FILE'",
+        "a Parquet file, such as an export of trace tables",
+    ),
+}
+_DEPS = OtherInput(
+    "a deps.json, as the PyPTO of hw-native-sys writes it",
+    "That is another code base than CANN's PyPTO, and tilecodec reads none of its files",
+)
+_SECOND_COLUMN = rb"(launch|snapshot|flat_snapshot|operand|expression_table)\b"
+_STARTS = {
+    "csv": re.compile(rb'"?stream"?[,;\t]"?' + _SECOND_COLUMN),
+    "jsonl": re.compile(rb'\{\s*"stream":.*?"' + _SECOND_COLUMN, re.DOTALL),
+    "npz": re.compile(rb"PK\x03\x04.{26}stream\.npy", re.DOTALL),
+    "parquet": re.compile(rb"PAR1\x15"),
+}
+_MANIFEST = re.compile(
+    rb'\{\s*"format_version":\s*\d+,\s*"tilecodec":[^,]*,\s*"format":\s*"(csv|jsonl|npz|parquet)"'
+)
+
+
+def other_input(name: str, head: bytes) -> OtherInput | None:
+    """What a file that begins so is, if it is one of those."""
+    text = decode_text(head, "ignore")
+    if manifest := _MANIFEST.match(text):
+        return _EXPORTS[manifest[1].decode()]
+    for format, start in _STARTS.items():
+        if start.match(head) or start.match(text):
+            return _EXPORTS[format]
+    is_json = text.lstrip().startswith((b"{", b"["))
+    return _DEPS if is_json and os.path.basename(name).startswith("deps.json") else None
