@@ -186,6 +186,7 @@ TARGETS = [
         for format in ("Parquet", "CSV")
         for log in EXPORTED_LOGS
     ),
+    against("Parquet export with source lines", "the log alone"),
     *(ahead_of("scheduler log to Parquet", peer, 3) for peer in ("Polars", "DuckDB")),
     *map(use_of_two_cores, SHARED_WORK),
     *(serial_share(work, log) for work in SHARED_WORK for log in SHARED_LOGS),

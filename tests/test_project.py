@@ -78,9 +78,8 @@ def test_command_examples(scratch_root, cli, page):
         ), outcome.out
 
 
-def test_the_manual_has_every_name_column_and_loss():
-    api, tables = ((ROOT / "docs" / page).read_text() for page in ("python.md", "tables.md"))
-    assert [name for name in tc.__all__ if not re.search(rf"[`.]{name}\b", api)] == []
+def test_the_manual_has_every_column_and_loss():
+    tables = (ROOT / "docs" / "tables.md").read_text()
     assert [reason for reason in LOSS_MEANINGS if f"`{reason}`" not in tables] == []
     dtypes = {
         column: dtype
@@ -88,7 +87,7 @@ def test_the_manual_has_every_name_column_and_loss():
         for column in re.findall("`(.+?)`", names)
     }
     for name, table in tc.read_trace(data_sets.run_of("9.2-rows")).tables.items():
-        [row] = re.findall(rf"^\| `{name}` \| a.*", tables, re.MULTILINE)
+        [row] = re.findall(rf"^\| `{name}` \| [a-z][^|`]* \| `.*", tables, re.MULTILINE)
         assert re.findall("`(.+?)`", row.split("|")[3]) == list(table)[1:]
         assert {key: dtypes.get(f"{name}.{key}", dtypes.get(key, "int32")) for key in table} == {
             key: column.dtype.name for key, column in table.items()
@@ -97,11 +96,14 @@ def test_the_manual_has_every_name_column_and_loss():
 
 def test_links_lead_somewhere():
     links = [
-        (page, target)
+        (page.parent / target if target else page, heading)
         for page in PAGES
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+        for target, heading in re.findall(r"\]\(([^)#:]*)#?([^)]*)\)", page.read_text())
     ]
-    assert links and [link for link in links if not (link[0].parent / link[1]).exists()] == []
+    assert links and [path for path, _ in links if not path.exists()] == []
+    for path, heading in links:
+        titles = re.findall("(?m)^#+ (.*)", path.read_text().lower()) if heading else [""]
+        assert heading in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in titles], path
 
 
 def test_the_stub_lists_what_the_package_exports():

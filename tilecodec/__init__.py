@@ -1,4 +1,9 @@
-"""Reads and writes the runtime metadata of PyPTO. Only the names in `__all__` are public."""
+"""Decodes the logs of PyPTO's runtime, and checks the runs that they are of.
+
+`read_trace` and `decode` turn a run into trace tables. `check` finds races and faults, and `tasks`,
+`op`, `why` and `history` explain them. The codec is in the modules `words`, `tables`, `tiles` and
+`programs`, and its names are here too. Modules that start with `_` are private.
+"""
 
 import lazy_loader
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import io
 import operator
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,6 +13,16 @@ from numpy.typing import DTypeLike, NDArray
 from tilecodec._errors import Error
 
 Array = NDArray[Any]
+
+
+class SupportsArray(Protocol):
+    """A NumPy array, a pandas series, a torch tensor and the like."""
+
+    def __array__(self) -> Array: ...
+
+
+Integer = int | np.integer[Any]
+Integers = int | SupportsArray | Sequence["Integers"]
 
 WORD = np.dtype(np.uint64)
 MAX_WORD = 2**64 - 1

@@ -21,7 +21,7 @@ class _Facts(NamedTuple):
 
 
 class DataType(IntEnum):
-    """A member's name is PyPTO's brief name, and its value is PyPTO's."""
+    """The type of a tensor's elements, with PyPTO's names and numbers."""
 
     INT4 = 0
     INT8 = 1
@@ -63,10 +63,12 @@ class DataType(IntEnum):
 
     @property
     def full_name(self) -> str:
+        """As PyPTO's Python interface spells it, such as "DT_FP16"."""
         return f"DT_{self.name}"
 
     @property
     def bits(self) -> int:
+        """The width of one element."""
         return _FACTS[self.name].bits
 
     @property
@@ -76,6 +78,7 @@ class DataType(IntEnum):
 
     @property
     def is_float(self) -> bool:
+        """Whether it is a floating-point type."""
         return _FACTS[self.name].is_float
 
     @property

@@ -150,12 +150,14 @@ def call(
 
 
 def kernel() -> str:
-    """The name of the kernel in use: "avx512", "avx2", "neon" or "scalar"."""
+    """The instruction set that tilecodec's own code uses: "avx512", "avx2", "neon" or "scalar". The
+    environment variable TILECODEC_KERNEL chooses another. All give the same results."""
     return str(ffi.string(lib.tc_kernel_name()).decode())
 
 
 def available_kernels() -> tuple[str, ...]:
-    """The kernels that this CPU can run, best first."""
+    """The instruction sets for which tilecodec has code that this CPU can run, best first. They
+    have nothing to do with a PyPTO kernel."""
     names: list[str] = []
     while (name := lib.tc_kernel_available(len(names))) != ffi.NULL:
         names.append(ffi.string(name).decode())

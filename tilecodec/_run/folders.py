@@ -33,7 +33,7 @@ from tilecodec._trace.inputs import (
 )
 from tilecodec.programs import Program, read_program
 
-_CACHED_FOLDERS = 8
+CACHED_FOLDERS = 8
 _SMALL_IMAGE_BYTES = 32 << 20
 _READERS: dict[str, Callable[[Source], Any]] = {
     PROGRAM_TEXT: read_program,
@@ -202,11 +202,11 @@ class Folders:
     def kernel(self) -> Callable[[RunFolder], KernelFiles]:
         equal_files = EqualFiles(source for folder in self.all for source in _worth_sharing(folder))
         files = partial(KernelFiles, named=self._named, equal_files=equal_files)
-        return lru_cache(_CACHED_FOLDERS)(files)
+        return lru_cache(CACHED_FOLDERS)(files)
 
     @once
     def dumps(self) -> Callable[[RunFolder], Dumps]:
-        return lru_cache(_CACHED_FOLDERS)(partial(Dumps, named=self._named))
+        return lru_cache(CACHED_FOLDERS)(partial(Dumps, named=self._named))
 
     def index(self, folder: RunFolder) -> DumpIndex:
         if folder not in self._indexes:

@@ -202,5 +202,6 @@ class LaunchFiles:
         return topo.of_runs(run, run) if topo else None
 
     def desc(self, slot: int, table_words: int | None = None) -> TableDesc | None:
-        """A slot's descriptor. One that is sized at launch needs the words that the log gives."""
+        """The layout of a slot's cell table. For one that gets its size at launch, give
+        `table_words` from the trace table `table_sizes`."""
         return self._launch.declared_desc(slot, table_words)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._native.rows import grouped
 from tilecodec._once import once
 from tilecodec._run.compiled.calls import Call, Root, SourceLine, Step
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
@@ -145,7 +146,7 @@ class Origins:
         rows = keys.distinct_rows(launches, "launch", "key", "root_hash")
         return {(launch, key): root_hash for launch, key, root_hash in rows}
 
-    def _root_of(self, launch: Launch, key: int) -> Root | None:
+    def root_of(self, launch: Launch, key: int) -> Root | None:
         """Names survive a change to the kernel, so they serve only where no hash is known."""
         if not (calls := self._kernel(launch).calls):
             return None
@@ -188,21 +189,20 @@ class Origins:
         """The distinct calls of some operations, and the number of each one's. A call has its leaf
         only if the operation is known to have run a leaf with that hash."""
         kinds, kind_of = self._part.kinds_of(operations)
-        roots = [self._root_of(*kind) for kind in kinds]
+        roots = [self.root_of(*kind) for kind in kinds]
         if not any(roots):
             return [None], np.zeros(kind_of.size, np.intp)
         as_run = self._as_run(operations, kinds, kind_of)
-        call_of = keys.numbered_rows(kind_of, *as_run.T)
-        calls = []
-        for row in keys.first_rows(call_of).tolist():
-            (launch, _), root = kinds[kind_of[row]], roots[kind_of[row]]
-            opmagic, leaf_hash, is_sure = as_run[row].tolist()
-            call = root.calls.get(opmagic) if root else None
+        call_of, firsts = grouped(np.array(list(map(id, roots)))[kind_of], *as_run.T)
+        calls, is_refuted = [], np.zeros(firsts.size, bool)
+        examples = zip(kind_of[firsts].tolist(), as_run[firsts].tolist(), strict=True)
+        for number, (kind, (opmagic, leaf_hash, is_sure)) in enumerate(examples):
+            call = root.calls.get(opmagic) if (root := roots[kind]) else None
             if call and (call.leaf_hash != leaf_hash % 2**64 or not leaf_hash):
-                call = None if is_sure else call._replace(leaf=None)
-                if is_sure:
-                    self._refute(launch)
+                call, is_refuted[number] = None if is_sure else call._replace(leaf=None), is_sure
             calls.append(call)
+        for kind in keys.distinct(kind_of[is_refuted[call_of]]).tolist():
+            self._refute(kinds[kind][0])
         if call_of.size > self._asked[0].size:
             self._asked = keys.instance_keys(operations) + operations["op"], calls, call_of
         return calls, call_of
@@ -263,7 +263,7 @@ class Origins:
         return self._kernel(self._part.launches[keys.task_of(node)]).source(at.file)
 
     def _root_at(self, node: int) -> Root | None:
-        return self._root_of(self._part.launches[keys.task_of(node)], self.labels.key(node))
+        return self.root_of(self._part.launches[keys.task_of(node)], self.labels.key(node))
 
     def lines(self, node: int, role: Role) -> list[SourceLine]:
         """Each may have made the access. For an operation without any, that of its loop."""

@@ -101,7 +101,7 @@ def _logged_text(source: Source, launch: int | None) -> bytes:
 
 
 def read_table_desc(path: PathLike, slot: int | str, *, launch: int | None = None) -> TableDesc:
-    """The descriptor of a slot's table, from a program or a run's folder."""
+    """The layout of a slot's cell table, from a program or a run's folder."""
     if _is_folder(path):
         program, names = program_in(path, launch)
     else:

@@ -56,7 +56,8 @@ class DecodedRun:
 
 
 class Trace(Batch):
-    """All rows of a run, and the files beside its logs. Get one from `read_trace`."""
+    """All rows of a run's trace tables, with the files beside its logs. Get one from
+    `read_trace`."""
 
     def __init__(self, run: DecodedRun) -> None:
         super().__init__(**vars(run.whole.batch))
@@ -111,7 +112,8 @@ class Trace(Batch):
         slot: int | str | None = None,
         stream: int = 0,
     ) -> int:
-        """The last snapshot that matches. Asks for a launch or a slot if several do."""
+        """The number of the last snapshot that matches. If those of several launches or slots do,
+        it raises an Error that lists them."""
         slots = slot_numbers(slot, self._run.inputs)
         wanted = Selection("snapshots", launch=launch, task=task, slot=slots)
         matches = wanted.of(self._snapshots_of(stream))["snapshots"]
@@ -119,7 +121,7 @@ class Trace(Batch):
         return int(found["snapshot"][0])
 
     def replay(self, k: int, stream: int = 0) -> Replay:
-        """The whole table at snapshot `k`, also where the log cut it."""
+        """The whole cell table at snapshot `k`, also where the log cut it."""
         self._run.require("replay", (*REPLAY_TABLES, *LAUNCH_TABLES))
         snapshots = self._snapshots_of(stream)["snapshots"]
         k = as_int(k, "snapshot", 2**31 - 1)
@@ -148,12 +150,17 @@ def read_trace(
     chunk_size: int | None = None,
     progress: Progress | None = None,
 ) -> Trace:
-    """Decodes logs: files, folders, archives, or "-" for standard input.
+    """Reads a whole run into memory. `paths` are logs, folders, archives, or "-" for standard
+    input.
 
-    `launch`, `task`, `slot` and `tables` keep only those rows and tables; a slot can be a tensor's
-    name. `strict` makes any loss an Error, except the host's routine cuts. `program`, `topo` and
-    `slot_mapping` replace the files found beside the logs. `threads` and `chunk_size` (bytes) never
-    change the result.
+    `launch`, `task`, `slot` and `tables` keep only those rows and trace tables; a slot can be a
+    tensor's name. Leave `operands` out of `tables` if you do not need it: its names and source
+    lines come from program.json, which can be large.
+
+    `strict` makes any loss an Error, except the cuts that the logger always makes. `program`,
+    `topo` and `slot_mapping` replace the files found beside the logs. `threads` and `chunk_size`
+    (bytes) never change the result. `progress` is called with the bytes read so far and their
+    total.
     """
     inputs = find_inputs(paths, program, topo, slot_mapping)
     selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
@@ -176,7 +183,8 @@ def iter_trace(
     chunk_size: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Batch]:
-    """The tables of `read_trace` in batches of about 10 MB, each from one stream."""
+    """The rows of `read_trace` in bounded memory: batches of about 10 MB, each from one stream. It
+    raises an Error if it is continued after a fork."""
     inputs = find_inputs(paths)
     selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
     reader = TableReader(inputs, selection, strict)

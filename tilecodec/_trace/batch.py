@@ -4,47 +4,134 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._native.log import OUTCOMES, REASONS
 from tilecodec._trace.loss import ROUTINE_LOSS, LossExample
 from tilecodec._trace.rows import of_stream
-from tilecodec._trace.schema import TABLE_NAMES
 from tilecodec._trace.table import TraceTable
+
+
+class _Table:
+    """An attribute of a `Batch` that gives the table of its name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, batch: Batch | None, owner: type) -> TraceTable:
+        if batch is None:
+            return self  # type: ignore[return-value]
+        if self._name not in batch.tables:
+            raise Error(f"the table {self._name} was left out by `tables`")
+        return batch.tables[self._name]
 
 
 @dataclass(repr=False, eq=False)
 class Batch:
-    """Tables of rows, with what was counted and lost among them.
+    """Some rows of each trace table, as `iter_trace` gives them. Each table is an attribute.
 
-    A snapshot is always in one batch with its cells and ops. `counts` and `loss` add up over the
-    batches of a trace. `function_names` is keyed by (stream, launch, key), and `program_texts`,
-    as a device logged them, by (stream, launch). `skipped` maps each file that was found but not
-    read to the reason. `examples` has the file, the line and the text of a record for some reasons
-    of loss, and `notes` say why a file beside the log gave no operands.
+    A snapshot is always in one batch with its cells. Where files beside the log tell of operands,
+    those come in batches of their own, after their launch's other rows.
     """
 
     tables: dict[str, TraceTable]
+    """The trace tables by name."""
     counts: dict[str, int]
+    """How many snapshots, fills, operands and so on it has. These add up over the batches of a
+    run."""
     loss: dict[str, int]
+    """For each reason, how much is missing from the log. These add up too."""
     streams: list[str]
+    """The name of each stream. The column `stream` indexes it."""
     files: list[str]
+    """The name of each log file. The column `file` indexes it."""
     skipped: dict[str, str]
+    """Each file that was found and not read, with the reason."""
     function_names: dict[tuple[int, int, int], str] = field(default_factory=dict)
+    """By stream, launch and the function's key."""
     program_texts: dict[tuple[int, int], bytes] = field(default_factory=dict)
+    """The programs that a device logged, by stream and launch."""
     examples: dict[str, LossExample] = field(default_factory=dict)
+    """For some reasons of loss, the file, the line and the text of the first record."""
     notes: list[str] = field(default_factory=list)
+    """Why a file beside the log is not used."""
 
     outcomes = OUTCOMES
+    """The names that the column `outcome` indexes."""
     reasons = REASONS
+    """The names that the column `reason` indexes."""
 
-    if TYPE_CHECKING:  # each table is a property
-
-        def __getattr__(self, table: str) -> TraceTable: ...
+    operands = _Table()
+    """A row for each operand."""
+    operand_axes = _Table()
+    """A row for each axis of an operand's box."""
+    executions = _Table()
+    """A row for each operation sent to a core."""
+    edges = _Table()
+    """A row for each logged edge between function instances."""
+    functions = _Table()
+    """A row for each function instance."""
+    launches = _Table()
+    """A row for each start of a launch."""
+    launch_ends = _Table()
+    """A row for each end of a launch."""
+    arguments = _Table()
+    """A row for each kernel argument."""
+    returns = _Table()
+    """A row for each thread's return code."""
+    errors = _Table()
+    """A row for each logged error."""
+    losses = _Table()
+    """A row for each gap in the log, other than the logger's cuts."""
+    caches = _Table()
+    """A row for each count of cached tasks."""
+    tasks = _Table()
+    """A row for each submitted task."""
+    task_endings = _Table()
+    """A row for each reason for ending a task."""
+    device_tasks = _Table()
+    """A row for each task given to the schedulers."""
+    lanes = _Table()
+    """A row for each task that the schedulers took."""
+    operand_sources = _Table()
+    """A row for each task's source of operands."""
+    casts = _Table()
+    """A row for each incast or outcast."""
+    expression_tables = _Table()
+    """A row for each function instance's run-time values."""
+    expression_values = _Table()
+    """A row for each value of an expression table."""
+    graphs = _Table()
+    """A row for each task graph."""
+    operations = _Table()
+    """A row for each operation of a task graph."""
+    static_edges = _Table()
+    """A row for each edge of a task graph, inside its function."""
+    graph_edges = _Table()
+    """A row for each edge of a task graph, to another function."""
+    lookups = _Table()
+    """A row for each look-up."""
+    fills = _Table()
+    """A row for each fill."""
+    failed_fills = _Table()
+    """A row for each fill that failed."""
+    snapshots = _Table()
+    """A row for each snapshot."""
+    cells = _Table()
+    """A row for each whole cell of a snapshot."""
+    ops = _Table()
+    """A row for each operation that a cell of a snapshot lists."""
+    flat_snapshots = _Table()
+    """A row for each snapshot of a flat table."""
+    flat_entries = _Table()
+    """A row for each entry of a flat snapshot."""
+    table_sizes = _Table()
+    """A row for each new size of a cell table."""
+    slot_listings = _Table()
+    """A row for each slot that a verbose build lists."""
 
     def __repr__(self) -> str:
         shown = ("launches", "snapshots", "fills", "edges")
@@ -76,16 +163,6 @@ class Decoded(NamedTuple):
         open_tasks = self.open_tasks if stream in self.streams[-1:] else self.open_tasks[:0]
         evidence = of_stream(self.evidence, stream)
         return Decoded(batch, [stream], evidence, open_tasks, *launches.values())
-
-
-def _table(name: str, batch: Batch) -> TraceTable:
-    if name not in batch.tables:
-        raise Error(f"the table {name} was left out by `tables`")
-    return batch.tables[name]
-
-
-for _name in TABLE_NAMES:
-    setattr(Batch, _name, property(partial(_table, _name), doc=f"The table `{_name}`."))
 
 
 def by_stream(batches: Iterable[Decoded]) -> Iterator[tuple[int, Iterator[Decoded]]]:

@@ -67,12 +67,17 @@ def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) 
 
 @dataclass(repr=False, eq=False)
 class Replay:
-    """The table of one slot at one snapshot. Get one from `show` or `Trace.replay`.
+    """The whole cell table of one `slot` at one `snapshot`, rebuilt from the log's fills. Get one
+    from `show` or `Trace.replay`.
 
-    `n_cells` is None if nothing tells the table's size, and `desc` if no program is at hand.
-    `known` marks the cells that the log determines. `doubts` says in words what is not known, and
-    where the log contradicts itself; a cell that the log shows wins over the replay. `notes`
-    say why a file beside the log is not used.
+    `known` marks the cells that the log determines, and `doubts` says in words what it does not.
+    Where the log shows a cell, that wins over the fills. `n_cells` is None if nothing tells the
+    table's size, and `desc` is None without a program. `notes` say why a file beside the log is not
+    used.
+
+    A table is known to start empty in a stream's first launch, in a launch with an output folder of
+    its own, and where the log shows it so. In any other launch, a cell is unknown until it is shown
+    or filled.
     """
 
     stream: int

@@ -16,6 +16,8 @@ INTERNAL = {"internal": True}
 
 
 class Location(NamedTuple):
+    """A `line` of a log `file`, counted from 1."""
+
     file: str
     line: int
 
@@ -58,6 +60,8 @@ def _nested_json(value: object, depth: int) -> str:
 
 
 class Result:
+    """A result, or a part of one, that has a JSON form."""
+
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
         plain: dict[str, Any] = _plain(self)

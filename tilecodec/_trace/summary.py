@@ -58,10 +58,13 @@ class ErrorCount:
 
 @dataclass(repr=False)
 class Summary(DetailedAnswer):
-    """`slots` maps (stream, launch, slot) to counts. Slot -1 has the edges that no look-up made.
+    """What `decode` found in a run.
 
-    `launches` maps (stream, launch) to counts, and `kinds` to what the log has of that launch.
-    `errors` are by code. `examples` and `notes` are those of a `Batch`.
+    `launches` maps (stream, launch) to counts, and `kinds` to what the log has of that launch:
+    "verbose", "stock", "cached", "quiet" or "unknown". `slots` maps (stream, launch, slot) to
+    counts; slot -1 has the edges that no look-up made. `errors` are by code.
+
+    `counts`, `loss`, `streams`, `files`, `skipped`, `examples` and `notes` are as in `Batch`.
     """
 
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))

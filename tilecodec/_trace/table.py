@@ -36,8 +36,6 @@ class TraceTable(Mapping[str, Array]):
     names: dict[str, Sequence[str]]
     """For each column of indices, such as `file`, the list that they index. If the column is
     nullable, the list ends in `""`, so that -1 picks that."""
-    function_names: FunctionNames | None
-    """@private"""
 
     def __init__(
         self,

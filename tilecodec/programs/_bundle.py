@@ -31,6 +31,9 @@ _NAMES = {
 
 
 class BundleEntry(NamedTuple):
+    """One file in a bundle: `size` bytes from `offset` on, with the checksum `crc`. `type` is
+    PyPTO's number for what it holds."""
+
     type: int
     offset: int
     size: int
@@ -43,7 +46,8 @@ class BundleEntry(NamedTuple):
 
 
 class Bundle:
-    """The entries of a bundle. Get one from `read_bundle`."""
+    """A `.pyptokb` file: a kernel's code and its program in one archive. Get one from
+    `read_bundle`. `entries` lists what it holds."""
 
     def __init__(self, data: RandomAccess, name: str) -> None:
         self._data, self._name = data, name
@@ -73,6 +77,7 @@ class Bundle:
         return self._data.part(entry.offset, entry.size, entry.name)
 
     def is_intact(self, entry: BundleEntry) -> bool:
+        """Whether the entry's bytes have the checksum that the bundle states."""
         crc = 0
         with naming(self._name):
             for block in self._value(entry).blocks():
@@ -87,6 +92,7 @@ class Bundle:
                 raise Error(f"{self._name}: offset {entry.offset}: {cause}")
 
     def read(self, entry: BundleEntry) -> bytes:
+        """Verifies the entry, and gives its bytes."""
         self.verify(entry)
         with naming(self._name):
             return self._value(entry).read(0, entry.size, entry.name)

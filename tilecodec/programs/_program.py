@@ -10,9 +10,7 @@ from tilecodec.programs._text_render import render_program
 
 
 class Program(Contents):
-    """A device program. `dialect` is "0.2", "mid", "9.1", "9.2", "9.1-beta.3", "9.2-beta.1" or
-    "9.2-beta.2", and decides which lines its text has. An in-place slot is None for an output that
-    shares no input's memory."""
+    """A compiled kernel: its functions, its slots and its settings. Get one from `read_program`."""
 
     def __repr__(self) -> str:
         sizes = f"{len(self.functions)} functions, {len(self.slot_updates)} slots"

@@ -1,4 +1,7 @@
-"""Cell-match tables: their descriptors, their words and their text."""
+"""Cell tables, in which the runtime notes who last touched each part of a tensor.
+
+A `TableDesc` says how a cell table is laid out, and a `Table` is a view of its memory.
+"""
 
 from tilecodec._errors import FillError
 from tilecodec.tables._desc import TableDesc

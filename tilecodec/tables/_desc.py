@@ -37,11 +37,14 @@ def _numbers(text: str | None) -> tuple[int, ...]:
 
 @dataclass(frozen=True, repr=False)
 class TableDesc:
-    """A table's layout, which PyPTO prints as `<16,32> x <8,2> memLayout = [4]{1,0,2}`.
+    """The layout of a cell table, which PyPTO prints as `<16,32> x <8,2> memLayout = [4]{1,0,2}`.
 
-    `suffix_products` is the second list; a 0 in it is known only at launch. `capacity` is that of
-    the NW, AW and RD lists, or None for a flat table. `blank` marks the descriptor that PyPTO
-    prints with 0 words per cell, because it never set one up.
+    `cell_shape` is the first list: the elements of one cell. `suffix_products` is the second: the
+    number of cells from each axis on, so this grid has 4 x 2. A 0 in it is known only at launch.
+
+    `capacity` is the room in each cell for normal writes, atomic writes and reads, or None for a
+    flat table. `blank` marks the descriptor that PyPTO prints with 0 words per cell, because it
+    never set one up.
     """
 
     cell_shape: tuple[int, ...]
@@ -74,6 +77,7 @@ class TableDesc:
 
     @classmethod
     def parse(cls, text: str) -> TableDesc:
+        """Reads PyPTO's text."""
         desc = parse_stored(text)
         if not 1 <= desc.rank <= MAX_TABLE_RANK:
             cause = f"its rank is {desc.rank}, not 1 to {MAX_TABLE_RANK}"
@@ -89,6 +93,7 @@ class TableDesc:
         grid: Sequence[int],
         capacity: tuple[int, int, int] | None = None,
     ) -> TableDesc:
+        """With `grid` cells along each axis."""
         extents = _arrays.as_int_tuple(grid, "grid", MAX_CELLS)
         products = tuple(math.prod(extents[axis:]) for axis in range(len(extents)))
         return cls(tuple(cell_shape), products, capacity)
@@ -104,6 +109,7 @@ class TableDesc:
 
     @property
     def rank(self) -> int:
+        """The number of axes."""
         return len(self.cell_shape)
 
     @property
@@ -114,15 +120,17 @@ class TableDesc:
 
     @property
     def n_cells(self) -> int:
-        """0 if the grid is known only at launch."""
+        """The cells in all; 0 if the grid is known only at launch."""
         return self.suffix_products[0] if self.rank else 0
 
     @property
     def cell_words(self) -> int:
+        """The words of one cell: its meta word and its lists."""
         return 0 if self.blank else 1 + sum(self.capacity or ())
 
     @property
     def n_words(self) -> int:
+        """The words of the whole table."""
         return self.n_cells * self.cell_words
 
     @property

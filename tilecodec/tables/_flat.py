@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tilecodec import _arrays
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._native import cells
 from tilecodec.tables import _memory as memory
-from tilecodec.words import UNSET, OpIdFields, pack_op_ids, unpack_op_ids
+from tilecodec.words import UNSET, OpIdArrays, pack_op_ids, unpack_op_ids
 
 
 def _dtype(full_cover: bool) -> np.dtype[Any]:
@@ -24,8 +25,12 @@ def _dialect(full_cover: bool) -> str:
 
 
 class FlatTable:
-    """A full-cover table, of 32-bit operation indices, or a partial table of release 0.2, of
-    64-bit op ids. `full_cover` says which, and may be left out for an array of such elements."""
+    """The simpler kind of cell table, with one entry for each cell: the operation that wrote it.
+
+    In a full-cover table, those are 32-bit operation numbers. In a partial table of release 0.2,
+    they are 64-bit op ids. `full_cover` says which, and may be left out for an array of such
+    elements.
+    """
 
     def __init__(self, ids: Any, *, full_cover: bool | None = None) -> None:
         if full_cover is None:
@@ -36,6 +41,7 @@ class FlatTable:
 
     @classmethod
     def empty(cls, n_cells: int, *, full_cover: bool) -> FlatTable:
+        """A table in which no entry is set."""
         count = _arrays.as_int(n_cells, "n_cells", cells.MAX_CELLS)
         return cls(memory.unset_words(count, _dtype(full_cover), UNSET))
 
@@ -59,18 +65,21 @@ class FlatTable:
 
     @property
     def ids(self) -> Array:
+        """The entries, as a view."""
         return self._ids
 
     @property
     def full_cover(self) -> bool:
+        """Whether its entries have 32 bits."""
         return self._ids.itemsize == 4
 
     @property
     def is_set(self) -> Array:
+        """For each cell, whether an operation wrote it."""
         return np.not_equal(self._ids, UNSET)
 
     @property
-    def fields(self) -> OpIdFields:
+    def fields(self) -> OpIdArrays[NDArray[np.uint16 | np.uint32]]:
         """The fields of the ids, as columns. They mean nothing where `is_set` is false."""
         return unpack_op_ids(self._ids, _dialect(self.full_cover))
 

@@ -16,6 +16,7 @@ from tilecodec.tables._drawing import draw_grid
 from tilecodec.words import (
     UNSET,
     AccessType,
+    MetaArrays,
     MetaFields,
     OpId,
     type_name,
@@ -25,18 +26,23 @@ from tilecodec.words import (
 
 
 class OpLists(NamedTuple):
-    """The ids of cell `c` are at `offsets[c]:offsets[c + 1]` of the other arrays."""
+    """The op ids that cells list, as `words` and split into `func` and `op`. Those of cell `c` lie
+    from `offsets[c]` up to `offsets[c + 1]`."""
 
     offsets: Array
+    """One more than there are cells."""
     words: Array
     func: Array
     op: Array
 
 
 class Cell(NamedTuple):
+    """The cell with that `number`: its `meta` word, the `fields` of that, and PyPTO's `text`. `cur`
+    lists the operations that touched it last, and `prev` the conflicting ones before them."""
+
     number: int
     meta: int
-    fields: MetaFields
+    fields: MetaFields[int, int]
     prev: tuple[OpId, ...]
     cur: tuple[OpId, ...]
     text: str
@@ -46,9 +52,9 @@ class Cell(NamedTuple):
 
 
 class Table:
-    """A cell-match table over any buffer or memory map, without a copy.
+    """A cell table, as a view of any buffer or memory map. `table[i]` is a `Cell`.
 
-    Words past the descriptor's size are padding, and are ignored.
+    Words past the descriptor's size are padding, and are ignored. In a notebook it draws itself.
     """
 
     def __init__(self, words: Any, desc: TableDesc | str) -> None:
@@ -89,10 +95,12 @@ class Table:
 
     @property
     def desc(self) -> TableDesc:
+        """Its layout."""
         return self._desc
 
     @property
     def words(self) -> Array:
+        """Its memory, as uint64, without a copy."""
         return self._words
 
     @property
@@ -101,7 +109,7 @@ class Table:
         return self._words[:: max(self._desc.cell_words, 1)]
 
     @property
-    def fields(self) -> MetaFields:
+    def fields(self) -> MetaArrays:
         """The fields of the meta words, as columns."""
         return unpack_meta(self.meta)
 
@@ -136,6 +144,7 @@ class Table:
         return self._words[start : start + self._desc.cell_words]
 
     def cell(self, number: int) -> Cell:
+        """One cell, with its lists."""
         words = self._words_of(number)
         text = self.render(number, int(number) + 1).rstrip("\n")
         prev, cur = (

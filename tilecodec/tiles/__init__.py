@@ -1,4 +1,8 @@
-"""Tile layouts, tile tensors and outcast records."""
+"""Where the elements of a tile lie in memory, and how the runtime describes a tensor.
+
+`TileLayout` maps elements to offsets and converts whole tiles. `TileTensor` computes addresses as
+PyPTO's generated code does. An outcast record is the runtime's note of a function's output buffer.
+"""
 
 from tilecodec._data_types import DataType
 from tilecodec.tiles._hardware import (

@@ -54,6 +54,10 @@ class Handle(NamedTuple):
 
 
 class TileType(IntEnum):
+    """What a tile is for, which decides the on-chip buffer that holds it. `Vec` is for the vector
+    unit. `Mat`, `Left`, `Right` and `Acc` are a matrix product's staged input, its two operands and
+    its accumulator."""
+
     Vec = 0
     Mat = 1
     Left = 2
@@ -67,14 +71,17 @@ class TileType(IntEnum):
 
     @property
     def buffer(self) -> str | None:
+        """The name of that buffer, such as "UB" or "L0A"; None for `Ctrl`."""
         return _BUFFERS[self]
 
     def address_space(self, *, c220_cube: bool = False) -> str | None:
-        """`Bias` has one only in a build for the C220 cube core, and `Ctrl` never."""
+        """The qualifier of a pointer to it, such as "ubuf". `Bias` has one only in a build for the
+        C220 cube core, and `Ctrl` never."""
         return None if self is TileType.Bias and not c220_cube else _SPACES[self]
 
     def handle(self, *, c220_cube: bool = False, automatic: bool = False) -> Handle:
-        """`automatic` stands for a build with automatic placement (`__PTO_AUTO__`)."""
+        """How the generated code refers to such a tile's data. `automatic` stands for a build with
+        automatic placement (`__PTO_AUTO__`)."""
         space = self.address_space(c220_cube=c220_cube)
         return Handle("uint64" if space is None else "element" if automatic else "pointer", space)
 
@@ -87,7 +94,8 @@ class TileType(IntEnum):
 
 
 class Hardware(IntEnum):
-    """Where a tile tensor lives. `MAX` is neither a memory nor the largest value."""
+    """The memory that a tile tensor lives in: global memory (`GM`), or a buffer on the chip. `MAX`
+    is neither a memory nor the largest value."""
 
     GM = 0
     UB = 1

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tilecodec import _arrays
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, Integer, Integers
 from tilecodec._data_types import DataType, DataTypeLike, member_of
 from tilecodec._errors import Error
 from tilecodec._native import tiles
@@ -80,13 +81,19 @@ def _signed(values: Any, name: str, limit: int) -> Array:
 
 @dataclass(frozen=True, init=False, repr=False)
 class TileLayout:
-    """A legal tile. `layout` is a name, or a pair of a BLayout and an SLayout.
+    """Where each element of a tile of `rows` x `cols` lies in memory. Offsets count elements.
 
-    Offsets count elements. The `fractal` is by default the chip's for the dtype and the tile type.
+    `layout` is a name such as "Nz", or a pair of a `BLayout` and an `SLayout`. `dtype` and
+    `tile_type` take names too, and `dtype` also a NumPy dtype. A layout other than ND and DN stores
+    the tile in boxes, whose size is the `fractal`. That is by default the chip's for the dtype and
+    the tile type.
 
     A `padded` tile is any matrix, stored in whole boxes as FRACTAL_NZ is. A `packed` one has 4-bit
-    values as on a device: two to a byte, and 64 to a line of a box. False chooses pto-isa's CPU
-    reference. So does None, but data that also fits the other form is then refused.
+    values as on a device: two to a byte, and 64 to a line of a box. False chooses the form of
+    pto-isa's CPU reference. So does None, but data that also fits the other form is then refused.
+
+    `pack` and `unpack` never convert values. They also take void arrays, which is how NumPy loads a
+    saved BF16 or FP8, and torch tensors on the CPU.
     """
 
     layout: str
@@ -148,18 +155,22 @@ class TileLayout:
 
     @property
     def b_layout(self) -> BLayout:
+        """The order of its boxes."""
         return parse_layout_name(self.layout)[0]
 
     @property
     def s_layout(self) -> SLayout:
+        """The order of the elements in a box."""
         return parse_layout_name(self.layout)[1]
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Its rows and columns."""
         return self.rows, self.cols
 
     @property
     def box(self) -> tuple[int, int]:
+        """The rows and columns of one box."""
         return rules.box_shape(self.layout, self.dtype, self.fractal, bool(self.packed))
 
     @property
@@ -179,6 +190,7 @@ class TileLayout:
 
     @property
     def nbytes(self) -> int:
+        """The bytes of its storage."""
         is_halved = self.packed or self.dtype in rules.FP4_TYPES
         return self.size // 2 if is_halved else self.size * self.dtype.bytes
 
@@ -212,7 +224,13 @@ class TileLayout:
     def _boxes(self) -> tiles.Boxes:
         return self._describe(self.stored_shape[0])
 
-    def offsets(self, r: Any, c: Any, *, out: Array | None = None) -> Any:
+    @overload
+    def offsets(self, r: Integer, c: Integer, *, out: None = None) -> int: ...  # type: ignore[overload-overlap]
+    @overload
+    def offsets(
+        self, r: Integers, c: Integers, *, out: Array | None = None
+    ) -> NDArray[np.int64]: ...
+    def offsets(self, r: Integers, c: Integers, *, out: Array | None = None) -> Any:
         """The offsets of elements, as int64. `r` and `c` broadcast; integers give an integer."""
         rows, cols = _signed(r, "row", self.rows - 1), _signed(c, "column", self.cols - 1)
         if self.padded:  # the C core would accept a place in the padding
@@ -236,7 +254,15 @@ class TileLayout:
         shifted = offsets - np.asarray(c, _INT64) // width * (self.rows % height * width)
         return int(shifted) if isinstance(offsets, int) else shifted
 
-    def coords(self, offsets: Any, *, out: tuple[Array, Array] | None = None) -> tuple[Any, Any]:
+    @overload
+    def coords(self, offsets: Integer, *, out: None = None) -> tuple[int, int]: ...  # type: ignore[overload-overlap]
+    @overload
+    def coords(
+        self, offsets: Integers, *, out: tuple[Array, Array] | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+    def coords(
+        self, offsets: Integers, *, out: tuple[Array, Array] | None = None
+    ) -> tuple[Any, Any]:
         """The rows and the columns of the elements at these offsets."""
         if self.layout == "Nn" and self.is_ragged and self.cols > self.box[1]:
             raise Error(

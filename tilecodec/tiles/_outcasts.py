@@ -16,9 +16,14 @@ from tilecodec._errors import Error, excerpt
 
 
 class OutcastProperty(IntEnum):
+    """Whose memory a function's output is in."""
+
     EXTERNAL = 0
+    """Not the runtime's, such as a kernel argument."""
     DEVTASK_INNER_OUTCAST = 1
+    """Workspace that lasts for one task."""
     BOUNDARY_OUTCAST = 2
+    """A block of a pool, which can outlive the task."""
 
 
 _FIELDS = {
@@ -128,6 +133,7 @@ def format_outcast(addr: int, property: OutcastProperty | str | int) -> str:
 
 
 def parse_outcast(text: str) -> tuple[int, OutcastProperty]:
+    """The address and the property in PyPTO's text for a record."""
     match = _TEXT.fullmatch(text.strip())
     if not match:
         raise Error(f"{excerpt(text)} is not an outcast's text, such as '&0x12c0, EXTERNAL'")

@@ -22,6 +22,9 @@ HardwareLike = Hardware | str | int
 
 
 class TileInfo(NamedTuple):
+    """A tile's shape in five axes, padded with 1: `tile0`, `tile1`, `tile2`, and then its rows
+    `tileH` and its columns `tileW`."""
+
     tile0: int
     tile1: int
     tile2: int
@@ -40,11 +43,15 @@ def _dense_strides(tile: Sequence[int]) -> tuple[int, ...]:
 
 @dataclass(frozen=True, repr=False)
 class TileTensor:
-    """An element type, a memory, an address and a layout. Make one with `local`, `static`,
-    `dynamic` or `gm`.
+    """A tensor as PyPTO's generated code addresses it. Make one with `local`, `static`, `dynamic`
+    or `gm`; `kind` says which.
 
-    As in PyPTO, the five-axis views of a tensor of rank 6 lack its first axis, sums wrap at 2**64,
-    and offsets are not checked against the shape. Offsets broadcast, and give uint64.
+    It has elements of `dtype` at `addr` in the memory `hardware`, with a `shape` and a `stride`.
+    `tile` is the shape of its allocation, if it has one.
+
+    PyPTO sees every tensor in five axes. As there, a tensor of rank 6 loses its first axis, sums
+    wrap at 2**64, and offsets are not checked against the shape. Offsets broadcast, and give
+    uint64.
     """
 
     kind: str
@@ -143,14 +150,17 @@ class TileTensor:
 
     @property
     def is_static(self) -> bool:
+        """Whether its shape is known at compile time."""
         return self.kind == "static"
 
     @property
     def shape5(self) -> tuple[int, ...]:
+        """Its shape in five axes, padded in front with 1."""
         return _five(self.shape, 1)
 
     @property
     def stride5(self) -> tuple[int, ...]:
+        """Its strides in five axes, padded in front with 0."""
         return _five(self.stride, 0)
 
     def _tile5(self, pad: int) -> tuple[int, ...]:
@@ -160,14 +170,17 @@ class TileTensor:
 
     @property
     def tile_info(self) -> TileInfo:
+        """Its `tile` in five axes, padded with 1. Only for `local` and `static`."""
         return TileInfo(*self._tile5(1))
 
     @property
     def layout_tile5(self) -> tuple[int, ...]:
+        """The same, padded with 0, as PyPTO's layout object gives it."""
         return self._tile5(0)
 
     @staticmethod
     def coord5(coord: Sequence[Any]) -> tuple[Any, ...]:
+        """A coordinate in five axes, padded in front with 0."""
         return _five(coord, 0)
 
     def _sum(self, base: int, offsets: Sequence[Any], scale: int = 1) -> Any:

@@ -36,11 +36,11 @@ def check(
     strict: bool = False,
     baseline: PathLike | None = None,
 ) -> CheckResult:
-    """Finds races and faults. Paths are read a few tasks at a time.
+    """Finds the races and faults of a run, and says what it could not judge.
 
-    `strict` makes faults of two notes: instances of one scatter, and an argument that is written in
-    part. The findings that the file `baseline` lists become notes. `scheduler` is the address of a
-    Dask scheduler. The other options are those of `read_trace`.
+    `strict` makes faults of the notes `distinct_indices` and `partly_written`. The findings that
+    the file `baseline` lists become notes. `scheduler` is the address of a Dask scheduler. The
+    other options are those of `read_trace`.
     """
     accepted = None if baseline is None else read_baseline(baseline)
     options = RunOptions(threads, program, topo, slot_mapping, progress)

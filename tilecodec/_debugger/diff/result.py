@@ -16,7 +16,8 @@ _HEADER = ("slot", "function", "what", "only in A", "only in B")
 
 @dataclass(frozen=True)
 class Divergence(Result):
-    """What each side has at one place, in words; None for nothing."""
+    """What `a` and `b` each have at the place `where`, in words; None for nothing. `a_at` and
+    `b_at` are their lines in the logs."""
 
     where: str
     a: str | None
@@ -27,7 +28,8 @@ class Divergence(Result):
 
 @dataclass(frozen=True)
 class DiffCount(Result):
-    """How many records, or values, of a slot and a function only one side has."""
+    """How many records of a kind (`what`) only one side has, `only_a` or `only_b`, for one `slot`
+    and `function`."""
 
     slot: int | None
     function: str | None
@@ -38,6 +40,10 @@ class DiffCount(Result):
 
 @dataclass(frozen=True)
 class Diff(Answer):
+    """What `diff` found. `kind` says whether runs or programs were compared. Unless they are
+    `equal`, `first` is the first difference, and `summary` counts them all. `notes` are on what was
+    not compared, or does not count."""
+
     kind: str
     equal: bool
     first: Divergence | None

@@ -27,8 +27,13 @@ VIEW_TABLES = (*ACCESS_TABLES, *ORIGIN_TABLES, "device_tasks")
 
 @dataclass(frozen=True)
 class PathEdge(Result):
-    """`kind` is "static" inside a function, "lookup" if a look-up made it, else "stitched".
-    `at` is None for a static edge that only the program, or another instance, shows."""
+    """An edge: `target` waits for `source`. `source_is_hub` and `target_is_hub` say if either does
+    no work.
+
+    `kind` is "static" inside a function, "lookup" if a look-up of that `slot` and `cell` made it,
+    and else "stitched". `at` is its line in the log, or None for a static edge that only the
+    program, or another instance, shows.
+    """
 
     source: OpId
     target: OpId
@@ -42,6 +47,9 @@ class PathEdge(Result):
 
 @dataclass(frozen=True)
 class SharedCell(Result):
+    """A `cell` of a `slot` that two operations both touch, as `first_type` and `second_type`. They
+    `conflict` unless both read it or both write it atomically."""
+
     slot: int
     cell: int
     first_type: str

@@ -32,8 +32,12 @@ _HEADER = ("line", "task", "record", "type", "op", "tag", "finds", "function")
 
 @dataclass(frozen=True)
 class Access(Result):
-    """`kind` is "lookup", "fill" or "failed_fill"; the log gives the last no operation and no tag.
-    A look-up has an `outcome`, and `waits_for` lists the operations that it got an edge from."""
+    """One access of a `type` to a cell, by the operation `op` of that `function`, under a `tag`.
+    `at` is its line in the log, and `is_hub` marks an operation that does no work.
+
+    `kind` is "lookup", "fill" or "failed_fill"; the log gives the last no operation and no tag. A
+    look-up has an `outcome`, and `waits_for` lists the operations that it got an edge from.
+    """
 
     task: int
     kind: str
@@ -49,8 +53,11 @@ class Access(Result):
 
 @dataclass(frozen=True)
 class History(Answer):
-    """`complete` is False if the launch has lost records, which may have held more accesses.
-    `notes` say why a file beside the log is not used."""
+    """The `accesses` to one `cell` of a `slot`, which covers those `elements` of that `tensor`.
+
+    `complete` is False if the launch has lost records, which may have held more accesses. `notes`
+    say why a file beside the log is not used.
+    """
 
     stream: int
     launch: int

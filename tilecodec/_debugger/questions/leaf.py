@@ -30,7 +30,8 @@ _TASKS_SHOWN = 8
 
 @dataclass(frozen=True)
 class LeafOp(Result):
-    """`unfinished_on` is the core that got it, if it never finished."""
+    """An operation `op` that calls the leaf, with its `function` and its `sources` as "file:line".
+    `unfinished_on` is the core that got it, if it never finished."""
 
     stream: int
     launch: int
@@ -43,7 +44,8 @@ class LeafOp(Result):
 
 @dataclass
 class LeafOps(Answer):
-    """`operations` are the first 10,000 of `count`, and all that never finished."""
+    """The `operations` that call the leaf with `leaf_hash`: the first 10,000 of `count`, and all
+    that never finished. `notes` say why a file beside the log is not used."""
 
     leaf_hash: str
     count: int = 0

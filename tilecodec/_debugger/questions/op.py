@@ -28,8 +28,8 @@ _EPOCH = datetime(1970, 1, 1)
 
 @dataclass(frozen=True)
 class OperandUse(Result):
-    """It touches `box` of a tensor of that `shape`, which has `size` bytes at `base`. The box is
-    empty if PyPTO logged no numbers."""
+    """A read or a `write` of a `tensor`, made at the line `source`. It touches `box` of a tensor of
+    that `shape`, which has `size` bytes at `base`. The box is empty if PyPTO logged no numbers."""
 
     write: bool
     tensor: str | None
@@ -42,6 +42,9 @@ class OperandUse(Result):
 
 @dataclass(frozen=True)
 class CellUse(Result):
+    """The `cells` of a `slot` that an operation touches with one access `type`. `tensor` is the
+    name of what the slot holds."""
+
     slot: int
     tensor: str | None
     type: str
@@ -50,7 +53,9 @@ class CellUse(Result):
 
 @dataclass(frozen=True)
 class Execution(Result):
-    """Times are microseconds since 1970. `at` is the record of its start, or else of its finish."""
+    """One run of an operation on a `core`, and whether it `finished`. `start_time` and
+    `finish_time` are microseconds since 1970. `at` is the log's line of its start, or else of its
+    finish."""
 
     core: int
     finished: bool
@@ -61,9 +66,19 @@ class Execution(Result):
 
 @dataclass(frozen=True)
 class OpInfo(Answer):
-    """None and empty lists are for what nothing tells. `id` is as in dyn_topo.txt, and so is
-    `leaf_hash`, which is text because JSON readers round large numbers. `sources` maps each
-    "file:line" to its text."""
+    """All that is known of the operation `op`. None and empty lists stand for what nothing tells.
+
+    It belongs to a `function`, which has that `key` in the program, and to an `iteration` of the
+    kernel's loops. `sources` maps each of its lines, as "file:line", to the text. `id` is its
+    number in dyn_topo.txt.
+
+    It runs the code `leaf` on a core of `core_type`, unless it `is_hub`. `leaf_hash` is text,
+    because JSON readers round large numbers.
+
+    `operands` and `cells` are what it touches, `predecessors` and `successors` are its edges, and
+    `executions` say where it ran. `has_all_operands` and `has_all_edges` say whether those lists
+    are whole. `notes` say why a file beside the log is not used.
+    """
 
     stream: int
     launch: int

@@ -20,8 +20,12 @@ from tilecodec._trace.results import Result
 
 @dataclass(frozen=True)
 class SharedBox(Result):
-    """An operand of each operation, as in `Overlap`. `conflict` says whether they need an order,
-    and is None if the evidence cannot tell."""
+    """An operand of each of two operations, which have the box `shared` of one `tensor` in common.
+
+    The first touches `first_box` at the line `first_source`, and `first_writes` says how.
+    `second_box`, `second_source` and `second_writes` are the same for the other. `conflict` says
+    whether they need an order, and is None if the run cannot tell.
+    """
 
     tensor: str
     shared: Box

@@ -30,9 +30,9 @@ def show(
     slot_mapping: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Replay:
-    """The whole table at that snapshot, or else at the last one of that launch, task and slot.
+    """The whole cell table at that snapshot, or else at the last one of that launch, task and slot.
 
-    Without `stream`, it is of the first stream that has tables.
+    Without `stream`, it is of the first stream that has cell tables.
     """
     if snapshot is not None and (launch, task, slot) != (None, None, None):
         raise Error("give either --snapshot, or --launch, --task and --slot")

@@ -27,10 +27,16 @@ _VERDICTS = {True: "conflict", False: "no conflict", None: "may conflict"}
 
 @dataclass(frozen=True)
 class Explanation(Answer):
-    """`path` is a shortest one, in whichever direction there is one. Without a path, `ordered` is
-    False, or None if evidence is missing; `doubt` then says which. `notes` say why a file beside
-    the log is not used. `shared` has the cells of both, and `boxes` their operands that meet; it is
-    None unless the operands of both are known. With a `second_task` there is never a path."""
+    """Whether the operations `first` and `second` are `ordered`. They are of `first_function` and
+    `second_function`.
+
+    `path` is a shortest chain of edges, in whichever direction there is one. Without one, `ordered`
+    is False, or None if something is missing from the run; `doubt` then says what. With a
+    `second_task` there is never a path.
+
+    `shared` has the cells that both touch, and `boxes` their operands that meet; it is None unless
+    the operands of both are known. `notes` say why a file beside the log is not used.
+    """
 
     stream: int
     launch: int

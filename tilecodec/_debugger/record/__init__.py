@@ -48,9 +48,13 @@ _STOPPED = {
 
 @dataclass(repr=False)
 class Recording(DetailedAnswer):
-    """`config` is the file that was copied. `returncode` is the program's, or that of a worker
-    which outlived it and failed; negative for a signal. `stopped` is "timeout", "disk_full" or
-    "interrupted" if it did not end by itself. Without a `check`, `error` says why."""
+    """What `record` left in `folder` by running `command`, and the result of its `check`. Without
+    that, `error` says why. `notes` are its warnings.
+
+    `config` is PyPTO's configuration file that was copied. `returncode` is the program's, or that
+    of a worker which outlived it and failed; it is negative for a signal. `stopped` is "timeout",
+    "disk_full" or "interrupted" if the program did not end by itself.
+    """
 
     folder: str
     command: list[str]
@@ -66,7 +70,7 @@ class Recording(DetailedAnswer):
 
     @property
     def succeeded(self) -> bool:
-        """Of the program."""
+        """Whether the program ended by itself, with status 0."""
         return not self.returncode and not self.stopped
 
     @property
@@ -77,6 +81,7 @@ class Recording(DetailedAnswer):
         return self.check.status or (0 if self.succeeded else 3)
 
     def to_dict(self) -> dict[str, Any]:
+        """What `record --json` prints."""
         return {**super().to_dict(), "status": self.status}
 
     def to_sarif(self) -> dict[str, Any]:

@@ -26,7 +26,8 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class TaskEnding(Result):
-    """`cause` is as in the table `task_endings`, or "list_full"."""
+    """Why a task ended. `cause` is as in the trace table `task_endings`, or "list_full", and
+    `message` is that in words. `option` is the setting of PyPTO's behind it, if any."""
 
     cause: str
     message: str
@@ -35,8 +36,12 @@ class TaskEnding(Result):
 
 @dataclass(frozen=True)
 class EdgeCount(Result):
-    """`kind` is "static" inside a function, else as in the table `edges`, or "stitched" where the
-    log does not tell. Other edges imply `implied` of them, and `critical` are on the path."""
+    """The `count` of a task's edges of one `kind`, for one `slot` and its `tensor`.
+
+    `kind` is "static" inside a function, else as in the trace table `edges`, or "stitched" where
+    the log does not tell. `implied` of them follow from a longer path, and `critical` are on one
+    longest path.
+    """
 
     kind: str
     slot: int | None
@@ -48,9 +53,19 @@ class EdgeCount(Result):
 
 @dataclass(frozen=True)
 class TaskSummary(Result):
-    """Hubs do no work, and are not among the `operations`. `critical_path` counts those on a
-    longest path, and `mean_width` is all of them over that. Tasks with one `parallel_loop` can run
-    at once. `doubt` says why the figures are not exact; None is for what nothing tells."""
+    """The size and the shape of one task. None stands for what nothing tells, and `doubt` says why
+    the figures are not exact.
+
+    It has so many `functions`, counted by name in `function_names`, and so many `operations`,
+    counted by kind of core in `core_types`. Its `hubs` do no work, and are not among those. `edges`
+    counts its edges by kind.
+
+    `critical_path` counts the operations on a longest path. `mean_width` is all of them over that:
+    how many can run at once, on average.
+
+    `ending` says why it ended, and `cached` whether it was replayed from the control-flow cache.
+    Tasks with one `parallel_loop` can run at once.
+    """
 
     stream: int
     launch: int
@@ -71,6 +86,9 @@ class TaskSummary(Result):
 
 @dataclass(frozen=True, repr=False)
 class Schedule(Answer):
+    """The `tasks` of a run. Their `stream` indexes `streams`. `notes` say why a file is not
+    used."""
+
     tasks: list[TaskSummary]
     streams: list[str]
     notes: list[str]

@@ -12,7 +12,8 @@ from tilecodec._trace.results import Result
 
 @dataclass(frozen=True)
 class KernelCall(Result):
-    """`call` counts that kernel's calls in the stream from 1, and is None if that is not known."""
+    """The `kernel` that a launch ran. `call` counts that kernel's calls in the stream from 1, and
+    is None if that is not known."""
 
     stream: int
     launch: int

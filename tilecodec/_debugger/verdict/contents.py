@@ -15,6 +15,8 @@ from tilecodec._trace.results import INTERNAL, Result
 
 @dataclass(frozen=True)
 class TaskId(Result):
+    """Names a `task` of a `launch` in a `stream`."""
+
     stream: int
     launch: int
     task: int
@@ -22,23 +24,31 @@ class TaskId(Result):
 
 @dataclass
 class Coverage(Result):
-    """`tasks` were judged by their `accesses` to cells, or by the addresses of their `operands`, or
-    both. `not_covered` says in words what was left unjudged."""
+    """How much of a run was checked. `not_covered` says in words what was not."""
 
     launches: int = 0
+    """All that the run has."""
     tasks: int = 0
+    """Those that were judged in any way."""
     tasks_from_dyn_topo: int = 0
+    """Those whose edges came from dyn_topo.txt."""
     accesses: int = 0
+    """Their look-ups and fills."""
     full_cover_snapshots: int = 0
+    """Snapshots of cell tables for which PyPTO logs no accesses."""
     not_covered: tuple[str, ...] = ()
     operands: int = 0
+    """The operands of the tasks that were judged."""
     tasks_by_address: int = 0
-    #: Of those, the ones that had addresses in workspace, and the ones that had sizes too.
+    """The tasks that were judged by their operands."""
     tasks_with_workspace: int = 0
+    """Of those, the ones whose addresses in workspace were known."""
     tasks_with_sizes: int = 0
+    """Of those, the ones whose tensors' sizes were known too."""
     tasks_without_operands: list[TaskId] = field(default_factory=list)
-    #: Launches from the control-flow cache whose stitching the input has.
+    """The tasks that were not judged by their operands."""
     replayed_launches: int = 0
+    """Launches from the control-flow cache whose stitching on the host was judged."""
 
 
 @dataclass(repr=False)
@@ -46,13 +56,21 @@ class Contents:
     """The fields of a `CheckResult`."""
 
     unordered: list[UnorderedPair] = field(default_factory=list)
+    """Races that the cell tables show."""
     unknown: list[Unknown] = field(default_factory=list)
+    """What could not be judged."""
     faults: list[Remark] = field(default_factory=list)
+    """Reads of unwritten memory, accesses out of bounds, hangs and errors."""
     notes: list[Remark] = field(default_factory=list)
+    """What is worth knowing, and does not change the status."""
     coverage: Coverage = field(default_factory=Coverage)
+    """How much was checked."""
     streams: list[str] = field(default_factory=list)
+    """The name of each stream. An entry's `stream` indexes it."""
     overlaps: list[Overlap] = field(default_factory=list)
+    """Races that the operands show."""
     calls: list[KernelCall] = field(default_factory=list)
+    """The kernel of each launch that has an entry."""
     #: Of each stream.
     first_files: Sequence[str] = field(default=(), compare=False, metadata=INTERNAL)
     #: What names the run on a command line.

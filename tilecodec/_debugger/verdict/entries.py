@@ -50,12 +50,14 @@ def unnamed_tensor(shape: tuple[int, ...]) -> str:
 
 @dataclass(frozen=True)
 class Side(Result):
-    """One of two operations that race. A field is None or empty where nothing at hand tells it.
+    """One of two operations that race. A field is None or empty where nothing tells it.
 
-    `text` is that of its source line, and `other_sources` are lines that may have made the access
-    instead. It touches `box` of a tensor of that `shape`. A gather or a scatter picks its rows from
-    data, and so `lists_whole_tensor`. If the source file `is_edited` since the run, `text` may be
-    another line's.
+    It is of that `function` and `iteration`. `text` is that of its source line, and `other_sources`
+    are lines that may have made the access instead. If the source file `is_edited` since the run,
+    `text` may be another line's.
+
+    It touches `box`, a start and an end for each axis, of a tensor of that `shape` and `dtype`. A
+    gather or a scatter picks its rows from data, and so `lists_whole_tensor`.
     """
 
     function: str | None
@@ -77,9 +79,14 @@ _NO_SIDE = Side(None, None, (), None, (), (), False)
 
 @dataclass(frozen=True)
 class Race(Result):
-    """Two operations that nothing orders, of which one writes what the other touches.
+    """Two operations that nothing orders, of which one writes what the other touches in `tensor`.
 
-    `at_fault` is "kernel", "runtime", or "both" where PyPTO promises an order and does not keep it.
+    `first` is the one that the kernel means to run first, and `second` is in `second_task`.
+    `first_source` and `second_source` are their lines, as "file:line"; `first_side` and
+    `second_side` tell more. `hazard` is "WAR" (write after read), "RAW" or "WAW".
+
+    `remedy` says what to change. `at_fault` is "kernel", "runtime", or "both" where PyPTO promises
+    an order and does not keep it.
     """
 
     stream: int
@@ -107,6 +114,7 @@ class Race(Result):
 
     @property
     def depends_on_indices(self) -> bool:
+        """Whether a side is a gather or a scatter, so that it races only for some data."""
         return self.first_side.lists_whole_tensor or self.second_side.lists_whole_tensor
 
 
@@ -114,11 +122,14 @@ class Race(Result):
 class Overlap(Race):
     """A race between two operands that share memory.
 
-    `shared` is in the first's tensor. It is exact if both have one base and shape, and neither
-    picks rows by index (`is_one_view`). Otherwise it is a box around what they can share. `ran` is
-    "in_order", "together" or "reversed", if the log has both executions; unless they
-    `ran_on_device`, that is only the host's emulation. Where there are too many to list, it is the
-    example of `count` pairs of operands.
+    `shared` is a box in the first's `tensor`. It is exact if both have one address and shape, and
+    neither picks rows by index (`is_one_view`). Otherwise it is a box around what they can share.
+
+    `ran` is "in_order", "together" or "reversed", if the log has both executions. Unless they
+    `ran_on_device`, that is only the host's emulation, and says nothing.
+
+    `count` is 1, unless there were too many to list. It is then the example of so many pairs of
+    operands.
     """
 
     tensor: str
@@ -131,9 +142,15 @@ class Overlap(Race):
 
 @dataclass(frozen=True, kw_only=True)
 class UnorderedPair(Race):
-    """A race between two accesses to one cell. `cause` is a key of CAUSES.
+    """A race between two accesses to one `cell` of a `slot`, under one `tag`. It shows why the
+    runtime made no edge.
 
-    `tensor`, `elements` and the function names are None where nothing at hand tells them.
+    `cause` is "reads_not_recorded", "write_not_recorded", "lookup_skipped", "stale_tag" or
+    "edge_absent". `elements` are those of the cell, or None if that is not known.
+
+    `first_function` and `second_function` name the two functions, `first_is_hub` and
+    `second_is_hub` mark an operation that does no work, and `first_at` and `second_at` are their
+    lines in the log.
     """
 
     slot: int
@@ -151,10 +168,12 @@ class UnorderedPair(Race):
 
 @dataclass(frozen=True)
 class Unknown(Result):
-    """A task that could not be judged; with `task` -1, a part of a launch that has no number.
+    """Something that could not be judged. `reason` is a keyword, `message` says it in words, and
+    `remedy` says what would settle it. `launch` and `task` are -1 if it is about no single one.
 
-    If it is about pairs of operands, `first` and `second` are one of `count` such pairs.
-    `running` are the operations that cores still had when the log ended.
+    If it is about pairs of operands, `first` and `second` are one of `count` such pairs. In a
+    parallel loop with too many to list, there can be more. `running` are the operations that cores
+    still had when the log ended.
     """
 
     stream: int
@@ -171,12 +190,17 @@ class Unknown(Result):
 
 @dataclass(frozen=True)
 class Remark(Result):
-    """A fault or a note. It stands for `count` like it in one task and slot; -1 means "none".
+    """A fault or a note of some `kind`, with a `message` and perhaps a `remedy`. It stands for
+    `count` like it in one task and `slot`. That and `cell` are -1 if it is about none, and `at` is
+    its line in the log.
 
     One about an operation has that `op`, and its `source` line if that is known. If it never
     finished, it has its `core`, its `leaf` and all that is `waiting` on it in its task. One about
-    logged errors has their `code`. One about memory has the `tensor`, the operand as its `side`,
-    and the `box` that is at fault; where nothing wrote that, the rest was `written_by` these lines.
+    logged errors has their `code`, and the lowest `core` that failed.
+
+    One about memory has the `tensor`, the operand as its `side`, and the `box` that is at fault.
+    Where nothing wrote that box, the rest was `written_by` these lines. Each such box is a remark
+    of its own.
     """
 
     stream: int

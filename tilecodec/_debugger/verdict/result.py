@@ -16,7 +16,8 @@ ENTRY_LISTS = ("overlaps", "unordered", "unknown", "faults", "notes")
 
 @dataclass(repr=False)
 class CheckResult(Contents, DetailedAnswer):
-    """All that `check` found. `calls` names the kernel of each launch that has an entry."""
+    """All that `check` found. `print` shows it as the command does, and `to_dict` gives its
+    JSON."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{len(getattr(self, name))} {name}" for name in ENTRY_LISTS)

@@ -35,12 +35,15 @@ _OPTIONAL_COLUMNS = {
 
 @dataclass(repr=False, eq=False)
 class Topology:
-    """The graph that ran, from dyn_topo.txt. Both tables map column names to arrays.
+    """The graph of operations that ran, from dyn_topo.txt. `ops` and `edges` map column names to
+    arrays.
 
     `ops` has `run`, `task`, `func`, `op`, `key`, `core_type` and `line`; `leaf`, `opmagic` and
     `wrap`, or -1; and `leaf_hash` and `root_hash`, or 0. `edges` has `run`, `task`, `src_func`,
     `src_op`, `dst_func`, `dst_op` and `line`. `run` counts the launches that the file holds.
-    `is_cut` says that the file ends inside a row, which is left out.
+
+    `name` is the file's, and `dialect` is the release whose op ids it has. `is_cut` says that the
+    file ends inside a row, which is left out.
     """
 
     name: str
@@ -51,6 +54,7 @@ class Topology:
 
     @property
     def n_runs(self) -> int:
+        """How many launches it has."""
         return int(self.ops["run"][-1]) + 1 if self.ops["run"].size else 0
 
     def __repr__(self) -> str:
@@ -63,6 +67,7 @@ class Topology:
         return [(own, keys.joined(own["run"], own["task"])) for own in (self.ops, self.edges)]
 
     def part(self, run: int, first_task: int = 0, last_task: int = 2**32) -> Topology:
+        """The rows of one launch, from `first_task` to `last_task` inclusive."""
         bounds = [(run << 32) + min(max(task, 0), 2**32) for task in (first_task, last_task + 1)]
         tables = []
         for table, places in self._tables:
