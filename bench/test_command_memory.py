@@ -64,4 +64,4 @@ def test_diff(measured, run):
 
 def test_report(measured, run, tmp_path):
     answer(measured, run, "report", "--out", tmp_path / "report.html")
-    assert "Covered: " in (tmp_path / "report.html").read_text()
+    assert "Checked " in (tmp_path / "report.html").read_text()

@@ -81,7 +81,7 @@ def test_one_cause_is_one_paragraph(cli, name, cause):
         out.count("  cause ") == 1
         and group[0].elements in out
         and group[0].second_function in out
-        and "Covered: " in out
+        and "Checked " in out
     )
 
 

@@ -38,8 +38,8 @@ def words_of(result):
 
 def test_a_clean_run_is_one_line(cli):
     run = data_sets.RUNS / "refill-fenced" / "run"
-    assert cli("check", run).out == "No race and no fault was found in 24 operands.\n"
-    assert re.search("(?s)F76006.*Covered: ", cli("check", run, "--verbose").out)
+    assert cli("check", run).out == "No race and no fault was found in 24 reads and writes.\n"
+    assert re.search("(?s)F76006.*Checked ", cli("check", run, "--verbose").out)
 
 
 def test_the_runtimes_terms_need_verbose(cli):

@@ -12,14 +12,14 @@ from synthetic import host_record
 import tilecodec as tc
 
 
-def test_version_names_the_kernel():
+def test_version_names_the_instruction_set():
     for name in tc.available_kernels():
         done = run_command("--version", env={**os.environ, "TILECODEC_KERNEL": name})
-        assert done.stdout.decode() == f"tilecodec {tc.__version__} ({name} kernel)\n"
+        assert done.stdout.decode() == f"tilecodec {tc.__version__} (instruction set: {name})\n"
     done = run_command("--version", env={**os.environ, "TILECODEC_KERNEL": "avx9"})
     assert (
         done.returncode == 2
-        and b"no kernel 'avx9'" in done.stderr
+        and b"no instruction set 'avx9'" in done.stderr
         and b"Traceback" not in done.stderr
     )
 
@@ -42,7 +42,7 @@ def test_no_tables_says_how_to_get_them(cli, tmp_path, text, status):
     if text is not None:
         (tmp_path / "a.log").write_text(text)
     outcome = cli("decode", tmp_path if text is None else tmp_path / "a.log")
-    assert outcome.status == status and "no tables" in outcome.err
+    assert outcome.status == status and ("PyPTO log" if status else "no cell tables") in outcome.err
     assert all(
         hint in outcome.err
         for hint in ("ASCEND_GLOBAL_LOG_LEVEL=0", "pypto-simulation", "ENABLE_COMPILE_VERBOSE_LOG")

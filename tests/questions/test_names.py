@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import data_sets
 import pytest
-from exports import load
+from exports import as_exported, load
 from helpers import rows, small_batches
 from synthetic import Run
 
@@ -76,7 +76,7 @@ def test_table_takes_its_descriptor_from_a_program(cli, tmp_path):
     command, [text] = ("table", tmp_path / "table.bin"), NAMED.rglob("program.tifwkbintxt*")
     for program, slot in ((NAMED, "t"), (text, 0)):
         assert cli(*command, "--program", program, "--slot", slot).out == replay.render()
-    assert "has no table" in cli(*command, "--program", NAMED, "--slot", "x").err
+    assert "has no cell table" in cli(*command, "--program", NAMED, "--slot", "x").err
     assert "is outside" in cli(*command, "--program", text, "--slot", 99).err
     assert "go together" in cli(*command, "--slot", 0).err
 
@@ -137,10 +137,12 @@ def test_data_frames(package):
         frame = getattr(table, method)(**options)
         if package == "pyarrow":
             return frame.to_pydict()
+        if package == "pandas":
+            frame = frame.astype(object).where(frame.notna(), None)
         return {key: frame[key].to_list() for key in frame.columns}
 
     for table in trace.tables.values():
-        assert columns(table) == {key: column.tolist() for key, column in table.items()}
+        assert columns(table) == as_exported(tc.TraceTable(table.name, dict(table), {}))
         assert columns(table, names=True).keys() >= table.keys()
     lookups = trace.lookups.take(trace.lookups["cell"] > 1)
     named = columns(lookups, names=True)

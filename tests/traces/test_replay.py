@@ -49,7 +49,7 @@ def test_a_relaunch_from_all_ones_knows_only_what_the_log_shows(decode):
     assert (
         known == [*range(len(known) - 1), 15]
         and len(known) < 12
-        and "other contents" in replay.doubts[0]
+        and "an earlier launch" in replay.doubts[0]
     )
     true_lines = run.tables_at_snapshots[3].splitlines()
     assert [line for line in replay.render().splitlines() if "unknown" not in line] == [

@@ -21,31 +21,72 @@ from tilecodec._text import visible
 
 INPUT_ERROR = 2
 
-#: The module here that has `add_<command>` and `run_<command>`, and the help.
+_CELL_TABLES = (
+    "To order operations, PyPTO's runtime cuts a tensor into cells, and notes in a cell table who "
+    "last touched each."
+)
+#: The module here that has `add_<command>` and `run_<command>`; its line in the list; and more.
 _COMMANDS = {
-    "record": ("checking", "run a PyPTO program with its evidence switched on, and check it"),
-    "decode": ("questions", "sum up logs, and write their tables"),
+    "record": (
+        "checking",
+        "run a PyPTO program with its debug output on, and check it",
+        "It leaves a folder that every other command takes.",
+    ),
     "check": (
         "checking",
-        "find races, unwritten reads, accesses out of bounds, hangs and other faults",
+        "find races, reads of unwritten memory, accesses out of bounds and hangs",
+        "It names the kernel's lines, and says what to change.",
     ),
-    "tasks": ("questions", "show the schedule, task by task"),
-    "op": ("questions", "print all that is known of one operation"),
-    "show": ("questions", "print one table of a log, whole"),
-    "why": ("questions", "show the edges that order two operations"),
-    "history": ("questions", "list every access to a cell"),
-    "diff": ("questions", "compare two runs or two programs"),
-    "report": ("checking", "write findings and tables as one HTML page"),
-    "program": ("program", "sum up, print or draw a device program"),
-    "table": ("words", "print table memory as PyPTO would"),
-    "explain": ("words", "name the fields of one word"),
-    "layout": ("layout", "describe a tile layout, map offsets, convert dumps"),
+    "report": (
+        "checking",
+        "write what check finds as one HTML page, with pictures",
+        "The page needs no network.",
+    ),
+    "decode": (
+        "questions",
+        "sum up a run, and export it as rows and columns",
+        "Each kind of log record gives a trace table, such as operands or executions.",
+    ),
+    "tasks": (
+        "questions",
+        "show how parallel each task is, and why it ended",
+        "A task is a batch of operations that the runtime orders and schedules together.",
+    ),
+    "op": (
+        "questions",
+        "print all that is known of one operation",
+        "An operation is one piece of work for one core.",
+    ),
+    "why": (
+        "questions",
+        "show what makes one operation wait for another",
+        "If nothing does, it shows the memory that both touch.",
+    ),
+    "history": ("questions", "list every access to one cell of a tensor", _CELL_TABLES),
+    "show": ("questions", "print one cell table whole, also where the log cut it", _CELL_TABLES),
+    "diff": (
+        "questions",
+        "compare two runs, or two compiled programs",
+        "Addresses, times and thread ids do not count.",
+    ),
+    "program": (
+        "program",
+        "sum up, print or draw the program that a kernel was compiled to",
+        "Its text is program.tifwkbintxt, its image program.tifwkbin, and a bundle a .pyptokb.",
+    ),
+    "table": ("words", "print a memory dump of a cell table as PyPTO would", _CELL_TABLES),
+    "explain": ("words", "name the fields of one 64-bit word of a cell table", _CELL_TABLES),
+    "layout": (
+        "layout",
+        "show where a tile's elements lie in memory, and convert dumps",
+        "A layout other than ND and DN stores the tile in small boxes.",
+    ),
 }
 #: Their status is an answer, so one that is cut short must not look like success.
 _VERDICTS = ("check", "diff", "why", "record")
 _EXIT_STATUS = (
-    "exit status: 0 success, 1 findings or differences, 2 usage or input error, "
-    "3 check has only unknowns"
+    "Exit status: 0 success, 1 findings or differences, 2 usage or input error, "
+    "3 nothing found, but not everything could be checked. docs/runtime.md defines the terms."
 )
 
 
@@ -63,19 +104,19 @@ class _Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        print(f"tilecodec {tc.__version__} ({tc.kernel()} kernel)", flush=True)
+        print(f"tilecodec {tc.__version__} (instruction set: {tc.kernel()})", flush=True)
         parser.exit()
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
-    about = "Reads PyPTO's trace logs, tables, programs and tiles."
+    about = "Checks PyPTO kernels for races, and decodes what PyPTO's runtime logs."
     parser = _Parser(prog="tilecodec", description=about, epilog=_EXIT_STATUS)
-    version = "print the version and the kernel in use"
+    version = "print the version, and the instruction set in use"
     parser.add_argument("--version", action=_Version, nargs=0, help=version)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     chosen = next((word for word in arguments if not word.startswith("-")), None)
-    for name, (module_name, help) in _COMMANDS.items():
-        about = f"{help[0].upper()}{help[1:]}."
+    for name, (module_name, help, more) in _COMMANDS.items():
+        about = f"{help[0].upper()}{help[1:]}. {more}"
         command = commands.add_parser(name, help=help, description=about, epilog=_EXIT_STATUS)
         if name == chosen:  # so that a command pays only for its own imports
             module = importlib.import_module(f"{__name__}.{module_name}")

@@ -20,9 +20,12 @@ from tilecodec._cli.options import (
 from tilecodec._cli.output import say_json, say_result, warn
 from tilecodec._io.output import refuse_existing
 
-_BASELINE = "accept the races and unwritten reads that FILE lists"
-_STRICT = "make faults of a partly written argument, and of unordered instances of one scatter"
-_VERBOSE = "add the runtime's details: operations, cells, log positions and routine errors"
+_BASELINE = "accept the findings in FILE, which check --write-baseline wrote"
+_STRICT = (
+    "also fail if an argument is only partly written, or if the writes of one scatter would "
+    "race on a repeated index"
+)
+_VERBOSE = "add the runtime's details: operations, log lines, and errors that healthy runs have too"
 
 
 def add_record(parser: ArgumentParser) -> None:
@@ -76,7 +79,9 @@ def add_check(parser: ArgumentParser) -> None:
     add_flag(parser, "--strict", _STRICT)
     baselines = parser.add_mutually_exclusive_group()
     baselines.add_argument("--baseline", metavar="FILE", help=_BASELINE)
-    baselines.add_argument("--write-baseline", metavar="FILE", help="list the findings in FILE")
+    baselines.add_argument(
+        "--write-baseline", metavar="FILE", help="save the findings for --baseline"
+    )
     add_force(parser)
     add_scheduler(parser)
 
@@ -100,7 +105,11 @@ def run_check(options: Namespace) -> int:
 def add_report(parser: ArgumentParser) -> None:
     add_logs(parser)
     parser.add_argument(
-        "-o", "--out", default="report.html", metavar="FILE", help="default: report.html"
+        "-o",
+        "--out",
+        default="report.html",
+        metavar="FILE",
+        help="the page to write (default: report.html)",
     )
     add_filter(parser, "--launch", "report only this launch")
     add_force(parser)

@@ -35,11 +35,11 @@ def shape(text: str) -> tuple[int, int]:
 def add_layout(parser: ArgumentParser) -> None:
     parser.add_argument("layout", metavar="LAYOUT", help="ND, DN, Zz, Nz, Zn, Nn or FRACTAL_NZ")
     parser.add_argument("dtype", metavar="DTYPE", help="such as FP16")
-    parser.add_argument("rows", type=int, metavar="ROWS")
-    parser.add_argument("cols", type=int, metavar="COLS")
-    fractals = "by default 1024 for Acc, 32 for FP8E8M0 and the scale tiles, and else 512"
+    parser.add_argument("rows", type=int, metavar="ROWS", help="the tile's rows")
+    parser.add_argument("cols", type=int, metavar="COLS", help="its columns")
+    fractals = "a box's size (default: 1024 for Acc, 32 for FP8E8M0 and the scale tiles, else 512)"
     parser.add_argument("--fractal", type=int, help=fractals)
-    parser.add_argument("--tile-type", default="Vec", help="default: Vec")
+    parser.add_argument("--tile-type", default="Vec", help="such as Mat or Acc (default: Vec)")
     for option, meaning in _FORMS.items():
         parser.add_argument(option, action=BooleanOptionalAction, help=meaning)
     action = parser.add_mutually_exclusive_group()

@@ -9,7 +9,15 @@ from typing import Any
 
 from tilecodec._cli.output import progress_bar
 
-OPERATION_HELP = "an operation: 'func!op', a decimal id of dyn_topo.txt, or 0x and an error's id"
+OPERATION_HELP = (
+    "an operation, as check --verbose prints it: '2!0' is operation 0 of function instance "
+    "2. Also its decimal id in dyn_topo.txt, or 0x and its id in an error message"
+)
+SCOPES = {
+    "stream": "stream (the log of one process)",
+    "launch": "launch (one run of a kernel, from 0)",
+    "task": "task of the launch",
+}
 
 
 def number(text: str) -> int:
@@ -29,7 +37,11 @@ def slot(text: str) -> int | str:
 
 def add_slot(parser: Any, help: str, **more: Any) -> None:
     parser.add_argument(
-        "--slot", type=slot, metavar="S", help=f"{help}, by number or tensor", **more
+        "--slot",
+        type=slot,
+        metavar="S",
+        help=f"{help}: a tensor's name, or the runtime's number for it",
+        **more,
     )
 
 
@@ -54,19 +66,27 @@ def add_force(parser: ArgumentParser) -> None:
 
 
 def add_scheduler(parser: ArgumentParser) -> None:
-    help = "run a task per stream on this Dask scheduler"
+    help = "share the logs among the workers of this Dask scheduler"
     parser.add_argument("--scheduler", metavar="ADDRESS", help=help)
 
 
 def add_logs(parser: ArgumentParser, *, side_files: bool = True) -> None:
-    path = "a log, a folder, an archive, or - for standard input"
+    path = "a folder that record left, a log, an archive, or - for standard input"
     parser.add_argument("paths", nargs="+", metavar="PATH", help=path)
     add_int(parser, "--threads", "N", "threads to work with (default: all cores, up to 32)")
     if side_files:
         group = parser.add_argument_group("files to use instead of those beside the logs")
-        group.add_argument("--program", metavar="FILE", help="a program's text, image or bundle")
-        group.add_argument("--topo", metavar="FILE", help="a dyn_topo.txt")
-        group.add_argument("--slot-mapping", metavar="FILE", help="a slot_mapping.csv")
+        group.add_argument(
+            "--program",
+            metavar="FILE",
+            help="the compiled program: program.tifwkbin, its text, or a .pyptokb",
+        )
+        group.add_argument(
+            "--topo", metavar="FILE", help="a dyn_topo.txt, which has the dependencies"
+        )
+        group.add_argument(
+            "--slot-mapping", metavar="FILE", help="a slot_mapping.csv, which has tensors' names"
+        )
 
 
 @contextmanager
@@ -80,5 +100,5 @@ def reading(options: Namespace) -> Iterator[dict[str, Any]]:
 
 
 def add_scope(parser: ArgumentParser) -> None:
-    for name in ("stream", "launch", "task"):
-        add_int(parser, f"--{name}", "N", f"which {name}, where there are several")
+    for name, meaning in SCOPES.items():
+        add_int(parser, f"--{name}", "N", f"if there are several, which {meaning}")

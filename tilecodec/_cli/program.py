@@ -30,11 +30,11 @@ def add_program(parser: ArgumentParser) -> None:
     add_flag(form, "--text", "print PyPTO's exact text")
     add_json(form)
     add_flag(form, "--dot", "print the graph of functions and slots for Graphviz")
-    add_flag(form, "--entries", "list a bundle's entries and verify their CRCs")
-    form.add_argument("--extract", metavar="DIR", help="write a bundle's entries to files")
+    add_flag(form, "--entries", "list the files in a bundle, and verify their checksums")
+    form.add_argument("--extract", metavar="DIR", help="write out the files in a bundle")
     add_int(parser, "--function", "KEY", "with --dot: this function's operations")
     add_int(parser, "--launch", "N", "which launch of a log")
-    where = "where PyPTO held the image"
+    where = "where PyPTO held the image in memory, if --text must match its addresses"
     parser.add_argument("--load-address", type=number, default=0, metavar="ADDRESS", help=where)
     add_force(parser)
 

@@ -9,6 +9,7 @@ from typing import Any
 import tilecodec as tc
 from tilecodec._cli.options import (
     OPERATION_HELP,
+    SCOPES,
     add_filter,
     add_flag,
     add_force,
@@ -32,17 +33,27 @@ def _slots(text: str) -> list[int | str]:
 def add_decode(parser: ArgumentParser) -> None:
     add_logs(parser, side_files=False)
     add_json(parser)
-    add_flag(parser, "--verbose", "add the errors and the cuts that healthy runs have too")
-    parser.add_argument("--out", metavar="DIR", help="write each table to DIR/<table>.<format>")
-    parser.add_argument("--format", choices=("csv", "jsonl", "npz", "parquet"), help="default: csv")
+    add_flag(parser, "--verbose", "add the errors and the cut records that healthy runs have too")
+    parser.add_argument(
+        "--out", metavar="DIR", help="write each trace table to DIR/<table>.<format>"
+    )
+    parser.add_argument(
+        "--format",
+        choices=("csv", "jsonl", "npz", "parquet"),
+        help="that of the exported files (default: csv)",
+    )
     add_force(parser)
-    add_flag(parser, "--strict", "make any loss an error, except the host's routine cuts")
+    add_flag(
+        parser,
+        "--strict",
+        "fail if anything is missing from the log, except what the logger always cuts",
+    )
     for name in ("launch", "task"):
-        add_filter(parser, f"--{name}", f"keep only rows of this {name}")
-    slots = "keep only rows of this slot, by number or tensor"
+        add_filter(parser, f"--{name}", f"keep only rows of this {SCOPES[name]}")
+    slots = "keep only rows of this slot: a tensor's name, or the runtime's number for it"
     parser.add_argument("--slot", type=_slots, action="extend", metavar="S[,S]", help=slots)
     names: dict[str, Any] = {"type": lambda text: text.split(","), "metavar": "NAME[,NAME]"}
-    parser.add_argument("--table", action="extend", help="write only this table", **names)
+    parser.add_argument("--table", action="extend", help="write only this trace table", **names)
     add_scheduler(parser)
 
 
@@ -64,8 +75,8 @@ def run_decode(options: Namespace) -> int:
 def add_tasks(parser: ArgumentParser) -> None:
     add_logs(parser)
     for name in ("stream", "launch", "task"):
-        add_filter(parser, f"--{name}", f"show only this {name}")
-    trace = "write the executions in the Trace Event format, for Perfetto"
+        add_filter(parser, f"--{name}", f"show only this {SCOPES[name]}")
+    trace = "write what ran on which core to FILE, for Perfetto"
     parser.add_argument("--trace", metavar="FILE", help=trace)
     add_force(parser)
     add_json(parser)
@@ -86,7 +97,7 @@ def add_op(parser: ArgumentParser) -> None:
     add_logs(parser)
     # With nargs="?" it would never get a word. With --leaf, the word that it gets is a PATH.
     parser.add_argument("last", metavar="OP", help=OPERATION_HELP).required = False
-    leaf = "list the operations of the leaf with this hash, decimal or hexadecimal"
+    leaf = "list the operations that run the compiled code with this hash, as a crash reports it"
     parser.add_argument("--leaf", metavar="HASH", help=leaf)
     add_scope(parser)
     add_json(parser)
@@ -110,10 +121,13 @@ def run_op(options: Namespace) -> int:
 def add_show(parser: ArgumentParser) -> None:
     add_logs(parser)
     add_int(
-        parser, "--snapshot", "K", "its number in its stream; without it, the last that matches"
+        parser,
+        "--snapshot",
+        "K",
+        "which of the cell tables that the log prints, from 0 (default: the last)",
     )
     add_scope(parser)
-    add_slot(parser, "which slot, where there are several")
+    add_slot(parser, "if there are several, whose cell table")
     add_json(parser)
 
 
@@ -151,11 +165,14 @@ def run_why(options: Namespace) -> int:
 
 def add_history(parser: ArgumentParser) -> None:
     add_logs(parser)
-    add_slot(parser, "the slot whose table has the cell", required=True)
+    add_slot(parser, "whose cell", required=True)
     which = parser.add_mutually_exclusive_group(required=True)
     add_int(which, "--cell", "C", "the cell's number")
     which.add_argument(
-        "--element", type=numbers, metavar="I,J", help="an element's coordinate; needs the program"
+        "--element",
+        type=numbers,
+        metavar="I,J",
+        help="the cell that holds this element; needs the compiled program",
     )
     add_scope(parser)
     add_json(parser)

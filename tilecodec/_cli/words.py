@@ -19,9 +19,14 @@ _TITLES = {"meta": "As a meta word:", "op_id": "As an op id:", "tag": "As a tag:
 def add_explain(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("word", metavar="WORD", help="hexadecimal; digits alone need 0x or --decimal")
-    both = "default: both as meta word and as op id"
+    both = "a cell's first word, an entry of its lists, or a tag (default: the first two)"
     add("--as", dest="kind", choices=("meta", "op-id", "tag"), help=both)
-    add("--dialect", choices=DIALECTS, default="9.1", help="the release of an op id (default: 9.1)")
+    add(
+        "--dialect",
+        choices=DIALECTS,
+        default="9.1",
+        help="PyPTO's release, for an op id (default: 9.1)",
+    )
     add_flag(parser, "--decimal", "WORD is decimal, as the ids in dyn_topo.txt are")
     add_json(parser)
 
@@ -82,11 +87,17 @@ def cell_range(text: str) -> tuple[int, int | None]:
 
 def add_table(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="raw memory, .npy, gdb's x/gx output, or a table's text")
+    add("file", metavar="FILE", help="raw memory, .npy, gdb's x/gx output, or a cell table's text")
     origin = parser.add_mutually_exclusive_group().add_argument
-    origin("--desc", help="such as '<16,32> x <8,2> memLayout = [4]{1,0,2}'; optional for text")
-    origin("--program", metavar="PATH", help="take it from this program or run, for --slot")
-    add_slot(parser, "with --program: the table's slot")
+    origin(
+        "--desc",
+        help=(
+            "the table's layout as PyPTO prints it, such as '<16,32> x <8,2> memLayout = "
+            "[4]{1,0,2}'; optional for a text"
+        ),
+    )
+    origin("--program", metavar="PATH", help="take the layout from this compiled program or run")
+    add_slot(parser, "with --program, whose cell table")
     add_int(parser, "--launch", "N", "with --program: which launch of a run")
     start = "where the table starts in the data"
     add("--offset", type=number, default=0, metavar="BYTES", help=start)

@@ -167,7 +167,9 @@ def available_kernels() -> tuple[str, ...]:
 def use_kernel(name: str) -> None:
     if not lib.tc_kernel_select(os.fsencode(name)):
         known = ", ".join(available_kernels())
-        raise Error(f"TILECODEC_KERNEL: this machine has no kernel {name!r}; it has {known}")
+        raise Error(
+            f"TILECODEC_KERNEL: this machine has no instruction set {name!r}; it has {known}"
+        )
 
 
 if _forced := os.environ.get("TILECODEC_KERNEL"):

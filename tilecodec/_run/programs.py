@@ -92,7 +92,10 @@ def _logged_text(source: Source, launch: int | None) -> bytes:
     logged = Decoder(inputs, Selection(tables=())).whole().batch.program_texts
     texts = {number: text for (_, number), text in logged.items()}
     if not texts:
-        raise Error("this log holds no whole program; only a verbose build for a device logs one")
+        raise Error(
+            "this log holds no whole program; only an NPU build with ENABLE_COMPILE_VERBOSE_LOG 1 "
+            "logs one"
+        )
     if launch is None and len(set(texts.values())) == 1:
         return next(iter(texts.values()))
     if launch is None or launch not in texts:
@@ -113,4 +116,4 @@ def read_table_desc(path: PathLike, slot: int | str, *, launch: int | None = Non
         if update.desc and not update.desc.blank:
             return update.desc
         hint = "" if program.image else f"; for one that is sized at launch, give {PROGRAM_IMAGE}"
-        raise Error(f"slot {slot} has no table{hint}")
+        raise Error(f"slot {slot} has no cell table{hint}")

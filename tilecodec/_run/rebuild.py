@@ -60,7 +60,7 @@ def _starting_word(state: TableState, is_fresh: bool) -> int | None:
 def _doubts(known: Array, n_cells: int | None, state: TableState) -> list[str]:
     doubts = []
     if unknown := known.size - int(np.count_nonzero(known)):
-        cause = "the launch may have begun from other contents"
+        cause = "an earlier launch may have left something in them"
         if state.has_gap:
             cause = "records before this snapshot are missing"
         doubts.append(f"{unknown} of {known.size} cells are unknown, because {cause}")

@@ -25,7 +25,7 @@ class _Table:
         if batch is None:
             return self  # type: ignore[return-value]
         if self._name not in batch.tables:
-            raise Error(f"the table {self._name} was left out by `tables`")
+            raise Error(f"the trace table {self._name} was left out by `tables`")
         return batch.tables[self._name]
 
 

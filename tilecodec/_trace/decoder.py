@@ -16,7 +16,7 @@ from tilecodec._native.log import REASONS, Merger
 from tilecodec._native.threads import thread_count
 from tilecodec._trace.batch import Decoded
 from tilecodec._trace.collector import Collector
-from tilecodec._trace.inputs import HOW_TO_GET_TABLES, Inputs, Stream
+from tilecodec._trace.inputs import HOW_TO_GET_A_LOG, Inputs, Stream
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS
 from tilecodec._trace.other_inputs import other_input
 from tilecodec._trace.rotation import first_time, is_file_missing
@@ -85,8 +85,8 @@ class Decoder:
         if self.bytes_done and not self.found_records:
             files = self.inputs.files
             more = f" and {len(files) - 1} more" if len(files) > 1 else ""
-            cause = "no line is a PyPTO log record, so there are no tables."
-            raise Error(f"{files[0]}{more}: {cause}\n{HOW_TO_GET_TABLES}")
+            cause = "no line is a PyPTO log record."
+            raise Error(f"{files[0]}{more}: {cause}\n{HOW_TO_GET_A_LOG}")
 
     def _run(self, in_batches: bool) -> Iterator[Decoded]:
         streams = {

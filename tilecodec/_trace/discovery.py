@@ -18,7 +18,7 @@ from tilecodec._io.text import COLOURS, decode_text, text_blocks
 from tilecodec._trace.inputs import (
     COMPILERS_LOG,
     CONFIG,
-    HOW_TO_GET_TABLES,
+    HOW_TO_GET_A_LOG,
     SIDE_FILES,
     TOPO,
     Inputs,
@@ -359,10 +359,10 @@ def find_inputs(
         where = ", ".join(map(os.fsdecode, given)) or "the list of paths"
         skipped = islice(finder.skipped.items(), 5)
         unread = "".join(f"\n  skipped {name}: {why}" for name, why in skipped)
-        cause = "no PyPTO log is there, so there are no tables."
+        cause = "no PyPTO log is there."
         if alone:
             cause = f"no PyPTO log is there, and no {' or '.join(alone)}."
-        raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_TABLES}")
+        raise Error(f"{where}: {cause}{unread}\n{HOW_TO_GET_A_LOG}")
     named = zip(SIDE_FILES, (program, None, topo, slot_mapping, None), strict=True)
     overrides = {name: source_of(path) for name, path in named if path is not None}
     streams, launcher_logs = finder.streams(finder.logs), finder.streams(finder.launcher_logs)

@@ -25,13 +25,13 @@ COMPILERS_LOG = "the compiler's log; `check` reads its errors"
 _TIME = "%Y%m%d%H%M%S%f"
 _SAME_CLOCK = timedelta(minutes=10)
 
-HOW_TO_GET_TABLES = """\
-To get tables:
+HOW_TO_GET_A_LOG = """\
+To get PyPTO's debug log:
   - Run your program with `tilecodec record -- COMMAND`. Or run it with ASCEND_GLOBAL_LOG_LEVEL=0,
     and give the folder ~/ascend/log/debug.
-  - Include the host's log, pypto-simulation-*.log. A launch served from the control-flow cache
-    was stitched on the host, so the device's log has no tables for it.
-  - For tables from the device itself, use a verbose build: ENABLE_COMPILE_VERBOSE_LOG 1."""
+  - Include the host's log, pypto-simulation-*.log. PyPTO works out most dependencies on the host,
+    and the NPU replays them from the control-flow cache without logging them.
+  - For cell tables from the NPU itself, build PyPTO with ENABLE_COMPILE_VERBOSE_LOG 1."""
 
 
 @dataclass

@@ -10,12 +10,13 @@ from tilecodec._trace.table import TraceTable
 #: For the kinds of launch that log no accesses.
 ADVICE = {
     "stock": (
-        "a stock device build logs task graphs and operands, but no tables or executions. For "
+        "a stock device build (PyPTO as shipped) logs operands, but no cell tables or "
+        "executions. For "
         "those, give the host's log (pypto-simulation-*.log), or build PyPTO with "
         "ENABLE_COMPILE_VERBOSE_LOG 1"
     ),
     "cached": (
-        "the control-flow cache served it, so nothing was stitched. Its tables and operands are in "
+        "the NPU replayed it from the control-flow cache. Its cell tables and operands are in "
         "the host's log (pypto-simulation-*.log) of the launch that built the cache"
     ),
     "quiet": "no debug records, so the log level was too high. Set ASCEND_GLOBAL_LOG_LEVEL=0",

@@ -117,7 +117,7 @@ class Replay:
     def words(self) -> Array:
         """The runtime's memory. Raises an Error unless every word is known."""
         if not (self.desc and self.desc.n_cells and self.desc.capacity):
-            cause = "the table's words need its descriptor, which is in the program"
+            cause = "the cell table's descriptor (its layout) is needed, which only the program has"
             raise Error(f"{self._where}: {cause}")
         if not self.complete or self._background is None:
             cause = "; ".join(self.doubts) or "nothing shows what its unused entries began with"

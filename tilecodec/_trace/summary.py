@@ -15,7 +15,7 @@ from tilecodec._trace import keys
 from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.collector import COUNTS
 from tilecodec._trace.error_records import are_routine, code_name
-from tilecodec._trace.inputs import COMPILERS_LOG, HOW_TO_GET_TABLES, Inputs
+from tilecodec._trace.inputs import COMPILERS_LOG, HOW_TO_GET_A_LOG, Inputs
 from tilecodec._trace.logged_launch import ADVICE, launches_in
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS, LossExample
 from tilecodec._trace.results import DetailedAnswer
@@ -97,8 +97,8 @@ class Summary(DetailedAnswer):
         tables = ("snapshots", "flat_snapshots", "fills", "lookups", "operands", "executions")
         if advice or any(self.counts[key] for key in tables):
             return advice
-        no_tables = f"the input has no tables.\n{HOW_TO_GET_TABLES}"
-        return ["no tables match the filters" if is_filtered else no_tables]
+        no_tables = f"the input has no cell tables.\n{HOW_TO_GET_A_LOG}"
+        return ["no cell tables match the filters" if is_filtered else no_tables]
 
     def skipped_lines(self, *, verbose: bool = False) -> list[str]:
         """The first few `skipped` files in words. Only `verbose` has those that every run has."""
@@ -296,7 +296,7 @@ def _loss(summary: Summary, verbose: bool) -> Iterator[str]:
             rows.append(("", "", f"at {example.file}:{example.line}"))
     yield from table_lines((), rows)
     if "host_cut_snapshots" in loss:
-        yield "`tilecodec show` rebuilds a cut snapshot from the fills."
+        yield "`tilecodec show` rebuilds a cell table that was cut."
 
 
 def _summary_lines(summary: Summary, verbose: bool) -> Iterator[str]:

@@ -118,9 +118,9 @@ def _groups_in_snapshots(part: Part) -> Iterator[TraceTable]:
 def _contradiction_words(row: Row) -> str:
     replayed = f"meta={row['replayed']:#x}"
     if row["is_fill"]:
-        return f"a fill's place in its list contradicts the replay, which has {replayed}"
+        return f"a fill's place in its list contradicts the fills before it, which give {replayed}"
     shown = "other ids" if row["shown"] == row["replayed"] else f"meta={row['shown']:#x}"
-    return f"a snapshot shows {shown} where the replay of the fills gives {replayed}"
+    return f"a snapshot shows {shown} where the fills before it give {replayed}"
 
 
 def _has_repeats(part: Part) -> Array:

@@ -164,7 +164,7 @@ class TaskView:
             return "the logger cut a task graph, and this log has no other record of its edges"
         merged = self.graph.merged(ends)
         if merged[0] == merged[1] or shortest_path(self.graph.assuming_edges(), merged):
-            doubt = "a task graph is cut or missing, and its static edges may order them"
+            doubt = "a task graph is cut or missing, and an edge inside its function may order them"
             return f"{doubt}; the program or dyn_topo.txt would tell"
         return None
 

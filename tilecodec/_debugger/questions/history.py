@@ -130,14 +130,14 @@ def history(
     opened = Run(
         run, options, "history", _TABLES, stream=stream, launch=launch, task=task, slot=wanted
     )
-    what = f"a cell-match table of slot {slot}"
+    what = f"a cell table of slot {slot}"
     group, (stream, launch) = only_place(opened, launches_with_slot, what)
     own, slot = group.launches[launch], only_slot(str(wanted), slots)
     desc = own.desc(slot)
     with naming(opened.streams[stream]):
         if element is not None:
             if not (desc and has_grid(desc)):
-                needs = f"the descriptor of slot {slot}, which is in the program"
+                needs = f"the layout of slot {slot}'s cell table, which is in the program"
                 raise Error(f"an element needs {needs}; give --program, or --cell")
             cell = desc.cell_at(element)
         cell = as_int(cell, "cell", (desc.n_cells if desc and desc.n_cells else MAX_CELLS) - 1)

@@ -11,7 +11,7 @@ from tilecodec._io.source import PathLike
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
 from tilecodec._trace.decoder import Progress
-from tilecodec._trace.inputs import HOW_TO_GET_TABLES
+from tilecodec._trace.inputs import HOW_TO_GET_A_LOG
 from tilecodec._trace.replay import REPLAY_TABLES, Replay
 from tilecodec._trace.table import TraceTable
 
@@ -56,8 +56,8 @@ def show(
                 holder = group
     stream = min(counts, default=stream or 0)
     if not counts and launch is task is slot is None:
-        cause = "the input has no tables with meta words."
-        raise Error(f"{opened.streams[stream]}: {cause}\n{HOW_TO_GET_TABLES}")
+        cause = "the input has no cell tables, or only flat ones."
+        raise Error(f"{opened.streams[stream]}: {cause}\n{HOW_TO_GET_A_LOG}")
     if snapshot is not None and not matches:
         raise no_such_snapshot(opened.streams[stream], snapshot, counts[stream])
     found = only_snapshot(matches, opened.streams[stream])

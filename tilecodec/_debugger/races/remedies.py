@@ -201,12 +201,14 @@ def remedy(first: RaceSide, second: RaceSide, cause: str | None = None) -> Remed
     """`cause` is that of a cell pair between the two, if there is one."""
     earlier, later = first.origin, second.origin
     if is_reused_memory(first, second):
-        reuse = f"it gave {loop_of(later)} workspace that was still in use, and no edge to wait by"
+        reuse = (
+            f"it gave {loop_of(later)} workspace that was still in use, and did not make it wait"
+        )
         return _runtime(reuse, first, second)
     if first.place != second.place:
         return _in_parallel_loop(first, second)
     if cause in _RUNTIME_CAUSES or (not second.write and _is_tracked(first, second)):
-        return _runtime(f"it left out the edge that {loop_of(later)} must wait by", first, second)
+        return _runtime(f"it left out a dependency of {loop_of(later)}", first, second)
     is_one_loop = earlier.loops and later.loops and earlier.loops[-1].name == later.loops[-1].name
     is_used_between = first.next_reader is not None and first.next_reader < second.op.func
     if is_one_loop and not (first.write and second.write and is_used_between):

@@ -37,7 +37,7 @@ from tilecodec._trace.rows import Numbers
 from tilecodec.tables._drawing import COLOURS
 
 _MAX_ITEMS = 100
-_LEFT_OUT = "Tables left out to keep this page small; --launch brings them in"
+_LEFT_OUT = "Cell tables left out to keep this page small; --launch brings them in"
 
 
 def _list(title: str, lines: list[str]) -> str:

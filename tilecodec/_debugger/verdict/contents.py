@@ -93,7 +93,7 @@ class Contents:
         """The first line of its text."""
         if self.status == 0:
             new = "new " * any(note.kind == "accepted" for note in self.notes)
-            operands = plural(self.coverage.operands, "operand")
+            operands = f"{self.coverage.operands:,} reads and writes"
             return f"No {new}race and no {new}fault was found in {operands}."
         races = plural(len(findings_of(self.races)), "race")
         faults = plural(len(remark_groups(self.faults)), "fault")

@@ -10,17 +10,20 @@ from tilecodec.words import OpId
 
 CAUSES = {
     "reads_not_recorded": (
-        "The read was looked up but never filled in, so the later write could not find it. "
-        "The runtime skips those fills when the table's read capacity is 0."
+        "The runtime does not record reads of this tensor, so the later write does not wait for "
+        "them. The compiler gave its cell table no room for reads."
     ),
     "lookup_skipped": (
-        "The later operation was filled in without a look-up. "
-        "The runtime does not look a slot up until some function has written it in this task."
+        "The runtime did not look for what the later operation must wait for. "
+        "It starts to look only once some function of the task has written the tensor."
     ),
-    "stale_tag": "The later operation's look-up found another tag in the cell, and made no edge.",
-    "edge_absent": "The later operation looked the cell up, but got no edge from the earlier one.",
+    "stale_tag": (
+        "The runtime took the earlier access for one of another task or allocation, because the "
+        "cell had another tag. So the later operation does not wait for it."
+    ),
+    "edge_absent": "The runtime looked at the cell, but did not make the later operation wait.",
     "write_not_recorded": (
-        "The earlier write was looked up but never filled in, so nothing later could find it."
+        "The runtime did not record the earlier write, so nothing later waits for it."
     ),
 }
 

@@ -16,10 +16,10 @@ from tilecodec._trace.inputs import OPERAND_FILE
 from tilecodec.words import OpId
 
 _HOST_LOG = (
-    "the host's log (pypto-simulation-*.log) of the launch that was stitched, "
-    "or a device build with ENABLE_COMPILE_VERBOSE_LOG 1"
+    "the host's log (pypto-simulation-*.log) of that call, or an NPU build with "
+    "ENABLE_COMPILE_VERBOSE_LOG 1"
 )
-_NO_RECORDS = "no task is logged; most likely the control-flow cache served the launch"
+_NO_RECORDS = "no task is logged; most likely the launch was replayed from the control-flow cache"
 _WHOLE_LOG = "the whole log: all of its rotated files, after the process has ended"
 _RECORDING = (
     "the whole folder that `tilecodec record` leaves, of a kernel whose own debug_options do not "
@@ -76,29 +76,35 @@ _UNKNOWNS = {
         "a different name for each kernel",
     ),
     "shared_arguments": (
-        "arguments share memory, and the launch that built their cache could not be judged so",
+        "a call passes arguments that share memory, and the launch that it replays could not be "
+        "checked for that",
         "the logs as files, of a run that calls only this kernel",
     ),
-    "not_judged": ("the log speaks of work that it does not describe", _WHOLE_LOG),
+    "not_judged": ("the log names a task, but does not say what it does", _WHOLE_LOG),
     "other_error": (
         "another part of PyPTO than the runtime logged an error, which may have spoilt the run",
         "a run without that error",
     ),
     "cached": (
-        "no access is logged, because the control-flow cache served it",
+        "no access is logged, because the launch was replayed from the control-flow cache",
         "the host's log (pypto-simulation-*.log) of the launch that built the cache",
     ),
-    "stock_build": ("a stock device build logs no look-ups, fills or edges", _HOST_LOG),
+    "stock_build": (
+        "a stock device build (PyPTO as shipped) does not log how it orders operations",
+        _HOST_LOG,
+    ),
     "log_level": (
         "the launch has no debug records, so the log level was too high",
         "a run under `tilecodec record`, or with ASCEND_GLOBAL_LOG_LEVEL=0",
     ),
     "no_accesses": (
-        "this revision of PyPTO logs no look-ups, fills or edges, and its operands are not known",
+        "this revision of PyPTO does not log how it orders operations, and its operands are not "
+        "known",
         _RECORDING,
     ),
     "unconfirmed_edge": (
-        "a look-up got no edge, or the log lost it, and the logger cut the graph that would tell",
+        "a dependency is missing, either in the run or only in the log, and the logger cut the "
+        "record that would tell",
         "the run's dyn_topo.txt",
     ),
     "cut_stitches": (
@@ -106,11 +112,12 @@ _UNKNOWNS = {
         "the run's dyn_topo.txt",
     ),
     "cut_graph": (
-        "the logger cut a task graph, and its missing static edges may order a pair",
+        "the logger cut a task graph, and the missing part may order two operations that seem to "
+        "race",
         "the run's output folder, or --program or --topo",
     ),
     "may_be_hub": (
-        "an operation may be a hub, which touches nothing",
+        "an operation may be a hub, which lists tensors but does no work",
         "program.json or dyn_topo.txt, from the run's output folder",
     ),
     "may_be_atomic": ("two writes may be atomic, and would then need no order", _PROGRAM_JSON),
@@ -134,17 +141,20 @@ _UNKNOWNS = {
     "only_cache_built": (
         "two parallel iterations may use one tensor, and a launch that only builds the cache does "
         "not show where each has its own",
-        "a run of the kernel in simulation, where the schedulers run the launch that is stitched",
+        "a run of the kernel in PyPTO's simulator",
     ),
     "may_be_parallel": (
         "two tasks may be iterations of one parallel loop, or of two in a row",
-        "a log in which the schedulers ran the launch that was stitched",
+        "a log in which the launch really ran, as it does in PyPTO's simulator",
     ),
     "may_be_unwritten": (
         "a read may be of memory that nothing wrote, because some writes are lost or in doubt",
         _RECORDING,
     ),
-    "no_lane": ("the task is in a parallel loop, but the log lacks its lane", _WHOLE_LOG),
+    "no_lane": (
+        "the task is in a parallel loop, but the log does not say which iteration",
+        _WHOLE_LOG,
+    ),
     "no_operands": ("its operands are not all known, so races can be missed", _RECORDING),
     "no_workspace": (
         "the addresses in its workspace are not known, so their reuse was not judged",

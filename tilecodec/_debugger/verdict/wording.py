@@ -86,16 +86,19 @@ def sections(result: Contents, style: Style) -> dict[str, list[str]]:
 
 def coverage_lines(result: Contents) -> list[str]:
     covered = result.coverage
-    judged = f"{plural(covered.operands, 'operand')} and {plural(covered.accesses, 'cell access')}"
+    checked = f"{covered.operands:,} reads and writes"
+    if covered.tasks and covered.tasks_with_workspace == covered.tasks:
+        checked += ", scratch memory included,"
     scope = f"{plural(covered.tasks, 'task')} of {plural(covered.launches, 'launch')}"
     if covered.replayed_launches:
         scope += f", {covered.replayed_launches:,} of them replayed from the cache"
     from_file = covered.tasks_from_dyn_topo
-    graphs = f"{from_file:,} from dyn_topo.txt, {covered.tasks - from_file:,} from the log"
-    lines = [f"Covered: {judged} in {scope}. Graphs: {graphs}."]
-    if covered.tasks and covered.tasks_with_workspace == covered.tasks:
-        lines[0] += " Workspace was compared."
-    return lines + [f"Not covered: {text}." for text in covered.not_covered]
+    return [
+        f"Checked {checked} and {plural(covered.accesses, 'cell access')}, in {scope}.",
+        f"Dependencies came from dyn_topo.txt for {plural(from_file, 'task')}, and from the log "
+        f"for {covered.tasks - from_file:,}.",
+        *(f"Not checked: {text}." for text in covered.not_covered),
+    ]
 
 
 def _card_lines(card: Card) -> Iterator[str]:
