@@ -52,8 +52,15 @@ def dot_string(*lines: str) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith(("ch", "ss")) else "s"
-    return f"{count:,} {noun}{ending}"
+    if count == 1:
+        return f"1 {noun}"
+    if noun == "leaf":
+        return f"{count:,} leaves"
+    return f"{count:,} {noun}{'es' if noun.endswith(('ch', 'ss')) else 's'}"
+
+
+def op_text(op: object, function: str | None, is_hub: bool = False) -> str:
+    return f"{op}{' (hub)' * is_hub}" + (f" in {function}" if function else "")
 
 
 def ranges(noun: str, numbers: Iterable[int]) -> str:

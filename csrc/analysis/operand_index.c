@@ -6,20 +6,13 @@ static uint64_t mix(uint64_t hash, int64_t word) {
     return hash ^ hash >> 32;
 }
 
-TC_INLINE bool have_same_words(const void *a, const void *b, size_t size) {
-    int64_t differences = 0;
-    for (size_t i = 0; i < size / sizeof(int64_t); i++)
-        differences |= ((const int64_t *)a)[i] ^ ((const int64_t *)b)[i];
-    return !differences;
-}
-
 /* Here and for spots, an entry whose hash is taken goes under the next one. */
 static uint32_t number_view(tc_operand_index *index, const tc_view *view, int64_t step) {
     uint64_t hash = mix((uint64_t)view->space + (uint64_t)view->start, view->width), found;
     for (int axis = 0; axis < view->rank; axis++) hash = mix(hash, view->raw[axis]);
     for (; (found = tc_map_get(&index->by_hash, hash)); hash++)
-        if (have_same_words(&TC_ITEMS(index->views, tc_indexed_view)[found - 1].view, view,
-                            sizeof *view))
+        if (tc_have_same_words(&TC_ITEMS(index->views, tc_indexed_view)[found - 1].view, view,
+                               sizeof *view))
             return (uint32_t)found - 1;
     TC_PUSH(&index->views, tc_indexed_view, *view, step, step, false, TC_NO_NODE, TC_NO_NODE, 0);
     if (index->views.failed) return TC_NO_NODE;
@@ -35,7 +28,8 @@ static uint32_t number_spot(tc_operand_index *index, tc_spot spot, const tc_box 
     for (; (found = tc_map_get(&index->by_hash, hash)); hash++) {
         const tc_spot *known = TC_ITEMS(index->spots, tc_spot) + found - 1;
         if (known->view == spot.view && known->access == spot.access && known->kind == spot.kind &&
-            have_same_words(&TC_ITEMS(index->nodes, tc_tree_node)[found - 1].box, box, sizeof *box))
+            tc_have_same_words(&TC_ITEMS(index->nodes, tc_tree_node)[found - 1].box, box,
+                               sizeof *box))
             return (uint32_t)found - 1;
     }
     tc_vec_append(&index->spots, &spot, sizeof spot);

@@ -35,12 +35,6 @@ static void widen(uint64_t *rows, const tc_key_column *columns, size_t n_columns
     }
 }
 
-TC_INLINE bool have_same_values(const uint64_t *a, const uint64_t *b, size_t n_columns) {
-    uint64_t differences = 0;
-    for (size_t i = 1; i <= n_columns; i++) differences |= a[i] ^ b[i];
-    return !differences;
-}
-
 TC_INLINE const uint64_t *key_of(const numbering *n, uint32_t number) {
     return TC_ITEMS(n->keys, uint64_t) + number * (1 + n->n_columns);
 }
@@ -50,7 +44,8 @@ TC_INLINE uint32_t *slot_for(const numbering *n, const uint64_t *row) {
         uint32_t *slot = n->slots + (at & (n->n_slots - 1));
         if (!*slot) return slot;
         const uint64_t *key = key_of(n, *slot - 1);
-        if (key[0] == row[0] && have_same_values(key, row, n->n_columns)) return slot;
+        if (key[0] == row[0] && tc_have_same_words(key + 1, row + 1, n->n_columns * sizeof *row))
+            return slot;
     }
 }
 
@@ -92,7 +87,8 @@ tc_status tc_number_rows(const tc_key_column *columns, size_t n_columns, size_t 
         ok = make_room(&n, count);
         for (size_t i = 0, at = first; ok && i < count; i++, at++) {
             uint64_t *row = rows + i * stride;
-            const bool repeats = i && have_same_values(row - stride, row, n_columns);
+            const bool repeats =
+                i && tc_have_same_words(row - stride + 1, row + 1, n_columns * sizeof *row);
             numbers[at] = repeats ? numbers[at - 1] : number_of(&n, row, (int64_t)at, firsts);
         }
     }

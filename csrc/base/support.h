@@ -83,3 +83,11 @@ TC_INLINE size_t tc_share_start(tc_share share, size_t n) {
 TC_INLINE size_t tc_share_end(tc_share share, size_t n) {
     return tc_share_start((tc_share){share.index + 1, share.count}, n);
 }
+
+/* For a few aligned 64-bit words, this is faster than a call of memcmp. */
+TC_INLINE bool tc_have_same_words(const void *a, const void *b, size_t size) {
+    uint64_t differences = 0;
+    for (size_t i = 0; i < size / sizeof differences; i++)
+        differences |= ((const uint64_t *)a)[i] ^ ((const uint64_t *)b)[i];
+    return !differences;
+}

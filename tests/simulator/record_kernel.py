@@ -9,6 +9,7 @@ from pathlib import Path
 
 import data_sets
 import pytest
+from exports import as_exported
 from helpers import needs_shared, run_command
 
 import tilecodec as tc
@@ -44,6 +45,22 @@ def test_a_racy_kernel(tmp_path):
     [overlap] = found["check"]["overlaps"]
     assert (found["status"], overlap["hazard"], overlap["shared"]) == (1, "WAW", [[8, 16], [0, 64]])
     assert "the loop `j` at kernel.py:19" in overlap["remedy"]
+
+
+def test_the_bytes_that_a_gather_moves_are_not_guessed(tmp_path):
+    record(tmp_path, "gather_then_overwrite")
+    found = as_exported(tc.read_trace(tmp_path).operands)
+    rows = set(
+        zip(*(found[key] for key in ("tensor", "write", "dtype", "moved_bytes")), strict=True)
+    )
+    assert rows == {
+        ("table", False, "FP32", None),
+        ("rows", False, "INT32", 8 * 4),
+        ("y", False, "FP32", 8 * 64 * 4),
+        ("out", True, "FP32", 8 * 64 * 4),
+        ("table", True, "FP32", 8 * 64 * 4),
+    }
+    assert set(found["source_file"]) == {str(KERNEL)} and set(found["source_line"]) == {39, 41}
 
 
 def test_only_the_table_of_a_gather_is_indirect(tmp_path):

@@ -62,6 +62,12 @@ def test_a_log_alone_answers_that_it_does_not_know(answers):
     assert {row[1] for row in functions} == {None} and lines == [(None, None, None, count)]
 
 
+def test_nameless_workspace_is_not_one_tensor(answers):
+    run = data_sets.run_of("9.2-rows")
+    operands = as_exported(tc.read_trace(run).operands)
+    assert set(operands["tensor"]) == set(operands["base"]) == {None} and answers(run)[2] == []
+
+
 @needs_shared
 def test_the_manuals_queries_on_a_model(answers):
     run = data_sets.RUNS / "model-flash-attention" / "run"
@@ -208,6 +214,16 @@ def test_an_old_export_from_a_pipe(format):
     export = (data_sets.BUNDLED / "export-1" / f"edges.{format}").read_bytes()
     done = run_command("decode", "-", input=export)
     assert done.returncode == 2 and b"export of trace tables" in done.stderr
+
+
+def test_an_export_that_a_spreadsheet_saved(cli, tmp_path):
+    (tmp_path / "a.csv").write_text('My edges\n\n"Launch"; "Stream"; "Task"\n0; log; 0\n', "utf-16")
+    assert "export of trace tables" in cli("decode", tmp_path / "a.csv").err
+
+
+def test_a_log_in_a_pipe_may_follow_an_export():
+    export = (data_sets.BUNDLED / "export-1" / "edges.csv").read_bytes()
+    assert run_command("decode", "-", input=export + data_sets.log_of("9.2-rows")).returncode == 0
 
 
 def test_an_export_inside_a_run_is_skipped_unless_a_log_follows_it(tmp_path):

@@ -92,7 +92,7 @@ def _say_workspace(found: tc.Program) -> None:
     if info:
         rows += [
             ("  general", info.general, ""),
-            ("  dynamic tables", info.dynamic_tables, "tables sized at launch"),
+            ("  dynamic tables", info.dynamic_tables, "cell tables sized at launch"),
             ("  stitch pool", info.stitch_pool, ""),
         ]
     say("", "Workspace, in bytes")
@@ -142,13 +142,13 @@ def _function_row(key: int, function: tc.Function) -> tuple[object, ...]:
 def _say_summary(found: tc.Program) -> None:
     functions = plural(len(found.functions), "function")
     slots = plural(len(found.slot_updates), "slot")
-    counts = f"{functions}, {slots}, {plural(len(found.leaves), 'leaf kernel')}"
+    counts = f"{functions}, {slots}, {plural(len(found.leaves), 'leaf')}"
     chip = f", for chip {found.image.chip}" if found.image else ""
     say(f"PyPTO {found.dialect} program: {counts}{chip}")
     _say_workspace(found)
     say("", "Slots")
     rows = [_slot_row(found, *item) for item in enumerate(found.slot_updates)]
-    say_table(("slot", "role", "table", ""), rows, "  ")
+    say_table(("slot", "role", "cell table", ""), rows, "  ")
     say("", "Functions")
     rows = [_function_row(*item) for item in enumerate(found.functions)]
     say_table(("key", "ops", "mem", "mem_out", "reads slots", "writes slots", "name"), rows, "  ")

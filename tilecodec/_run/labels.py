@@ -8,7 +8,6 @@ from tilecodec._once import once
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec.programs._model import HUB_CORE_TYPES
-from tilecodec.words import OpId
 
 
 class Labels:
@@ -48,7 +47,3 @@ class Labels:
             hubs = {op for op, leaf in leaves if leaf and leaf.is_hub}
             self._hubs_in_program[id(function)] = hubs
         return keys.op_of(node).op in self._hubs_in_program[id(function)]
-
-
-def op_text(op: OpId, function: str | None, is_hub: bool = False) -> str:
-    return f"{op}{' (hub)' * is_hub}" + (f" in {function}" if function else "")

@@ -18,7 +18,7 @@ from tilecodec._trace.batch import Decoded
 from tilecodec._trace.collector import Collector
 from tilecodec._trace.inputs import HOW_TO_GET_A_LOG, Inputs, Stream
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS
-from tilecodec._trace.other_inputs import other_input
+from tilecodec._trace.other_inputs import OtherInput, other_input
 from tilecodec._trace.rotation import first_time, is_file_missing
 from tilecodec._trace.rows import Selection
 from tilecodec._trace.scanning import CHUNK_BYTES, Piece, Scanning
@@ -66,6 +66,7 @@ class Decoder:
     loss: Counter[str] = field(default_factory=Counter, init=False)
 
     def __post_init__(self) -> None:
+        self._in_pipe: OtherInput | None = None  # a file is recognised before it is read
         self.workers = Workers(thread_count(self.threads))
         if self.chunk_size is not None:
             self.chunk_size = as_int(self.chunk_size, "chunk_size", 2**40)
@@ -84,6 +85,8 @@ class Decoder:
     def require_records(self) -> None:
         if self.bytes_done and not self.found_records:
             files = self.inputs.files
+            if self._in_pipe and len(files) == 1:
+                raise self._in_pipe.error(files[0])
             more = f" and {len(files) - 1} more" if len(files) > 1 else ""
             cause = "no line is a PyPTO log record."
             raise Error(f"{files[0]}{more}: {cause}\n{HOW_TO_GET_A_LOG}")
@@ -139,15 +142,14 @@ class Decoder:
             self.loss.update(merger.loss)
             yield stepper.after_stream(is_last=number == last, may_join_next=self.joins_streams)
 
-    @staticmethod
     def _pieces_of(
-        stream: Stream, merger: Merger, pieces: Iterator[Piece]
+        self, stream: Stream, merger: Merger, pieces: Iterator[Piece]
     ) -> Iterator[tuple[Piece, Source]]:
         before = None
         for file, source in enumerate(stream.sources, stream.first_file):
             first = next(pieces)
-            if not source.repeatable and (other := other_input(source.name, first.head)):
-                raise other.error(source.name)
+            if not source.repeatable:
+                self._in_pipe = other_input(source.name, first.head)
             if before and is_file_missing(before, first.head):
                 merger.lose("missing_files")
             if file == stream.first_file:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from tilecodec._errors import Error
 from tilecodec._io.text import decode_text
 
+_HEAD_BYTES = 4096
+
 
 class OtherInput(NamedTuple):
     what: str
@@ -36,12 +38,14 @@ _DEPS = OtherInput(
     "a deps.json, as the PyPTO of hw-native-sys writes it",
     "That is another code base than CANN's PyPTO, and tilecodec reads none of its files",
 )
-_SECOND_COLUMN = rb"(launch|snapshot|flat_snapshot|operand|expression_table)\b"
-_STARTS = {
-    "csv": re.compile(rb'"?stream"?[,;\t]"?' + _SECOND_COLUMN),
-    "jsonl": re.compile(rb'\{\s*"stream":.*?"' + _SECOND_COLUMN, re.DOTALL),
-    "npz": re.compile(rb"PK\x03\x04.{26}stream\.npy", re.DOTALL),
-    "parquet": re.compile(rb"PAR1\x15"),
+#: Every trace table has `stream` and one of these.
+_KEY = rb"(launch|snapshot|flat_snapshot|operand|expression_table)\b"
+_MARKS = {
+    # A spreadsheet may have changed the header, or put a title above it.
+    "csv": re.compile(rb'(?im)^(?=.*\bstream\b)(?=.*\b%s)[\w" ]+([,;\t][\w" ]*)+$' % _KEY),
+    "jsonl": re.compile(rb'(?s)\A\{\s*"stream":.*?"' + _KEY),
+    "npz": re.compile(rb"(?s)\APK\x03\x04.{26}stream\.npy"),
+    "parquet": re.compile(rb"\APAR1\x15"),
 }
 _MANIFEST = re.compile(
     rb'\{\s*"format_version":\s*\d+,\s*"tilecodec":[^,]*,\s*"format":\s*"(csv|jsonl|npz|parquet)"'
@@ -50,11 +54,11 @@ _MANIFEST = re.compile(
 
 def other_input(name: str, head: bytes) -> OtherInput | None:
     """What a file that begins so is, if it is one of those."""
-    text = decode_text(head, "ignore")
+    text = decode_text(head[:_HEAD_BYTES], "ignore")
     if manifest := _MANIFEST.match(text):
         return _EXPORTS[manifest[1].decode()]
-    for format, start in _STARTS.items():
-        if start.match(head) or start.match(text):
+    for format, mark in _MARKS.items():
+        if mark.match(head) or mark.search(text):
             return _EXPORTS[format]
     is_json = text.lstrip().startswith((b"{", b"["))
     return _DEPS if is_json and os.path.basename(name).startswith("deps.json") else None

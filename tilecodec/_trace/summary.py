@@ -83,7 +83,7 @@ class Summary(DetailedAnswer):
         return f"<Summary {self.counts}, loss {self.loss}>"
 
     def advice(self, is_filtered: bool = False) -> list[str]:
-        """How to get the tables that the run lacks."""
+        """How to get what the run's logs lack."""
         launches = defaultdict(list)
         for stream, launch in self.launches:
             if (kind := self.kinds.get((stream, launch))) in ADVICE:
@@ -148,9 +148,9 @@ def _add_error(summary: Summary, code: int, error: ErrorCount) -> None:
         summary.errors[code].routine &= error.routine
 
 
-def _add_errors(summary: Summary, errors: TraceTable) -> None:
+def _add_errors(summary: Summary, errors: TraceTable, is_routine: Array) -> None:
     codes, firsts, counts = np.unique(errors["code"], return_index=True, return_counts=True)
-    unusual = errors["code"][~are_routine(errors)]
+    unusual = errors["code"][~is_routine]
     for code, first, count in zip(codes.tolist(), firsts, counts.tolist(), strict=True):
         row, names = keys.row_of(errors, first), errors.names
         where = names["message"][row["message"]], names["file"][row["file"]], row["line"]
@@ -171,7 +171,7 @@ def _add_counts(
             counters[place][key] += count
 
 
-def _add_launches(summary: Summary, decoded: Decoded) -> None:
+def _add_launches(summary: Summary, decoded: Decoded, is_routine: Array) -> None:
     batch = decoded.batch
     sources, executions = batch.operand_sources, batch.executions
     for table, weights in (
@@ -179,7 +179,7 @@ def _add_launches(summary: Summary, decoded: Decoded) -> None:
         (batch.tasks, {"tasks": None, "functions": batch.tasks["functions"]}),
         (sources, {"operands": sources["operands"]}),
         (executions, {"executions": None, "unfinished": ~executions["finished"]}),
-        (batch.errors, {"errors": None, "routine_errors": are_routine(batch.errors)}),
+        (batch.errors, {"errors": None, "routine_errors": is_routine}),
     ):
         _add_counts(summary.launches, table, ("stream", "launch"), weights)
     closed = decoded.closed_launches
@@ -197,9 +197,10 @@ def _add_slots(summary: Summary, table: TraceTable) -> None:
 def add_to_summary(summary: Summary, decoded: Decoded) -> None:
     batch = decoded.batch
     _add_totals(summary, batch)
-    _add_launches(summary, decoded)
+    is_routine = are_routine(batch.errors)
+    _add_launches(summary, decoded, is_routine)
     if batch.errors.n_rows:
-        _add_errors(summary, batch.errors)
+        _add_errors(summary, batch.errors, is_routine)
     for name in _SLOT_TABLES:
         _add_slots(summary, batch.tables[name])
 

@@ -13,11 +13,11 @@ from tilecodec._io.source import PathLike
 from tilecodec._native.cells import MAX_CELLS
 from tilecodec._native.log import OUTCOMES
 from tilecodec._run.group import LaunchGroup
-from tilecodec._run.labels import Labels, op_text
+from tilecodec._run.labels import Labels
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._run.part import Part
 from tilecodec._run.slot_names import only_slot
-from tilecodec._text import plural, slot_text, table_lines
+from tilecodec._text import op_text, plural, slot_text, table_lines
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.results import Answer, Location, Result, location_of

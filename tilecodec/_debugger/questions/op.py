@@ -13,10 +13,9 @@ from tilecodec._debugger.questions.places import Located, OpLike, locate, open_f
 from tilecodec._debugger.verdict.entries import Box, box_text
 from tilecodec._io.source import PathLike
 from tilecodec._run.group import LaunchGroup
-from tilecodec._run.labels import op_text
 from tilecodec._run.open_run import RunOptions, RunSource
 from tilecodec._run.origins import Role
-from tilecodec._text import ranges, slot_text, table_lines, the_rest
+from tilecodec._text import op_text, ranges, slot_text, table_lines, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.results import Answer, Location, Result, location_of, told

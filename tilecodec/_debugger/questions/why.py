@@ -15,9 +15,8 @@ from tilecodec._debugger.questions.shared_boxes import SharedBox, shared_boxes
 from tilecodec._debugger.verdict.entries import box_text
 from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
-from tilecodec._run.labels import op_text
 from tilecodec._run.open_run import Run, RunOptions, RunSource
-from tilecodec._text import plural, table_lines
+from tilecodec._text import op_text, plural, table_lines
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.results import Answer
 from tilecodec.words import OpId

@@ -25,8 +25,7 @@ from tilecodec._debugger.verdict.entries import (
 from tilecodec._debugger.verdict.findings import Finding, hubs_of, subject_of
 from tilecodec._errors import first_few
 from tilecodec._native.memory import MOST_GAPS
-from tilecodec._run.labels import op_text
-from tilecodec._text import plural, ranges, slot_text
+from tilecodec._text import op_text, plural, ranges, slot_text
 
 _VERBS = {False: "reads", True: "writes"}
 _RAN = {"reversed": "in the wrong order", "together": "at the same time", "in_order": "in order"}
