@@ -11,8 +11,7 @@ from tilecodec._trace.table import TraceTable
 ADVICE = {
     "stock": (
         "a stock device build (PyPTO as shipped) logs operands, but no cell tables or "
-        "executions. For "
-        "those, give the host's log (pypto-simulation-*.log), or build PyPTO with "
+        "executions. For those, give the host's log (pypto-simulation-*.log), or build PyPTO with "
         "ENABLE_COMPILE_VERBOSE_LOG 1"
     ),
     "cached": (
