@@ -71,6 +71,8 @@ def test_command_examples(scratch_root, cli, page):
     for command, wanted in re.findall(
         r"^\$ tilecodec (.*)\n((?:(?!\$ |```).*\n)*)", page.read_text(), re.MULTILINE
     ):
+        if "--format parquet" in command:
+            pytest.importorskip("pyarrow")
         outcome = cli(*shlex.split(command))
         assert outcome.status != 2, outcome.err
         assert doctest.OutputChecker().check_output(
