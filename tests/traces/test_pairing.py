@@ -42,6 +42,28 @@ def test_a_folder_with_another_pid_or_time_is_known_by_its_content(copy_run, nam
     assert tc.read_trace(run).launch_files().folder is None
 
 
+@pytest.fixture
+def renamed_device_log(tmp_path):
+    run = data_sets.editable_copy(data_sets.RUNS / "mlp-hang-stock" / "run", tmp_path / "run")
+    next(run.rglob("device-*.log.xz")).rename(run / "npu.log.xz")
+    return run
+
+
+@pytest.mark.parametrize("hour", ["17", "23"])
+def test_a_renamed_device_log_keeps_its_only_folder(renamed_device_log, hour):
+    [folder] = (renamed_device_log / "output").iterdir()
+    folder.rename(folder.with_name(folder.name.replace("_17", f"_{hour}", 1)))
+    lines = tc.read_trace(renamed_device_log).operands["source_line"]
+    named = tc.read_trace(data_sets.RUNS / "mlp-hang-stock" / "run").operands["source_line"]
+    assert lines.tolist() == named.tolist() and lines.min() > 0
+
+
+def test_a_renamed_device_log_does_not_guess_among_folders(renamed_device_log):
+    [folder] = (renamed_device_log / "output").iterdir()
+    shutil.copytree(folder, folder.with_name("output_20261225_090000_000000_77"))
+    assert tc.read_trace(renamed_device_log).launch_files().folder is None
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "note"),
     [

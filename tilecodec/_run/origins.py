@@ -185,9 +185,7 @@ class Origins:
             found[is_open, 2] = found[is_open, 1] != 0
         return found
 
-    def calls(self, operations: keys.Columns) -> tuple[list[Call | None], Array]:
-        """The distinct calls of some operations, and the number of each one's. A call has its leaf
-        only if the operation is known to have run a leaf with that hash."""
+    def _find_calls(self, operations: keys.Columns) -> tuple[list[Call | None], Array]:
         kinds, kind_of = self._part.kinds_of(operations)
         roots = [self.root_of(*kind) for kind in kinds]
         if not any(roots):
@@ -203,6 +201,12 @@ class Origins:
             calls.append(call)
         for kind in keys.distinct(kind_of[is_refuted[call_of]]).tolist():
             self._refute(kinds[kind][0])
+        return calls, call_of
+
+    def calls(self, operations: keys.Columns) -> tuple[list[Call | None], Array]:
+        """The distinct calls of some operations, and the number of each one's. A call has its leaf
+        only if the operation is known to have run a leaf with that hash."""
+        calls, call_of = self._find_calls(operations)
         if call_of.size > self._asked[0].size:
             self._asked = keys.instance_keys(operations) + operations["op"], calls, call_of
         return calls, call_of

@@ -106,6 +106,9 @@ class Pairer:
 
     def _latest_compilation(self, logged: LoggedLaunch) -> RunFolder:
         own, time = self._folders_of(logged.process)[0], self._time(logged)
+        if not own and self._stream.pid is None:
+            # Only the name of a device's log has the host's pid and clock.
+            own, time = self._folders_of(None)[0], None
         if own and own[0].time and time is not None:
             count = bisect_right(own, time, key=_time_of)
             return own[count - 1] if count else NO_FOLDER
