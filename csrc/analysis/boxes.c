@@ -14,9 +14,7 @@ static int64_t element_width(const tc_operands *operands, size_t index, int64_t 
     if (!size || (stated && stated * elements <= 2 * size)) return stated;
     int64_t width = WIDEST_ELEMENT;
     while (width > 1 && width * elements > 2 * size) width /= 2;
-    const bool could_be_narrower = width > 1 && size % PADDED_TO_BYTES == 0 &&
-                                   width / 2 * elements > 2 * (size - PADDED_TO_BYTES);
-    return operands->doubts_padding && could_be_narrower ? 0 : width;
+    return width;
 }
 
 /* Leaves `elements` at 0 if there are none, or too many. */
@@ -63,7 +61,9 @@ void tc_element_bits(const tc_operands *operands, uint8_t *bits) {
         tc_view_of(operands, i, &view);
         const int64_t size = operands->size[i], needed = (view.length + 1) / 2;
         const bool fits = view.has_shape && size >= needed && size - needed < PADDED_TO_BYTES;
-        bits[i] = fits ? (uint8_t)(view.width * BITS_PER_POSITION) : 0;
+        const bool could_be_narrower = view.width > 1 && size % PADDED_TO_BYTES == 0 &&
+                                       view.length / 2 > 2 * (size - PADDED_TO_BYTES);
+        bits[i] = fits && !could_be_narrower ? (uint8_t)(view.width * BITS_PER_POSITION) : 0;
     }
 }
 

@@ -7,7 +7,7 @@ typedef struct {
     /* The buffer's writes when those of its other shapes were last added. */
     size_t n_writes_seen;
     bool may_lack_writes;
-    /* Of its own labelled writes: whether one lay partly on earlier ones, the box around them, and
+    /* Of the writes under this shape: whether one lay partly on earlier ones, the box around them, and
      * their least and greatest extents. */
     bool has_writes, has_overlap;
     tc_box around;
@@ -55,10 +55,10 @@ static shape *shape_for(tc_buffer *buffer, const tc_view *view) {
     return buffer->shapes.failed ? NULL : &TC_ITEMS(buffer->shapes, shape)[count];
 }
 
-static void note_writer(tc_buffer *buffer, int32_t label) {
+static void note_writer(tc_buffer *buffer, tc_writer writer) {
     for (int i = 0; i < buffer->n_writers; i++)
-        if (buffer->writers[i] == label) return;
-    if (buffer->n_writers < TC_MOST_WRITERS) buffer->writers[buffer->n_writers++] = label;
+        if (buffer->writers[i].source == writer.source) return;
+    if (buffer->n_writers < TC_MOST_WRITERS) buffer->writers[buffer->n_writers++] = writer;
 }
 
 /* Returns false if there is none. */
@@ -70,7 +70,8 @@ static bool first_part(const shape *own, const tc_box *box, bool inside, tc_box 
 
 static void note_extents(shape *own, const tc_box *box) {
     tc_box part;
-    own->has_overlap |= first_part(own, box, true, &part) && first_part(own, box, false, &part);
+    if (own->has_writes && !own->has_overlap && tc_boxes_meet(&own->around, box))
+        own->has_overlap = first_part(own, box, true, &part) && first_part(own, box, false, &part);
     if (!own->has_writes) own->around = *box;
     for (int axis = 0; axis < own->view.rank; axis++) {
         const int64_t extent = box->end[axis] - box->low[axis];
@@ -83,14 +84,12 @@ static void note_extents(shape *own, const tc_box *box) {
 }
 
 bool tc_buffer_write(tc_buffer *buffer, const tc_view *view, const tc_box *box, tc_extent extent,
-                     int32_t label) {
+                     tc_writer writer) {
     shape *own = shape_for(buffer, view);
     if (!own) return false;
     buffer->n_writes++;
-    if (label >= 0) {
-        note_writer(buffer, label);
-        note_extents(own, box);
-    }
+    note_writer(buffer, writer);
+    note_extents(own, box);
     if (!tc_region_add(&own->written, view, box)) return false;
     if (tc_region_is_all(&own->written, view)) buffer->filled = extent;
     return true;
@@ -151,17 +150,17 @@ static tc_gap_cause cause_of(const tc_buffer *buffer, const shape *own, const tc
     return TC_GAP_OTHER;
 }
 
-static bool list_gaps(const tc_buffer *buffer, const shape *own, const tc_box *box, int64_t row,
+static bool list_gaps(const tc_buffer *buffer, const shape *own, const tc_box *box, tc_gap gap,
                       tc_vec *gaps) {
     tc_vec parts = {0};
     tc_region_parts(&own->written, box, false, TC_MOST_GAPS, &parts);
     for (size_t i = 0; i < TC_COUNT(parts, tc_box); i++) {
         const tc_box *part = &TC_ITEMS(parts, tc_box)[i];
-        tc_gap gap = {.row = row, .base = buffer->base, .cause = cause_of(buffer, own, part)};
+        gap.cause = cause_of(buffer, own, part);
         memcpy(gap.low, part->low, sizeof gap.low);
         memcpy(gap.end, part->end, sizeof gap.end);
         for (int k = 0; k < TC_MOST_WRITERS; k++)
-            gap.writers[k] = k < buffer->n_writers ? buffer->writers[k] : -1;
+            gap.writers[k] = k < buffer->n_writers ? buffer->writers[k].id : -1;
         tc_vec_append(gaps, &gap, sizeof gap);
     }
     const bool has_failed = parts.failed || gaps->failed;
@@ -169,19 +168,32 @@ static bool list_gaps(const tc_buffer *buffer, const shape *own, const tc_box *b
     return !has_failed;
 }
 
-bool tc_buffer_find_gaps(tc_buffer *buffer, const tc_view *view, const tc_box *box, bool is_lenient,
-                         int64_t row, tc_vec *gaps) {
+/* Returns NULL if memory ran out. */
+static shape *shape_with_all_writes(tc_buffer *buffer, const tc_view *view, const tc_box *box) {
     shape *own = shape_for(buffer, view);
-    if (!own) return false;
-    if (tc_region_holds(&own->written, box)) return true;
-    if (own->n_writes_seen != buffer->n_writes && !add_other_shapes(buffer, own)) return false;
-    return (own->may_lack_writes && is_lenient) || list_gaps(buffer, own, box, row, gaps);
+    if (!own || own->n_writes_seen == buffer->n_writes || tc_region_holds(&own->written, box))
+        return own;
+    return add_other_shapes(buffer, own) ? own : NULL;
 }
 
-bool tc_buffer_find_all_gaps(tc_buffer *buffer, bool is_lenient, tc_vec *gaps) {
+bool tc_buffer_find_gaps(tc_buffer *buffer, const tc_view *view, const tc_box *box, bool needs_some,
+                         tc_gap model, tc_vec *gaps) {
+    const shape *own = shape_with_all_writes(buffer, view, box);
+    if (!own) return false;
+    tc_box part;
+    if (needs_some ? first_part(own, box, true, &part) : tc_region_holds(&own->written, box))
+        return true;
+    model.is_certain &= !own->may_lack_writes;
+    return list_gaps(buffer, own, box, model, gaps);
+}
+
+bool tc_buffer_find_all_gaps(tc_buffer *buffer, tc_vec *gaps) {
     if (!buffer->shapes.size) return true;
     const tc_view view = TC_ITEMS(buffer->shapes, shape)->view;
     tc_box whole;
     tc_cover_whole(&view, &whole);
-    return tc_buffer_find_gaps(buffer, &view, &whole, is_lenient, -1, gaps);
+    const shape *own = shape_with_all_writes(buffer, &view, &whole);
+    if (!own) return false;
+    const tc_gap model = {.row = -1, .is_certain = true};
+    return own->may_lack_writes || list_gaps(buffer, own, &whole, model, gaps);
 }

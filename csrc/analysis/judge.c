@@ -4,15 +4,7 @@
 #include <stdlib.h>
 
 /* What is known of a task so far. */
-enum {
-    WANTED = 1,
-    SUSPECT = 2,
-    RACES = 4,
-    HAS_SCATTER = 8,
-    JUDGED = 16,
-    HAS_CYCLE = 32,
-    CROWDED = 64
-};
+enum { SUSPECT = 1, RACES = 2, MAY_TOLERATE = 4, JUDGED = 8, HAS_CYCLE = 16, CROWDED = 32 };
 
 typedef struct {
     const tc_part *part;
@@ -109,7 +101,7 @@ static void set_scatters_apart(judge *j, tc_vec *certain) {
             tc_vec_append(&scatters, &pair, sizeof pair);
     }
     if (scatters.size) {
-        mark_tasks(j, &scatters, HAS_SCATTER);
+        mark_tasks(j, &scatters, MAY_TOLERATE);
         search(j, (query){p->fullest_graph, true, RACES, p->teams, NULL}, certain);
         tc_vec_append(certain, scatters.data, scatters.size);
     }
@@ -154,26 +146,22 @@ static void keep_doubts(judge *j, const tc_vec *possible, tc_vec *doubts) {
 static void judge_tasks(judge *j, tc_vec *possible, tc_judgement *out) {
     const tc_part *p = j->part;
     for (size_t task = 0; task < p->n_tasks; task++)
-        j->marks[task] = (p->is_wanted[task] ? WANTED : 0) | (p->is_judged[task] ? JUDGED : 0);
-    if (p->possible)
-        tc_vec_append(possible, p->possible, p->n_possible * sizeof(tc_pair));
-    else
-        search(j, (query){p->graph, false, WANTED, NULL, NULL}, possible);
+        j->marks[task] =
+            (p->may_tolerate[task] ? MAY_TOLERATE : 0) | (p->is_judged[task] ? JUDGED : 0);
+    tc_vec_append(possible, p->possible, p->n_possible * sizeof(tc_pair));
     if (possible->failed) j->status = TC_NO_MEMORY;
     drop_crowded(j, possible);
     mark_tasks(j, possible, SUSPECT);
     search(j, (query){p->fullest_graph, true, SUSPECT, NULL, NULL}, out->certain);
-    if (!out->certain->size) {
+    if (out->certain->size) {
+        mark_tasks(j, out->certain, RACES);
+        set_scatters_apart(j, out->certain);
+        search(j, (query){p->fullest_graph, true, RACES, NULL, out->certain}, out->examples);
+        find_doubts(j, out->certain, out->doubts);
+    } else {
         keep_doubts(j, possible, out->doubts);
-        return;
     }
-    if (!p->kinds) return;
-    mark_tasks(j, out->certain, RACES);
-    set_scatters_apart(j, out->certain);
-    search(j, (query){p->fullest_graph, true, RACES, NULL, out->certain}, out->examples);
-    find_doubts(j, out->certain, out->doubts);
-    /* A doubt that follows from races matters only where those may be tolerated. */
-    const uint8_t tolerant = JUDGED | (p->may_tolerate_races ? RACES : HAS_SCATTER);
+    const uint8_t tolerant = SUSPECT | JUDGED | MAY_TOLERATE;
     search(j, (query){p->graph, false, tolerant, NULL, possible}, out->doubt_examples);
 }
 

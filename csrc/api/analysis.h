@@ -117,11 +117,10 @@ typedef struct {
     const int64_t *offset, *valid, *raw;
     /* Whether operands overlap that would with some widths of element, where those are unknown. */
     bool assume_overlap;
-    /* Whether a width is unknown if a narrower one with padding would give the same size. */
-    bool doubts_padding;
 } tc_operands;
 
-/* For each operand, the bits of its elements if they and padding make up its size, and else 0. */
+/* For each operand, the bits of its elements if its size allows only one width, and else 0. A size
+ * includes padding. */
 void tc_element_bits(const tc_operands *operands, uint8_t *bits);
 
 /* Appends pairs of operands of one group and different steps that conflict, share a byte, and have
@@ -156,16 +155,15 @@ typedef struct {
     const uint8_t *certain_access;
     const int64_t *tasks, *steps;
     const uint32_t *nodes, *fullest_nodes;
-    /* These two are needed only if there is a race. While they are NULL, judging ends at that. */
     const uint32_t *kinds, *teams;
     const tc_graph *graph, *fullest_graph;
     const int64_t *task_of_node;
     size_t n_tasks;
-    /* For each task. Only one that is judged has all its operands, and so can have doubts. */
-    const bool *is_wanted, *is_judged;
-    bool may_tolerate_races;
+    /* For each task. Only one that is judged has all its operands, and so can have doubts. Where a
+     * pair may be tolerated later, the doubts that follow from it get examples too. */
+    const bool *is_judged, *may_tolerate;
     size_t most_pairs; /* that are listed of one task */
-    /* What `tc_find_overlaps` finds in the wanted tasks, if that is known already; or NULL. */
+    /* What `tc_find_overlaps` has found with `operands`. */
     const tc_pair *possible;
     size_t n_possible;
 } tc_part;
@@ -220,27 +218,39 @@ typedef struct {
 size_t tc_place_operands(const tc_listed_operands *operands, const tc_operand_places *places,
                          int64_t *first_rows);
 
-enum { TC_UNSURE = -1, TC_NO = 0, TC_YES = 1 };
-/* The bits of `reach`: nothing tells that an operand keeps to its box, it does not, or it is a
- * scatter's. */
-enum { TC_UNTOLD = 1, TC_ANYWHERE = 2, TC_SCATTERS = 4 };
+/* The bits that say what an operand's box means. With TOUCHES alone, the box is exact. */
+typedef enum {
+    TC_MEANING_TOUCHES = 1,
+    /* With one of these two, it touches only some part of its bound, and no file says which. */
+    TC_MEANING_BY_DATA = 2,
+    TC_MEANING_BY_COMPILER = 4,
+    TC_MEANING_ANYWHERE = 8, /* the bound is its whole tensor, and not its box */
+    TC_MEANING_SCATTER = 16, /* its instances normally pick different places */
+    TC_MEANING_SHARED = 32,  /* it is in memory that other ranks use too */
+    TC_MEANING_ATOMIC = 64,
+    TC_MEANING_MAY_BE_ATOMIC = 128,
+    TC_MEANING_MAY_BE_UNWRITTEN = 256, /* a read that does no harm if nothing wrote its box */
+    TC_MEANING_UNPROVEN = 512,         /* only the log tells of it */
+    TC_MEANING_MAY_BE_HUB = 1024,
+    TC_MEANING_NO_NUMBERS = 2048,   /* the log has no box for it */
+    TC_MEANING_FOLLOWS_WRITE = 4096 /* a read of what its own operation has written first */
+} tc_meaning;
 
-/* What the run and the compiler tell. `is_hub` is for each operation, and the others are for each
- * operand. `is_atomic` counts only for writes. */
+/* Columns. Each operation's operands are together. The atomic bits count only for writes. */
 typedef struct {
     size_t count;
     const int64_t *operation, *base;
     const bool *write, *is_placed, *has_box, *is_empty;
-    const int8_t *is_hub, *is_atomic;
-    const uint8_t *reach;
-} tc_told;
+    const uint16_t *meaning;
+} tc_described_operands;
 
-/* Columns. With the `possible` access no conflict is missed, and with the other each is certain.
- * The last three are the reasons for which an operand may conflict less than it seems to. */
+/* Columns. `meaning` is the given one with what the operand's logged numbers add. With the
+ * `possible` access no conflict is missed, and with the `certain` one each conflict is real. */
 typedef struct {
-    int8_t *is_hub;
+    uint16_t *meaning;
     uint8_t *possible, *certain;
-    bool *anywhere, *may_be_hub, *no_numbers, *no_box;
-} tc_roles;
+    bool *anywhere;
+} tc_operand_accesses;
 
-tc_status tc_assign_roles(const tc_told *told, const tc_roles *roles);
+tc_status tc_assign_accesses(const tc_described_operands *operands,
+                             const tc_operand_accesses *accesses);

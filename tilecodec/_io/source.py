@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+import numpy as np
+
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import BLOCK_BYTES, Readable
 from tilecodec._io.compression import MAGIC_BYTES, codec_of, decompressed
@@ -53,6 +55,15 @@ class Source:
     def read_bytes(self, limit: int = MAX_WHOLE_FILE) -> bytes:
         with self.open() as reader:
             return read_whole(reader, limit)
+
+    def read_buffer(self) -> memoryview:
+        """Returns the same as `read_bytes`. A large plain file is read several times as fast,
+        because NumPy asks the system for huge pages."""
+        if not self.is_plain_file() or self.size > MAX_WHOLE_FILE:
+            return memoryview(self.read_bytes())
+        with open(self.path, "rb") as file:
+            buffer = np.empty(os.fstat(file.fileno()).st_size, np.uint8).data
+            return buffer[: file.readinto(buffer)]
 
 
 def read_whole(reader: Readable, limit: int = MAX_WHOLE_FILE) -> bytes:

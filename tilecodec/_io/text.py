@@ -81,6 +81,12 @@ def tidy(text: bytes, anchor: bytes) -> bytes | None:
     return next(tidy_blocks(iter([decode_text(text)]), re.compile(re.escape(anchor))), None)
 
 
+def read_utf8(source: Source) -> memoryview:
+    """Returns all of a large text. One that is UTF-8 without a mark is not copied."""
+    data = source.read_buffer()
+    return data if is_plain_text(bytes(data[:HEAD_BYTES])) else memoryview(decode_text(bytes(data)))
+
+
 def read_json(source: Source) -> Any:
     try:
         return json.loads(decode_text(source.read_bytes(MAX_TEXT_FILE)))

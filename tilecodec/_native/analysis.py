@@ -97,12 +97,9 @@ class Boxes:
 
     Without the width of its elements, an operand can be compared only with one that has the same
     base and as many elements. With `assume_overlap`, others overlap if they would with some width.
-    `doubts_padding` takes no width from a size that padding could explain.
     """
 
-    def __init__(
-        self, operands: Mapping[str, Array], axes: Mapping[str, Array], doubts_padding: bool = False
-    ) -> None:
+    def __init__(self, operands: Mapping[str, Array], axes: Mapping[str, Array]) -> None:
         first_axes, count = operands["first_axis"], operands["rank"].size
         if count and (
             first_axes.min() < 0 or (first_axes + operands["rank"]).max() > axes["raw"].size
@@ -110,7 +107,7 @@ class Boxes:
             raise ValueError("an operand's axes are not in the table")
         columns = {key: operands[key] for key in BOX_COLUMNS}
         self._fields = binding.column_pointers("tc_operands", {**columns, **axes})
-        self._fields |= {"count": count, "doubts_padding": doubts_padding}
+        self._fields |= {"count": count}
 
     def native(self, access: CData, assume_overlap: bool) -> CData:
         fields = {"access": access, "assume_overlap": assume_overlap}
@@ -160,13 +157,12 @@ class Suspects(NamedTuple):
     steps: Array
     nodes: Array
     fullest_nodes: Array
-    is_wanted: Array
+    kinds: Array
+    teams: Array
     is_judged: Array
-    may_tolerate_races: bool
+    may_tolerate: Array
     most_pairs: int
-    possible: Array | None
-    kinds: Array | None = None
-    teams: Array | None = None
+    possible: Array
 
 
 class Judgement(NamedTuple):
@@ -266,7 +262,7 @@ class NumberedGraph:
     ) -> Judgement:
         """`fullest` has the same nodes, and all edges that this one may lack."""
         pairs = [new_vec() for _ in Judgement._fields[:-1]]
-        is_crowded = np.zeros(suspects.is_wanted.size, bool)
+        is_crowded = np.zeros(suspects.is_judged.size, bool)
         possible = pointer(suspects.possible_access)
         fields = {
             "operands": boxes.native(possible, True),
@@ -280,17 +276,13 @@ class NumberedGraph:
             "graph": self._native,
             "fullest_graph": fullest._native,
             "task_of_node": _int64s(task_of_node),
-            "n_tasks": suspects.is_wanted.size,
-            "is_wanted": pointer(suspects.is_wanted),
+            "n_tasks": suspects.is_judged.size,
             "is_judged": pointer(suspects.is_judged),
-            "may_tolerate_races": suspects.may_tolerate_races,
+            "may_tolerate": pointer(suspects.may_tolerate),
             "most_pairs": suspects.most_pairs,
+            "possible": _as_pairs(suspects.possible),
+            "n_possible": len(suspects.possible),
         }
-        if suspects.possible is not None:
-            fields |= {
-                "possible": _as_pairs(suspects.possible),
-                "n_possible": len(suspects.possible),
-            }
         found = [*pairs, pointer(is_crowded, writable=True)]
         call(lib.tc_judge, ffi.new("tc_part *", fields), ffi.new("tc_judgement *", found))
         return Judgement._make([*map(_pairs_in, pairs), is_crowded])

@@ -9,13 +9,20 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._native.binding import call, column_pointers, ffi, lib, new_columns, pointer
 
-UNSURE: int = lib.TC_UNSURE
-NO: int = lib.TC_NO
-YES: int = lib.TC_YES
-#: The bits of an operand's `reach`.
-UNTOLD: int = lib.TC_UNTOLD
-ANYWHERE: int = lib.TC_ANYWHERE
-SCATTERS: int = lib.TC_SCATTERS
+#: The bits of an operand's meaning, which `tc_meaning` explains.
+TOUCHES: int = lib.TC_MEANING_TOUCHES
+BY_DATA: int = lib.TC_MEANING_BY_DATA
+BY_COMPILER: int = lib.TC_MEANING_BY_COMPILER
+ANYWHERE: int = lib.TC_MEANING_ANYWHERE
+SCATTER: int = lib.TC_MEANING_SCATTER
+SHARED: int = lib.TC_MEANING_SHARED
+ATOMIC: int = lib.TC_MEANING_ATOMIC
+MAY_BE_ATOMIC: int = lib.TC_MEANING_MAY_BE_ATOMIC
+MAY_BE_UNWRITTEN: int = lib.TC_MEANING_MAY_BE_UNWRITTEN
+UNPROVEN: int = lib.TC_MEANING_UNPROVEN
+MAY_BE_HUB: int = lib.TC_MEANING_MAY_BE_HUB
+NO_NUMBERS: int = lib.TC_MEANING_NO_NUMBERS
+FOLLOWS_WRITE: int = lib.TC_MEANING_FOLLOWS_WRITE
 
 _Columns = Mapping[str, Array]
 
@@ -35,13 +42,13 @@ def place_operands(operands: _Columns, axes: _Columns) -> tuple[dict[str, Array]
     return places, first_rows[:n_operations]
 
 
-def assign_roles(told: _Columns) -> dict[str, Array]:
-    """From the columns of `tc_told` to those of `tc_roles`."""
-    count = told["operation"].size
-    given = column_pointers("tc_told", told) | {"count": count}
-    roles, native = new_columns("tc_roles", count)
-    call(lib.tc_assign_roles, ffi.new("tc_told *", given), native)
-    return roles
+def assign_accesses(operands: _Columns) -> dict[str, Array]:
+    """From the columns of `tc_described_operands` to those of `tc_operand_accesses`."""
+    count = operands["operation"].size
+    given = column_pointers("tc_described_operands", operands) | {"count": count}
+    accesses, native = new_columns("tc_operand_accesses", count)
+    call(lib.tc_assign_accesses, ffi.new("tc_described_operands *", given), native)
+    return accesses
 
 
 def box_sums(operands: _Columns, axes: _Columns, tasks: Array, launches: Array) -> Array:

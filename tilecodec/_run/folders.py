@@ -10,7 +10,7 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from tilecodec._errors import Error
@@ -74,10 +74,14 @@ class _FolderFiles:
 
 class KernelFiles(_FolderFiles):
     def __init__(
-        self, folder: RunFolder, named: Mapping[str, Any], equal_files: EqualFiles
+        self,
+        folder: RunFolder,
+        named: Mapping[str, Any],
+        equal_files: EqualFiles,
+        compiled: CompiledKernel,
     ) -> None:
         super().__init__(folder, named)
-        self._equal_files = equal_files
+        self._equal_files, self.compiled = equal_files, compiled
 
     def _parsed(self, name: str, source: Source) -> Any:
         return self._equal_files.read(_READERS[name], source)
@@ -111,10 +115,6 @@ class KernelFiles(_FolderFiles):
                     if name := self.compiled.cast_name(function.name, is_outcast, index):
                         names |= {slot: name for slot in cast.slots if slot not in names}
         return names | self.mapped_slot_names
-
-    @once
-    def compiled(self) -> CompiledKernel:
-        return CompiledKernel(self.folder.compiled, self._equal_files)
 
 
 class Dumps(_FolderFiles):
@@ -201,7 +201,12 @@ class Folders:
     @once
     def kernel(self) -> Callable[[RunFolder], KernelFiles]:
         equal_files = EqualFiles(source for folder in self.all for source in _worth_sharing(folder))
-        files = partial(KernelFiles, named=self._named, equal_files=equal_files)
+        # A table is small and slow to make, so it outlasts its kernel's program.
+        compiled = cache(lambda folder: CompiledKernel(folder.compiled, equal_files))
+
+        def files(folder: RunFolder) -> KernelFiles:
+            return KernelFiles(folder, self._named, equal_files, compiled(folder))
+
         return lru_cache(CACHED_FOLDERS)(files)
 
     @once

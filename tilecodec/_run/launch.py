@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._once import once
-from tilecodec._run.compiled.kernel import kernel_named_in
+from tilecodec._run.compiled.kernel import CompiledKernel, kernel_named_in
 from tilecodec._run.folders import Dumps, Folders, KernelFiles
 from tilecodec._run.pairing import Pairing
 from tilecodec._run.side_files.topo import TopoFile, Topology
-from tilecodec._trace.inputs import COMPILED_GRAPHS, RunFolder
+from tilecodec._trace.inputs import RunFolder
 from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec.programs import Function, ImageInfo, Program
 from tilecodec.tables._desc import TableDesc, sized
+
+T = TypeVar("T")
 
 
 def slot_desc(program: Program | None, slot: int) -> TableDesc | None:
@@ -37,19 +40,16 @@ class KernelChoice:
     program: Program | None
     hashes: Collection[int] = ()
     names: Collection[str] = ()
+    #: The results of `Launch.per_function`.
+    derived: dict[tuple[object, int], Any] = field(default_factory=dict, init=False, compare=False)
 
     @once
     def files(self) -> KernelFiles:
-        """Only program.json can choose among several. It is large, so this waits for a need."""
+        """Only program.json can choose among several."""
         for folder in self.candidates if len(self.candidates) > 1 else ():
             if self.folders.kernel(folder).compiled.has_roots(self.hashes, self.names):
                 return self.folders.kernel(folder)
         return self.folders.kernel(self.candidates[0])
-
-    @once
-    def has_calls(self) -> bool:
-        """Whether there is a program.json, without reading it."""
-        return any(COMPILED_GRAPHS in folder.compiled for folder in self.candidates)
 
     @property
     def image(self) -> Program | None:
@@ -86,15 +86,19 @@ class Launch:
         return self.kernel.program
 
     @property
+    def compiled(self) -> CompiledKernel:
+        return self.kernel.files.compiled
+
+    @property
     def slot_names(self) -> dict[int, str]:
         return self.kernel.files.slot_names
 
     @property
     def kernel_name(self) -> str | None:
-        if not self.logged.has_functions:
+        if not (self.logged.has_functions or self.logged.names):
             return None
         named = next(filter(None, map(kernel_named_in, self.logged.names.values())), None)
-        return named or self.kernel.files.compiled.control_flow.kernel
+        return named or self.compiled.control_flow.kernel
 
     @property
     def topo(self) -> TopoFile | None:
@@ -120,6 +124,14 @@ class Launch:
     def function(self, key: int) -> Function | None:
         program = self.program
         return program.functions[key] if program and 0 <= key < len(program.functions) else None
+
+    def per_function(self, derive: Callable[[Launch, int], T], key: int) -> T:
+        """Returns `derive(self, key)`, which is worked out once for all launches of its kernel. So
+        it must depend only on the kernel's files."""
+        if (derive, key) not in self.kernel.derived:
+            self.kernel.derived[derive, key] = derive(self, key)
+        result: T = self.kernel.derived[derive, key]
+        return result
 
     def function_name(self, key: int) -> str | None:
         function = self.function(key)

@@ -27,7 +27,7 @@ def _names_in_logs(inputs: Inputs, folders: Folders) -> dict[tuple[int, int], di
             uses = {"kind": kind_of} | {key: casts[key] for key in ("outcast", "index", "slot")}
             for kind, is_outcast, index, slot in keys.distinct_rows(uses, *uses):
                 launch, key = kinds[kind]
-                kernel, function = launch.kernel.files.compiled, launch.function_name(key)
+                kernel, function = launch.compiled, launch.function_name(key)
                 if name := kernel.cast_name(function, bool(is_outcast), index):
                     found[group.stream, launch.logged.launch].setdefault(slot, name)
     return found

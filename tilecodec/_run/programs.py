@@ -8,8 +8,7 @@ from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._errors import Error, first_few, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import InMemory, PathLike, Source, read_whole, source_of
-from tilecodec._run.equal_files import EqualFiles
-from tilecodec._run.folders import KernelFiles
+from tilecodec._run.folders import Folders
 from tilecodec._run.launch import Launch, fullest_program
 from tilecodec._run.open_run import Run, RunOptions
 from tilecodec._run.slot_names import only_slot, slots_named
@@ -41,7 +40,7 @@ def program_in(folder: PathLike, launch: int | None) -> tuple[Program, dict[int,
     outputs = [own for own in inputs.folders if own.files.keys() & _FORMS]
     several = f"{folder}: it has several programs; give --launch, or one"
     if len(outputs) == 1 and (launch is None or not inputs.streams):
-        files = KernelFiles(outputs[0], {}, EqualFiles(()))
+        files = Folders(inputs).kernel(outputs[0])
         if not files.program:
             raise Error(next(filter(None, map(files.problem_with, _FORMS))))
         return fullest_program(files.program, files.image) or files.program, files.slot_names

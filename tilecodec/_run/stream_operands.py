@@ -9,9 +9,9 @@ from tilecodec._run.ledger import Ledger
 from tilecodec._run.operands.arguments import Arguments
 from tilecodec._run.operands.choice import CHOICE_TABLES, OperandChoice, operand_tables
 from tilecodec._run.operands.detail_names import DetailNames
-from tilecodec._run.operands.details import OperandDetails
+from tilecodec._run.operands.details import operand_details
+from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import ADDRESS_TABLES, Operands
-from tilecodec._run.operands.roles import Roles
 from tilecodec._run.origins import Origins
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace.rows import Selection, Tables
@@ -42,7 +42,6 @@ class StreamOperands:
         self._wanted = Selection(OPERAND_TABLES, (), **selection.wanted)
         self._has_operands = "operands" in evidence
         self._has_details = self._has_operands and "operands" in selection.tables
-        self._details = OperandDetails(names)
         self._ledger, self._names, self._n_operands = ledger, names, 0
 
     def of(self, groups: Iterable[LaunchGroup]) -> Iterator[Tables]:
@@ -68,6 +67,6 @@ class StreamOperands:
 
     def _described(self, table: TraceTable, operands: Operands) -> TraceTable:
         origins = Origins(operands.part)
-        details = self._details.of(Roles(operands, origins), table["elements"])
+        details = operand_details(Meanings(operands, origins), table["elements"], self._names)
         self.notes |= dict.fromkeys(note for _, note in origins.notes)
         return with_columns(table, **details)

@@ -36,7 +36,8 @@ _PACKED = r"(?:\.(?:gz|xz|zst|zstd|bz2|txt))?"
 _LOG_NAME = re.compile(r"(?P<stem>.+-(?P<pid>[0-9]{1,10}))_(?P<time>[0-9]{8,20})\.log" + _PACKED)
 _SIDE_NAME = re.compile(f"({'|'.join(map(re.escape, SIDE_FILES))}){_PACKED}")
 _COMPILED_NAME = re.compile(
-    rf"(program\.json|(?:controlFlow_host|control_flow_expr_table)_[0-9_]+\.cpp){_PACKED}"
+    r"(program\.json|expression_0\.h|(?:controlFlow_host|control_flow_expr_table)_[0-9_]+\.cpp)"
+    + _PACKED
 )
 _FOLDER_NAME = re.compile(
     r"output_(?P<time>[0-9]{8}_[0-9]{6}_[0-9]{3})[0-9]*_(?P<pid>[0-9]+)(_.*)?"

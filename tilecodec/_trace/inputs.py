@@ -19,6 +19,8 @@ OPERAND_FILE = "mem_rawtensor_access.csv"
 SIDE_FILES = (PROGRAM_TEXT, PROGRAM_IMAGE, TOPO, SLOT_MAPPING, OPERAND_FILE)
 COMPILED_GRAPHS = "program.json"
 CONTROL_FLOW = "controlFlow_host_"
+EXPRESSION_TABLE = "control_flow_expr_table_"
+EXPRESSION_HEADER = "expression_0.h"
 CONFIG = "tile_fwk_config.json"
 #: Why such a file is skipped. Every run has one.
 COMPILERS_LOG = "the compiler's log; `check` reads its errors"

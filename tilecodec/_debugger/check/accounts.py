@@ -14,6 +14,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
+from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Unknown
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
@@ -163,9 +164,12 @@ def unexplained(
     accounts: Iterable[Account], is_covered: Callable[[int, int, int], bool], result: CheckResult
 ) -> Iterator[Unknown]:
     """For all that is not settled, unless the result says why already."""
-    stops = (own for own in result.faults if own.kind in ("cycle", "launch_failed"))
+    stops = (
+        own for own in result.faults if own.kind in (kinds.CYCLE.name, kinds.LAUNCH_FAILED.name)
+    )
     explained = {(own.stream, own.launch, own.task) for own in stops}
-    explained |= {(own.stream, own.launch, own.task) for own in result.unknown}
+    # What a baseline may yet accept must not stand for anything else.
+    explained |= {(own.stream, own.launch, own.task) for own in result.unknown if not own.source}
     for account in accounts:
         logged, place = account.logged, account.place
         if (*place, -1) in explained or logged.launch < 0:  # whose start counts as lost

@@ -20,6 +20,8 @@ from tilecodec._debugger.check.twins import (
     shared_buffers,
     without_repeats,
 )
+from tilecodec._debugger.unwritten.unassigned import without_consequences
+from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.contents import Coverage
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown
 from tilecodec._debugger.verdict.result import ENTRY_LISTS, CheckResult, add_result, with_races
@@ -111,7 +113,7 @@ def _judge_sharing(
                 add_result(total, with_races(CheckResult(unknown=found.unknown), new))
                 message = "some arguments are one buffer in a later call, and were judged as one"
                 place = launch.stream, launch.logged_launches[0].launch, -1, -1, -1
-                total.notes.append(Remark(*place, "shared_arguments", message))
+                total.notes.append(Remark(*place, kinds.SHARED_ARGUMENTS.name, message))
     total.unknown += (unknown_at((*place, -1), "shared_arguments") for place in left)
 
 
@@ -154,7 +156,10 @@ def _in_order(run: Run, total: CheckResult) -> CheckResult:
     unknown: dict[Hashable, Unknown] = {}
     for own in sorted(total.unknown, key=lambda own: own.reason):
         place = own.stream, own.launch, own.task
-        unknown.setdefault((place, own.reason, own.message * (place == _NOWHERE)), own)
+        key = place, own.reason, own.source, own.tensor, own.message * (place == _NOWHERE)
+        first = unknown.setdefault(key, own)
+        if own.source and first is not own:  # tensors of one name, in different buffers
+            unknown[key] = replace(first, count=first.count + own.count)
     total.unknown = list(unknown.values())
     for name in ENTRY_LISTS:
         getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
@@ -185,4 +190,4 @@ def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
     if not (total.coverage.operands or total.unknown or total.faults):
         reason = "nothing_judged" if total.coverage.launches else "no_launch"
         total.unknown.append(unknown_at((0, -1, -1), reason))
-    return _in_order(run, total)
+    return _in_order(run, without_consequences(total))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,16 +10,20 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.check.accounts import Account, accounts_of_part, opened_accounts
+from tilecodec._debugger.check.kernel_unknowns import kernel_unknowns
 from tilecodec._debugger.check.launch_faults import add_outcomes
-from tilecodec._debugger.check.table_faults import HARMLESS, table_remarks
+from tilecodec._debugger.check.table_faults import table_remarks
 from tilecodec._debugger.evidence.gaps import can_be_searched, may_lack_stitches
 from tilecodec._debugger.evidence.graph import Graph, Graphs
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES
 from tilecodec._debugger.races.across_tasks import LaneJudge, Shared
 from tilecodec._debugger.races.cells import is_in_cell, search_cells
 from tilecodec._debugger.races.describing import with_executions
-from tilecodec._debugger.races.within_tasks import TaskJudge, screen
+from tilecodec._debugger.races.sides import RaceSide, RaceSides, operand_ids
+from tilecodec._debugger.races.within_tasks import TaskJudge, screen, spilling_rows
 from tilecodec._debugger.unwritten.judge import MemoryJudge
+from tilecodec._debugger.unwritten.unassigned import unassigned_reads
+from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.contents import Coverage, TaskId
 from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._debugger.verdict.result import CheckResult, add_result
@@ -30,17 +34,12 @@ from tilecodec._debugger.verdict.unknowns import (
     with_own_remedy,
 )
 from tilecodec._native.analysis import ReplayedTables
-from tilecodec._native.operands import YES
+from tilecodec._native.operands import BY_COMPILER, BY_DATA
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.ledger import Ledger
 from tilecodec._run.operands.arguments import SharedBuffers
-from tilecodec._run.operands.memory import (
-    ADDRESS_TABLES,
-    LAUNCH_WIDE_TABLES,
-    OperandReader,
-    Operands,
-)
-from tilecodec._run.operands.roles import Roles
+from tilecodec._run.operands.meanings import Meanings
+from tilecodec._run.operands.memory import ADDRESS_TABLES, LAUNCH_WIDE_TABLES, OperandReader
 from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
@@ -51,6 +50,7 @@ from tilecodec._trace.table import TraceTable
 from tilecodec._trace.workers import Job, Workers
 
 _CELL_TABLES = (*REPLAY_TABLES, "lookups", "failed_fills")
+_PART_TABLES = (*LAUNCH_TABLES, *_CELL_TABLES, *ADDRESS_TABLES)
 CHECK_TABLES = (*_CELL_TABLES, *ADDRESS_TABLES, *LAUNCH_WIDE_TABLES, *OUTCOME_TABLES)
 
 
@@ -66,7 +66,8 @@ class Checked(NamedTuple):
     ledger: Ledger
 
 
-def _count(coverage: Coverage, operands: Operands, by_cell: Array, by_address: Array) -> None:
+def _count(coverage: Coverage, meanings: Meanings, by_cell: Array, by_address: Array) -> None:
+    operands = meanings.operands
     part, judged = operands.part, by_cell | by_address
     with_workspace = by_address & operands.has_addresses
     coverage.tasks += int(judged.sum())
@@ -76,7 +77,11 @@ def _count(coverage: Coverage, operands: Operands, by_cell: Array, by_address: A
     coverage.tasks_with_sizes += int((with_workspace & operands.has_sizes).sum())
     rows = operands.rows
     is_judged = True if by_address.all() else by_address[rows["task_index"]]
-    coverage.operands += int(np.count_nonzero(rows["is_placed"] & is_judged))
+    is_counted = rows["is_placed"] & is_judged
+    coverage.operands += int(np.count_nonzero(is_counted))
+    is_by_data = meanings.meaning & (BY_DATA | BY_COMPILER) == BY_DATA
+    coverage.operands_by_data += int(np.count_nonzero(is_counted & is_by_data))
+    coverage.operands_hidden += int(np.count_nonzero(is_counted & meanings.is_hidden))
     for records in (part.rows["lookups"], part.rows["fills"]):
         coverage.accesses += int((is_in_cell(records) & by_cell[records["task_index"]]).sum())
     coverage.full_cover_snapshots += int(part.rows["flat_snapshots"]["full_cover"].sum())
@@ -87,16 +92,16 @@ def _count(coverage: Coverage, operands: Operands, by_cell: Array, by_address: A
 def _cycle_faults(part: Part, cycles: Array) -> Iterator[Remark]:
     for node in cycles[keys.first_rows(keys.task_of(cycles))].tolist():
         message = f"operation {keys.op_of(node)} depends on itself, so the task was not checked"
-        yield Remark(*part.place(keys.task_of(node)), -1, -1, "cycle", message)
+        yield Remark(*part.place(keys.task_of(node)), -1, -1, kinds.CYCLE.name, message)
 
 
-def judge_part(roles: Roles, graph: Graph, has_baseline: bool, result: CheckResult) -> Array:
-    """Adds to the result, and gives the tasks that were judged in full. `roles` are those that the
-    run tells, which clear most tasks. The cell tables and the compiler are asked about the rest."""
-    operands, part = roles.operands, roles.operands.part
+def judge_part(meanings: Meanings, graph: Graph, has_baseline: bool, result: CheckResult) -> Array:
+    """Adds to the result, and returns the tasks that were judged in full. Their boxes clear most
+    tasks, and the cell tables of the others are searched for the cause."""
+    operands, part = meanings.operands, meanings.operands.part
     is_searchable = can_be_searched(part)
     has_graph = is_searchable & ~may_lack_stitches(part)
-    possible, cycles = screen(roles, graph, has_graph)
+    possible, cycles = screen(meanings, graph, has_graph)
     owners = operands.rows["task_index"][possible[:, 0]]
     cycles = cycles[is_searchable[keys.task_of(cycles)]]
     result.faults += _cycle_faults(part, cycles)
@@ -109,19 +114,19 @@ def judge_part(roles: Roles, graph: Graph, has_baseline: bool, result: CheckResu
         & operands.has_addresses
         & ~part.having({"task_index": owners})
     )
-    cells = search_cells(part, graph, has_cells & ~is_cleared, result)
+    cells = search_cells(part, meanings.origins, graph, has_cells & ~is_cleared, result)
     has_bad_graph |= cells.has_bad_graph
     possible = possible[~has_bad_graph[owners]]
     judged: Array = has_graph & operands.complete & ~has_bad_graph
-    may_spill = (roles.hubs[operands.rows["is_outside"]] != YES).any()
-    if possible.size or cells.pairs or may_spill:
-        judge = TaskJudge(roles, judged, has_baseline)
-        judge.judge(graph, possible, cells.pairs, result)
+    sides = RaceSides(meanings)
+    if possible.size or cells.pairs or spilling_rows(meanings).size:
+        TaskJudge(meanings, sides, judged, has_baseline).judge(graph, possible, cells.pairs, result)
+    result.unknown += kernel_unknowns(meanings, sides, judged)
 
     for index in np.flatnonzero(judged & ~operands.has_addresses).tolist():
         result.unknown.append(unknown_at(part.place(index), "no_workspace"))
     result.unknown += task_unknowns(part, ~judged & ~has_bad_graph, operands.complete)
-    _count(result.coverage, operands, cells.searched | (has_cells & is_cleared), judged)
+    _count(result.coverage, meanings, cells.searched | (has_cells & is_cleared), judged)
     return judged & operands.has_addresses
 
 
@@ -151,22 +156,23 @@ class _GroupCheck:
         """One for each part, and a last that only says so. A launch's tables go on from one task to
         the next, so they are replayed here."""
         tables = ReplayedTables()
-        pieces = self._group.pieces((*LAUNCH_TABLES, *_CELL_TABLES, *ADDRESS_TABLES))
-        for number, rows in enumerate(pieces):
+        for launch in self._group.launches.values():
+            launch.compiled.table  # noqa: B018 (Ctrl-C can interrupt only this thread's reading)
+        for number, rows in enumerate(self._group.pieces(_PART_TABLES)):
             yield partial(self._judge, number, rows, apply_steps(tables, rows))
         yield lambda: (self, None)
 
     def _judge(self, number: int, rows: Tables, contradictions: TraceTable) -> _Step:
         part, result = self._group.part(rows), CheckResult()
         for remark in table_remarks(part, contradictions):
-            (result.notes if remark.kind in HARMLESS else result.faults).append(remark)
+            (result.notes if kinds.KINDS[remark.kind].is_quiet else result.faults).append(remark)
         graph = self._graphs.of(part)
-        roles = Roles(self._reader.of(part), Origins(part))
-        judged = judge_part(roles, graph, self._has_baseline, result)
-        accounts = accounts_of_part(roles.operands, graph, judged)
-        self._memory_judge.add(number, roles)
-        shared = self._lane_judge.shared(roles)
-        return self, _Judged(result, accounts, shared, list(roles.origins.notes))
+        meanings = Meanings(self._reader.of(part), Origins(part))
+        judged = judge_part(meanings, graph, self._has_baseline, result)
+        accounts = accounts_of_part(meanings.operands, graph, judged)
+        self._memory_judge.add(number, meanings)
+        shared = self._lane_judge.shared(number, meanings)
+        return self, _Judged(result, accounts, shared, list(meanings.origins.notes))
 
     def add(self, judged: _Judged) -> None:
         add_result(self._result, judged.result)
@@ -176,19 +182,28 @@ class _GroupCheck:
         self._lane_judge.add(judged.shared)
         self._file_notes |= dict.fromkeys(judged.file_notes)
 
-    def _all_roles(self) -> Iterator[Roles]:
-        for part in self._group.parts((*LAUNCH_TABLES, *ADDRESS_TABLES, "fills", "lookups")):
-            origins = Origins(part)
-            yield Roles(self._reader.of(part), origins).with_compiler
-            self._file_notes |= dict.fromkeys(origins.notes)
+    def _sides_by_id(self, ids: Collection[int]) -> dict[int, RaceSide]:
+        """Describes operands of findings that span parts. Those parts are long gone, and are made
+        again for this."""
+        wanted, found = np.array(sorted(ids), np.int64), dict[int, RaceSide]()
+        for number, rows in enumerate(self._group.pieces(_PART_TABLES) if ids else ()):
+            first, end = wanted.searchsorted([operand_ids(number, 0), operand_ids(number + 1, 0)])
+            if first < end:
+                part = self._group.part(rows)
+                meanings = Meanings(self._reader.of(part), Origins(part))
+                sides, start = RaceSides(meanings), operand_ids(number, 0)
+                found |= {it: sides.of(it - start) for it in wanted[first:end].tolist()}
+                self._file_notes |= dict.fromkeys(meanings.origins.notes)
+        return found
 
     def finish(self) -> Checked:
         """Judges what spans its tasks."""
         group, result, ledger = self._group, self._result, Ledger()
-        self._lane_judge.finish(self._all_roles, result)
-        self._memory_judge.finish(self._all_roles, result)
+        self._lane_judge.finish(self._sides_by_id, result)
+        self._memory_judge.finish(self._sides_by_id, result)
         result.overlaps = list(with_executions(group, result.overlaps))
         add_outcomes(group, result)
+        result.faults += unassigned_reads(group)
 
         notes = []
         for number, launch in group.launches.items():
@@ -196,7 +211,9 @@ class _GroupCheck:
             notes += [(number, note) for note in launch.notes]
             result.coverage.launches += launch.logged.announced or launch.logged.first_task >= 0
         for number, note in dict.fromkeys((*notes, *self._reader.notes, *self._file_notes)):
-            result.notes.append(Remark(group.stream, number, -1, -1, -1, "side_files", note))
+            result.notes.append(
+                Remark(group.stream, number, -1, -1, -1, kinds.SIDE_FILES.name, note)
+            )
         result.unknown = [
             with_own_remedy(own, group.launches[own.launch]) for own in result.unknown
         ]

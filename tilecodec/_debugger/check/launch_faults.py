@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from tilecodec._debugger.evidence.leaf_calls import LeafCall
 from tilecodec._debugger.evidence.outcomes import (
     Outcome,
     Running,
@@ -17,14 +16,16 @@ from tilecodec._debugger.evidence.outcomes import (
 from tilecodec._debugger.evidence.task_view import TaskView, node_of
 from tilecodec._debugger.races.describing import about
 from tilecodec._debugger.races.sides import RaceSide, RaceSides
+from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Remark, Unknown
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._errors import first_few
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run
+from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import ADDRESS_TABLES, OperandReader
-from tilecodec._run.operands.roles import Roles
+from tilecodec._run.operations import LeafCall
 from tilecodec._trace import keys
 from tilecodec._trace.error_records import ErrorGroup, Nature, code_name
 
@@ -50,7 +51,7 @@ def _launch_failed(place: Place, outcome: Outcome) -> Remark:
     timeout = outcome.timeout
     code = code_name(timeout.code) if timeout else None
     remedy = _NO_OPERATION_NAMED if timeout and not outcome.running else None
-    words = "launch_failed", "; ".join(parts)
+    words = kinds.LAUNCH_FAILED.name, "; ".join(parts)
     return Remark(*place, -1, -1, -1, *words, at=outcome.failed_at, remedy=remedy, code=code)
 
 
@@ -76,7 +77,9 @@ def _unfinished(
         which += f", of leaf {leaf}{f' with hash {call.leaf_hash}' * bool(call.leaf_hash)},"
     fate = f"{_STATES[running.state]} core {running.core} and never finished"
     message = f"{which} {fate}; {_waiting_words(view, waiting) if view else _NO_GRAPH}"
-    fault = Remark(*place, running.task, -1, -1, "unfinished", message, 1, running.at, running.op)
+    fault = Remark(
+        *place, running.task, -1, -1, kinds.UNFINISHED.name, message, 1, running.at, running.op
+    )
     fault = replace(about(write, fault) if write else fault, core=running.core, leaf=leaf)
     return replace(fault, waiting=tuple(map(keys.op_of, waiting)))
 
@@ -88,7 +91,7 @@ def _left_on_cores(group: LaunchGroup, launch: int, outcome: Outcome) -> Iterato
         if task < 0 or not view.rows["functions"].n_rows:
             yield [_unfinished(place, None, None, running) for running in own]
             continue
-        sides = RaceSides(Roles(OperandReader(group).of(view.part), view.origins))
+        sides = RaceSides(Meanings(OperandReader(group).of(view.part), view.origins))
         yield [_unfinished(place, view, sides.first_write(node_of(it.op)), it) for it in own]
 
 
@@ -112,9 +115,9 @@ def _failed_core(group: ErrorGroup) -> str:
 def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
     for group in outcome.errors.values():
         words = group.message[:_LONGEST_MESSAGE].removesuffix(".")
-        message, kind, target = f"{group.name}: {words}", "error", result.notes
+        message, kind, target = f"{group.name}: {words}", kinds.ERROR.name, result.notes
         if group.is_routine:
-            message, kind = f"{group.name}, which healthy runs log too", "routine_error"
+            message, kind = f"{group.name}, which healthy runs log too", kinds.ROUTINE_ERROR.name
         elif group.nature is Nature.CORE_FAILED:
             message, target = f"{_failed_core(group)}: {words}", result.faults
         elif outcome.has_failed:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.gaps import has_gaps
+from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._native.cells import LIST_FULL, NO_LIST
 from tilecodec._run.hidden_gaps import HiddenGap
@@ -20,9 +21,7 @@ from tilecodec._trace.results import location_of
 from tilecodec._trace.table import TraceTable, positions, with_columns
 from tilecodec.words import INVALID_COUNT, AccessType, type_name, unpack_meta
 
-_HANDLED = "list_full_then_submitted"
-#: The kinds of remark that are notes.
-HARMLESS = (_HANDLED, *HARMLESS_LOSS)
+_HANDLED = kinds.LIST_FULL.name
 _WIDEST_CAPACITY = (1, 255, 255)
 
 Row = dict[str, int]
@@ -68,7 +67,7 @@ def _failures(part: Part) -> Iterator[_Findings]:
         went_on = (positions(table) < last_begun) | part.has_ended[table["task_index"]]
         is_shown = went_on & ~has_gaps(part)[table["task_index"]] & (table["task"] >= 0)
         is_fault = ~handled & ((table["code"] != LIST_FULL) | is_shown)
-        for kind, chosen in ((_HANDLED, handled), ("failed_fill", is_fault)):
+        for kind, chosen in ((_HANDLED, handled), (kinds.FAILED_FILL.name, is_fault)):
             yield _Findings(table.take(chosen), kind, partial(_failure_words, kind))
 
 
@@ -92,12 +91,12 @@ def _bad_groups(part: Part, groups: TraceTable) -> Iterator[_Findings]:
     """Each row says that a cell's list of some `type` has so many `entries`."""
     is_known = groups["type"] <= AccessType.RD
     unknown = groups.take(~is_known)
-    yield _Findings(unknown, "unknown_type", "access type {type} is unknown".format_map)
+    yield _Findings(unknown, kinds.UNKNOWN_TYPE.name, "access type {type} is unknown".format_map)
     # One normal write always fits, so most tables need no descriptor.
     doubtful = groups.take(is_known & (groups["entries"] > (groups["type"] == AccessType.NW)))
     doubtful = with_columns(doubtful, capacity=_capacities(part, doubtful))
     over = doubtful.take(doubtful["entries"] > doubtful["capacity"])
-    yield _Findings(over, "count_above_capacity", _over_capacity_words)
+    yield _Findings(over, kinds.ABOVE_CAPACITY.name, _over_capacity_words)
 
 
 def _groups_in_snapshots(part: Part) -> Iterator[TraceTable]:
@@ -156,7 +155,7 @@ def _contradictions(part: Part, found: TraceTable) -> TraceTable:
 
 def _findings(part: Part, contradictions: TraceTable) -> Iterator[_Findings]:
     yield _Findings(
-        _contradictions(part, contradictions), "replay_contradiction", _contradiction_words
+        _contradictions(part, contradictions), kinds.CONTRADICTION.name, _contradiction_words
     )
     yield from _failures(part)
     # After a gap, a fill can have been given another slot, with other capacities.

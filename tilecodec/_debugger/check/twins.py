@@ -14,6 +14,7 @@ import numpy as np
 
 from tilecodec._debugger.check.accounts import Account
 from tilecodec._debugger.verdict.entries import Race, Remark, Unknown
+from tilecodec._debugger.verdict.kinds import KINDS
 from tilecodec._debugger.verdict.result import CheckResult, with_races
 
 #: By the stream and the launch of each that has one. Several if nothing tells which it is.
@@ -24,10 +25,8 @@ _OF_STITCHING = (
     *("cached", "stock_build", "no_accesses", "no_operands", "no_workspace", "no_lane"),
     *("cut_graph", "cut_stitches", "unconfirmed_edge", "no_numbers", "no_box", "no_sizes"),
     *("may_be_hub", "may_be_atomic", "may_be_parallel", "no_addresses", "only_cache_built"),
-    "may_be_unwritten",
+    *("may_be_unwritten", "unproven_boxes", "shared_memory", "computed_control_flow"),
 )
-#: The kinds of fault and note that a launch has in common with its twin.
-_OF_OPERANDS = ("out_of_bounds", "unwritten_read", "partly_written")
 
 
 def _sizes_of(account: Account) -> tuple[int, ...]:
@@ -131,7 +130,7 @@ def _what_is_found(entry: Race | Remark) -> Hashable:
 
 def without_repeats(result: CheckResult, twins: Twins) -> CheckResult:
     """Takes out what the twins of these launches settle, or list already."""
-    remarks = (own for own in (*result.faults, *result.notes) if own.kind in _OF_OPERANDS)
+    remarks = (own for own in (*result.faults, *result.notes) if KINDS[own.kind].is_of_operands)
     entries: list[Race | Remark] = [*result.races, *remarks]
     listed = {((own.stream, own.launch), _what_is_found(own)) for own in entries}
     repeats = {

@@ -10,10 +10,10 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.gaps import lost_records
 from tilecodec._debugger.evidence.graph import Graph, Graphs, has_all_edges
-from tilecodec._debugger.evidence.leaf_calls import LeafCall, Operations
 from tilecodec._errors import Error
 from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
+from tilecodec._run.operations import LeafCall
 from tilecodec._run.origins import ORIGIN_TABLES, Origins
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
@@ -85,14 +85,8 @@ class TaskView:
         records = (*logged, self.part.topo.edges)
         self._records = [(table, *keys.edge_keys(table)) for table in records]
 
-    @once
-    def _operations(self) -> Operations:
-        operations = Operations(self.part, np.append(self.graph.sources, self.graph.targets))
-        operations.ask_compiler(self.origins)
-        return operations
-
     def operation(self, node: int) -> LeafCall:
-        return self._operations.call_of(node)
+        return self.origins.operations.call_of(node)
 
     @once
     def has_all_edges(self) -> bool:

@@ -15,6 +15,7 @@ from tilecodec._native.log import OUTCOMES
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.labels import Labels
 from tilecodec._run.open_run import Run, RunOptions, RunSource
+from tilecodec._run.operations import Operations
 from tilecodec._run.part import Part
 from tilecodec._run.slot_names import only_slot
 from tilecodec._text import op_text, plural, slot_text, table_lines
@@ -74,7 +75,7 @@ class History(Answer):
 
 
 def _accesses(part: Part) -> list[Access]:
-    rows, labels = part.rows, Labels(part)
+    rows, labels, operations = part.rows, Labels(part), Operations(part)
     events = sorted(
         (position, name, row)
         for name in (*_KINDS, "edges")
@@ -89,7 +90,7 @@ def _accesses(part: Part) -> list[Access]:
         op = OpId(values["func"], values["op"]) if "op" in values else None
         node = int(keys.node_keys(values["task_index"], max(values["func"], 0), op.op if op else 0))
         record = values["task"], _KINDS[name], type_name(values["type"])
-        actor = op, labels.function(node), bool(op and labels.is_hub(node))
+        actor = op, labels.function(node), bool(op and operations.is_hub_at(node))
         outcome = OUTCOMES[values["outcome"]] if "outcome" in values else None
         at = location_of(rows[name], row)
         accesses.append(Access(*record, *actor, values.get("tag"), outcome, [], at))

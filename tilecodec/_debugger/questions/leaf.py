@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tilecodec._arrays import MAX_WORD, Array, as_int
-from tilecodec._debugger.evidence.leaf_calls import Operations
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES, outcomes_of
 from tilecodec._errors import Error, excerpt
 from tilecodec._io.source import PathLike
@@ -83,16 +82,15 @@ class _Search:
             self._add_tasks(part.with_replayed_functions(), cores)
 
     def _add_tasks(self, part: Part, cores: dict[tuple[int, int, OpId], int]) -> None:
-        operations, origins = Operations(part, np.zeros(0, np.int64)), Origins(part)
-        operations.ask_compiler(origins)
-        rows, found = operations.rows, self.found
+        origins, found = Origins(part), self.found
+        operations = origins.operations
+        hashes, is_work = operations.leaf_hash, ~operations.is_hub
         is_partial = part.having(part.rows["functions"]) & ~operations.complete
-        if is_partial.any() or not (rows["has_hash"] | operations.is_hub).all():
+        if is_partial.any() or not hashes[is_work].all():
             self.has_unknown_leaves = True
-        matches = rows[np.isin(rows["leaf_hash"], self._hashes) & ~operations.is_hub]
-        if not matches.size:
+        is_match = np.isin(hashes, self._hashes) & is_work & (hashes != 0)
+        if not (nodes := operations.nodes[is_match]).size:
             return
-        nodes = matches["node"]
         indices = {part.place(index)[1:]: index for index in range(part.task.size)}
         stuck = {
             keys.node_key(indices[launch, task], op): core
@@ -109,7 +107,7 @@ class _Search:
             about = origins.labels.function(node), sources[kind], stuck.get(node)
             found.operations.append(LeafOp(*place, op, *about))
         found.count += nodes.size
-        found.leaf_hash = str(matches["leaf_hash"][0])
+        found.leaf_hash = str(hashes[is_match][0])
 
 
 def leaf_ops(

@@ -14,7 +14,6 @@ from tilecodec._debugger.verdict.entries import Box, box_text
 from tilecodec._io.source import PathLike
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import RunOptions, RunSource
-from tilecodec._run.origins import Role
 from tilecodec._text import op_text, ranges, slot_text, table_lines, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress
@@ -22,13 +21,21 @@ from tilecodec._trace.results import Answer, Location, Result, location_of, told
 from tilecodec.words import OpId, pack_op_ids, type_name
 
 _EDGES_SHOWN = 20
+#: For the meanings of an operand that are worth a word.
+_REMARKS = {
+    "by_data": "some part, which depends on the data",
+    "hidden": "some part, which is not logged",
+    "none": "listed, but not touched",
+    "shared": "in memory that ranks share",
+}
 _EPOCH = datetime(1970, 1, 1)
 
 
 @dataclass(frozen=True)
 class OperandUse(Result):
     """A read or a `write` of a `tensor`, made at the line `source`. It touches `box` of a tensor of
-    that `shape`, which has `size` bytes at `base`. The box is empty if PyPTO logged no numbers."""
+    that `shape`, which has `size` bytes at `base`. The box is empty if PyPTO logged no numbers.
+    `meaning` says how far the box can be believed, as in `Side`."""
 
     write: bool
     tensor: str | None
@@ -37,6 +44,7 @@ class OperandUse(Result):
     base: int | None
     size: int | None
     source: str | None
+    meaning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -106,14 +114,13 @@ class OpInfo(Answer):
 
 
 def _operands(found: Located) -> Iterator[OperandUse]:
-    operands = found.roles.operands
+    operands = found.meanings.operands
     for row in operands.span_of(found.node):
         own, size = found.sides.of(row), int(operands.rows["size"][row])
         tensor = own.tensor.name or ("workspace" if own.tensor.is_private else None)
         memory = own.tensor.address, told(size)
-        yield OperandUse(
-            own.write, tensor, own.side.shape, own.side.box, *memory, own.origin.source
-        )
+        side, source = own.side, own.origin.source
+        yield OperandUse(own.write, tensor, side.shape, side.box, *memory, source, side.meaning)
 
 
 def _cells(view: TaskView, op: OpId) -> Iterator[CellUse]:
@@ -158,13 +165,13 @@ def _describe(found: Located) -> OpInfo:
         function=found.function,
         key=told(view.labels.key(node)),
         sources=view.origins.sources(node),
-        iteration=view.origins.of(node, Role(write=True)).iteration,
+        iteration=view.origins.of(node, write=True).iteration,
         core_type=call.core_type,
         is_hub=call.is_hub,
         leaf=call.leaf,
         leaf_hash=str(call.leaf_hash) if call.leaf_hash else None,
         operands=list(_operands(found)),
-        has_all_operands=bool(found.roles.operands.is_listed.all()),
+        has_all_operands=bool(found.meanings.operands.is_listed.all()),
         cells=list(_cells(view, op)),
         predecessors=predecessors,
         successors=successors,
@@ -218,7 +225,8 @@ def _operand_row(operand: OperandUse) -> tuple[object, ...]:
     box = f"{box_text(operand.box)} of {list(operand.shape)}" if operand.box else "an unknown box"
     address = "" if operand.base is None else f"at {operand.base:#x}"
     verb = "writes" if operand.write else "reads"
-    return verb, box, operand.tensor or "", address, operand.source or ""
+    remark = _REMARKS.get(operand.meaning or "", "")
+    return verb, box, operand.tensor or "", address, operand.source or "", remark
 
 
 def _edge_row(edge: PathEdge, is_incoming: bool) -> tuple[object, ...]:

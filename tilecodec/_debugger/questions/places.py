@@ -9,14 +9,14 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from tilecodec._arrays import MAX_WORD, as_int
-from tilecodec._debugger.evidence.leaf_calls import LeafCall
 from tilecodec._debugger.evidence.task_view import ACCESS_TABLES, TaskView, node_of
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._errors import Error, excerpt
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run, RunOptions, RunSource
+from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import ADDRESS_TABLES, LAUNCH_WIDE_TABLES, OperandReader
-from tilecodec._run.operands.roles import Roles
+from tilecodec._run.operations import LeafCall
 from tilecodec._trace import keys
 from tilecodec._trace.rows import stacked
 from tilecodec.words import OpId, unpack_op_ids
@@ -121,7 +121,7 @@ class Located(NamedTuple):
     op: OpId
     group: LaunchGroup
     view: TaskView
-    roles: Roles
+    meanings: Meanings
     sides: RaceSides
     notes: list[str]
 
@@ -166,17 +166,17 @@ def _locate(
     reader = OperandReader(group, run.has_optional)
 
     @cache
-    def view_of(task: int) -> tuple[TaskView, Roles, RaceSides]:
+    def view_of(task: int) -> tuple[TaskView, Meanings, RaceSides]:
         view = TaskView(group, launch, task, ADDRESS_TABLES)
-        roles = Roles(reader.of(view.part), view.origins).with_compiler
-        return view, roles, RaceSides(roles)
+        meanings = Meanings(reader.of(view.part), view.origins)
+        return view, meanings, RaceSides(meanings)
 
     for name, task in zip(names, only_task * len(names) or tasks, strict=True):
-        op, (view, roles, sides) = name.within(group), view_of(task)
+        op, (view, meanings, sides) = name.within(group), view_of(task)
         name.require_in(view, group, run.streams[stream])
         of_files = (note for own, note in (*reader.notes, *view.origins.notes) if own == launch)
         yield Located(
-            op, group, view, roles, sides, [*name.notes(op), *view.launch.notes, *of_files]
+            op, group, view, meanings, sides, [*name.notes(op), *view.launch.notes, *of_files]
         )
 
 

@@ -13,8 +13,8 @@ from tilecodec._debugger.races.conflicts import conflict
 from tilecodec._debugger.races.describing import shared_box, tensor_text
 from tilecodec._debugger.verdict.entries import Box
 from tilecodec._native.analysis import AXIS_COLUMNS, Boxes
+from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import is_address
-from tilecodec._run.operands.roles import Roles
 from tilecodec._trace.results import Result
 
 
@@ -40,16 +40,16 @@ class SharedBox(Result):
 
 def _comparable_rows(found: Located, in_one_task: bool) -> list[int]:
     """A buffer's number means nothing in another task."""
-    operands = found.roles.operands
+    operands = found.meanings.operands
     usable = operands.rows["is_placed"] if in_one_task else is_address(operands.rows["base"])
     return [row for row in operands.span_of(found.node) if usable[row]]
 
 
-def _side_by_side(first: Roles, second: Roles) -> Boxes:
-    one, other = first.box_columns(), second.box_columns()
-    other["first_axis"] = other["first_axis"] + first.operands.axes["raw"].size
+def _side_by_side(first: Meanings, second: Meanings) -> Boxes:
+    one, other = first.box_columns, dict(second.box_columns)
+    other["first_axis"] = other["first_axis"] + first.axes["raw"].size
     operands = {key: np.append(one[key], other[key]) for key in one}
-    axes = first.operands.axes, second.operands.axes
+    axes = first.axes, second.axes
     return Boxes(operands, {key: np.append(axes[0][key], axes[1][key]) for key in AXIS_COLUMNS})
 
 
@@ -58,13 +58,13 @@ def shared_boxes(first: Located, second: Located) -> Iterator[SharedBox]:
     pairs = np.array(list(product(*rows)), np.int64).reshape(-1, 2)
     if not pairs.size:
         return
-    boxes, shift = _side_by_side(first.roles, second.roles), (0, first.roles.hubs.size)
+    boxes, shift = _side_by_side(first.meanings, second.meanings), (0, first.meanings.meaning.size)
     shares, bounds = boxes.shared(pairs + shift, assume_overlap=True)
     pairs, bounds = pairs[shares], bounds[shares]
     certain, possible = (
         conflict(
-            first.roles.access(certain=is_certain)[pairs[:, 0]],
-            second.roles.access(certain=is_certain)[pairs[:, 1]],
+            first.meanings.access(certain=is_certain)[pairs[:, 0]],
+            second.meanings.access(certain=is_certain)[pairs[:, 1]],
         )
         for is_certain in (True, False)
     )

@@ -86,7 +86,7 @@ def _explain(run: Run, first: Located, second: Located) -> Explanation:
         ordered, doubt = bool(path), None if path else view.doubt(ends)
         shared = view.shared(first.op, second.op)
     boxes = list(dict.fromkeys(shared_boxes(first, second)))
-    are_known = all(own.roles.operands.complete.all() for own in (first, second))
+    are_known = all(own.meanings.operands.complete.all() for own in (first, second))
     question = *view.place, first.op, second.op, first.function, second.function
     order = None if doubt else ordered, path, shared, doubt
     notes = list(dict.fromkeys(first.notes + second.notes))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,24 +12,21 @@ from tilecodec._debugger.evidence.lanes import Lane, Lanes
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.conflicts import reasons_for
 from tilecodec._debugger.races.crowded import CountedPairs
-from tilecodec._debugger.races.sides import RaceSide, RaceSides
+from tilecodec._debugger.races.doubts import summed_doubts, unknown_for
+from tilecodec._debugger.races.sides import RaceSide, SidesById, operand_ids
 from tilecodec._debugger.verdict.result import CheckResult
-from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
+from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, NumberedGraph
-from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
-from tilecodec._run.operands.memory import POOL_START, WORKSPACE, Operands, is_address
-from tilecodec._run.operands.roles import KIND_COLUMNS, Roles
+from tilecodec._run.operands.meanings import KIND_COLUMNS, Meanings
+from tilecodec._run.operands.memory import POOL_START, WORKSPACE, is_address
 from tilecodec._trace import keys
 
 _NO_LANE = Lane(0, 0, 0)
 
-#: Goes through the same operands again, in the same parts, and asks the compiler about them.
-Again = Callable[[], Iterable[Roles]]
-
 
 class Shared(NamedTuple):
-    """Copies of some rows of one `Operands`, with the `row` that each was."""
+    """Copies of some rows of one `Operands`, with the `id` of each."""
 
     operands: dict[str, Array]
     axes: dict[str, Array]
@@ -47,36 +44,30 @@ def _shared_rows(operands: keys.Columns, is_parallel: Array, is_inferred: Array)
     return np.flatnonzero(is_parallel[owners] & has_place & ~is_private)
 
 
-def _are_arguments(operands: Operands, rows: Array) -> Array:
-    arguments, columns = operands.arguments, operands.rows
-    addresses = np.append(arguments["address"].astype(np.int64), columns["address"][rows])
-    launches = np.append(arguments["launch"], operands.part.launch[columns["task_index"][rows]])
-    places = keys.numbered_rows(launches, addresses)
-    return keys.contains(places[: arguments.n_rows], places[arguments.n_rows :])
-
-
-def _shared_by_lanes(roles: Roles, lanes: list[Lane]) -> Shared:
+def _shared_by_lanes(meanings: Meanings, lanes: list[Lane], part_number: int) -> Shared:
     """`lanes` has each task's."""
-    part, all_rows = roles.operands.part, roles.operands.rows
+    part, all_rows = meanings.operands.part, meanings.operands.rows
     numbers = np.array([lane[:4] for lane in lanes], np.int64).reshape(-1, 4)
     loops, iterations, workspaces, is_inferred = numbers.T
     rows = _shared_rows(all_rows, loops != 0, is_inferred != 0)
-    columns = {key: all_rows[key] for key in ("task_index", "func")}
-    own = {key: column[rows] for key, column in (columns | roles.box_columns()).items()}
-    own |= roles.kind_columns(rows)
+    columns = {"task_index": all_rows["task_index"], "func": all_rows["func"]}
+    columns |= {"source": meanings.sources, "is_hidden": meanings.is_hidden, **meanings.box_columns}
+    own = meanings.kind_columns(rows) | {key: column[rows] for key, column in columns.items()}
     tasks = {"launch": part.launch, "task": part.task, "loop": loops, "iteration": iterations}
-    tasks |= {"workspace": workspaces, "is_complete": roles.operands.complete}
+    tasks |= {"workspace": workspaces, "is_complete": meanings.operands.complete}
     owners = own.pop("task_index")
-    own |= {key: column[owners] for key, column in tasks.items()} | {"row": rows}
+    own |= {key: column[owners] for key, column in tasks.items()} | {
+        "id": operand_ids(part_number, rows)
+    }
 
-    doubts = {reason: flags[rows] for reason, flags in roles.doubts().items()}
+    doubts = {reason: flags[rows] for reason, flags in meanings.doubts().items()}
     doubts["no_addresses"] = ~is_address(own["base"])
     doubts["only_cache_built"] = is_inferred[owners] != 0
     if is_inferred.any():
-        doubts["only_cache_built"] &= ~_are_arguments(roles.operands, rows)
+        doubts["only_cache_built"] &= meanings.operands.argument[rows] < 0
     own["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
     axis_rows, _ = keys.spans(own["first_axis"], own["rank"].astype(np.int64))
-    return Shared(own, {key: roles.operands.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
+    return Shared(own, {key: meanings.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
 
 
 def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
@@ -89,8 +80,6 @@ class _Pool:
 
     def __init__(self, parts: list[Shared]) -> None:
         operands, self._axes, doubts = map(_joined, zip(*parts, strict=True))
-        sizes = [own.operands["row"].size for own in parts]
-        operands["part"] = np.repeat(np.arange(len(parts)), sizes)
         operands["first_axis"] = keys.starts_of_spans(operands["rank"])
         order = np.lexsort([operands[key] for key in ("workspace", "loop", "launch")])
         self.operands = operands = {key: column[order] for key, column in operands.items()}
@@ -98,11 +87,7 @@ class _Pool:
         self.groups = np.cumsum(keys.starts_of_runs(operands["launch"], operands["loop"]))
         tasks = keys.ranked_rows(self.groups, operands["task"])
         operands["node"] = keys.node_keys(tasks, operands["func"], operands["op"])
-        self.boxes = Boxes(operands, self._axes, doubts_padding=True)
-
-    def trust_sizes(self) -> None:
-        """For when nothing more can be learnt of the widths of elements."""
-        self.boxes = Boxes(self.operands, self._axes)
+        self.boxes = Boxes(operands, self._axes)
 
     def _access(self, certain: bool) -> Array:
         return self.operands["certain" if certain else "possible"]
@@ -160,32 +145,19 @@ class LaneJudge:
 
     def __init__(self, group: LaunchGroup) -> None:
         self._lanes, self._stream = Lanes(group), group.stream
-        self._can_ask_compiler = any(own.kernel.has_calls for own in group.launches.values())
         self._parts: list[Shared] = []
 
-    def shared(self, roles: Roles) -> Shared | None:
+    def shared(self, part_number: int, meanings: Meanings) -> Shared | None:
         if not self._lanes.of:
             return None
-        part = roles.operands.part
+        part = meanings.operands.part
         places = zip(part.launch.tolist(), part.task.tolist(), strict=True)
-        return _shared_by_lanes(roles, [self._lanes.of.get(place, _NO_LANE) for place in places])
+        lanes = [self._lanes.of.get(place, _NO_LANE) for place in places]
+        return _shared_by_lanes(meanings, lanes, part_number)
 
     def add(self, shared: Shared | None) -> None:
         if shared:
             self._parts.append(shared)
-
-    def _suspect_pool(self, again: Again) -> _Pool | None:
-        """With all that is known of its operations, unless less already shows it to be clean."""
-        pool = _Pool(self._parts)
-        if not pool.may_have_pairs():
-            return None
-        if self._can_ask_compiler:
-            self._parts = []
-            for roles in again():
-                self.add(self.shared(roles))
-            pool = _Pool(self._parts)
-        pool.trust_sizes()
-        return pool
 
     def _lane(self, pool: _Pool, row: int) -> Lane:
         return self._lanes.of[int(pool.operands["launch"][row]), int(pool.operands["task"][row])]
@@ -221,46 +193,39 @@ class LaneJudge:
         reasons["may_be_parallel"] = is_left
         return {reason: applies & is_complete for reason, applies in reasons.items()}
 
-    def _add_doubts(self, pool: _Pool, result: CheckResult) -> None:
+    def _add_doubts(self, pool: _Pool, sides_by_id: SidesById, result: CheckResult) -> None:
         """Of a loop with too many pairs, some are enough: doubts can be millions, and are all
         settled in one way."""
         pairs, full_loops = pool.pairs(certain=False)
         doubts = self._in_doubt(pool, pairs)
-        # Races can fill a loop's limit, and may yet be tolerated.
-        doubted = pool.groups[pairs[:, 0][np.logical_or.reduce(list(doubts.values()))]]
+        # Races can fill a loop's limit, and may yet be tolerated. So can hidden boxes.
+        is_lasting = ~pool.operands["is_hidden"][pairs].any(axis=1)
+        doubted = pool.groups[pairs[:, 0][np.logical_or.reduce(list(doubts.values())) & is_lasting]]
         full_loops = full_loops[~np.isin(pool.groups[full_loops], doubted)]
         if full_loops.size:
             more = pool.examples(full_loops, self._kinds(pool), certain=False)
             pairs = np.concatenate([pairs, more.pairs])
             doubts = self._in_doubt(pool, pairs)
-        for reason, applies in doubts.items():
-            if not applies.any():
-                continue
-            own = pairs.compress(applies, axis=0)
-            loops, firsts = grouped(pool.groups[own[:, 0]])
-            counts = np.bincount(loops)
-            for (first, second), count in zip(own[firsts].tolist(), counts.tolist(), strict=True):
-                first_op, second_op = map(
-                    keys.op_of, pool.operands["node"][[first, second]].tolist()
-                )
-                place, second_task = self._place(pool, first), self._place(pool, second)[2]
-                result.unknown.append(
-                    open_pairs(place, reason, first_op, second_op, count, second_task)
-                )
+        operands = {**pool.operands, "scope": pool.groups}
+        summed = list(summed_doubts(pairs, np.ones(len(pairs)), doubts, operands))
+        hidden = self._sides(pool, [it.hidden for it in summed if it.hidden >= 0], sides_by_id)
+        for doubt in summed:
+            place, second_task = self._place(pool, doubt.first), self._place(pool, doubt.second)[2]
+            nodes, side = pool.operands["node"], hidden.get(doubt.hidden)
+            result.unknown.append(unknown_for(doubt, nodes, place, side, second_task))
 
     @staticmethod
-    def _sides(pool: _Pool, rows: Array, again: Again) -> Iterator[tuple[int, RaceSide]]:
-        for number, roles in enumerate(again() if rows.size else ()):
-            sides = RaceSides(roles)
-            for row in rows[pool.operands["part"][rows] == number].tolist():
-                yield row, sides.of(int(pool.operands["row"][row]))
+    def _sides(pool: _Pool, rows: list[int], sides_by_id: SidesById) -> dict[int, RaceSide]:
+        ids = pool.operands["id"][rows].tolist()
+        sides = sides_by_id(ids)
+        return {row: sides[operand] for row, operand in zip(rows, ids, strict=True)}
 
-    def finish(self, again: Again, result: CheckResult) -> None:
+    def finish(self, sides_by_id: SidesById, result: CheckResult) -> None:
         for launch, task in self._lanes.lost:
             result.unknown.append(unknown_at((self._stream, launch, task), "no_lane"))
-        if not self._parts or not (pool := self._suspect_pool(again)):
+        if not self._parts or not (pool := _Pool(self._parts)).may_have_pairs():
             return
-        self._add_doubts(pool, result)
+        self._add_doubts(pool, sides_by_id, result)
         pairs, full_loops = pool.pairs(certain=True)
         if not (pairs.size or full_loops.size):
             return
@@ -269,7 +234,7 @@ class LaneJudge:
         more, counts = pool.examples(full_loops, self._kinds(pool), certain=True)
         is_race = self._are_of_one_loop(pool, more)
         more, counts = more[is_race], counts[is_race]
-        sides = dict(self._sides(pool, np.union1d(listed, more), again))
+        sides = self._sides(pool, np.union1d(listed, more).tolist(), sides_by_id)
         subjects = describing.subjects_of(more, pool.groups, sides.__getitem__)
         more, counts = describing.one_of_each_finding(more, counts, subjects)
         pairs = np.concatenate([listed, more])

@@ -16,7 +16,7 @@ from tilecodec._debugger.verdict.entries import UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.log import OUTCOMES
-from tilecodec._run.labels import Labels
+from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, location_of
@@ -98,9 +98,11 @@ def _any_in_run(starts: Array, flags: Array) -> Array:
     return np.repeat(np.logical_or.reduceat(flags, starts), np.diff(starts, append=flags.size))
 
 
-def describe(part: Part, records: TraceTable, pairs: Array) -> Iterator[UnorderedPair]:
+def describe(
+    part: Part, origins: Origins, records: TraceTable, pairs: Array
+) -> Iterator[UnorderedPair]:
     """`pairs` are rows of `records`, which are sorted by cell."""
-    labels, is_fill = Labels(part), records["outcome"] == FILL
+    labels, is_fill = origins.labels, records["outcome"] == FILL
     is_new_function = keys.starts_of_runs(records["group"], records["func"], records["type"])
     functions = np.flatnonzero(is_new_function)
     filled, looked_up = _any_in_run(functions, is_fill), _any_in_run(functions, ~is_fill)
@@ -111,7 +113,7 @@ def describe(part: Part, records: TraceTable, pairs: Array) -> Iterator[Unordere
     @cache
     def side(row: int) -> _Side:
         node = int(records["node"][row])
-        is_hub = labels.is_hub(node)
+        is_hub = origins.operations.is_hub_at(node)
         if is_hub is None:  # the log shows a hub as a look-up whose fill is another operation's
             is_hub = bool(filled[row] and not fills_itself[row])
         reads = records["type"][row] == AccessType.RD
@@ -167,7 +169,9 @@ def _has_unconfirmed_gap(part: Part, found: list[tuple[int, UnorderedPair]]) -> 
     return doubted
 
 
-def search_cells(part: Part, graph: Graph, wanted: Array, result: CheckResult) -> CellSearch:
+def search_cells(
+    part: Part, origins: Origins, graph: Graph, wanted: Array, result: CheckResult
+) -> CellSearch:
     """In the wanted tasks, which have no cycle. Adds unknowns to the result."""
     searched, doubted = wanted.copy(), np.zeros(wanted.size, bool)
     if not wanted.any():
@@ -191,7 +195,7 @@ def search_cells(part: Part, graph: Graph, wanted: Array, result: CheckResult) -
     found = []
     if pairs.size:
         indices = owners[pairs[:, 0]]
-        found = list(zip(indices.tolist(), describe(part, records, pairs), strict=True))
+        found = list(zip(indices.tolist(), describe(part, origins, records, pairs), strict=True))
         doubted = _has_unconfirmed_gap(part, found)
         for index in np.flatnonzero(doubted).tolist():
             result.unknown.append(unknown_at(part.place(index), "unconfirmed_edge"))

@@ -11,6 +11,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.races.remedies import bounds_remedy, is_reused_memory, remedy
 from tilecodec._debugger.races.sides import RaceSide
+from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import (
     Overlap,
     Remark,
@@ -47,9 +48,9 @@ def distinct_pairs(operands: keys.Columns, pairs: Array) -> Array:
     return pairs[order[keys.starts_of_runs(*(column[order] for column in columns))]]
 
 
-def of_other_kinds(examples: Array, listed: Array, kinds: Array) -> Array:
+def of_other_kinds(examples: Array, listed: Array, kind_of: Array) -> Array:
     """The first example of each two kinds of operand that no listed pair has."""
-    own, known = (keys.joined(*kinds[pairs].T) for pairs in (examples, listed))
+    own, known = (keys.joined(*kind_of[pairs].T) for pairs in (examples, listed))
     firsts = np.sort(keys.first_rows(own))
     found: Array = examples[firsts[~keys.contains(known, own[firsts])]]
     return found
@@ -86,7 +87,7 @@ def cut_list_note(place: tuple[int, int, int], what: str) -> Remark:
         f"{what} has too many pairs of operands to list. Each finding has one as its example, and "
         "counts them all"
     )
-    return Remark(*place, -1, -1, "more_overlaps", message)
+    return Remark(*place, -1, -1, kinds.MORE_OVERLAPS.name, message)
 
 
 def _is_one_scatter(first: RaceSide, second: RaceSide) -> bool:
@@ -151,8 +152,10 @@ def out_of_bounds(access: RaceSide) -> Remark:
     when = f" ({side.iteration})" if side.iteration else ""
     tensor = f"{access.tensor.name or 'a tensor'}, whose shape is {list(side.shape)}"
     message = f"{access.op}{when} {verb} {box_text(side.box)} of {tensor}"
-    fault = Remark(*access.place, -1, -1, "out_of_bounds", message, subject=f"{verb} {tensor}")
-    return replace(about(access, fault), box=side.box, remedy=bounds_remedy(access).text)
+    advice = bounds_remedy(access)
+    fault = Remark(*access.place, -1, -1, kinds.OUT_OF_BOUNDS.name, message)
+    fault = replace(fault, box=side.box, remedy=advice.text, fix=advice.fix)
+    return about(access, replace(fault, subject=f"{verb} {tensor}"))
 
 
 def _how_they_ran(start: int, finish: int, later_start: int, later_finish: int) -> str | None:

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import os
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tilecodec._debugger.races.sides import RaceSide
-from tilecodec._debugger.verdict.entries import REPORT_IT
-from tilecodec._run.compiled.calls import SourceLine
+from tilecodec._debugger.verdict.entries import Overlap
+from tilecodec._debugger.verdict.kinds import REPORT_IT
 from tilecodec._run.compiled.kernel import kernel_named_in
+from tilecodec._run.compiled.source_lines import SourceLine
 from tilecodec._run.operands.memory import NOWHERE
 from tilecodec._run.origins import Loop, Origin
 
 #: The causes of a cell pair in which the runtime did not do what it sets out to.
 _RUNTIME_CAUSES = ("edge_absent", "stale_tag", "write_not_recorded")
-_MEET = "ever pick what the other operation touches"
+_MEET = "indices, offsets or valid shapes in the data ever make the two meet"
 _FENCE = "submit_before_loop=True"
 _NOT_PARALLEL = "take parallel=True off the loop"
 _PROMISE = (
@@ -34,7 +39,7 @@ def _kernel(text: str, fix: tuple[str, ...], *sides: RaceSide) -> Remedy:
     if not any(access.side.lists_whole_tensor for access in sides):
         return Remedy("kernel", f"The kernel is at fault: {text}", fix)
     otherwise = "If they never do, nothing is wrong: accept this with --baseline."
-    text = f"The kernel is at fault if the indices {_MEET}: {text} {otherwise}"
+    text = f"The kernel is at fault if the {_MEET}: {text} {otherwise}"
     return Remedy("kernel", text, fix)
 
 
@@ -60,10 +65,6 @@ def _line(origin: Origin) -> str:
     return _short(origin.lines[0]) if origin.lines else loop_of(origin)
 
 
-def code_of(origin: Origin) -> str:
-    return origin.source or origin.function or "an unnamed function"
-
-
 def is_reused_memory(first: RaceSide, second: RaceSide) -> bool:
     """Whether two different tensors were given the same memory."""
     one, other = first.tensor, second.tensor
@@ -85,7 +86,7 @@ def _is_tracked(writer: RaceSide, reader: RaceSide) -> bool:
 def _fix(change: str, loop: Loop | None, origin: Origin) -> tuple[str, ...]:
     """Two kernels can have loops of one name."""
     if not loop:
-        return change, code_of(origin)
+        return change, origin.code
     file = origin.lines[0].file if origin.lines else ""
     kernel = kernel_named_in(origin.function or "") or file
     return change, str(loop.at or kernel), loop.name
@@ -146,11 +147,16 @@ def _write_one_box(first: RaceSide, second: RaceSide) -> bool:
     return first.write and second.write and is_direct and has_one_box
 
 
-def _sum_or_move(loop: str, fix: tuple[str, ...]) -> Remedy:
+def _sum_or_move(loop: str, fix: tuple[str, ...], writer: RaceSide) -> Remedy:
+    how_to_sum = "use pypto.atomic_add in place of assemble, on a tensor that holds zeros"
+    if not writer.has_atomic_add:
+        how_to_sum = (
+            "start a tensor as zeros, add each with `total[:] = total + part`, and store the total "
+            "after the loop"
+        )
     text = (
         f"Iterations of {loop} write the same box, so only one of their results is kept. If those "
-        "are partial sums, use pypto.atomic_add in place of assemble, on a tensor that holds "
-        "zeros. Otherwise give each iteration its own offset."
+        f"are partial sums, {how_to_sum}. Otherwise give each iteration its own offset."
     )
     return Remedy("kernel", text, fix)
 
@@ -172,11 +178,11 @@ def _in_parallel_loop(first: RaceSide, second: RaceSide) -> Remedy:
             f"iterations of {text} share this tensor. Create it inside that loop, so that each has "
             "its own."
         )
-        if not is_read:
+        if not is_read and second.has_atomic_add:
             change += " If they write partial sums to it, use pypto.atomic_add instead."
         return _kernel(change, fix, first, second)
     if is_one_box and not is_read:
-        return _sum_or_move(text, fix)
+        return _sum_or_move(text, fix, second)
     change = (
         f"{_share_elements(text, first, second)}. Make their boxes disjoint, or {_NOT_PARALLEL}."
     )
@@ -188,7 +194,7 @@ def _in_one_loop(first: RaceSide, second: RaceSide) -> Remedy:
     loop = next(iter(_loops_gone_round(first.origin, later)), later.loops[-1])
     text, fix = _loop_text(loop, later), _fix("boxes", later.loops[-1], later)
     if _write_one_box(first, second):
-        return _sum_or_move(text, fix)
+        return _sum_or_move(text, fix, second)
     shared, order = _share_elements(text, first, second), _how_to_order(first.origin, later)
     change = f"If sharing them is a mistake, make their boxes disjoint. If it is meant, {order}"
     is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
@@ -217,5 +223,35 @@ def remedy(first: RaceSide, second: RaceSide, cause: str | None = None) -> Remed
 
 
 def bounds_remedy(access: RaceSide) -> Remedy:
-    where = f"{'in' if access.origin.loops else 'at'} {loop_of(access.origin)}"
-    return _kernel(f"change the offset or valid shape {where}, so that the box stays inside.", ())
+    """One wrong valid shape leaves every tensor that the loop's body reads or writes with it."""
+    origin, loop = access.origin, _innermost(access.origin)
+    where = f"{'in' if loop else 'at'} {loop_of(origin)}"
+    fix = _fix("bounds", loop, origin) if loop else ("bounds", origin.function or origin.code)
+    return _kernel(f"change the offset or valid shape {where}, so that the box stays inside.", fix)
+
+
+def with_kernels_causes(overlaps: Sequence[tuple[Overlap, str | None]]) -> Iterator[Overlap]:
+    """Yields these overlaps of one part, each given with the cause that its cell table shows.
+
+    A cell table keeps only a cell's last writer. So if the kernel writes a tensor again too early,
+    a later reader does not wait for the write before that. The kernel's race then explains that
+    missing edge, and its remedy removes both.
+    """
+    of_kernel = defaultdict(list)
+    for overlap, _ in overlaps:
+        if overlap.at_fault != "runtime" and overlap.hazard != "RAW" and not overlap.is_one_scatter:
+            of_kernel[overlap.launch, overlap.task, overlap.tensor].append(overlap)
+    for races in of_kernel.values():
+        races.sort(key=_second_func)
+    for overlap, cause in overlaps:
+        races = of_kernel.get((overlap.launch, overlap.task, overlap.tensor), [])
+        at = bisect_right(races, overlap.first.func, key=_second_func)
+        is_between = at < len(races) and races[at].second.func <= overlap.second.func
+        if is_between and overlap.at_fault == "runtime" and cause not in _RUNTIME_CAUSES:
+            race = races[at]
+            overlap = replace(overlap, at_fault=race.at_fault, remedy=race.remedy, fix=race.fix)
+        yield overlap
+
+
+def _second_func(overlap: Overlap) -> int:
+    return overlap.second.func

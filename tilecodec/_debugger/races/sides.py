@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.verdict.entries import Side, unnamed_tensor
+from tilecodec._debugger.verdict.entries import Box, Side, unnamed_tensor
 from tilecodec._native.analysis import AXIS_COLUMNS
-from tilecodec._native.operands import YES
+from tilecodec._native.operands import (
+    ANYWHERE,
+    BY_COMPILER,
+    BY_DATA,
+    SCATTER,
+    SHARED,
+    TOUCHES,
+    UNPROVEN,
+)
 from tilecodec._once import once
-from tilecodec._run.compiled.leaves import Access
-from tilecodec._run.operands.roles import Roles
+from tilecodec._run.compiled.kernel import CompiledKernel
+from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.tensors import Tensor, Tensors
-from tilecodec._run.origins import Origin, Role
+from tilecodec._run.origins import Origin
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, location_of
 from tilecodec.words import OpId
+
+#: `Side.meaning` is the first of these whose bit an operand has, and else "none".
+_MEANING_NAMES = {
+    UNPROVEN: "unproven",
+    BY_COMPILER: "hidden",
+    BY_DATA: "by_data",
+    TOUCHES: "exact",
+    SHARED: "shared",
+}
 
 
 class RaceSide(NamedTuple):
@@ -35,6 +52,8 @@ class RaceSide(NamedTuple):
     slots: frozenset[int]
     scatter: Hashable = None
     next_reader: int | None = None
+    #: Whether its release of PyPTO has `atomic_add`.
+    has_atomic_add: bool = True
 
     @property
     def tensor_text(self) -> str:
@@ -47,11 +66,35 @@ class RaceSide(NamedTuple):
         return code, self.tensor, self.side.shape, self.write, self.scatter
 
 
+def operand_ids(part_number: int, rows: Any) -> Any:
+    """Returns numbers that name these operands among those of a whole group of launches."""
+    return part_number << 32 | rows
+
+
+#: Describes the operands with these ids, after their parts have been judged.
+SidesById = Callable[[Collection[int]], dict[int, RaceSide]]
+
+
+def side_in_source(
+    kernel: CompiledKernel, origin: Origin, tensor: str | None, *, is_write: bool
+) -> Side:
+    """Returns a side with its source lines, but without its box."""
+    others = tuple(map(str, origin.lines[1:]))
+    side = Side(origin.function, None, others, origin.iteration, (), (), False)
+    if not origin.lines:
+        return side
+    file, line = kernel.source(origin.lines[0].file), origin.lines[0].line
+    if not (text := file.text(line)):
+        return side
+    excerpt = file.excerpt(line, tensor, is_write)
+    return replace(side, text=text, excerpt=excerpt, is_edited=file.is_edited)
+
+
 class RaceSides:
-    def __init__(self, roles: Roles) -> None:
-        self._roles, self._origins = roles, roles.origins
-        self._operands, self._part = roles.operands, roles.operands.part
-        self._tensors = Tensors(roles)
+    def __init__(self, meanings: Meanings) -> None:
+        self._meanings, self._origins = meanings, meanings.origins
+        self._operands, self._part = meanings.operands, meanings.operands.part
+        self._tensors = Tensors(meanings)
         self._found: dict[int, RaceSide] = {}
 
     @once
@@ -73,31 +116,25 @@ class RaceSides:
             own: location_of(functions, row) for row, own in enumerate(instances) if lines[row] > 0
         }
 
-    def _in_source(self, node: int, write: bool, origin: Origin, tensor: str | None) -> Side:
-        """A side without its box."""
-        at = self._function_starts.get(keys.instance_of(node))
-        others = tuple(map(str, origin.lines[1:]))
-        side = Side(origin.function, origin.text, others, origin.iteration, (), (), False, at=at)
-        if not origin.text:
-            return side
-        file = self._origins.source_file(node, origin.lines[0])
-        excerpt = file.excerpt(origin.lines[0].line, tensor, write)
-        return replace(side, excerpt=excerpt, is_edited=file.is_edited)
-
     def _race_side(
-        self, node: int, write: bool, origin: Origin, side: Side, tensor: Tensor
+        self, node: int, write: bool, origin: Origin, tensor: Tensor, **box: Any
     ) -> RaceSide:
-        (owners, all_slots), owner = self._casts, keys.instance_of(node) + write
+        """`box` has the fields of its `Side` that only its operand tells."""
+        index, instance = keys.task_of(node), keys.instance_of(node)
+        launch, owner = self._part.launches[index], instance + write
+        owners, all_slots = self._casts
         slots = frozenset(all_slots[bisect_left(owners, owner) : bisect_right(owners, owner)])
-        place = self._part.place(keys.task_of(node))
-        return RaceSide(place, keys.op_of(node), write, origin, side, tensor, slots)
+        side = side_in_source(launch.compiled, origin, tensor.name, is_write=write)
+        side = replace(side, at=self._function_starts.get(instance), **box)
+        about = self._part.place(index), keys.op_of(node), write, origin, side, tensor, slots
+        return RaceSide(*about, has_atomic_add=not launch.is_release_02)
 
     @once
     def _readers(self) -> tuple[Array, Array]:
         """A key for each operand's task, tensor and function; and sorted, those that only read."""
         rows = self._operands.rows
         uses = keys.joined(keys.numbered_rows(rows["task_index"], rows["base"]), rows["func"])
-        reads = keys.distinct(uses[~rows["write"] & (self._roles.hubs != YES)])
+        reads = keys.distinct(uses[~rows["write"] & self._meanings.having(TOUCHES)])
         return uses, reads[~keys.contains(uses[rows["write"]], reads)]
 
     def _next_reader(self, row: int) -> int | None:
@@ -107,10 +144,7 @@ class RaceSides:
 
     def of_operation(self, node: int, write: bool) -> RaceSide:
         """For an access whose operand is not known."""
-        origin = self._origins.of(node, Role(write))
-        return self._race_side(
-            node, write, origin, self._in_source(node, write, origin, None), Tensor()
-        )
+        return self._race_side(node, write, self._origins.of(node, write=write), Tensor())
 
     def first_write(self, node: int) -> RaceSide:
         writes = [row for row in self._operands.span_of(node) if self._operands.rows["write"][row]]
@@ -121,27 +155,35 @@ class RaceSides:
             self._found[row] = self._of_operand(row)
         return self._found[row]
 
-    def _of_operand(self, row: int) -> RaceSide:
-        operand, role = keys.row_of(self._operands.rows, row), self._roles.role_of(row)
-        write, tensor = role.write, self._tensors.of(row)
-        origin = self._origins.of(operand["node"], role)
-        axes = slice(operand["first_axis"], operand["first_axis"] + operand["rank"])
-        starts, extents, shape = (self._operands.axes[key][axes].tolist() for key in AXIS_COLUMNS)
+    def _shape_and_box(self, row: int) -> tuple[tuple[int, ...], Box]:
+        """The box is the operand's bound, if that is known to be more than the logged one."""
+        rows, meaning = self._operands.rows, self._meanings.meaning[row]
+        first = int(rows["first_axis"][row])
+        axes = slice(first, first + int(rows["rank"][row]))
+        starts, extents, shape = (self._meanings.axes[key][axes].tolist() for key in AXIS_COLUMNS)
+        if meaning & (ANYWHERE | UNPROVEN) == ANYWHERE:
+            return tuple(shape), tuple((0, extent) for extent in shape)
         box = tuple((start, start + extent) for start, extent in zip(starts, extents, strict=True))
-        access = Access(self._roles.reach[row])
-        if not operand["has_box"]:
-            box = ()
-        if access == Access.SCATTER and (operand["is_empty"] or not box):
-            box = tuple((0, extent) for extent in shape)
-        side = replace(
-            self._in_source(operand["node"], write, origin, tensor.name),
-            shape=tuple(shape),
+        return tuple(shape), box if rows["has_box"][row] else ()
+
+    def _of_operand(self, row: int) -> RaceSide:
+        meanings, rows = self._meanings, self._operands.rows
+        node, write, bits = int(rows["node"][row]), bool(rows["write"][row]), meanings.meaning[row]
+        lines = meanings.table.operands.lines[meanings.table_row[row]]
+        origin, (shape, box) = self._origins.at_lines(node, lines), self._shape_and_box(row)
+        meaning = next((name for bit, name in _MEANING_NAMES.items() if bits & bit), "none")
+        found = self._race_side(
+            node,
+            write,
+            origin,
+            self._tensors.of(row),
+            shape=shape,
             box=box,
-            lists_whole_tensor=access in (Access.GATHER, Access.SCATTER),
-            dtype=self._tensors.elements(row).dtype,
+            lists_whole_tensor=meaning == "by_data",
+            dtype=self._tensors.info(row).dtype,
+            meaning=meaning,
         )
-        found = self._race_side(operand["node"], write, origin, side, tensor)
-        found = found._replace(next_reader=self._next_reader(row) if write else None)
-        if access != Access.SCATTER:
-            return found
-        return found._replace(scatter=origin.scatters or (origin.function, found.op.op))
+        scatter = (lines or (origin.function, found.op.op)) if bits & SCATTER else None
+        return found._replace(
+            scatter=scatter, next_reader=self._next_reader(row) if write else None
+        )

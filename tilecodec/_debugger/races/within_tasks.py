@@ -13,32 +13,41 @@ from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.conflicts import conflict, reasons_for
 from tilecodec._debugger.races.crowded import CountedPairs, count_races
+from tilecodec._debugger.races.doubts import summed_doubts, unknown_for
+from tilecodec._debugger.races.remedies import with_kernels_causes
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
+from tilecodec._debugger.verdict.kinds import DISJOINT_BOXES
 from tilecodec._debugger.verdict.result import CheckResult
-from tilecodec._debugger.verdict.unknowns import open_pairs, unknown_at
+from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.analysis import IGNORED, Suspects
-from tilecodec._native.operands import NO, UNSURE
-from tilecodec._native.rows import grouped
-from tilecodec._run.operands.roles import Roles
+from tilecodec._native.operands import ANYWHERE, BY_COMPILER, MAY_BE_HUB, SCATTER, TOUCHES
+from tilecodec._run.operands.meanings import Meanings
 from tilecodec._trace import keys
 
 _NO_PAIRS = np.zeros((0, 2), np.int64)
 
 
-def screen(roles: Roles, graph: Graph, searched: Array) -> tuple[Array, Array]:
+def screen(meanings: Meanings, graph: Graph, searched: Array) -> tuple[Array, Array]:
     """The pairs that race in the worst case, up to one more than a task can list; and a node of
     each cycle. `searched` marks the tasks that have all their stitched edges."""
-    owners, nodes = roles.operands.rows["task_index"], roles.operands.rows["node"]
-    access = roles.access(certain=False)
+    owners, nodes = meanings.operands.rows["task_index"], meanings.operands.rows["node"]
+    access = meanings.access(certain=False)
     if not searched.all():
         access = np.where(searched[owners], access, np.uint8(IGNORED))
     places = owners, keys.instance_of(nodes), nodes
     limit = describing.MAX_PAIRS + 1
-    pairs, cycles = graph.numbered(nodes).overlaps(roles.boxes, access, *places, limit)
+    pairs, cycles = graph.numbered(nodes).overlaps(meanings.boxes, access, *places, limit)
     if cycles.size:
         pairs = pairs[~keys.contains(keys.task_of(cycles), owners[pairs[:, 0]])]
     return pairs, cycles
+
+
+def spilling_rows(meanings: Meanings) -> Array:
+    """Returns the operands that are bound by their box, where that leaves their tensor."""
+    rows = np.flatnonzero(meanings.is_outside)
+    found: Array = rows[meanings.meaning[rows] & (TOUCHES | ANYWHERE) == TOUCHES]
+    return found
 
 
 def _in_order(pairs: Array) -> Array:
@@ -56,23 +65,19 @@ class _Pairs(NamedTuple):
 
 
 class TaskJudge:
-    """With all that can be known of the operands. `judged` marks the tasks in which any race would
-    be found."""
+    """`judged` marks the tasks in which any race would be found."""
 
-    def __init__(self, screened: Roles, judged: Array, has_baseline: bool) -> None:
-        roles = screened.with_compiler
-        self._knows_more = roles is not screened
-        self._roles, self._judged, self._has_baseline = roles, judged, has_baseline
-        self._operands, self._rows, self._part = (
-            roles.operands,
-            roles.operands.rows,
-            roles.operands.part,
-        )
-        self._sides = RaceSides(roles)
+    def __init__(
+        self, meanings: Meanings, sides: RaceSides, judged: Array, has_baseline: bool
+    ) -> None:
+        self._meanings, self._sides = meanings, sides
+        self._judged, self._has_baseline = judged, has_baseline
+        self._operands = operands = meanings.operands
+        self._rows, self._part = operands.rows, operands.part
 
     def _scatter_teams(self, kinds: Array, tasks: Array) -> Array:
         """A number above 0 for the operands of each scatter, in each tensor."""
-        rows = np.flatnonzero(self._roles.is_scatter & tasks[self._rows["task_index"]])
+        rows = np.flatnonzero(self._meanings.having(SCATTER) & tasks[self._rows["task_index"]])
         numbers, of_kinds = dict[Hashable, int](), np.zeros(kinds.size, np.int64)
         for row in rows[keys.first_rows(kinds[rows])].tolist():
             side = self._sides.of(row)
@@ -85,23 +90,19 @@ class TaskJudge:
         return self._part.having({"task_index": self._rows["task_index"][pairs[:, 0]]})
 
     def _pairs(self, graph: Graph, possible: Array) -> _Pairs:
-        roles, rows, suspects = self._roles, self._rows, self._tasks_with(possible)
+        meanings, rows, suspects = self._meanings, self._rows, self._tasks_with(possible)
         if not possible.size:
             return _Pairs(_NO_PAIRS, _NO_PAIRS, _NO_PAIRS, suspects)
         owners, nodes = rows["task_index"], rows["node"]
-        accesses = roles.access(certain=False), roles.access(certain=True)
+        accesses = meanings.access(certain=False), meanings.access(certain=True)
         places = owners, keys.instance_of(nodes), nodes, graph.merged(nodes)
-        known_pairs = None if self._knows_more else possible
-        tasks, limit = (suspects, self._judged), describing.MAX_PAIRS
-        asked = Suspects(*accesses, *places, *tasks, self._has_baseline, limit, known_pairs)
-        found = graph.judge(roles.boxes, asked)
-        if not found.certain.size:
-            doubts = describing.distinct_pairs(rows, found.doubts)
-            return _Pairs(_NO_PAIRS, _NO_PAIRS, doubts, found.is_crowded)
-
-        kinds = keys.numbered_rows(owners, *roles.kind_columns().values())
-        teams = self._scatter_teams(kinds, suspects)
-        found = graph.judge(roles.boxes, asked._replace(kinds=kinds, teams=teams))
+        kinds = keys.numbered_rows(owners, *meanings.kind_columns().values())
+        # A baseline can accept a hidden box, so it must be written with all that follow from one.
+        has_hidden = self._part.having({"task_index": owners[meanings.is_hidden]})
+        tasks = self._judged, has_hidden | self._has_baseline
+        teams, limit = self._scatter_teams(kinds, suspects), describing.MAX_PAIRS
+        asked = Suspects(*accesses, *places, kinds, teams, *tasks, limit, possible)
+        found = graph.judge(meanings.boxes, asked)
         listed = describing.distinct_pairs(rows, found.certain)
         implied = describing.of_other_kinds(_in_order(found.examples), listed, kinds)
         implied = describing.of_other_findings(implied, listed, owners, self._sides.of)
@@ -111,33 +112,27 @@ class TaskJudge:
         return _Pairs(listed, implied, np.concatenate([doubts, more]), found.is_crowded)
 
     def _add_doubts(self, pairs: Array, weights: Array, result: CheckResult) -> None:
-        roles = self._roles
-        reasons = reasons_for(pairs, roles.doubts(), roles.access(certain=True), roles.boxes)
-        owners = self._rows["task_index"][pairs[:, 0]]
+        meanings = self._meanings
+        reasons = reasons_for(
+            pairs, meanings.doubts(), meanings.access(certain=True), meanings.boxes
+        )
         reasons["cut_graph"] = ~np.logical_or.reduce(list(reasons.values()))
-        for reason, own in reasons.items():
-            if not own.any():
-                continue
-            tasks, firsts = grouped(owners[own])
-            counts = np.bincount(tasks, weights[own]).astype(np.int64)
-            examples = self._rows["node"][pairs[np.flatnonzero(own)[firsts]]].tolist()
-            for (first, second), count in zip(examples, counts.tolist(), strict=True):
-                place = self._part.place(keys.task_of(first))
-                ops = keys.op_of(first), keys.op_of(second)
-                result.unknown.append(open_pairs(place, reason, *ops, count))
+        operands = {"scope": self._rows["task_index"], "base": self._rows["base"]}
+        operands |= {"source": meanings.sources, "is_hidden": meanings.is_hidden}
+        for doubt in summed_doubts(pairs, weights, reasons, operands):
+            place = self._part.place(self._rows["task_index"][doubt.first])
+            hidden = self._sides.of(doubt.hidden) if doubt.hidden >= 0 else None
+            result.unknown.append(unknown_for(doubt, self._rows["node"], place, hidden))
 
     def _add_out_of_bounds(self, result: CheckResult) -> None:
         """Once for each operation, tensor and direction."""
-        operands, rows = self._rows, np.flatnonzero(self._rows["is_outside"])
-        if not rows.size:
-            return
-        rows = rows[~self._roles.has_unusable_box[rows]]
-        hubs, nodes = self._roles.hubs[rows], operands["node"][rows]
-        rows = rows[hubs == NO]
+        operands, rows = self._rows, spilling_rows(self._meanings)
+        may_be_hub = self._meanings.having(MAY_BE_HUB)[rows]
+        rows, doubtful = rows[~may_be_hub], operands["node"][rows[may_be_hub]]
         accesses = keys.numbered_rows(*(operands[key][rows] for key in ("node", "write", "base")))
         for row in np.sort(rows[keys.first_rows(accesses)]).tolist():
             result.faults.append(describing.out_of_bounds(self._sides.of(row)))
-        for node in keys.distinct(nodes[hubs == UNSURE]).tolist():
+        for node in keys.distinct(doubtful).tolist():
             place = self._part.place(keys.task_of(node))
             detail = f"{keys.op_of(node)} is out of bounds if it is not"
             result.unknown.append(unknown_at(place, "may_be_hub", detail))
@@ -145,16 +140,18 @@ class TaskJudge:
     def _conflicts_of(self, ends: Array) -> tuple[dict[int, list[list[int]]], set[int]]:
         """For pairs of operations, by their number: the rows of operands that bear out a conflict
         in a cell, and those pairs whose operands may conflict at all."""
-        operands, boxes = self._operands, self._roles.boxes
+        operands, boxes = self._operands, self._meanings.boxes
         first_rows, owners = keys.spans(*operands.rows_of(ends[:, 0]))
         second_starts, second_counts = operands.rows_of(ends[:, 1])
         second_rows, of_first = keys.spans(second_starts[owners], second_counts[owners])
         pairs, owners = np.stack([first_rows[of_first], second_rows], axis=1), owners[of_first]
-        may_conflict = conflict(*self._roles.access(certain=False)[pairs].T)
+        may_conflict = conflict(*self._meanings.access(certain=False)[pairs].T)
         may_conflict &= boxes.shared(pairs, assume_overlap=True)[0]
         bases = self._rows["base"][pairs]
         is_shared = (bases[:, 0] == bases[:, 1]) | boxes.shared(pairs, assume_overlap=False)[0]
-        bears_out = may_conflict & is_shared & ~self._roles.has_unusable_box[pairs].any(axis=1)
+        bears_out = (
+            may_conflict & is_shared & ~self._meanings.having(BY_COMPILER)[pairs].any(axis=1)
+        )
         rows = defaultdict(list)
         for owner, both in zip(owners[bears_out].tolist(), pairs[bears_out].tolist(), strict=True):
             rows[owner].append(both)
@@ -203,7 +200,7 @@ class TaskJudge:
         doubts = CountedPairs.each_once(in_doubt)
         if is_crowded.any():
             counted, more_doubts = count_races(
-                self._roles, self._sides, graph, is_crowded, self._judged
+                self._meanings, self._sides, graph, is_crowded, self._judged
             )
             races, doubts = races.followed_by(counted), doubts.followed_by(more_doubts)
             for index in np.flatnonzero(self._tasks_with(races.pairs[races.counts > 1])).tolist():
@@ -213,8 +210,8 @@ class TaskJudge:
             (index, pair.first.func, pair.second.func, pair.hazard): pair.cause
             for index, pair in cell_pairs
         }
-        racy = set()
-        _, bounds = self._roles.boxes.shared(certain, assume_overlap=False)
+        racy, overlaps = set(), []
+        _, bounds = self._meanings.boxes.shared(certain, assume_overlap=False)
         for number, rows in enumerate(certain.tolist()):
             first, second = map(self._sides.of, rows)
             hazard = hazard_of(first.write, second.write)
@@ -223,9 +220,10 @@ class TaskJudge:
             is_implied = len(listed) <= number < len(listed) + len(implied)
             count = int(races.counts[number])
             overlap = describing.overlap(first, second, bounds[number], cause, is_implied, count)
-            result.overlaps.append(overlap)
+            overlaps.append((overlap, cause))
             if not overlap.is_one_scatter:
                 racy.add(index)
+        result.overlaps += with_kernels_causes(overlaps)
         if doubtful.size:
             self._add_doubts(*doubts, result)
         self._add_out_of_bounds(result)
@@ -241,4 +239,4 @@ def _nodes_of(index: int, pair: UnorderedPair) -> tuple[int, int]:
 def _disjoint(pair: UnorderedPair) -> Remark:
     message = f"nothing orders {pair.first} and {pair.second}, which share a cell but no element"
     place = pair.stream, pair.launch, pair.task, pair.slot, pair.cell
-    return Remark(*place, "disjoint_boxes", message, at=pair.second_at)
+    return Remark(*place, DISJOINT_BOXES.name, message, at=pair.second_at)

@@ -76,7 +76,7 @@ def _findings(result: CheckResult, graphs: dict[Race, str], run: Run) -> str:
     for groups, kind in ((remark_groups(result.faults), "finding"), (tail_notes(result), "note")):
         for own in groups:
             if side := own[0].side:
-                cards.append((fault_card(own, side, style), draw_fault(own, side), kind))
+                cards.append((fault_card(own, style), draw_fault(own, side), kind))
     parts = list(starmap(_card, cards[:_MAX_ITEMS]))
     parts.append(_list("More findings", [card.title for card, _, _ in cards[_MAX_ITEMS:]]))
     parts += (_list(title, lines) for title, lines in sections(result, style).items())

@@ -5,14 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tilecodec._debugger.verdict.cards import unwritten_boxes
-from tilecodec._debugger.verdict.entries import (
-    UNWRITTEN_KINDS,
-    Box,
-    Overlap,
-    Remark,
-    Side,
-    box_text,
-)
+from tilecodec._debugger.verdict.entries import Box, Overlap, Remark, Side, box_text
+from tilecodec._debugger.verdict.kinds import KINDS, OUT_OF_BOUNDS
 
 _WIDTH, _HEIGHT, _MARGIN, _LABEL = 260, 120, 8, 18
 _MOST_BOXES = 64
@@ -86,7 +80,7 @@ def draw_fault(remarks: Sequence[Remark], side: Side) -> str:
     if not side.shape:
         return ""
     boxes = [("access", side.box)]
-    if remarks[0].kind in UNWRITTEN_KINDS:
+    if KINDS[remarks[0].kind].has_unwritten_box:
         boxes += (("unwritten", box) for box in unwritten_boxes(remarks)[:_MOST_BOXES])
-    panel = _panel(side.shape, boxes, has_margin=remarks[0].kind == "out_of_bounds")
+    panel = _panel(side.shape, boxes, has_margin=remarks[0].kind == OUT_OF_BOUNDS.name)
     return f"<figure>{panel}<figcaption>{_legend(kind for kind, _ in boxes)}</figcaption></figure>"

@@ -11,7 +11,6 @@ import numpy as np
 from tilecodec._debugger.evidence.task_view import TaskView, node_of
 from tilecodec._debugger.verdict.entries import Race
 from tilecodec._run.group import LaunchGroup
-from tilecodec._run.origins import Role
 from tilecodec._text import as_html, visible
 from tilecodec._trace import keys
 
@@ -72,9 +71,9 @@ def _box(
     view: TaskView, node: int, x: int, y: int, end: tuple[str | None, str | None] | None
 ) -> str:
     """`end` has the source line and the iteration of a side of the race."""
-    origin = view.origins.of(node, Role(write=True))
+    origin = view.origins.of(node, write=True)
     (source, iteration), function = end or (origin.source, origin.iteration), origin.function or ""
-    op = str(keys.op_of(node)) + " hub" * bool(view.labels.is_hub(node))
+    op = str(keys.op_of(node)) + " hub" * view.operation(node).is_hub
     line = os.path.basename(source) if source else _short_name(function)
     title, middle = "; ".join(filter(None, (source, iteration, function))), x + _WIDTH // 2
     return (

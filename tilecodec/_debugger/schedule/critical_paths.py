@@ -8,9 +8,9 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graph
-from tilecodec._debugger.evidence.leaf_calls import Operations
 from tilecodec._native.analysis import Measures, NumberedGraph
 from tilecodec._native.log import NAMES
+from tilecodec._run.operations import Operations
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 

@@ -10,13 +10,12 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.evidence.graph import Graphs, has_all_edges
 from tilecodec._debugger.evidence.lanes import Lanes
-from tilecodec._debugger.evidence.leaf_calls import Operations, core_name
 from tilecodec._debugger.schedule.critical_paths import EDGE_KINDS, measure
 from tilecodec._debugger.schedule.result import EdgeCount, TaskEnding, TaskSummary
 from tilecodec._native.cells import LIST_FULL
 from tilecodec._native.log import NAMES
 from tilecodec._run.group import LaunchGroup
-from tilecodec._run.origins import Origins
+from tilecodec._run.operations import Operations, core_name
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
@@ -95,13 +94,8 @@ class _Summaries:
         operations = Operations(part, np.append(graph.sources, graph.targets))
         owners, indices = keys.task_of(operations.nodes), np.arange(part.task.size)
         logged = keys.look_up(sized["task_index"], sized["operations"], indices)
-
-        def count_work() -> Array:
-            return np.bincount(owners[~operations.is_hub], minlength=indices.size)
-
-        if (operations.complete & (logged >= 0) & (logged != count_work())).any():
-            operations.ask_compiler(Origins(part))
-        work, shapes = count_work(), measure(part, graph, operations)
+        work = np.bincount(owners[~operations.is_hub], minlength=indices.size)
+        shapes = measure(part, graph, operations)
         hubs = np.bincount(owners, minlength=indices.size) - work
         is_whole = operations.complete & has_all_edges(part, graph)
         doubts = np.select(
@@ -117,8 +111,8 @@ class _Summaries:
             defaultdict[int, dict[str, int]](dict),
             defaultdict(list),
         )
-        is_typed = ~operations.is_hub & (operations.rows["core_type"] >= 0)
-        for index, kind, count in _counts(owners[is_typed], operations.rows["core_type"][is_typed]):
+        is_typed = ~operations.is_hub & (operations.core_type >= 0)
+        for index, kind, count in _counts(owners[is_typed], operations.core_type[is_typed]):
             core_types[index][core_name(kind)] = count
         for index, kind, slot, *counts in shapes.edges:
             tensor = part.launches[index].slot_names.get(slot)

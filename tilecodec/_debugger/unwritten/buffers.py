@@ -40,12 +40,6 @@ class Buffers(NamedTuple):
     names: Array
     columns: dict[str, Array]
 
-    def columns_for(self, *, certain: bool) -> dict[str, Array]:
-        """A generation that the log lacks is no new one for certain, but may be."""
-        if (own := self.columns.get("generation")) is None:
-            return self.columns
-        return {**self.columns, "generation": np.maximum(own, 0) if certain else np.abs(own)}
-
 
 class _Origins(NamedTuple):
     """Of a function's operands, and where each operation's inputs and its outputs start."""
@@ -78,7 +72,10 @@ def _origins_in(program: Program, function: Function) -> _Origins:
     return _Origins(np.array(origins, np.int32), starts)
 
 
-_NO_ORIGINS = _Origins(np.zeros(0, np.int32), np.zeros(0, np.int64))
+def _origins_of_function(launch: Launch, key: int) -> _Origins:
+    if launch.program and (function := launch.function(key)):
+        return _origins_in(launch.program, function)
+    return _Origins(np.zeros(0, np.int32), np.zeros(0, np.int64))
 
 
 def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> Array:
@@ -140,71 +137,61 @@ def _generations(operands: Operands, origins: Array, wanted: Array) -> Array:
     kinds, kind_of = operands.part.kinds_of(some)
     for kind, slot in keys.distinct_rows({"kind": kind_of, "slot": origins[rows]}, "kind", "slot"):
         launch, key = kinds[kind]
-        kernel = launch.kernel.files.compiled
+        kernel = launch.compiled
         if allocation := kernel.control_flow.allocations.get(key, {}).get(slot):
             own = rows[(kind_of == kind) & (origins[rows] == slot)]
             found[own] = _generations_by_loops(operands, own, kernel.indices(key), allocation)
     return found
 
 
-class BufferReader:
-    """For one group of launches."""
+def _origins_in_program(operands: Operands) -> Array:
+    rows = operands.rows
+    kinds, kind_of = operands.part.kinds_of(rows)
+    described = [launch.per_function(_origins_of_function, key) for launch, key in kinds]
+    starts, (first, count) = keys.pooled([own.starts for own in described], kind_of)
+    lists = 2 * rows["op"].astype(np.int64) + rows["write"]
+    list_starts = np.append(starts, [2**40])[np.where(lists < count, first + lists, -1)]
+    at = list_starts + rows["position"]
+    origins, (first, count) = keys.pooled([own.of_operands for own in described], kind_of)
+    found: Array = np.append(origins, [FROM_ANYWHERE])[np.where(at < count, first + at, -1)]
+    return found
 
-    def __init__(self, arguments: Arguments) -> None:
-        self._arguments = arguments
-        self._known: dict[int, tuple[Function, _Origins]] = {}  # by the function's id
 
-    def _of_function(self, launch: Launch, key: int) -> _Origins:
-        function = launch.function(key)
-        if not function or not launch.program:
-            return _NO_ORIGINS
-        if id(function) not in self._known:
-            self._known[id(function)] = function, _origins_in(launch.program, function)
-        return self._known[id(function)][1]
+def buffers_of(operands: Operands, arguments: Arguments) -> Buffers:
+    part, rows = operands.part, operands.rows
+    names, owners = rows["base"], rows["task_index"]
+    columns: dict[str, Array] = {}
+    has_program = np.array([bool(own.program) for own in part.launches], bool)
+    if not names.size or not (has_program.any() or part.rows["casts"].n_rows):
+        return Buffers(names, columns)
+    origins = _origins_in_program(operands)
+    by_numbers = np.array(list(map(_goes_by_numbers, part.launches)), bool)[owners]
+    is_shared = rows["location"] != WORKSPACE
+    # A number cannot be compared with the addresses of other tasks.
+    names = np.where(~by_numbers & (names < NOWHERE), NOWHERE, names)
+    if not has_program.all():
+        names[_origins_in_log(operands, origins, ~has_program[owners])] = NOWHERE
+    if (by_numbers := by_numbers & is_shared).any():
+        numbered = {key: column[by_numbers] for key, column in rows.items()}
+        names[by_numbers] = bases_from_program(part, numbered, arguments)
+        names = np.where((names == NOWHERE) & (origins == FROM_CALLER), rows["base"], names)
+        columns["generation"] = _generations(operands, origins, by_numbers)
+    return Buffers(names, {**columns, "origin": origins})
 
-    def _origins_in_program(self, operands: Operands) -> Array:
-        rows = operands.rows
-        kinds, kind_of = operands.part.kinds_of(rows)
-        described = [self._of_function(*kind) for kind in kinds]
-        starts, (first, count) = keys.pooled([own.starts for own in described], kind_of)
-        lists = 2 * rows["op"].astype(np.int64) + rows["write"]
-        list_starts = np.append(starts, [2**40])[np.where(lists < count, first + lists, -1)]
-        at = list_starts + rows["position"]
-        origins, (first, count) = keys.pooled([own.of_operands for own in described], kind_of)
-        found: Array = np.append(origins, [FROM_ANYWHERE])[np.where(at < count, first + at, -1)]
-        return found
 
-    def of(self, operands: Operands) -> Buffers:
-        part, rows = operands.part, operands.rows
-        names, owners = rows["base"], rows["task_index"]
-        columns = {"instance": keys.instance_of(rows["node"])}
-        columns |= {key: rows[key] for key in ("address", "location")}
-        has_program = np.array([bool(own.program) for own in part.launches], bool)
-        if not names.size or not (has_program.any() or part.rows["casts"].n_rows):
-            return Buffers(names, columns)
-        origins = self._origins_in_program(operands)
-        by_numbers = np.array(list(map(_goes_by_numbers, part.launches)), bool)[owners]
-        is_shared = rows["location"] != WORKSPACE
-        # A number cannot be compared with the addresses of other tasks.
-        names = np.where(~by_numbers & (names < NOWHERE), NOWHERE, names)
-        if not has_program.all():
-            names[_origins_in_log(operands, origins, ~has_program[owners])] = NOWHERE
-        if (by_numbers := by_numbers & is_shared).any():
-            numbered = {key: column[by_numbers] for key, column in rows.items()}
-            names[by_numbers] = bases_from_program(part, numbered, self._arguments)
-            names = np.where((names == NOWHERE) & (origins == FROM_CALLER), rows["base"], names)
-            columns["generation"] = _generations(operands, origins, by_numbers)
-        return Buffers(names, {**columns, "origin": origins})
-
-    def lacks_operands(self, operands: Operands) -> Array:
-        """For each task, whether it lacks one that the program or dyn_topo.txt speaks of."""
-        part, rows, functions = operands.part, operands.rows, operands.part.rows["functions"]
+def lacks_operands(operands: Operands) -> Array:
+    """For each task, whether it lacks one that the program or dyn_topo.txt speaks of."""
+    part, rows, functions = operands.part, operands.rows, operands.part.rows["functions"]
+    lacking = np.zeros(part.task.size, bool)
+    if any(launch.program for launch in part.launches):
         kinds, kind_of = part.kinds_of(functions)
-        wanted = np.array([self._of_function(*kind).of_operands.size for kind in kinds], np.int64)
-        counted = np.unique(keys.instance_of(rows["node"]), return_counts=True)
-        counts = keys.look_up(*counted, keys.instance_keys(functions), missing=0)
-        ops = part.topo.ops
+        described = (launch.per_function(_origins_of_function, key) for launch, key in kinds)
+        wanted = np.array([origins.of_operands.size for origins in described], np.int64)
+        instances = keys.instance_keys(functions)
+        starts, ends = rows["node"].searchsorted([instances, instances + keys.node_keys(0, 1)])
+        lacking |= part.having(functions.take(ends - starts < wanted[kind_of]))
+    if (ops := part.topo.ops)["op"].size:
         has_write = keys.contains(rows["node"][rows["write"]], keys.instance_keys(ops) + ops["op"])
         is_lost = ~has_write & ~np.isin(ops["core_type"], HUB_CORE_TYPES)
-        lacking: Array = part.having(functions.take(counts < wanted[kind_of]))
-        return lacking | part.having({"task_index": ops["task_index"][is_lost]})
+        lacking |= part.having({"task_index": ops["task_index"][is_lost]})
+    return lacking

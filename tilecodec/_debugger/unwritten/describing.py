@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.races.describing import about
-from tilecodec._debugger.races.remedies import code_of, loop_of
+from tilecodec._debugger.races.remedies import loop_of
 from tilecodec._debugger.races.sides import RaceSide
+from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Box, Remark, box_text
 from tilecodec._native.memory import GAP_CAUSES
 
@@ -37,8 +38,12 @@ def _read_remedy(cause: str, reader: RaceSide, writers: Sequence[RaceSide]) -> s
         )
     if cause == "no_write":
         return f"pypto.tensor does not initialise. Write the tensor before this, or {zeroed}."
-    if cause == "short_loop" and writers:
-        return f"{_too_short(writers[-1])} Otherwise run it further, or read less."
+    # A reader that updates the tensor in place is among its writers too.
+    producers = [
+        writer for writer in writers if writer.origin.code != reader.origin.code
+    ] or writers
+    if cause == "short_loop" and producers:
+        return f"{_too_short(producers[-1])} Otherwise run it further, or read less."
     if cause == "small_write":
         return (
             "The read goes beyond the producer's valid shape. Give its view a valid_shape that "
@@ -51,7 +56,7 @@ def _remark(
     kind: str, access: RaceSide, box: Box, writers: Sequence[RaceSide], message: str, remedy: str
 ) -> Remark:
     remark = about(access, Remark(*access.place, -1, -1, kind, message, remedy=remedy, box=box))
-    lines = tuple(dict.fromkeys(code_of(own.origin) for own in writers))
+    lines = tuple(dict.fromkeys(own.origin.code for own in writers))
     return replace(remark, written_by=lines, subject=access.tensor_text)
 
 
@@ -63,7 +68,7 @@ def unwritten_read(gap: Array, reader: RaceSide, writers: Sequence[RaceSide]) ->
         f"{reader.op}{when} {verb} {box_text(box)} of {reader.tensor_text}, which nothing wrote"
     )
     remedy = _read_remedy(cause, reader, writers)
-    return _remark("unwritten_read", reader, box, writers, message, remedy)
+    return _remark(kinds.UNWRITTEN_READ.name, reader, box, writers, message, remedy)
 
 
 def partly_written(gap: Array, writers: Sequence[RaceSide]) -> Remark:
@@ -74,4 +79,4 @@ def partly_written(gap: Array, writers: Sequence[RaceSide]) -> Remark:
     change = "Change the offsets or the valid shape of the writes."
     change = _too_short(writers[-1]) if GAP_CAUSES[gap["cause"]] == "short_loop" else change
     remedy = f"{change} Nothing is wrong if that is meant to stay as it was."
-    return _remark("partly_written", first, box, writers, message, remedy)
+    return _remark(kinds.PARTLY_WRITTEN.name, first, box, writers, message, remedy)

@@ -18,10 +18,13 @@ from tilecodec._debugger.verdict.baseline_entries import (
     RaceEntry,
     named_races,
     named_remarks,
+    named_unknowns,
     portable,
 )
-from tilecodec._debugger.verdict.entries import HAZARDS, UNWRITTEN_KINDS, Overlap, Race, Remark
+from tilecodec._debugger.verdict.entries import Race, Remark, Unknown
+from tilecodec._debugger.verdict.kinds import ACCEPTED, HAZARDS, KINDS, NOT_FOUND
 from tilecodec._debugger.verdict.result import CheckResult, with_races
+from tilecodec._debugger.verdict.unknowns import OF_KERNEL
 from tilecodec._errors import Error, InputWarning, naming
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import MAX_TEXT_FILE, PathLike, Source, source_of
@@ -29,6 +32,11 @@ from tilecodec._io.text import decode_text, read_json
 
 _FORMAT_VERSION = 2
 _LINE = re.compile(r":([0-9]{1,9})\b")
+#: What the `kind` of an entry can be. A race's entry has a hazard instead.
+_ACCEPTABLE = (
+    *(name for name, kind in KINDS.items() if kind.is_acceptable and name not in HAZARDS),
+    *OF_KERNEL,
+)
 
 Json = dict[str, Any]
 
@@ -44,9 +52,9 @@ def _read_entry(number: int, fields: object) -> Entry:
     values = [fields[key].strip() for key in wanted]
     if is_fault:
         kind, source, tensor = values
-        if kind.lower() not in UNWRITTEN_KINDS:
-            kinds = " or ".join(UNWRITTEN_KINDS)
-            raise Error(f"accepted[{number}]: the kind {kind!r} is not {kinds}")
+        if kind.lower() not in _ACCEPTABLE:
+            kinds = ", ".join(_ACCEPTABLE)
+            raise Error(f"accepted[{number}]: the kind {kind!r} is not one of {kinds}")
         return FaultEntry(kind.lower(), portable(source), tensor)
     first, second, tensor, hazard = values
     if hazard.upper() not in HAZARDS:
@@ -103,9 +111,14 @@ def _successors(earlier: Collection[Entry], entries: Collection[Entry]) -> dict[
 
 
 def write_baseline(result: CheckResult, path: PathLike, *, force: bool = False) -> None:
-    """Saves the races and unwritten reads of a result as a baseline for `check`. Where it replaces
-    one, the user's own keys stay, such as an entry's reason."""
-    listed = (*named_races(result.races), *named_remarks(result.faults))
+    """Saves a result as a baseline for `check`: its races, its unwritten reads, and the unknowns
+    that the kernel itself causes. Where it replaces a baseline, the user's own keys stay, such as
+    an entry's reason."""
+    listed = (
+        *named_races(result.races),
+        *named_remarks(result.faults),
+        *named_unknowns(result.unknown),
+    )
     named = {*(own for _, own in listed), *result.set_aside}
     now = {other: own.entry for own in named for other in own.others}
     now |= {own.entry: own.entry for own in named}
@@ -127,23 +140,28 @@ def write_baseline(result: CheckResult, path: PathLike, *, force: bool = False) 
 def accept(result: CheckResult, entries: list[Entry]) -> CheckResult:
     """The result with a note for each entry, in place of its findings."""
     listed, counts = set(entries), Counter[Entry]()
-    accepted: dict[int, Named] = {}  # by the id of a race or a remark
-    examples: dict[Entry, Race | Remark] = {}
-    items: list[tuple[Race | Remark, Named]] = [*named_races(result.races)]
+    accepted: dict[int, Named] = {}  # by the id of a race, a remark or an unknown
+    examples: dict[Entry, Race | Remark | Unknown] = {}
+    items: list[tuple[Race | Remark | Unknown, Named]] = [*named_races(result.races)]
     items += named_remarks((*result.faults, *result.notes))
+    items += named_unknowns(result.unknown)
     for item, named in items:
         for entry in listed.intersection((named.entry, *named.others)):
             accepted[id(item)] = named
             examples.setdefault(entry, item)
-            counts[entry] += item.count if isinstance(item, (Overlap, Remark)) else 1
+            counts[entry] += getattr(item, "count", 1)
     notes = [own for own in result.notes if id(own) not in accepted]
     for entry in dict.fromkeys(entries):
         if example := examples.get(entry):
             place = example.stream, example.launch, example.task, -1, -1
-            notes.append(Remark(*place, "accepted", f"the baseline accepts {entry}", counts[entry]))
+            notes.append(
+                Remark(*place, ACCEPTED.name, f"the baseline accepts {entry}", counts[entry])
+            )
         else:
             message = f"the baseline has {entry}, which was not found"
-            notes.append(Remark(-1, -1, -1, -1, -1, "not_found", message))
+            notes.append(Remark(-1, -1, -1, -1, -1, NOT_FOUND.name, message))
     left = with_races(result, [race for race in result.races if id(race) not in accepted])
     faults = [own for own in result.faults if id(own) not in accepted]
-    return replace(left, faults=faults, notes=notes, set_aside=list(set(accepted.values())))
+    unknown = [own for own in result.unknown if id(own) not in accepted]
+    set_aside = list(set(accepted.values()))
+    return replace(left, faults=faults, notes=notes, unknown=unknown, set_aside=set_aside)

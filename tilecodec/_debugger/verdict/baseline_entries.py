@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from tilecodec._debugger.verdict.entries import UNWRITTEN_KINDS, Race, Remark
+from tilecodec._debugger.verdict.entries import Race, Remark, Unknown
 from tilecodec._debugger.verdict.findings import by_subject
+from tilecodec._debugger.verdict.kinds import KINDS
 
 _BY_SHAPE = re.compile(r"a \[.*\] tensor")
+_UNNAMED = "unnamed"
 
 
 class RaceEntry(NamedTuple):
@@ -51,7 +53,7 @@ def portable(source: str) -> str:
 
 
 def _without_shape(tensor: str) -> str:
-    return "unnamed" if _BY_SHAPE.fullmatch(tensor) else tensor
+    return _UNNAMED if _BY_SHAPE.fullmatch(tensor) else tensor
 
 
 def named_races(races: Sequence[Race]) -> Iterator[tuple[Race, Named]]:
@@ -68,6 +70,14 @@ def named_races(races: Sequence[Race]) -> Iterator[tuple[Race, Named]]:
 def named_remarks(remarks: Iterable[Remark]) -> Iterator[tuple[Remark, Named]]:
     """Only those that a baseline can accept."""
     for own in remarks:
-        if own.kind in UNWRITTEN_KINDS and own.side and own.tensor:
+        if KINDS[own.kind].is_acceptable and own.side and own.tensor and not own.is_unassigned:
             source = portable(own.source or own.side.function or "?")
             yield own, Named(FaultEntry(own.kind, source, _without_shape(own.tensor)))
+
+
+def named_unknowns(unknowns: Iterable[Unknown]) -> Iterator[tuple[Unknown, Named]]:
+    """Yields those that the kernel itself causes, because only they can be accepted."""
+    for unknown in unknowns:
+        if unknown.source:
+            entry = unknown.reason, portable(unknown.source), unknown.tensor or _UNNAMED
+            yield unknown, Named(FaultEntry(*entry))

@@ -12,8 +12,6 @@ from typing import NamedTuple
 from tilecodec._debugger.verdict.calls import Places
 from tilecodec._debugger.verdict.entries import (
     CAUSES,
-    HAZARDS,
-    UNWRITTEN_KINDS,
     Box,
     Overlap,
     Race,
@@ -23,21 +21,16 @@ from tilecodec._debugger.verdict.entries import (
     box_text,
 )
 from tilecodec._debugger.verdict.findings import Finding, hubs_of, subject_of
+from tilecodec._debugger.verdict.kinds import HAZARDS, KINDS, PARTLY_WRITTEN, UNFINISHED
 from tilecodec._errors import first_few
 from tilecodec._native.memory import MOST_GAPS
 from tilecodec._text import op_text, plural, ranges, slot_text
 
 _VERBS = {False: "reads", True: "writes"}
 _RAN = {"reversed": "in the wrong order", "together": "at the same time", "in_order": "in order"}
-_WHOLE_TENSOR = "a gather or scatter, which picks rows from data and so lists the whole tensor"
+_BY_DATA = "some part of that box: the data decide which, as in a gather or scatter"
 _EDITED = "This file was changed after the run, so its lines may have moved."
 _BOXES_SHOWN = 4
-_TITLES = {
-    "unwritten_read": "Read of unwritten memory in {}",
-    "partly_written": "Only part of {} is written",
-    "out_of_bounds": "Out of bounds of {}",
-    "distinct_indices": "Unordered instances of one scatter into {}",
-}
 
 
 class Detail(NamedTuple):
@@ -87,7 +80,7 @@ def _access(label: str, verb: str, source: str | None, side: Side) -> Iterator[D
     if others := ", ".join(side.other_sources):
         yield Detail("", f"or at {others}, in the same operation")
     if side.lists_whole_tensor:
-        yield Detail("", _WHOLE_TENSOR)
+        yield Detail("", _BY_DATA)
 
 
 def _sides(race: Race, style: Style) -> Iterator[Detail]:
@@ -110,7 +103,7 @@ def _sides(race: Race, style: Style) -> Iterator[Detail]:
 def _shared(overlap: Overlap) -> str:
     box, shape = box_text(overlap.shared), list(overlap.first_side.shape)
     if overlap.depends_on_indices:
-        return "that depends on the indices, which the log does not have"
+        return "that depends on the data, which the log does not have"
     if overlap.is_one_view:
         return f"{box} of {shape}"
     other_shape = list(overlap.second_side.shape)
@@ -224,28 +217,40 @@ def unwritten_text(remarks: Sequence[Remark]) -> str:
     return f"{shown} and more" if is_cut or len(boxes) > _BOXES_SHOWN else shown
 
 
-def fault_card(remarks: Sequence[Remark], side: Side, style: Style) -> Card:
-    """`side` is that of the first, which is the example."""
-    first, count = remarks[0], sum(own.count for own in remarks)
+def _fault_details(example: Remark, side: Side, style: Style) -> Iterator[Detail]:
+    kind = KINDS[example.kind]
+    is_add = example.is_write and kind.has_unwritten_box and kind is not PARTLY_WRITTEN
+    verb = "adds to" if is_add else _VERBS[example.is_write]
+    yield from _access("access", verb, example.source, side)
+    if style.is_verbose and example.op:
+        yield Detail("", op_text(example.op, side.function))
+
+
+def fault_card(remarks: Sequence[Remark], style: Style) -> Card:
+    """Returns the card of faults that have a side. It shows the first of each line and tensor."""
+    first, kind, count = remarks[0], KINDS[remarks[0].kind], sum(own.count for own in remarks)
     details = [Detail("in", style.places.text((own.stream, own.launch) for own in remarks))]
-    is_add = first.is_write and first.kind == "unwritten_read"
-    details += _access(
-        "access", "adds to" if is_add else _VERBS[first.is_write], first.source, side
-    )
-    if style.is_verbose and first.op:
-        details.append(Detail("", op_text(first.op, side.function)))
-    if first.kind in UNWRITTEN_KINDS:
+    examples: dict[object, Remark] = {}
+    for remark in remarks:
+        examples.setdefault((remark.source, remark.subject), remark)
+    tensors: dict[str | None, str] = {}
+    for example in examples.values():
+        assert example.side
+        details += _fault_details(example, example.side, style)
+        tensors.setdefault(example.tensor, _tensor(example.tensor or "", example.side))
+    if first.is_unassigned:
+        details.append(Detail("missing", "the tensor was never assigned, so it has no memory"))
+    elif kind.has_unwritten_box:
         details.append(Detail("missing", f"nothing wrote {unwritten_text(remarks)}"))
     if writers := ", ".join(dict.fromkeys(line for own in remarks for line in own.written_by)):
         details.append(Detail("", f"the rest was written at {writers}"))
-    if first.kind not in _TITLES:
+    if kind is UNFINISHED:
         details.append(Detail("state", f"{first.message}."))
     if style.is_verbose:
         details.append(Detail("where", in_numbers(remarks, ("stream", "launch", "task"))))
         details += [Detail("", str(first.at), is_code=True)] if first.at else []
     if first.remedy:
         details.append(Detail("remedy", first.remedy))
-    title = _TITLES.get(first.kind, "An operation never finished")
-    title = title.format(_tensor(first.tensor or "", side))
-    is_repeated = count > 1 and first.kind != "partly_written"
+    title = kind.title.format(" and ".join(tensors.values()))
+    is_repeated = count > 1 and kind is not PARTLY_WRITTEN
     return Card(f"{title}: {count:,} times" if is_repeated else title, details)

@@ -9,6 +9,7 @@ from tilecodec._debugger.verdict.baseline_entries import Named
 from tilecodec._debugger.verdict.calls import KernelCall
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown, UnorderedPair
 from tilecodec._debugger.verdict.findings import findings_of, remark_groups
+from tilecodec._debugger.verdict.kinds import ACCEPTED
 from tilecodec._text import plural
 from tilecodec._trace.results import INTERNAL, Result
 
@@ -49,6 +50,10 @@ class Coverage(Result):
     """The tasks that were not judged by their operands."""
     replayed_launches: int = 0
     """Launches from the control-flow cache whose stitching on the host was judged."""
+    operands_by_data: int = 0
+    """Of the operands, those whose place depends on the data, as in a gather or a scatter."""
+    operands_hidden: int = 0
+    """Of the operands, those whose place the compiler did not log, as behind a reshape."""
 
 
 @dataclass(repr=False)
@@ -92,9 +97,12 @@ class Contents:
     def verdict(self) -> str:
         """The first line of its text."""
         if self.status == 0:
-            new = "new " * any(note.kind == "accepted" for note in self.notes)
+            new = "new " * any(note.kind == ACCEPTED.name for note in self.notes)
             operands = f"{self.coverage.operands:,} reads and writes"
-            return f"No {new}race and no {new}fault was found in {operands}."
+            verdict = f"No {new}race and no {new}fault was found in {operands}."
+            if count := self.coverage.operands_by_data:
+                verdict += f" For {count:,} of them, the place depends on the data."
+            return verdict
         races = plural(len(findings_of(self.races)), "race")
         faults = plural(len(remark_groups(self.faults)), "fault")
         return f"{races}, {faults}, {len(self.unknown):,} unknown."

@@ -28,13 +28,6 @@ CAUSES = {
 }
 
 
-HAZARDS = {"WAR": "write after read", "RAW": "read after write", "WAW": "write after write"}
-REPORT_IT = "Report it to PyPTO's developers, with the log and the output folder."
-
-#: The kinds of fault and note whose `box` is one that nothing wrote.
-UNWRITTEN_KINDS = ("unwritten_read", "partly_written")
-
-
 def hazard_of(first_writes: bool, second_writes: bool) -> str:
     return "WAR" if not first_writes else "WAW" if second_writes else "RAW"
 
@@ -59,8 +52,11 @@ class Side(Result):
     are lines that may have made the access instead. If the source file `is_edited` since the run,
     `text` may be another line's.
 
-    It touches `box`, a start and an end for each axis, of a tensor of that `shape` and `dtype`. A
-    gather or a scatter picks its rows from data, and so `lists_whole_tensor`.
+    It touches `box`, a start and an end for each axis, of a tensor of that `shape` and `dtype`.
+    `meaning` says how far that holds. An "exact" operand touches all of the box. One that is
+    "by_data" or "hidden" touches some part of it, which depends on the data or which the compiler
+    did not log. "none" is no access, "shared" is in memory that ranks share, and "unproven" is
+    known only from the log. `lists_whole_tensor` is true for "by_data".
     """
 
     function: str | None
@@ -72,6 +68,7 @@ class Side(Result):
     lists_whole_tensor: bool
     dtype: str | None = None
     is_edited: bool = False
+    meaning: str | None = None
     excerpt: Excerpt = field(default=(), repr=False, metadata=INTERNAL)
     #: Where the log begins its function instance.
     at: Location | None = field(default=None, repr=False, metadata=INTERNAL)
@@ -117,7 +114,7 @@ class Race(Result):
 
     @property
     def depends_on_indices(self) -> bool:
-        """Whether a side is a gather or a scatter, so that it races only for some data."""
+        """Whether the data decide where a side is, so that it races only for some data."""
         return self.first_side.lists_whole_tensor or self.second_side.lists_whole_tensor
 
 
@@ -177,6 +174,9 @@ class Unknown(Result):
     If it is about pairs of operands, `first` and `second` are one of `count` such pairs. In a
     parallel loop with too many to list, there can be more. `running` are the operations that cores
     still had when the log ended.
+
+    If the kernel itself causes it, `source` is the line, as "file:line", and `tensor` is what that
+    touches, if it has a name. A baseline can accept only such an unknown.
     """
 
     stream: int
@@ -189,6 +189,8 @@ class Unknown(Result):
     second: OpId | None = None
     count: int = 1
     running: tuple[OpId, ...] = ()
+    source: str | None = None
+    tensor: str | None = None
 
 
 @dataclass(frozen=True)
@@ -229,3 +231,7 @@ class Remark(Result):
     is_write: bool = field(default=False, repr=False, metadata=INTERNAL)
     #: Remarks of one kind and source line are summed up together only if this is equal too.
     subject: str = field(default="", repr=False, metadata=INTERNAL)
+    #: Faults of one kind with the same `fix` are one finding, whatever their lines and tensors.
+    fix: tuple[str, ...] = field(default=(), repr=False, metadata=INTERNAL)
+    #: Whether its tensor had no address. The launch then broke, so no baseline can accept it.
+    is_unassigned: bool = field(default=False, repr=False, metadata=INTERNAL)

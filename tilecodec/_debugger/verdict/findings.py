@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, UnorderedPair
-
-#: Kinds of fault and reasons for an unknown whose messages must not stand for each other.
-EACH_ON_ITS_OWN = ("launch_failed", "unfinished", "still_running")
+from tilecodec._debugger.verdict.kinds import KINDS
 
 
 class Subject(NamedTuple):
@@ -94,8 +92,10 @@ def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:
     groups: dict[object, list[Remark]] = {}
     for item in remarks:
         key: object
-        if item.kind in EACH_ON_ITS_OWN:
+        if KINDS[item.kind].stands_alone:
             key = id(item)
+        elif item.fix:
+            key = item.kind, item.fix
         elif item.side:
             key = item.kind, item.source or item.side.function, item.subject
         else:

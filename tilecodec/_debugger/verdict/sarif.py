@@ -10,8 +10,9 @@ from urllib.parse import quote
 
 from tilecodec._debugger.verdict.baseline_entries import portable
 from tilecodec._debugger.verdict.cards import Card, Style, fault_card, race_card
-from tilecodec._debugger.verdict.entries import HAZARDS, REPORT_IT, Remark, Side
+from tilecodec._debugger.verdict.entries import Remark, Side
 from tilecodec._debugger.verdict.findings import Finding, findings_of, remark_groups
+from tilecodec._debugger.verdict.kinds import KINDS
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.wording import (
     coverage_lines,
@@ -27,48 +28,6 @@ from tilecodec._version import __version__
 Json = dict[str, Any]
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
-_ORDER = "Order the two or keep their boxes apart, as the result's remedy says."
-#: id: (short description, full description, help)
-_RULES = {
-    "WAR": (HAZARDS["WAR"], "A write need not wait for an earlier read of its memory.", _ORDER),
-    "RAW": (HAZARDS["RAW"], "A read need not wait for an earlier write to its memory.", _ORDER),
-    "WAW": (HAZARDS["WAW"], "Nothing orders two writes to the same memory.", _ORDER),
-    "unwritten_read": (
-        "read of unwritten memory",
-        "An operation reads elements that nothing wrote since their tensor was allocated.",
-        "Write them first, or read less. A baseline can accept padding that is masked later.",
-    ),
-    "partly_written": (
-        "argument written in part",
-        "The kernel writes some of an argument, never reads it, and leaves the rest.",
-        "Check the loop's count and its last tile. A baseline can accept this.",
-    ),
-    "out_of_bounds": (
-        "out of bounds",
-        "An operation reads or writes a box that leaves its tensor.",
-        "Change its offset or its valid shape.",
-    ),
-    "distinct_indices": (
-        "unordered scatters",
-        "Nothing orders the instances of one scatter, which race if an index occurs twice.",
-        "Keep the indices distinct. A baseline can accept this.",
-    ),
-    "launch_failed": (
-        "failed launch",
-        "A launch timed out, or one of its threads returned an error.",
-        "Look at the operations that never finished, and at the log's errors.",
-    ),
-    "unfinished": (
-        "unfinished operation",
-        "A core got an operation and never finished it.",
-        "`tilecodec op` shows all that is known of the operation.",
-    ),
-    "error": (
-        "logged error",
-        "The runtime or a core logged an error.",
-        "Read the log at that line.",
-    ),
-}
 
 
 def _message(*lines: str) -> Json:
@@ -92,9 +51,8 @@ def _location(place: str | Location) -> Json:
 
 
 def _rule(name: str) -> Json:
-    words = name.replace("_", " ")
-    of_runtime = words, "The runtime's own records of a task are not consistent.", REPORT_IT
-    short, full, help = map(_message, _RULES.get(name, of_runtime))
+    kind = KINDS[name]
+    short, full, help = map(_message, (kind.summary, kind.description, kind.help))
     return {"id": name, "shortDescription": short, "fullDescription": full, "help": help}
 
 
@@ -141,7 +99,7 @@ class _Results:
     def of_remarks(self, remarks: list[Remark]) -> Json:
         first, side = remarks[0], remarks[0].side
         if side:
-            message = _card_message(fault_card(remarks, side, self._style))
+            message = _card_message(fault_card(remarks, self._style))
         else:
             message = _message(remark_line(remarks, self._style))
         place = first.source or first.at or (side and side.at) or self._start_of(first.stream)

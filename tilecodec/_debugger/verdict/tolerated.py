@@ -9,9 +9,12 @@ from dataclasses import replace
 from tilecodec._debugger.verdict.baseline import accept
 from tilecodec._debugger.verdict.baseline_entries import Entry, Named, named_races
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark
+from tilecodec._debugger.verdict.kinds import DISTINCT_INDICES, PARTLY_WRITTEN
 from tilecodec._debugger.verdict.result import CheckResult, with_races
 
-_IF_DISTINCT = "That is right as long as no index occurs twice, which the log cannot show."
+_IF_DISTINCT = (
+    "That is right as long as no index or offset occurs twice, which the log cannot show."
+)
 
 
 def _task_of(race: Race) -> tuple[int, int, int]:
@@ -23,8 +26,8 @@ def _names(races: Sequence[Race]) -> set[Named]:
 
 
 def _with_tails_as_faults(result: CheckResult) -> CheckResult:
-    tails = [own for own in result.notes if own.kind == "partly_written"]
-    notes = [own for own in result.notes if own.kind != "partly_written"]
+    tails = [own for own in result.notes if own.kind == PARTLY_WRITTEN.name]
+    notes = [own for own in result.notes if own.kind != PARTLY_WRITTEN.name]
     return replace(result, faults=result.faults + tails, notes=notes)
 
 
@@ -33,7 +36,9 @@ def _scatter_remark(overlaps: list[Overlap]) -> Remark:
     by_operations = {(own.first, own.second_task, own.second): own.count for own in overlaps}
     count = sum(by_operations.values())
     message = f"nothing orders the instances of one scatter into {first.tensor}"
-    remark = Remark(*_task_of(first), -1, -1, "distinct_indices", message, count, op=first.second)
+    remark = Remark(
+        *_task_of(first), -1, -1, DISTINCT_INDICES.name, message, count, op=first.second
+    )
     remark = replace(remark, source=first.second_source, remedy=_IF_DISTINCT, subject=first.tensor)
     return replace(remark, tensor=first.tensor, side=first.second_side, is_write=True)
 

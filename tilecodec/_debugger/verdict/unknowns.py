@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +32,11 @@ _WHOLE_GRAPHS = (
 )
 _PROGRAM_JSON = "this run's own program.json and dyn_topo.txt, from its output folder"
 _FENCE = "submit_before_loop=True on the later operation's loop, which orders the two"
+_ACCEPT = "accept this with --baseline"
+_IF_HIDDEN = f"{_FENCE}; or, if they touch different elements, {_ACCEPT}"
+#: The reasons that the kernel itself can cause. No recording settles those, so a baseline can
+#: accept them.
+OF_KERNEL = ("no_box", "shared_memory", "computed_control_flow")
 #: Only release 9.2 writes the operand file. On others, these take the place of a recording.
 _WITHOUT_OPERAND_FILE = {
     "no_operands": _WHOLE_GRAPHS,
@@ -125,10 +130,25 @@ _UNKNOWNS = {
         "PyPTO logged an operand without its box, so it may be anywhere in its tensor",
         _RECORDING,
     ),
+    "unproven_boxes": (
+        "no program.json says what the operations do, so they may touch other memory than is "
+        "logged",
+        _PROGRAM_JSON,
+    ),
     "no_box": (
-        "PyPTO gives a write no usable box, as for index_put_ or a convolution, so it may be "
-        "anywhere in its tensor",
-        f"{_PROGRAM_JSON}; with those, {_FENCE}",
+        "PyPTO did not log which part of a tensor an operation touches, as behind a reshape or for "
+        "a convolution, so it may race with another",
+        _PROGRAM_JSON,
+    ),
+    "shared_memory": (
+        "the kernel uses memory that ranks share, and no log tells the order of their accesses",
+        f"check that a signal orders each of those accesses, and then {_ACCEPT}",
+    ),
+    "computed_control_flow": (
+        "the kernel writes an argument from which it also takes a loop's count, a condition or an "
+        "offset. PyPTO's simulator computes no values, so an NPU may run other iterations",
+        "pass those numbers in an argument that the kernel does not write; or check a call in "
+        f"which the argument holds the computed values from the start, and then {_ACCEPT}",
     ),
     "no_sizes": (
         "two operands may share memory, depending on how wide their elements are",
@@ -171,6 +191,23 @@ _UNKNOWNS = {
 def unknown_at(place: tuple[int, int, int], reason: str, detail: str = "") -> Unknown:
     message, remedy = _UNKNOWNS[reason]
     return Unknown(*place, reason, f"{message} ({detail})" if detail else message, remedy)
+
+
+def lines_text(unknowns: Sequence[Unknown]) -> str:
+    """Returns one message for unknowns that the kernel causes, with all their lines."""
+    places = {
+        f"{unknown.source}, on {unknown.tensor}" if unknown.tensor else f"{unknown.source}"
+        for unknown in unknowns
+    }
+    in_order = sorted(places, key=lambda place: (len(place.partition(", on ")[0]), place))
+    return f"{_UNKNOWNS[unknowns[0].reason][0]}. That is at {'; '.join(in_order)}"
+
+
+def at_line(unknown: Unknown, source: str, tensor: str | None) -> Unknown:
+    """Returns the unknown as one that the kernel causes, with an access at that line."""
+    remedy = _IF_HIDDEN if unknown.reason == "no_box" else unknown.remedy
+    located = replace(unknown, source=source, tensor=tensor, remedy=remedy)
+    return replace(located, message=lines_text([located]))
 
 
 def with_own_remedy(item: Unknown, launch: Launch) -> Unknown:

@@ -13,17 +13,14 @@ from tilecodec._debugger.verdict.cards import (
     race_card,
     unwritten_text,
 )
-from tilecodec._debugger.verdict.contents import Contents
+from tilecodec._debugger.verdict.contents import Contents, Coverage
 from tilecodec._debugger.verdict.entries import Remark, Unknown
-from tilecodec._debugger.verdict.findings import EACH_ON_ITS_OWN, findings_of, remark_groups
+from tilecodec._debugger.verdict.findings import findings_of, remark_groups
+from tilecodec._debugger.verdict.kinds import KINDS, PARTLY_WRITTEN
+from tilecodec._debugger.verdict.unknowns import lines_text
 from tilecodec._text import paragraph, plural
 
 _INDENT = 11
-#: These ask nothing of a kernel's author.
-_QUIET_NOTES = (
-    *("routine_error", "accepted", "disjoint_boxes", "more_overlaps", "shared_arguments"),
-    *("list_full_then_submitted", "damaged_cells", "repeated_segments"),
-)
 
 
 def style_of(result: Contents, verbose: bool) -> Style:
@@ -43,18 +40,19 @@ def _place(items: Sequence[Unknown | Remark], style: Style) -> str:
 def unknown_lines(result: Contents, style: Style) -> list[str]:
     groups: dict[object, list[Unknown]] = {}
     for item in result.unknown:
-        own = item.message if item.reason in EACH_ON_ITS_OWN or item.stream < 0 else None
+        own = item.message if item.reason == "still_running" or item.stream < 0 else None
         groups.setdefault((item.stream, item.reason, item.remedy, own), []).append(item)
-    lines = (
-        (_place(items, style), f"{items[0].message}. To settle it: {items[0].remedy}.")
-        for items in groups.values()
-    )
-    return [": ".join(filter(None, parts)) for parts in lines]
+    lines = []
+    for items in groups.values():
+        message = lines_text(items) if items[0].source else items[0].message
+        parts = _place(items, style), f"{message}. To settle it: {items[0].remedy}."
+        lines.append(": ".join(filter(None, parts)))
+    return lines
 
 
 def remark_line(items: list[Remark], style: Style) -> str:
     first, count = items[0], sum(item.count for item in items)
-    if first.kind == "partly_written":
+    if first.kind == PARTLY_WRITTEN.name:
         calls = style.places.text((own.stream, own.launch) for own in items)
         lines = ", ".join(first.written_by)
         written = f"{calls} writes only part of {first.tensor}, at {lines}"
@@ -69,19 +67,29 @@ def remark_line(items: list[Remark], style: Style) -> str:
 
 def tail_notes(result: Contents) -> list[list[Remark]]:
     """Those on arguments that are written in part."""
-    return remark_groups([own for own in result.notes if own.kind == "partly_written"])
+    return remark_groups([own for own in result.notes if own.kind == PARTLY_WRITTEN.name])
 
 
 def sections(result: Contents, style: Style) -> dict[str, list[str]]:
     """By title, the entries that have no card."""
-    hidden = ("partly_written", *(() if style.is_verbose else _QUIET_NOTES))
-    notes = remark_groups([own for own in result.notes if own.kind not in hidden])
+    shown = (note for note in result.notes if style.is_verbose or not KINDS[note.kind].is_quiet)
+    notes = remark_groups([note for note in shown if note.kind != PARTLY_WRITTEN.name])
     faults = remark_groups([own for own in result.faults if not own.side])
     return {
         "Faults": [remark_line(own, style) for own in faults],
         "Unknown": unknown_lines(result, style),
         "Notes": [remark_line(own, style) for own in notes],
     }
+
+
+def _bounded_lines(covered: Coverage) -> Iterator[str]:
+    causes = {
+        "the place depends on the data": covered.operands_by_data,
+        "the compiler did not log the place": covered.operands_hidden,
+    }
+    for cause, count in causes.items():
+        if count:
+            yield f"For {count:,} reads and writes, {cause}. Their bounds were compared."
 
 
 def coverage_lines(result: Contents) -> list[str]:
@@ -95,6 +103,7 @@ def coverage_lines(result: Contents) -> list[str]:
     from_file = covered.tasks_from_dyn_topo
     return [
         f"Checked {checked} and {plural(covered.accesses, 'cell access')}, in {scope}.",
+        *_bounded_lines(covered),
         f"Dependencies came from dyn_topo.txt for {plural(from_file, 'task')}, and from the log "
         f"for {covered.tasks - from_file:,}.",
         *(f"Not checked: {text}." for text in covered.not_covered),
@@ -118,8 +127,8 @@ def check_lines(result: Contents, verbose: bool) -> Iterator[str]:
     for finding in findings_of(result.races):
         yield from _card_lines(race_card(finding, style))
     for faults in remark_groups(result.faults):
-        if side := faults[0].side:
-            yield from _card_lines(fault_card(faults, side, style))
+        if faults[0].side:
+            yield from _card_lines(fault_card(faults, style))
     for title, items in sections(result, style).items():
         if items:
             yield from ("", f"{title}:")

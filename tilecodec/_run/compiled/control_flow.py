@@ -16,6 +16,8 @@ _TOKEN = re.compile(
 )
 _INDEX = re.compile(r"RUNTIME_SetExpr\(exprList, ([0-9]{1,9}), VALUE_(\w+)\);")
 _KERNEL_NAME = re.compile(r"// #name: (?:TENSOR_)?(\S+)")
+_SCALAR = re.compile(r"RUNTIME_GetInputData\w*\W+(?:[0-9]+\W+)?ARG_(\w+)")
+_ARGUMENT = re.compile(r"#define ARG_(\w+) ([0-9]{1,9})\b")
 _UNROLLED = re.compile(r"(.+)_[0-9]+")
 
 
@@ -88,6 +90,20 @@ def read_control_flow(source: Source) -> ControlFlow:
 def read_indices(source: Source) -> dict[str, int]:
     """For each loop's variable, its entry in one function's expression table."""
     return {variable: int(entry) for entry, variable in _INDEX.findall(_text_of(source))}
+
+
+def scalar_arguments_in(text: str) -> set[str]:
+    """Returns the names of the arguments whose values the host reads, in C++ or in program.json."""
+    return set(_SCALAR.findall(text))
+
+
+def read_scalar_arguments(source: Source) -> set[str]:
+    return scalar_arguments_in(_text_of(source))
+
+
+def read_argument_numbers(source: Source) -> dict[str, int]:
+    """Returns each argument's place among the kernel's arguments, by its name."""
+    return {name: int(number) for name, number in _ARGUMENT.findall(_text_of(source))}
 
 
 def code_in(source: Source) -> list[str]:

@@ -9,7 +9,7 @@ from functools import partial
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
 from tilecodec._run.compiled.control_flow import code_in
-from tilecodec._trace.inputs import COMPILED_GRAPHS, CONTROL_FLOW, Inputs, RunFolder, nearness
+from tilecodec._trace.inputs import CONTROL_FLOW, Inputs, RunFolder, nearness
 
 
 def hash_clashes(inputs: Inputs) -> Iterator[str]:
@@ -28,6 +28,6 @@ def hash_clashes(inputs: Inputs) -> Iterator[str]:
         hashes = frozenset(name for name in folder.compiled if name.startswith(CONTROL_FLOW))
         first = firsts.setdefault((folder.pid, log, hashes), folder)
         if hashes and folder.pid is not None and first is not folder:
-            names = (first.compiled.keys() & folder.compiled.keys()) - {COMPILED_GRAPHS}
+            names = [name for name in first.compiled.keys() & folder.compiled if ".cpp" in name]
             if any(differ(first.compiled[name], folder.compiled[name]) for name in names):
                 yield f"{first.name} and {folder.name}"

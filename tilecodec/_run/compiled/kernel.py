@@ -14,11 +14,24 @@ from typing import TypeVar
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
 from tilecodec._once import once
-from tilecodec._run.compiled.calls import Calls, SourceLine
-from tilecodec._run.compiled.control_flow import ControlFlow, read_control_flow, read_indices
+from tilecodec._run.compiled.control_flow import (
+    ControlFlow,
+    read_argument_numbers,
+    read_control_flow,
+    read_indices,
+    read_scalar_arguments,
+)
 from tilecodec._run.compiled.kernel_source import KernelSource
+from tilecodec._run.compiled.source_lines import Lines, SourceLine
+from tilecodec._run.compiled.table import KernelTable, read_table
+from tilecodec._run.compiled.tensor_names import TensorInfo
 from tilecodec._run.equal_files import EqualFiles
-from tilecodec._trace.inputs import COMPILED_GRAPHS, CONTROL_FLOW
+from tilecodec._trace.inputs import (
+    COMPILED_GRAPHS,
+    CONTROL_FLOW,
+    EXPRESSION_HEADER,
+    EXPRESSION_TABLE,
+)
 
 T = TypeVar("T")
 
@@ -43,7 +56,7 @@ def kernel_named_in(function: str) -> str | None:
 
 
 def _indices_file(key: int) -> str:
-    return f"control_flow_expr_table_{key}_"
+    return f"{EXPRESSION_TABLE}{key}_"
 
 
 class CompiledKernel:
@@ -64,7 +77,7 @@ class CompiledKernel:
         return found
 
     def problems(self, keys: Collection[int]) -> list[str]:
-        """Why files cannot be read, after `calls` and the loops of these functions were asked for.
+        """Why files cannot be read, after `table` and the loops of these functions were asked for.
         What others have asked for does not count."""
         starts = [COMPILED_GRAPHS, CONTROL_FLOW] if keys else [COMPILED_GRAPHS]
         starts += (_indices_file(key) for key in keys if key in self.control_flow.nests)
@@ -72,17 +85,28 @@ class CompiledKernel:
         return [why for start in starts for name, why in problems if name.startswith(start)]
 
     @once
-    def calls(self) -> Calls | None:
-        return next(iter(self._read(partial(self._equal_files.read, Calls), COMPILED_GRAPHS)), None)
+    def table(self) -> KernelTable | None:
+        read = partial(self._equal_files.read, read_table)
+        return next(iter(self._read(read, COMPILED_GRAPHS)), None)
+
+    @once
+    def scalar_arguments(self) -> dict[str, int | None]:
+        """The arguments from which the host takes loop bounds, conditions or offsets: by name, each
+        one's place among the kernel's arguments, if a file tells it."""
+        names = set(self.table.scalar_arguments if self.table else ())
+        for start in (CONTROL_FLOW, EXPRESSION_TABLE):
+            names.update(*self._read(read_scalar_arguments, start))
+        headers = self._read(read_argument_numbers, EXPRESSION_HEADER) if names else []
+        return {name: headers[0].get(name) if headers else None for name in sorted(names)}
 
     def has_roots(self, hashes: Collection[int], names: Collection[str]) -> bool | None:
         """Whether it has the root functions with these hashes, or without any with these names.
         None if nothing tells."""
-        if not (hashes or names) or not self.calls:
+        if not (hashes or names) or not self.table:
             return None
         if hashes:
-            return all(own in self.calls.by_hash for own in hashes)
-        return any(own in self.calls.by_name for own in names)
+            return all(own in self.table.by_hash for own in hashes)
+        return any(own in self.table.by_name for own in names)
 
     @once
     def control_flow(self) -> ControlFlow:
@@ -112,9 +136,9 @@ class CompiledKernel:
     def _plain_loops(self) -> dict[str, SourceLine]:
         """A loop with a condition has several paths, and they have the condition's line."""
         paths, lines = defaultdict(set), defaultdict(set)
-        calls = self.calls
-        roots = [(name, root.at) for name, root in calls.by_name.items()] if calls else []
-        for name, at in (*roots, *calls.body_lines.items()) if calls else ():
+        table = self.table
+        roots = [(name, root.at) for name, root in table.by_name.items()] if table else []
+        for name, at in (*roots, *table.body_lines.items()) if table else ():
             if (named := _LOOP_IN_NAME.match(name)) and at:
                 paths[named["loop"]].add(named["path"])
                 lines[named["loop"]].add(at)
@@ -126,8 +150,11 @@ class CompiledKernel:
         line = self.source(inside.file).loop_line(name, inside.line)
         return SourceLine(inside.file, line) if line else None
 
+    def cast(self, function: str | None, is_outcast: bool, index: int) -> tuple[TensorInfo, Lines]:
+        """Returns an incast or an outcast of a root function, with the lines that access it."""
+        root = self.table.by_name.get(function or "") if self.table else None
+        casts = root.casts[is_outcast] if root else []
+        return casts[index] if 0 <= index < len(casts) else (TensorInfo(), ())
+
     def cast_name(self, function: str | None, is_outcast: bool, index: int) -> str | None:
-        """The name of the tensor that is this incast or outcast of a root function."""
-        root = self.calls.by_name.get(function or "") if self.calls else None
-        names = root.cast_names[is_outcast] if root else []
-        return names[index] if 0 <= index < len(names) else None
+        return self.cast(function, is_outcast, index)[0].name

@@ -1,120 +1,222 @@
-"""What a leaf does to each of its tensors, as its opcodes in program.json tell."""
+"""What a leaf does to each operand of its calls, as its operations in program.json tell.
+
+A leaf's incasts and outcasts are its calls' operands, in order. Each names a tensor, and only the
+operations on that tensor decide what the operand's box means.
+"""
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from enum import IntEnum
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
-from tilecodec._run.compiled.program_json import Json
+from tilecodec._native.operands import (
+    ANYWHERE,
+    ATOMIC,
+    BY_COMPILER,
+    BY_DATA,
+    FOLLOWS_WRITE,
+    MAY_BE_ATOMIC,
+    MAY_BE_UNWRITTEN,
+    SCATTER,
+    SHARED,
+    TOUCHES,
+)
+from tilecodec._once import once
+from tilecodec._run.compiled import opcodes
+from tilecodec._run.compiled.computed_boxes import ComputedAxis, computed_axes, is_computed
+from tilecodec._run.compiled.opcodes import ALIASES, HIDDEN_IN_BOX, NO_ACCESS, PICKED_IN_BOX
+from tilecodec._run.compiled.program_json import Function, Operation, raw_tensors_of
 
-SCATTERS = ("INDEX_OUTCAST", "INDEX_PUT", "INDEX_ADD")
-GATHERS = ("GATHER", "GATHER_IN_UB", "GATHER_IN_L1")
-_WITH_TRUE_BOX = ("COPY_OUT", "TRANSPOSE_MOVEOUT")
-_OF_CONVOLUTION = re.compile(r"NCD?HW2.*|.*2NCD?HW|L0C_COPY_OUT_CONV")
-#: For an operation whose tensors the file does not list.
-_MAY_WRITE = re.compile(rf"INDEX_.*|SHMEM_.*|.*COPY_OUT.*|.*MOVEOUT|{_OF_CONVOLUTION.pattern}")
-
-
-class Access(IntEnum):
-    """Where in its tensor an operand is touched."""
-
-    #: In its box, unless that is empty and it is a write.
-    UNTOLD = 0
-    #: In its box, also if that is empty.
-    BOX = 1
-    GATHER = 2
-    SCATTER = 3
-    #: A scatter uses it, but perhaps for its values or its indices, or another opcode writes it.
-    MAYBE_SCATTER = 4
-    #: Its box says nothing.
-    ANYWHERE = 5
+#: Where several operations may have made one operand, these hold only if they hold for all.
+_ONLY_IF_ALL = ATOMIC | SCATTER | MAY_BE_UNWRITTEN
 
 
-class Use(NamedTuple):
-    """`is_atomic` is None if the leaf does not tell. Other ranks may write one that `is_remote`."""
+class LeafOperand(NamedTuple):
+    """`axes` are there if the kernel computes the box. `reached` has, for an input, the positions
+    of all outputs that its values go into; it is empty if they may go anywhere else too."""
 
-    access: Access = Access.UNTOLD
-    is_atomic: bool | None = None
-    is_remote: bool = False
-
-
-def _is_remote(operations: list[Json]) -> bool:
-    return any(own.get("opcode", "").startswith("SHMEM_") for own in operations)
+    meaning: int
+    axes: tuple[ComputedAxis, ...] = ()
+    reached: tuple[int, ...] = ()
 
 
-def _is_atomic(operation: Json) -> bool:
-    opcode = operation.get("opcode")
-    accumulates = opcode == "INDEX_PUT" and operation.get("op_attr.accumulate")
-    return bool(accumulates or opcode == "INDEX_ADD" or operation.get("op_attr.op_attr_atomic_add"))
+class Leaf(NamedTuple):
+    is_hub: bool
+    inputs: list[LeafOperand]
+    outputs: list[LeafOperand]
 
 
-def _access_of_writer(opcode: str) -> Access:
-    if opcode in SCATTERS:
-        return Access.SCATTER
-    if opcode in _WITH_TRUE_BOX:
-        return Access.BOX
-    return Access.ANYWHERE if _OF_CONVOLUTION.fullmatch(opcode) else Access.UNTOLD
+class _Use(NamedTuple):
+    """The operation at `step` in its leaf has a tensor as its input or output `position`."""
+
+    step: int
+    position: int
 
 
-def _write_by(writers: list[Json]) -> Use:
-    accesses = {_access_of_writer(own.get("opcode", "")) for own in writers}
-    atomics = set(map(_is_atomic, writers))
-    is_atomic = None if len(atomics) > 1 else True in atomics
-    if len(accesses) == 1:
-        return Use(accesses.pop(), is_atomic, _is_remote(writers))
-    access = Access.MAYBE_SCATTER if Access.SCATTER in accesses else Access.UNTOLD
-    return Use(access, is_atomic, _is_remote(writers))
+def _uses_by_tensor(lists: Sequence[tuple[int, ...]]) -> dict[int, list[_Use]]:
+    uses = defaultdict(list)
+    for index, tensors in enumerate(lists):
+        for position, tensor in enumerate(tensors):
+            uses[tensor].append(_Use(index, position))
+    return dict(uses)
 
 
-def _read_by(readers: list[Json], tensor: int) -> Use:
-    """A gather's first input is what it picks from. The others are its indices."""
-    direct = [own for own in readers if own.get("opcode") not in SCATTERS]
-    if not direct:
-        return Use(Access.MAYBE_SCATTER if readers else Access.UNTOLD)
-    is_gathered = all(
-        own.get("opcode") in GATHERS and own["ioperands"][0] == tensor for own in direct
-    )
-    return Use(Access.GATHER if is_gathered else Access.BOX, is_remote=_is_remote(direct))
+def _merged(operands: Sequence[LeafOperand]) -> LeafOperand:
+    """Returns the operand that any of these may be."""
+    accessing = [operand for operand in operands if operand.meaning != NO_ACCESS]
+    if len(accessing) <= 1:
+        return accessing[0] if accessing else LeafOperand(NO_ACCESS)
+    meanings = [operand.meaning for operand in accessing]
+    in_any, in_all = reduce(or_, meanings), reduce(int.__and__, meanings)
+    meaning = in_any & ~_ONLY_IF_ALL | in_all
+    if in_any & ~in_all & ATOMIC:
+        meaning |= MAY_BE_ATOMIC
+    axes = {operand.axes for operand in accessing}
+    return LeafOperand(meaning, axes.pop()) if len(axes) == 1 else LeafOperand(meaning | ANYWHERE)
 
 
-def _by_tensor(operations: list[Json], key: str) -> dict[int, list[Json]]:
-    found = defaultdict(list)
-    for operation in operations:
-        for tensor in operation.get(key, ()):
-            found[tensor].append(operation)
-    return found
+def _with_computed_box(meaning: int, operation: Operation, *, write: bool) -> LeafOperand:
+    if not meaning & TOUCHES or not is_computed(operation):
+        return LeafOperand(meaning)
+    axes = () if meaning & (BY_DATA | BY_COMPILER) else computed_axes(operation)
+    if not axes:
+        return LeafOperand(meaning | BY_DATA | ANYWHERE)
+    is_scatter = write and any(axis.has_computed_offset for axis in axes)
+    return LeafOperand(meaning | BY_DATA | SCATTER * is_scatter, axes)
 
 
-class Leaf:
-    """Its incasts and outcasts are its callers' operands, in order. That matters because an opcode
-    concerns only its own tensor: in release 0.2, INDEX_ADD works within a tile, which a plain copy
-    then writes out. Where the file does not list tensors, any opcode may concern any of them."""
+class _LeafReader:
+    def __init__(self, leaf: Function) -> None:
+        self._operations = [step for step in leaf.operations if step.inputs or step.outputs]
+        self._readers = _uses_by_tensor([step.inputs for step in self._operations])
+        self._writers = _uses_by_tensor([step.outputs for step in self._operations])
+        self._raw_tensors = raw_tensors_of(leaf)
+        self._inputs = [cast.tensor for cast in leaf.incasts]
+        self._outputs = [cast.tensor for cast in leaf.outcasts]
 
-    def __init__(self, function: Json) -> None:
-        operations = function.get("operations", [])
-        opcodes = {own.get("opcode") for own in operations}
-        self.is_hub = opcodes == {"RESHAPE"}
-        possible_writers = [
-            own
-            for own in operations
-            if _MAY_WRITE.fullmatch(own.get("opcode", "")) or _is_atomic(own)
-        ]
-        unplaced = [own for own in possible_writers if "ooperands" not in own]
-        self._any_write = _write_by(possible_writers)
-        access = Access.GATHER if opcodes.intersection(GATHERS) else Access.UNTOLD
-        self._any_read = Use(access, is_remote=_is_remote(operations))
-        writers, readers = _by_tensor(operations, "ooperands"), _by_tensor(operations, "ioperands")
-        self._writes = [
-            _write_by(writers[tensor] + unplaced) if tensor in writers else self._any_write
-            for tensor in function.get("outcasts", ())
-        ]
-        self._reads = [_read_by(readers[tensor], tensor) for tensor in function.get("incasts", ())]
+    def _uses_of(self, tensors: list[int], uses: dict[int, list[_Use]]) -> Iterator[list[_Use]]:
+        """Yields the uses that may have made each operand. A tensor that is listed as often as it
+        is used has an operand for each use, in the order that their attributes give."""
 
-    def use(self, write: bool, position: int) -> Use:
-        """`position` counts the operation's outputs, or else its inputs."""
-        uses, otherwise = (
-            (self._writes, self._any_write) if write else (self._reads, self._any_read)
+        def order(use: _Use) -> int:
+            attributes = self._operations[use.step].op_attr
+            return max(attributes.order, attributes.order_in_02)
+
+        in_turn = {}
+        for tensor, count in Counter(tensors).items():
+            orders = set(map(order, uses.get(tensor, ()))) - {-1}
+            if len(orders) == len(uses.get(tensor, ())) == count:
+                in_turn[tensor] = iter(sorted(uses[tensor], key=order))
+        for tensor in tensors:
+            yield [next(in_turn[tensor])] if tensor in in_turn else uses.get(tensor, [])
+
+    def _past_aliases(self, uses: Sequence[_Use], *, write: bool) -> list[_Use]:
+        """Returns these uses with each alias replaced by the uses of the tensor on its other side,
+        and then the aliases themselves."""
+        found, aliases, waiting = [], dict[int, _Use](), list(uses)
+        for use in waiting:
+            operation = self._operations[use.step]
+            if operation.opcode not in ALIASES:
+                found.append(use)
+            elif use.step not in aliases:
+                aliases[use.step] = use
+                for tensor in operation.inputs if write else operation.outputs:
+                    waiting += (self._writers if write else self._readers).get(tensor, ())
+        return [*found, *aliases.values()]
+
+    def _direct(self, use: _Use, *, write: bool) -> LeafOperand:
+        operation = self._operations[use.step]
+        if write:
+            return _with_computed_box(opcodes.output_meaning(operation), operation, write=True)
+        meaning = opcodes.input_meaning(operation, use.position)
+        return _with_computed_box(meaning, operation, write=False)
+
+    def _through_alias(self, alias: _Use, *, write: bool) -> LeafOperand:
+        """The log has the alias's box, and not those of the operations behind it."""
+        uses = self._past_aliases([alias], write=write)
+        steps = [self._operations[use.step] for use in uses]
+        working = (use for use, step in zip(uses, steps, strict=True) if step.opcode not in ALIASES)
+        behind = _merged([self._direct(use, write=write) for use in working]).meaning
+        if not behind & TOUCHES:
+            return LeafOperand(behind)
+        is_computed_box = any(map(is_computed, steps))
+        is_viewed = all(step.opcode != "RESHAPE" for step in steps)
+        meaning = PICKED_IN_BOX if behind == PICKED_IN_BOX and is_viewed else HIDDEN_IN_BOX
+        kept = behind & (ATOMIC | MAY_BE_ATOMIC | MAY_BE_UNWRITTEN | SHARED)
+        return LeafOperand(meaning | kept | ANYWHERE * is_computed_box)
+
+    def _operand(self, uses: list[_Use], *, write: bool) -> LeafOperand:
+        if not uses:  # the core fetches a scalar so, and the A5 chip passes tiles so
+            return LeafOperand(HIDDEN_IN_BOX)
+        return _merged(
+            [
+                self._through_alias(use, write=write)
+                if self._operations[use.step].opcode in ALIASES
+                else self._direct(use, write=write)
+                for use in uses
+            ]
         )
-        return uses[position] if position < len(uses) else otherwise
+
+    @once
+    def _first_writes(self) -> dict[int, int]:
+        """By raw tensor, the first step that writes any tensor in it."""
+        firsts: dict[int, int] = {}
+        for tensor in self._outputs:
+            for use in self._past_aliases(self._writers.get(tensor, ()), write=True):
+                if self._operations[use.step].opcode not in ALIASES:
+                    raw = self._raw_tensors.get(tensor, -1)
+                    firsts[raw] = min(firsts.get(raw, use.step), use.step)
+        return firsts
+
+    def _follows_write(self, tensor: int, uses: list[_Use]) -> bool:
+        """Returns whether the leaf itself writes an input's memory before it reads it."""
+        writers = self._past_aliases(self._writers.get(tensor, ()), write=True)
+        if any(self._operations[use.step].opcode not in ALIASES for use in writers):
+            return True
+        first_write = self._first_writes.get(
+            self._raw_tensors.get(tensor, -2), len(self._operations)
+        )
+        return any(first_write < use.step for use in uses)
+
+    def _reached_outputs(self, uses_of_outputs: list[list[_Use]]) -> list[int]:
+        """Returns a bit mask for each operation, of the outputs that its results go into. The bit
+        after those is set if they may go elsewhere."""
+        masks, elsewhere = [0] * len(self._operations), 1 << len(self._outputs)
+        for position, uses in enumerate(uses_of_outputs):
+            for use in uses:
+                masks[use.step] |= 1 << position
+        for index in reversed(range(len(masks))):  # a leaf lists its operations in their order
+            mask = masks[index]
+            for tensor in self._operations[index].outputs:
+                for use in self._readers.get(tensor, ()):
+                    mask |= masks[use.step] if use.step > index else elsewhere
+            masks[index] = mask or elsewhere
+        return masks
+
+    def inputs_and_outputs(self) -> tuple[list[LeafOperand], list[LeafOperand]]:
+        uses_of_outputs = list(self._uses_of(self._outputs, self._writers))
+        masks, inputs = self._reached_outputs(uses_of_outputs), []
+        uses_of_inputs = self._uses_of(self._inputs, self._readers)
+        for tensor, uses in zip(self._inputs, uses_of_inputs, strict=True):
+            meaning, axes, _ = self._operand(uses, write=False)
+            if self._follows_write(tensor, uses):
+                meaning |= FOLLOWS_WRITE
+            mask = reduce(or_, (masks[use.step] for use in uses), 0)
+            reached = () if mask >> len(self._outputs) else tuple(_positions_in(mask))
+            inputs.append(LeafOperand(meaning, axes, reached))
+        return inputs, [self._operand(uses, write=True) for uses in uses_of_outputs]
+
+
+def _positions_in(mask: int) -> Iterator[int]:
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1
+
+
+def read_leaf(leaf: Function) -> Leaf:
+    names = {operation.opcode for operation in leaf.operations}
+    is_hub = len(names) == 1 and names.pop() in opcodes.HUBS
+    return Leaf(is_hub, *_LeafReader(leaf).inputs_and_outputs())

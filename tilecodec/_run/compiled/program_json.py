@@ -1,93 +1,103 @@
-"""Streams program.json, which can have hundreds of megabytes, and keeps only a few keys."""
+"""Decodes the few keys of program.json that tilecodec uses. The file can have hundreds of MB."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw, Struct
 
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
-from tilecodec._io.text import text_blocks
+from tilecodec._io.text import read_utf8
 
-#: An object of the file. A list is there only if it has items.
-Json = dict[str, Any]
+T = TypeVar("T")
 
-_FUNCTION = "functions.item"
-#: For a function and for the objects in its lists: the path of each key, and its value's type.
-_KEYS: dict[str, dict[str, type]] = {
-    "": {
-        **dict.fromkeys(("hash", "rawname", "file"), str),
-        **dict.fromkeys(("line", "graphtype", "funcmagic", "root_func_magic"), int),
-        **dict.fromkeys(("incasts.item.item", "outcasts.item.item"), int),
-    },
-    "operations": {
-        **dict.fromkeys(("opcode", "calleehash", "file"), str),
-        **dict.fromkeys(("line", "opmagic", "subgraphid", "ioperands.item", "ooperands.item"), int),
-        **dict.fromkeys(("op_attr.op_attr_atomic_add", "op_attr.accumulate"), object),
-    },
-    "tensors": dict.fromkeys(("magic", "rawtensor"), int),
-    "rawtensors": {**dict.fromkeys(("rawmagic", "datatype", "rawshape.item"), int), "symbol": str},
-}
-_TYPE_NAMES = {str: "a text", int: "a whole number"}
-_NO_VALUE = ("null", "start_array", "end_array")
-_BLOCK_BYTES = 16 << 10  # so that its events stay in the cache
+#: The values of `graphtype`. The compiler cuts the graph of a loop body into leaves, and the root
+#: function is that body with a call in place of each leaf.
+CONTROL, GRAPH, ROOT, LEAF = range(4)
+
+_Int32 = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
+#: For a key that is absent. A `Raw` value is decoded only if it is needed, and most never are.
+_NO_ITEMS = Raw(b"[]")
 
 
-class _Key(NamedTuple):
-    name: str
-    type: type
-    is_list: bool
-    is_of_function: bool
+class Attributes(Struct, gc=False, frozen=True):
+    is_atomic_add: object = msgspec.field(default=False, name="op_attr_atomic_add")
+    accumulates: object = msgspec.field(default=False, name="accumulate")
+    adds_in_memory: object = msgspec.field(default=False, name="op_attr_gm_acc")
+    #: The place of its operand among all that its leaf's operations have, in 9.x and in 0.2.
+    order: int = msgspec.field(default=-1, name="gm_tensor_param_idx_in_call")
+    order_in_02: int = msgspec.field(default=-1, name="GmTensorParamIdxInCallFunc")
 
 
-_LISTS = {f"{_FUNCTION}.{name}.item": name for name in _KEYS if name}
-_VALUES = {
-    f"{prefix}.{path}": _Key(path.replace(".item", ""), kind, path.endswith(".item"), not name)
-    for prefix, name in {_FUNCTION: "", **_LISTS}.items()
-    for path, kind in _KEYS[name].items()
-}
+class Operation(Struct, gc=False):
+    """`inputs` and `outputs` are numbers of its function's tensors."""
+
+    opcode: str = ""
+    opmagic: _Int32 = -1
+    subgraphid: int = -1
+    calleehash: str = ""
+    file: str = ""
+    line: _Int32 = 0
+    inputs: tuple[int, ...] = msgspec.field(default=(), name="ioperands")
+    outputs: tuple[int, ...] = msgspec.field(default=(), name="ooperands")
+    attr: Raw = _NO_ITEMS
+    op_attr: Attributes = Attributes()
 
 
-def _events(source: Source) -> Iterator[list[tuple[str, str, Any]]]:
-    import ijson  # slow to import, and most runs never need the file
-
-    with source.open() as content:
-        events = ijson.sendable_list()
-        parser = ijson.parse_coro(events, use_float=False)
-        try:
-            for block in chain(text_blocks(content, _BLOCK_BYTES), [None]):
-                if block is None:
-                    parser.close()
-                elif block:
-                    parser.send(block)
-                yield events
-                events.clear()
-        except (ijson.JSONError, UnicodeDecodeError) as error:
-            cause = str(error).partition("\n")[0].partition("\\n")[0].removeprefix("b'")
-            raise Error(f"it is cut, or is not JSON ({cause})") from None
+class Cast(Struct, array_like=True, gc=False):
+    tensor: int
 
 
-def read_functions(source: Source) -> Iterator[Json]:
-    function, item, count = Json(), Json(), 0
-    for prefix, event, value in chain.from_iterable(_events(source)):
-        if prefix in _VALUES:
-            name, kind, is_list, is_of_function = _VALUES[prefix]
-            if type(value) is not kind:
-                if event in _NO_VALUE:
-                    continue
-                if kind is not object:
-                    raise Error(f"function {count}: {name} is not {_TYPE_NAMES[kind]}")
-            owner = function if is_of_function else item
-            if is_list:
-                owner.setdefault(name, []).append(value)
-            else:
-                owner[name] = value
-        elif event != "end_map":
-            continue
-        elif prefix == _FUNCTION:
-            yield function
-            function, count = {}, count + 1
-        elif prefix in _LISTS:
-            function.setdefault(_LISTS[prefix], []).append(item)
-            item = {}
+class Tensor(Struct, gc=False):
+    magic: int = -1
+    rawtensor: int = -1
+
+
+class RawTensor(Struct, gc=False):
+    rawmagic: int = -1
+    symbol: str = ""
+    datatype: int = -1
+    rawshape: tuple[int, ...] = ()
+
+
+class Function(Struct, gc=False):
+    """`dynamic` has the bounds or the conditions of a loop."""
+
+    graphtype: int = -1
+    hash: str = ""
+    rawname: str = ""
+    funcmagic: int = -1
+    root_func_magic: int = -1
+    file: str = ""
+    line: _Int32 = 0
+    incasts: tuple[Cast, ...] = ()
+    outcasts: tuple[Cast, ...] = ()
+    operations: tuple[Operation, ...] = ()
+    tensors: Raw = _NO_ITEMS
+    rawtensors: Raw = _NO_ITEMS
+    dynamic: Raw = _NO_ITEMS
+
+
+class _Program(Struct):
+    functions: list[Function]
+
+
+def decoded(text: Raw | bytes | memoryview, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError as error:
+        raise Error(f"it is not as PyPTO writes it: {error}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Error(f"it is cut, or is not JSON ({error})") from None
+
+
+def raw_tensors_of(function: Function) -> dict[int, int]:
+    """Returns, by the number of each tensor, that of the raw tensor whose memory it is in."""
+    return {tensor.magic: tensor.rawtensor for tensor in decoded(function.tensors, list[Tensor])}
+
+
+def read_functions(source: Source) -> list[Function]:
+    """The file stays in memory for as long as the functions do."""
+    return decoded(read_utf8(source), _Program).functions

@@ -10,6 +10,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._native.log import NAMES
 from tilecodec._native.operands import place_operands
+from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.arguments import Arguments, SharedBuffers
@@ -22,6 +23,8 @@ from tilecodec.programs._model import Function, RawTensor
 
 #: The base of an operand whose memory nothing tells.
 NOWHERE = -1
+#: The runtime's number for the buffer of a tensor that was never assigned.
+NO_BUFFER = 2**63 - 1
 #: Where workspace is taken to begin if only the program tells of it. No real address is so high.
 POOL_START = 2**59
 WORKSPACE, OUTCAST = map(NAMES["location"].index, ("workspace", "outcast"))
@@ -102,7 +105,7 @@ def bases_from_program(part: Part, operands: keys.Columns, arguments: Arguments)
     buffers = keys.look_up(logged, casts["buffer"], wanted)
     addresses = arguments.addresses_of(part.launch[operands["task_index"]], buffers)
     bases = np.where(addresses > 0, addresses, NOWHERE - 1 - buffers)
-    bases[buffers < 0] = NOWHERE
+    bases[(buffers < 0) | (buffers == NO_BUFFER)] = NOWHERE
     if (offsets >= 0).any():
         functions = keys.instance_keys(part.rows["functions"])
         workspaces = keys.look_up(functions, _workspace_starts(part), instances)
@@ -166,6 +169,18 @@ class Operands:
         if not rows["has_box"].all():
             _borrow_shapes(rows)
         self.rows = rows
+
+    @once
+    def argument(self) -> Array:
+        """For each operand, the row of `arguments` that it is in, or -1."""
+        rows, arguments = self.rows, self.arguments
+        if not arguments.n_rows:
+            return np.full(rows["address"].size, -1)
+        launches = self.part.launch.astype(np.int32)[rows["task_index"]]
+        known = arguments["launch"], arguments["address"].view(np.int64)
+        found = keys.rows_in(known, [launches, rows["address"]])
+        found[rows["location"] == WORKSPACE] = -1
+        return found
 
     def rows_of(self, nodes: Array) -> tuple[Array, Array]:
         """The first row of each of these operations, and its number of rows."""

@@ -14,6 +14,8 @@ from tilecodec._trace import keys
 from tilecodec._trace.schema import COLUMNS
 from tilecodec.programs._model import Function
 
+#: The first extent of a tensor whose length PyPTO does not know.
+UNKNOWN_EXTENT = 2**63 - 1
 _DERIVED = ("operand", "launch", "task", "elements")
 OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in _DERIVED)
 
@@ -111,7 +113,8 @@ def with_sizes(part: Part, listing: OperandRows) -> OperandRows:
 
     rows = np.flatnonzero(operands["raw_tensor"] < counts)
     stated, bits = raws[starts[rows] + operands["raw_tensor"][rows]].T
-    needed = (_products(listing, listing.axes["raw"])[rows] * bits + 7) // 8
+    extents = np.where(listing.axes["raw"] == UNKNOWN_EXTENT, 0, listing.axes["raw"])
+    needed = (_products(listing, extents)[rows] * bits + 7) // 8
     # A text has only the low 32 bits of a size.
     found = np.where((stated == 0) | (needed >= 2**32), needed, stated)
     sizes = np.full(kind_of.size, -1)

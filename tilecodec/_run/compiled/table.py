@@ -1,0 +1,251 @@
+"""All that program.json says of one kernel, with a row for each operand of each operation."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._errors import Error, naming
+from tilecodec._io.source import Source
+from tilecodec._native.operands import TOUCHES, UNPROVEN
+from tilecodec._run.compiled import program_json
+from tilecodec._run.compiled.computed_boxes import MOST_AXES, call_numbers, reach_of
+from tilecodec._run.compiled.control_flow import scalar_arguments_in
+from tilecodec._run.compiled.leaves import Leaf, LeafOperand, read_leaf
+from tilecodec._run.compiled.program_json import Function, Operation
+from tilecodec._run.compiled.source_lines import (
+    CallLines,
+    Lines,
+    SourceLine,
+    loop_line_of,
+    stale_lines_in,
+)
+from tilecodec._run.compiled.tensor_names import TensorInfo, names_between_functions, tensors_of
+from tilecodec._trace import keys
+
+_UNPROVEN = LeafOperand(TOUCHES | UNPROVEN)
+_NO_TENSOR = TensorInfo()
+
+
+class CallColumns(NamedTuple):
+    """A row for each operation of a root function, sorted by `key`: its root's number joined with
+    its opmagic. Its operands are the rows from `first_operand` on, the inputs first."""
+
+    key: Array
+    leaf_hash: Array
+    is_hub: Array
+    first_operand: Array
+    n_inputs: Array
+    n_outputs: Array
+
+
+class OperandColumns(NamedTuple):
+    """A row for each operand of each call."""
+
+    #: The bits of `tc_meaning`.
+    meaning: Array
+    #: Its `TensorInfo` as an object, and the three numbers of that.
+    tensor: Array
+    tensor_number: Array
+    bits: Array
+    size: Array
+    #: Its `Lines` as an object, and a number that is equal where they begin alike.
+    lines: Array
+    source: Array
+    #: For each of six axes, how far it can reach if the kernel computes its box.
+    reach: Array
+    #: Its span of `Rows.reached`.
+    first_reached: Array
+    n_reached: Array
+
+
+class Rows(NamedTuple):
+    """The calls and operands of one kernel or several. The last of each stands for any that the
+    kernel lacks, so that the index -1 is safe. `reached` has the positions of outputs, for each
+    input those that its values go into."""
+
+    calls: CallColumns
+    operands: OperandColumns
+    reached: Array
+
+
+class Root(NamedTuple):
+    """A root function. `at` is the line of its loop, or of the last condition in it. `casts` has
+    its incasts and then its outcasts, each with the lines that access it."""
+
+    number: int
+    hash: int
+    at: SourceLine | None
+    casts: tuple[list[tuple[TensorInfo, Lines]], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class KernelTable:
+    """`by_hash` and `by_name` have the root functions; a name that two have is left out.
+    `body_lines` has the line of each loop body by its name, also of those without operations.
+    `scalar_arguments` are the arguments from which the host takes loop bounds or conditions."""
+
+    rows: Rows
+    n_roots: int
+    by_hash: Mapping[int, Root]
+    by_name: Mapping[str, Root]
+    body_lines: Mapping[str, SourceLine]
+    scalar_arguments: frozenset[str]
+
+
+def _hash_in(text: str) -> int:
+    """0 stands for a hash that is not known."""
+    return int(text) if text.isdecimal() and len(text) <= 20 and int(text) < 2**64 else 0
+
+
+def _objects(items: Sequence[Any]) -> Array:
+    return np.fromiter(items, object, len(items))
+
+
+class _RowBuilder:
+    def __init__(self) -> None:
+        self._calls: list[tuple[int, int, bool, int, int, int]] = []
+        self._operands: list[LeafOperand] = []
+        self._tensors: list[TensorInfo] = []
+        self._lines: list[Lines] = []
+        self._reaches: dict[int, list[int]] = {}
+
+    def add_call(
+        self,
+        key: int,
+        call: Operation,
+        leaf: Leaf | None,
+        tensors: Sequence[TensorInfo],
+        lines: Sequence[Lines],
+    ) -> None:
+        """`tensors` and `lines` have an item for each of its operands."""
+        first, counts = len(self._operands), (len(call.inputs), len(call.outputs))
+        is_hub = bool(leaf and leaf.is_hub)
+        self._calls.append((key, _hash_in(call.calleehash), is_hub, first, *counts))
+        self._tensors += tensors
+        self._lines += lines
+        if not leaf or (len(leaf.inputs), len(leaf.outputs)) != counts:
+            self._operands += [_UNPROVEN] * sum(counts)
+            return
+        operands = leaf.inputs + leaf.outputs
+        self._operands += operands
+        if computed := [(at, it.axes) for at, it in enumerate(operands, first) if it.axes]:
+            numbers = call_numbers(call)
+            self._reaches |= {row: reach_of(axes, numbers) for row, axes in computed}
+
+    def finish(self) -> Rows:
+        calls = zip(*sorted(self._calls), (2**63 - 1, 0, False, -1, 0, 0), strict=True)
+        dtypes = np.int64, np.uint64, bool, np.int64, np.int64, np.int64
+        call_columns = CallColumns(*map(np.array, calls, dtypes))
+        operands, lines = [*self._operands, _UNPROVEN], [*self._lines, ()]
+        tensors = [*self._tensors, _NO_TENSOR]
+        reach = np.zeros((len(operands), MOST_AXES), np.int32)
+        for row, of_axes in self._reaches.items():
+            reach[row, : len(of_axes)] = of_axes
+        n_reached = np.array([len(operand.reached) for operand in operands], np.int64)
+        operand_columns = OperandColumns(
+            meaning=np.array([operand.meaning for operand in operands], np.uint16),
+            tensor=_objects(tensors),
+            tensor_number=np.array([tensor.number for tensor in tensors], np.int32),
+            bits=np.array([tensor.bits for tensor in tensors], np.uint8),
+            size=np.array([tensor.size for tensor in tensors], np.int64),
+            lines=_objects(lines),
+            source=np.array([hash(of_operand[:1]) for of_operand in lines], np.int64),
+            reach=reach,
+            first_reached=keys.starts_of_spans(n_reached),
+            n_reached=n_reached,
+        )
+        reached = np.array([at for operand in operands for at in operand.reached], np.int32)
+        for column in (*call_columns, *operand_columns, reached):
+            column.flags.writeable = False
+        return Rows(call_columns, operand_columns, reached)
+
+
+NO_ROWS = _RowBuilder().finish()
+
+
+class _TableBuilder:
+    def __init__(self, functions: Sequence[Function]) -> None:
+        self._rows, self._stale = _RowBuilder(), stale_lines_in(functions)
+        self._names = names_between_functions(functions)
+        self._by_type: dict[int, list[Function]] = defaultdict(list)
+        for function in functions:
+            self._by_type[function.graphtype].append(function)
+        self._graphs = {it.root_func_magic: it for it in self._by_type[program_json.GRAPH]}
+        self._leaves = {leaf.hash: read_leaf(leaf) for leaf in self._by_type[program_json.LEAF]}
+
+    def _add_root(self, number: int, root: Function) -> Root:
+        graph, steps = self._graphs.get(root.funcmagic, Function()), defaultdict(list)
+        for step in graph.operations:
+            steps[step.subgraphid].append(step)
+        calls = [(call, self._leaves.get(call.calleehash)) for call in root.operations]
+        hubs = (call for call, leaf in calls if leaf and leaf.is_hub)
+        tensors, at = tensors_of(root, hubs, self._names), loop_line_of(graph)
+        lines_of: dict[tuple[int, bool], Lines] = {}
+        for call, leaf in calls:
+            found = CallLines(steps[call.subgraphid], self._stale, at)
+            uses = [(it, False) for it in call.inputs] + [(it, True) for it in call.outputs]
+            in_call = {use: found.of_operand(use[0], write=use[1]) for use in set(uses)}
+            infos = [tensors.get(tensor, _NO_TENSOR) for tensor, _ in uses]
+            key = number << 32 | call.opmagic & 0xFFFFFFFF
+            self._rows.add_call(key, call, leaf, infos, [in_call[use] for use in uses])
+            for use, lines in in_call.items():
+                lines_of.setdefault(use, lines)
+        casts = (
+            [
+                (tensors.get(it.tensor, _NO_TENSOR), lines_of.get((it.tensor, write), ()))
+                for it in of
+            ]
+            for of, write in ((root.incasts, False), (root.outcasts, True))
+        )
+        return Root(number, _hash_in(root.hash), at, tuple(casts))
+
+    def build(self) -> KernelTable:
+        functions, control = self._by_type[program_json.ROOT], self._by_type[program_json.CONTROL]
+        if not functions:
+            raise Error("it has no root function, so it is not PyPTO's")
+        roots = [(root, self._add_root(number, root)) for number, root in enumerate(functions)]
+        times_named = Counter(function.rawname for function in functions)
+        bodies = (*control, *self._by_type[program_json.GRAPH])
+        loops = (bytes(function.dynamic).decode(errors="replace") for function in control)
+        return KernelTable(
+            self._rows.finish(),
+            n_roots=len(roots),
+            by_hash={root.hash: root for _, root in roots},
+            by_name={it.rawname: root for it, root in roots if times_named[it.rawname] == 1},
+            body_lines={body.rawname: at for body in bodies if (at := loop_line_of(body))},
+            scalar_arguments=frozenset(scalar_arguments_in("".join(loops))),
+        )
+
+
+def read_table(source: Source) -> KernelTable:
+    with naming(source.name):
+        return _TableBuilder(program_json.read_functions(source)).build()
+
+
+def joined_rows(tables: Sequence[KernelTable]) -> Rows:
+    """Returns the rows of several kernels as one. Each kernel's roots are numbered on from those of
+    the kernels before it."""
+    if len(tables) <= 1:
+        return tables[0].rows if tables else NO_ROWS
+    calls, operands, n_roots, n_operands, n_reached = [], [], 0, 0, 0
+    for table in tables:
+        of_calls, of_operands, reached = table.rows
+        shifted = of_calls._replace(
+            key=of_calls.key + (n_roots << 32), first_operand=of_calls.first_operand + n_operands
+        )
+        calls.append([column[:-1] for column in shifted])
+        operands.append(of_operands._replace(first_reached=of_operands.first_reached + n_reached))
+        n_roots += table.n_roots
+        n_operands += of_operands.meaning.size
+        n_reached += reached.size
+    return Rows(
+        CallColumns(*map(np.concatenate, zip(*calls, NO_ROWS.calls, strict=True))),
+        OperandColumns(*map(np.concatenate, zip(*operands, strict=True))),
+        np.concatenate([table.rows.reached for table in tables]),
+    )

@@ -1,0 +1,214 @@
+"""What the operands of a part really touch, by the log and by the kernel's table."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._native.analysis import Boxes
+from tilecodec._native.operands import (
+    ANYWHERE,
+    BY_COMPILER,
+    BY_DATA,
+    MAY_BE_ATOMIC,
+    MAY_BE_HUB,
+    NO_NUMBERS,
+    SHARED,
+    TOUCHES,
+    UNPROVEN,
+    assign_accesses,
+    place_operands,
+)
+from tilecodec._once import once
+from tilecodec._run.launch import Launch
+from tilecodec._run.operands.bounds import with_computed_boxes, with_first_extents
+from tilecodec._run.operands.memory import Operands, is_address
+from tilecodec._run.origins import Origins
+from tilecodec._trace import keys
+from tilecodec.words import AccessType
+
+#: Operands of a launch that agree in these are of one kind: one operand of the program, in one
+#: tensor, and judged alike. They differ only in their box and their function's instance.
+KIND_COLUMNS = ("key", "op", "write", "position", "certain", "possible", "base")
+#: An address in memory that ranks share has this bit.
+_SHARED_ADDRESS = 1 << 58
+#: Workspace never shares memory with a kernel argument, but the simulator lets it run over them.
+#: So boxes are compared with all arguments moved by this much.
+_ARGUMENT_SHIFT = 1 << 57
+_NOT_MARKED, _MARKED = 0, 1
+
+
+def _atomic_marks(launch: Launch, key: int) -> Array:
+    """Returns for each operation of a function whether the image marks it as atomic."""
+    program, function = launch.program, launch.function_in_image(key)
+    if not program or not function or program.dialect == "0.2":
+        return np.zeros(0, np.int8)
+    marks = np.full(len(function.operations), _NOT_MARKED, np.int8)
+    marks[[op for op, _ in function.atomic_writes]] = _MARKED
+    return marks
+
+
+def _may_be_atomic(operands: Operands) -> Array:
+    """Returns for each operation whether the run leaves it open that it writes atomically.
+
+    The image and the cell tables mark every atomic write. But the compiler also gives that mark to
+    two plain writes that it cannot prove disjoint, so only the lack of it proves anything.
+    """
+    part, operations, rows = operands.part, operands.operations, operands.rows
+    marks = np.full(operations["op"].size, -1)
+    if any(launch.program for launch in part.launches):
+        kinds, kind_of = part.kinds_of(operations)
+        of_kinds = [launch.per_function(_atomic_marks, key) for launch, key in kinds]
+        pool, (starts, counts) = keys.pooled(of_kinds, kind_of)
+        ops = operations["op"]
+        marks = np.append(pool, [-1])[np.where(ops < counts, starts + ops, -1)]
+    if "fills" in part.rows and (accesses := part.accesses).n_rows:
+        actors = keys.instance_keys(accesses) + accesses["op"]
+        is_marked = keys.contains(actors[accesses["type"] == AccessType.AW], operations["node"])
+        is_plain = keys.contains(actors[accesses["type"] == AccessType.NW], operations["node"])
+        # A cell tells of one tensor, and an operation can also write one that has no table.
+        owners, bases = rows["operation"][rows["write"]], rows["base"][rows["write"]]
+        is_plain[owners[keys.starts_of_runs(bases) & ~keys.starts_of_runs(owners)]] = False
+        marks = np.maximum(marks, np.where(is_marked, _MARKED, np.where(is_plain, _NOT_MARKED, -1)))
+    may_be: Array = marks != _NOT_MARKED
+    return may_be
+
+
+def _of_operations(values: Array, indices: Array, missing: int) -> Array:
+    picked: Array = np.append(values, np.array(missing, values.dtype))[indices]
+    return picked
+
+
+class Meanings:
+    """The operands of a part, each with its row of the kernel's `table`.
+
+    These have an entry for each operand: `table_row`, or -1; `meaning`, with the bits of
+    `tc_meaning`; and `bits`, those of its elements or 0. `axes` are the logged ones, except that a
+    box which the kernel computes is widened to its bound. `is_empty` and `is_outside` go by those.
+    """
+
+    def __init__(self, operands: Operands, origins: Origins) -> None:
+        self.operands, self.origins, self._rows = operands, origins, operands.rows
+        self.table, call_rows, is_proven, _ = origins.operations.calls
+        self._indices = origins.operations.indices_of(operands.operations["node"])
+        self.table_row = self._rows_of(_of_operations(call_rows, self._indices, -1))
+        self._is_proven = _of_operations(is_proven, self._indices, False)
+        self.bits = self.table.operands.bits.take(self.table_row)
+        meaning = self._given_meanings()
+        self.axes = self._bounding_axes(meaning)
+        places = self._rows if self.axes is operands.axes else self._places_in(self.axes)
+        self.is_empty, self.is_outside = places["is_empty"], places["is_outside"]
+        described = {**self._rows, "meaning": meaning, "is_empty": self.is_empty}
+        self._accesses = assign_accesses(described)
+        self.meaning = self._accesses["meaning"]
+
+    def _rows_of(self, calls: Array) -> Array:
+        """Returns each operand's row of the table, from the row of each operation's call."""
+        columns, rows = self.table.calls, self._rows
+        firsts, n_inputs = columns.first_operand[calls], columns.n_inputs[calls]
+        starts = np.stack([firsts, firsts + n_inputs], axis=1)
+        counts = np.stack([n_inputs, columns.n_outputs[calls]], axis=1)
+        lists, positions = 2 * rows["operation"] + rows["write"], rows["position"]
+        return np.where(positions < counts.take(lists), starts.take(lists) + positions, -1)
+
+    @once
+    def is_hub(self) -> Array:
+        """For each operand, whether its operation is known to be a hub."""
+        hubs = _of_operations(self.origins.operations.is_hub, self._indices, False)
+        of_operands: Array = hubs[self._rows["operation"]]
+        return of_operands
+
+    def _given_meanings(self) -> Array:
+        owners, addresses = self._rows["operation"], self._rows["address"]
+        meaning: Array = self.table.operands.meaning.take(self.table_row)
+        if not self._is_proven.all():
+            meaning[~self._is_proven[owners]] = TOUCHES | UNPROVEN
+        meaning[self.is_hub] &= SHARED
+        if (is_unproven := meaning & UNPROVEN != 0).any():
+            may_be_hub = _of_operations(self.origins.operations.may_be_hub, self._indices, True)
+            doubts = may_be_hub * MAY_BE_HUB | _may_be_atomic(self.operands) * MAY_BE_ATOMIC
+            meaning |= doubts.astype(np.uint16)[owners] * is_unproven
+        if addresses.max(initial=0) >= _SHARED_ADDRESS:
+            meaning[(addresses > 0) & (addresses & _SHARED_ADDRESS != 0)] = SHARED
+        return meaning
+
+    def _bounding_axes(self, meaning: Array) -> keys.Columns:
+        axes = with_first_extents(self._rows, self.operands.axes, self.bits)
+        rows = np.flatnonzero(meaning & BY_DATA)
+        reach = self.table.operands.reach[self.table_row[rows]]
+        is_computed = reach.any(axis=1) & self._rows["has_box"][rows]
+        if not is_computed.any():
+            return axes
+        return with_computed_boxes(self._rows, axes, rows[is_computed], reach[is_computed])
+
+    def _places_in(self, axes: keys.Columns) -> keys.Columns:
+        ranks = self._rows["rank"] * self._rows["has_box"]
+        return place_operands({**self._rows, "rank": ranks}, axes)[0]
+
+    def having(self, bits: int) -> Array:
+        """Returns for each operand whether its meaning has any of these bits."""
+        found: Array = self.meaning & bits != 0
+        return found
+
+    @once
+    def is_hidden(self) -> Array:
+        """For each operand, whether program.json shows that the compiler did not log its box."""
+        found: Array = self.meaning & (BY_COMPILER | UNPROVEN) == BY_COMPILER
+        return found
+
+    @once
+    def sources(self) -> Array:
+        """For each operand, a number that is equal where they come from one source line."""
+        found: Array = self.table.operands.source.take(self.table_row)
+        return found
+
+    def feeds_nothing(self, rows: Array) -> Array:
+        """Returns for each of these reads whether all outputs that it goes into are empty."""
+        columns, table_rows = self.table.operands, self.table_row[rows]
+        counts = columns.n_reached[table_rows] * (self.meaning[rows] & UNPROVEN == 0)
+        reached, owners = keys.spans(columns.first_reached[table_rows], counts)
+        lists = 2 * self._rows["operation"] + self._rows["write"]
+        of_outputs = 2 * self._rows["operation"][rows[owners]] + 1
+        outputs = lists.searchsorted(of_outputs) + self.table.reached[reached]
+        outputs = np.minimum(outputs, lists.size - 1)
+        is_empty = (lists[outputs] == of_outputs) & self.is_empty[outputs]
+        is_empty &= self.meaning[outputs] & (ANYWHERE | TOUCHES) == TOUCHES
+        found: Array = (counts > 0) & (np.bincount(owners, ~is_empty, rows.size) == 0)
+        return found
+
+    @once
+    def box_columns(self) -> keys.Columns:
+        """What `Boxes` needs of each operand."""
+        rows, sizes = self._rows, self._rows["size"]
+        if not rows["has_box"].all():  # only the table can tell how far these reach
+            in_table = self.table.operands.size.take(self.table_row)
+            sizes = np.where((sizes <= 0) & (rows["rank"] == 0), in_table, sizes)
+        is_argument = (self.operands.argument >= 0) & is_address(rows["base"])
+        return {
+            "base": rows["base"] + is_argument * _ARGUMENT_SHIFT,
+            "size": sizes,
+            "first_axis": rows["first_axis"],
+            "rank": rows["rank"],
+            "bits": self.bits,
+            "anywhere": self._accesses["anywhere"],
+        }
+
+    @once
+    def boxes(self) -> Boxes:
+        return Boxes(self.box_columns, self.axes)
+
+    def kind_columns(self, rows: Array | slice = slice(None)) -> dict[str, Array]:
+        """The KIND_COLUMNS of these operands."""
+        functions, columns = self.operands.part.rows["functions"], self._rows | self._accesses
+        instances = keys.instance_keys(functions), keys.instance_of(columns["node"][rows])
+        kinds = {key: columns[key][rows] for key in KIND_COLUMNS if key != "key"}
+        return {"key": keys.look_up(instances[0], functions["key"], instances[1]), **kinds}
+
+    def doubts(self) -> dict[str, Array]:
+        """By the reason for an unknown, the operands that may conflict less than they seem to."""
+        bits = {"may_be_hub": MAY_BE_HUB, "no_numbers": NO_NUMBERS, "no_box": BY_COMPILER}
+        return {reason: self.having(bit) for reason, bit in bits.items()}
+
+    def access(self, *, certain: bool) -> Array:
+        """For each operand, such that a conflict is certain, or else such that none is missed."""
+        return self._accesses["certain" if certain else "possible"]
