@@ -37,8 +37,13 @@ def notes_of(result):
 
 def unknown_in_log(result):
     """Without those that any log has which is given without its output folder."""
-    wanting = ("no_operands", "no_sizes", "may_be_atomic", "may_be_unwritten")
+    wanting = ("no_operands", "no_sizes", "may_be_atomic", "may_be_unwritten", "unproven_boxes")
     return [item for item in result.unknown if item.reason not in wanting]
+
+
+def lacks_only_program_json(result):
+    """Whether it would be clean if a program.json proved its boxes."""
+    return result.status == 3 and {item.reason for item in result.unknown} == {"unproven_boxes"}
 
 
 def has_clean_tables(result):

@@ -19,17 +19,18 @@ OPERAND_HEADER = (
     "seqNo,funcIdx,opIdx,taskId,rootIndex,accessType,base,end,offset,shape,rawShape,location,"
     "allConcrete,rawMagic"
 )
+#: For each kind of operation, the opcode that reads its operands and the one that writes them.
 LEAF_OPERATIONS = {
-    "plain": {"opcode": "COPY_OUT"},
-    "atomic": {"opcode": "COPY_OUT", "op_attr": {"op_attr_atomic_add": 1}},
-    "hub": {"opcode": "RESHAPE"},
-    "put": {"opcode": "INDEX_PUT", "op_attr": {"accumulate": False}},
-    "put_add": {"opcode": "INDEX_PUT", "op_attr": {"accumulate": True}},
-    "conv": {"opcode": "L0C_COPY_OUT_CONV"},
-    "remote": {"opcode": "SHMEM_PUT"},
-    "gather": {"opcode": "GATHER"},
+    "plain": ("COPY_IN", {"opcode": "COPY_OUT"}),
+    "atomic": ("COPY_IN", {"opcode": "COPY_OUT", "op_attr": {"op_attr_atomic_add": 1}}),
+    "hub": (None, {"opcode": "RESHAPE"}),
+    "put": (None, {"opcode": "INDEX_PUT", "op_attr": {"accumulate": False}}),
+    "put_add": (None, {"opcode": "INDEX_PUT", "op_attr": {"accumulate": True}}),
+    "conv": ("COPY_IN", {"opcode": "L0C_COPY_OUT_CONV"}),
+    "gather": ("GATHER", {"opcode": "COPY_OUT"}),
 }
-LEAF_HASHES = {kind: number for number, kind in enumerate(LEAF_OPERATIONS, 101)}
+#: The numbers of a leaf's tensors: its inputs from here on, its outputs, and its only tile.
+FIRST_INPUT, FIRST_OUTPUT, TILE = 1, 101, 200
 
 
 class Tensor(NamedTuple):
@@ -78,6 +79,28 @@ class Op(NamedTuple):
 
     def operands(self):
         return [(view, False) for view in self.reads] + [(view, True) for view in self.writes]
+
+    def tensors(self):
+        """The numbers of its leaf's inputs, and of its outputs."""
+        inputs = range(FIRST_INPUT, FIRST_INPUT + len(self.reads))
+        return list(inputs), list(range(FIRST_OUTPUT, FIRST_OUTPUT + len(self.writes)))
+
+    def leaf_hash(self):
+        kind = list(LEAF_OPERATIONS).index(self.kind)
+        return 100_000 * (kind + 1) + 100 * len(self.reads) + len(self.writes)
+
+    def steps(self):
+        """The operations of its leaf."""
+        (reading, writing), (inputs, outputs) = LEAF_OPERATIONS[self.kind], self.tensors()
+        reads = [{"opcode": reading, "ioperands": [it], "ooperands": [TILE]} for it in inputs]
+        taken = {"ioperands": [TILE] if reading else inputs}
+        writes = [{**writing, **taken, "ooperands": [it]} for it in outputs]
+        return reads + writes if reading else writes or [writing]
+
+    def leaf(self):
+        incasts, outcasts = ([[tensor, []] for tensor in it] for it in self.tensors())
+        casts = {"incasts": incasts, "outcasts": outcasts}
+        return {"graphtype": 3, "hash": str(self.leaf_hash()), "operations": self.steps(), **casts}
 
     def is_atomic_on(self, view):
         return self.kind == "atomic" and view.tensor.base in {w.tensor.base for w in self.writes}
@@ -166,24 +189,22 @@ def _compiled(key, function, source):
     calls, steps = [], []
     for index, op in enumerate(function.ops):
         call = {"opcode": "CALL", "opmagic": 10000 + index, "subgraphid": index}
-        calls.append({**call, "calleehash": str(LEAF_HASHES[op.kind])})
-        for opcode in ("COPY_IN", "INDEX_PUT" if "put" in op.kind else "COPY_OUT"):
-            steps.append({"opcode": opcode, "subgraphid": index, "file": source, "line": op.line})
+        call |= dict(zip(("ioperands", "ooperands"), op.tensors(), strict=True))
+        calls.append({**call, "calleehash": str(op.leaf_hash())})
+        steps += ({**it, "subgraphid": index, "file": source, "line": op.line} for it in op.steps())
     root = {"graphtype": 2, "hash": str(1000 + key), "funcmagic": key, "operations": calls}
     graph = {"graphtype": 1, "root_func_magic": key, "file": source, "line": function.line}
     return [{**root, "rawname": _name(key, function)}, {**graph, "operations": steps}]
 
 
-def leaves():
-    return [
-        {"graphtype": 3, "hash": str(LEAF_HASHES[kind]), "operations": [operation]}
-        for kind, operation in LEAF_OPERATIONS.items()
-    ]
+def _leaves(tasks):
+    ops = {op.leaf_hash(): op for task in tasks for op in task.ops().values()}
+    return [op.leaf() for op in ops.values()]
 
 
 def save(folder, tasks, source="/project/kernel.py", before_submit=None, arguments=()):
     """One launch with its output folder. Each function instance gets a key of its own."""
-    run, topo, operands, compiled = Run(), [TOPO_HEADER], [OPERAND_HEADER], leaves()
+    run, topo, operands, compiled = Run(), [TOPO_HEADER], [OPERAND_HEADER], _leaves(tasks)
     run.launch({0: 4})
     for index, tensor in enumerate(arguments):
         run.log(f"Param {index} Input Slot {100 + index} = {tensor.base:x}.")
@@ -206,7 +227,7 @@ def save(folder, tasks, source="/project/kernel.py", before_submit=None, argumen
             compiled += _compiled(key, function, source)
             for index, op in enumerate(function.ops):
                 op_id, core_type = func << 16 | index, 4 * (op.kind == "hub")
-                row = [number, op_id, key, 1000 + key, 10000 + index, 1, LEAF_HASHES[op.kind]]
+                row = [number, op_id, key, 1000 + key, 10000 + index, 1, op.leaf_hash()]
                 row += [core_type, 0, -1, 0, *successors[func, index]]
                 topo.append(",".join(map(str, row)))
                 place = f"{number},{func},{index},{op_id},{key}"
@@ -226,6 +247,12 @@ def save(folder, tasks, source="/project/kernel.py", before_submit=None, argumen
     return folder
 
 
+def save_on_arguments(folder, tasks):
+    """All tensors are the kernel's arguments, so that any may be read before it is written."""
+    views = (view for task in tasks for op in task.ops().values() for view, _ in op.operands())
+    return save(folder, tasks, arguments={view.tensor.base: view.tensor for view in views}.values())
+
+
 T = Tensor(4096, (32, 64))
 NO_ROWS = Tensor(1 << 20, (1, 64))[:0]
 SOURCE = """\
@@ -242,6 +269,7 @@ def writer(view, **options):
 
 
 def reader(view, **options):
+    """Nothing comes of its read, so it does no harm if that is unwritten."""
     return Function([Op((view,), (NO_ROWS,), line=5, **options)], "j", 4)
 
 

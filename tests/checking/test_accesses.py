@@ -24,7 +24,7 @@ def reader(view, **options):
 @pytest.fixture
 def check(tmp_path):
     def run(*functions, edit=None, **options):
-        operand_model.save(tmp_path, [Task(list(functions))])
+        operand_model.save(tmp_path, [Task(list(functions))], arguments=[T, U])
         if edit:
             path = tmp_path / "output" / "program.json"
             content = json.loads(path.read_text())
@@ -64,8 +64,7 @@ def test_scatters_do_not_use_up_the_pairs_of_a_parallel_loop(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("kind", "box", "status"),
-    [("plain", T[:0], 0), ("conv", T[:0], 3), ("remote", T[:0], 3), ("conv", T[:40], 3)],
+    ("kind", "box", "status"), [("plain", T[:0], 0), ("conv", T[:0], 3), ("conv", T[:40], 3)]
 )
 def test_a_write_without_a_usable_box(check, kind, box, status):
     writer = Function([Op(writes=(box,), kind=kind)])
@@ -75,10 +74,10 @@ def test_a_write_without_a_usable_box(check, kind, box, status):
 
 
 def with_operations(*operations):
-    """Gives the plain leaf the outcasts 1 and 2, and these operations."""
+    """Gives these operations to the leaf that has two outputs."""
 
     def edit(function):
-        if function.get("hash") == str(operand_model.LEAF_HASHES["plain"]):
+        if len(function.get("outcasts", ())) == 2:
             function |= {"outcasts": [[1, []], [2, []]], "operations": operations}
 
     return edit
@@ -112,8 +111,7 @@ def test_padding_does_not_widen_elements(check):
 
     def add_dtypes(function):
         if function["graphtype"] == 2:
-            function["operations"][0] |= {"ioperands": [1], "ooperands": [1]}
-            function["tensors"] = [{"magic": 1, "rawtensor": 2}]
+            function["tensors"] = [{"magic": magic, "rawtensor": 2} for magic in (1, 101)]
             function["rawtensors"] = [{"rawmagic": 2, "datatype": int(tc.DataType.FP32)}]
 
     writer = Function([Op(writes=(short[32:],))])

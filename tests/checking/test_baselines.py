@@ -78,9 +78,30 @@ def test_a_race_that_follows_from_an_accepted_one(tmp_path, baseline):
 def test_a_doubt_that_follows_from_an_accepted_race(tmp_path, baseline):
     unboxed = writer(3, T[:0], kind="conv", after=((1, 0),))
     run = operand_model.save(tmp_path / "run", [Task([writer(1), writer(2), unboxed])])
-    tc.write_baseline(result := tc.check(run), baseline)
-    assert not result.unknown
+    tc.write_baseline(tc.check(run), baseline)
+    assert tc.check(run, baseline=baseline).status == 0
+    content = json.loads(baseline.read_text())
+    content["accepted"] = [entry for entry in content["accepted"] if "hazard" in entry]
+    baseline.write_text(json.dumps(content))
     assert [item.reason for item in tc.check(run, baseline=baseline).unknown] == ["no_box"]
+
+
+@pytest.mark.parametrize("is_parallel", [False, True])
+def test_an_accepted_hidden_box_hides_no_other(tmp_path, baseline, is_parallel):
+    """In one task, the pair of the first and the last follows from the two pairs between them."""
+
+    def run(*lines):
+        functions = [writer(line, T[:0], kind="conv") for line in lines]
+        lanes = [Task([it], (1, at + 1, at)) for at, it in enumerate(functions)]
+        return operand_model.save(tmp_path / "run", lanes if is_parallel else [Task(functions)])
+
+    tc.write_baseline(tc.check(run(1, 1)), baseline)
+    [entry] = json.loads(baseline.read_text())["accepted"]
+    assert entry == {"kind": "no_box", "source": "/project/kernel.py:1", "tensor": "unnamed"}
+    assert tc.check(run(1, 1, 1), baseline=baseline).status == 0
+    for lines in ((1, 2, 1), (2, 1, 1), (1, 1, 2)):
+        [left] = tc.check(run(*lines), baseline=baseline).unknown
+        assert left.source.endswith(":2")
 
 
 def test_accepted_pairs_do_not_use_up_a_parallel_loops_limit(tmp_path, baseline):

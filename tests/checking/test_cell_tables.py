@@ -45,16 +45,15 @@ def test_captures(cli, name, folder):
             for pairs in (found["unordered"], wanted)
         )
     )
-    unknown = {item["reason"] for item in found["unknown"]}
+    unknown = {item["reason"] for item in found["unknown"]} - {"unproven_boxes"}
     if folder or name == "9.2-rows-dropped-edge":  # which has no image
         assert unknown <= {"no_operands", "no_sizes", "may_be_atomic", "may_be_unwritten"}
     else:  # only program.json, which no capture has, proves a write atomic
         assert unknown == ({"may_be_atomic"} if re.search("atomic|overflow", name) else set())
-    assert (outcome.status, found["faults"]) == (1 if wanted else 3 if unknown else 0, [])
+    assert (outcome.status, found["faults"]) == (1 if wanted else 3, [])
     assert {note["kind"] for note in found["notes"]} <= {
         "list_full_then_submitted",
         "routine_error",
-        *["partly_written"] * ("hazards" in name),
     }
     assert bool(found["coverage"]["tasks_from_dyn_topo"]) == (not folder and "device" not in name)
 

@@ -9,6 +9,7 @@ from unittest import mock
 import data_sets
 import operand_model
 import pytest
+from helpers import lacks_only_program_json
 from operand_model import T, Task, Tensor, reader, writer
 from synthetic import NW, RD
 
@@ -98,12 +99,11 @@ def test_a_cell_pair_counts_only_if_its_boxes_meet(cli, save, rows, status):
     assert alone.at_fault == "kernel" and "submit_before_loop=True" in alone.remedy
 
 
-def test_program_json_is_read_only_when_it_is_needed():
-    with mock.patch.object(kernel, "Calls", wraps=kernel.Calls) as reads:
-        assert tc.check(data_sets.RUNS / "refill-fenced" / "run").status == 0
-        assert reads.call_count == 0
-        assert tc.check(data_sets.RUNS / "refill" / "run").status == 1
-        assert reads.call_count == 1
+@pytest.mark.parametrize("name", ["refill", "refill-fenced", "refill-twice", "lanes"])
+def test_program_json_is_read_once(name):
+    with mock.patch.object(kernel, "read_table", wraps=kernel.read_table) as reads:
+        tc.check(data_sets.RUNS / name / "run")
+    assert reads.call_count == 1
 
 
 @pytest.mark.parametrize(
@@ -126,20 +126,22 @@ def test_program_json_as_people_save_it(racy, save_as):
     [
         (lambda text: text[:-40], "it is cut, or is not JSON"),
         (lambda text: "", "it is cut, or is not JSON"),
-        (lambda text: "[]", "it has no root function"),
-        (lambda text: text.replace('"line": 3', '"line": "3"'), "line is not a whole number"),
+        (lambda text: "[]", "Expected `object`, got `array`"),
+        (lambda text: '{"functions": []}', "it has no root function"),
+        (lambda text: text.replace('"line": 3', '"line": 3' + "0" * 30), ".line`"),
+        (lambda text: text.replace('"line": 3', '"line": "3"'), "Expected `int`, got `str`"),
         (lambda text: text.replace('"10', '"70'), "is of another kernel"),
     ],
 )
 def test_a_bad_program_json_is_named_and_settles_nothing(save, edit, cause):
-    run = save(writer(T[:], kind="atomic"), writer(T[:], kind="atomic"))
+    run = save(writer(T[:], kind="atomic"), writer(T[:], kind="atomic"), arguments=[T])
     assert tc.check(run).status == 0
     path = run / "output" / "program.json"
     path.write_text(edit(path.read_text()))
     result = tc.check(run)
     [note] = result.notes
     assert cause in note.message and "program.json" in note.message
-    assert [item.reason for item in result.unknown] == ["may_be_atomic"]
+    assert [item.reason for item in result.unknown] == ["may_be_atomic", "unproven_boxes"]
 
 
 def test_a_loop_with_a_condition_gets_its_line_from_the_source(tmp_path, save):
@@ -173,7 +175,7 @@ def test_a_baseline_accepts_known_races_and_no_others(cli, tmp_path, save, racy)
 def test_a_baseline_accepts_the_cell_pairs_of_its_findings(tmp_path):
     run = data_sets.run_of("9.2-stencil")
     tc.write_baseline(tc.check(run), tmp_path / "known.json")
-    assert tc.check(run, baseline=tmp_path / "known.json").status == 0
+    assert lacks_only_program_json(tc.check(run, baseline=tmp_path / "known.json"))
     assert tc.check(data_sets.run_of("9.1-refill"), baseline=tmp_path / "known.json").status == 1
 
 

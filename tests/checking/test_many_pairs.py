@@ -14,7 +14,7 @@ from tilecodec._debugger.races import describing
 
 
 def check(folder, *tasks):
-    return tc.check(operand_model.save(folder, tasks))
+    return tc.check(operand_model.save_on_arguments(folder, tasks))
 
 
 def counts_by_lines(result):
@@ -64,7 +64,7 @@ def test_a_hub_orders_just_what_it_waits_for(tmp_path, left_out):
 def test_many_atomic_adds(tmp_path):
     assert check(tmp_path, operand_model.atomic_adds(1200)).status == 0
     (tmp_path / "output" / "program.json").unlink()
-    [unknown] = tc.check(tmp_path).unknown
+    unknown, _ = tc.check(tmp_path).unknown
     assert (unknown.reason, unknown.count) == ("may_be_atomic", 1200 * (1200 - 20) // 2)
 
 

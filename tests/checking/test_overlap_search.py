@@ -78,7 +78,7 @@ def test_within_tasks(tmp_path, seed):
     sizes = [rng.randint(2, 7) for _ in range(6)] + [50] * (seed % 10 == 0)
     tasks = [random_task(rng, random_tensors(rng), size) for size in sizes]
     assert true_overlaps(tasks)
-    assert_agrees(tc.check(operand_model.save(tmp_path, tasks)), tasks)
+    assert_agrees(tc.check(operand_model.save_on_arguments(tmp_path, tasks)), tasks)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -88,7 +88,7 @@ def test_across_parallel_tasks(tmp_path, seed):
     lanes = [None, *((loop, i // 2 + 1, i // 2 % 3) for loop in (1, 2) for i in range(8)), None]
     tasks = [random_task(rng, tensors, rng.randint(1, 2), lane) for lane in lanes]
     assert any(pair[0] != pair[2] for pair in true_overlaps(tasks))
-    result = tc.check(operand_model.save(tmp_path, tasks))
+    result = tc.check(operand_model.save_on_arguments(tmp_path, tasks))
     assert_agrees(result, tasks)
     if seed < 5:
         with small_batches(900):
@@ -99,10 +99,11 @@ def test_across_parallel_tasks(tmp_path, seed):
 def test_without_program_json_a_pair_is_true_or_unknown(tmp_path, seed):
     rng = random.Random(seed)
     tasks = [random_task(rng, random_tensors(rng), rng.randint(2, 3)) for _ in range(12)]
-    (operand_model.save(tmp_path, tasks) / "output" / "program.json").unlink()
+    (operand_model.save_on_arguments(tmp_path, tasks) / "output" / "program.json").unlink()
     result, wanted = tc.check(tmp_path), true_overlaps(tasks)
     found = {(own.task, own.first, own.task, own.second, own.hazard) for own in result.overlaps}
     assert found <= wanted
-    assert {item.reason for item in result.unknown} <= {"may_be_atomic", "no_box"}
-    flagged = {item.task for item in (*result.overlaps, *result.unknown)}
+    doubts = [item for item in result.unknown if item.reason != "unproven_boxes"]
+    assert {item.reason for item in doubts} <= {"may_be_atomic", "no_box"}
+    flagged = {item.task for item in (*result.overlaps, *doubts)}
     assert wanted and {pair[0] for pair in wanted} <= flagged

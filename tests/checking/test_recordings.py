@@ -71,7 +71,8 @@ def test_program_json_gives_the_widths_that_task_graphs_lack(tmp_path, name):
 )
 def test_only_a_leaf_tells_what_a_write_does(tmp_path, name, reason):
     result = tc.check(copy_without(run_of(name), tmp_path, "program.json*"))
-    assert result.status == 3 and [item.reason for item in result.unknown] == [reason]
+    assert [item.reason for item in result.unknown] == [reason, "unproven_boxes"]
+    assert result.status == 3 and not any(item.source for item in result.unknown)
 
 
 @pytest.mark.parametrize("left_out", [(), ("dyn_topo*",), ("dyn_topo*", "program.tif*")])
@@ -102,9 +103,9 @@ def test_only_the_scattered_tensor_is_indirect():
     assert overlap.second_source.endswith(":126") and not overlap.is_one_view
 
 
-def test_an_operation_that_leaves_two_tensors(cli):
+def test_one_wrong_valid_shape_is_one_finding_with_both_tensors(cli):
     out = " ".join(cli("check", run_of("norm-spill")).out.split())
-    assert out.startswith("0 races, 2 faults")
+    assert out.startswith("0 races, 1 fault,") and out.count(" remedy ") == 1
     assert re.search(r"tensor x \(FP32 \[100, 256\]\).*? reads \[112:128, 0:256\]", out)
     assert re.search(r"tensor out \(FP32 \[100, 256\]\).*? writes \[112:128, 0:256\]", out)
 

@@ -52,7 +52,7 @@ def test_sarif_is_valid(cli, save):
         data_sets.RUNS / "mlp-hang-stock" / "run",
         data_sets.RUNS / "refill-misfenced-default" / "run" / "log",
         data_sets.RUNS / "refill" / "run" / "output",
-        data_sets.RECORDINGS / "half" / "run" / "log",
+        data_sets.RECORDINGS / "half" / "run",
         data_sets.RECORDINGS / "short" / "run",
         data_sets.run_of("9.1-refill-device"),
     ],

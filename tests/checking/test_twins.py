@@ -56,7 +56,7 @@ def test_the_launch_of_another_process_is_no_twin(tmp_path):
     run = with_device_log(FUSED, tmp_path)
     [device] = run.rglob("device-*.log")
     device.rename(device.with_name("device-1_20261225170849627.log"))
-    assert {own.reason for own in tc.check(run).unknown} == {"no_sizes", "may_be_unwritten"}
+    assert {own.reason for own in tc.check(run).unknown} == {"may_be_unwritten"}
 
 
 def test_a_verbose_device_log_lists_no_race_again(tmp_path):

@@ -8,7 +8,7 @@ import data_sets
 import operand_model
 import pytest
 from helpers import needs_shared
-from operand_model import Function, Op, T, Task, Tensor, reader, writer
+from operand_model import Function, Op, T, Task, Tensor, writer
 from real_runs import RUNS, sources_of
 from test_recordings import copy_without, drop_log_lines, run_of
 
@@ -23,7 +23,7 @@ WANTED = {
 WANTED["later"] = {(row, column) for row in range(64) for column in range(48, 64)}
 AT_HAND = [name for name in WANTED if (data_sets.RECORDINGS / name).exists()]
 REMEDIES = {"half": "too short", "stale": "too short", "unzeroed": "An atomic add"}
-X = Tensor(1 << 30, (32, 64))
+X, OUT = Tensor(1 << 30, (32, 64)), Tensor(1 << 29, (32, 64))
 
 
 def elements_of(remarks):
@@ -64,8 +64,9 @@ def test_a_new_tensor_at_an_old_address_is_unwritten():
 def test_every_source_of_operands_gives_them(tmp_path, name, left_out):
     run = copy_without(run_of(name), tmp_path, *left_out)
     result = tc.check(run)
-    if name == "unzeroed" and not any(run.rglob("program.json*")):  # which alone proves an add
-        assert result.status == 3 and "may_be_unwritten" in {own.reason for own in result.unknown}
+    if not any(run.rglob("program.json*")):  # which alone proves a box, or an add
+        is_doubted = "may_be_unwritten" in {own.reason for own in result.unknown}
+        assert result.status == 3 and is_doubted == (name != "unzeroed")
     else:
         assert elements_of(result.faults) == WANTED[name]
 
@@ -136,6 +137,10 @@ def test_no_lost_record_makes_a_fault(tmp_path, mark):
     assert tc.check(run).status != 1
 
 
+def reader(view):
+    return Function([Op((view,), (OUT[:],), line=5)], "j", 4)
+
+
 def check_in_turn(tmp_path, *functions):
     """Each function is a task, so that none races."""
     given = Tensor(1 << 31, (1, 64))
@@ -143,7 +148,7 @@ def check_in_turn(tmp_path, *functions):
     return tc.check(operand_model.save(tmp_path, tasks, arguments=[X, given]))
 
 
-@pytest.mark.parametrize("kind", ["put", "conv", "remote"])
+@pytest.mark.parametrize("kind", ["put", "conv"])
 def test_a_write_without_a_box_counts_for_its_tensor(tmp_path, kind):
     unboxed = Function([Op((T[:],) * (kind == "put"), (T[:0],), kind=kind)])
     assert check_in_turn(tmp_path, unboxed, reader(T[:])).status == 0
@@ -154,6 +159,26 @@ def test_a_gather_needs_only_some_row(tmp_path):
     gather = Function([Op((T[:],), (X[:],), kind="gather")])
     assert check_in_turn(tmp_path, writer(T[:1]), gather).status == 0
     assert check_in_turn(tmp_path, writer(T[:0]), gather).status == 1
+
+
+def test_a_gather_needs_a_row_of_its_box(tmp_path):
+    gather = Function([Op((T[16:],), (X[:],), kind="gather")])
+    assert check_in_turn(tmp_path, writer(T[:17]), gather).status == 0
+    assert check_in_turn(tmp_path, writer(T[:16]), gather).status == 1
+
+
+def test_an_update_reads_first_but_counts_for_other_operations(tmp_path):
+    chain = [Op((T[row : row + 1],), (T[row + 1 : row + 2],)) for row in reversed(range(5))]
+    assert check_in_turn(tmp_path, writer(T[:1]), Function(chain)).status == 0
+    in_place = Function([Op((T[:2],), (T[:2],))])
+    [fault] = check_in_turn(tmp_path, writer(T[:1]), in_place).faults
+    assert fault.box == ((1, 2), (0, 64))
+
+
+def test_a_log_that_names_no_argument_and_no_input_is_not_clean(tmp_path):
+    run = copy_without(run_of("half"), tmp_path, "program.tif*")
+    drop_log_lines(run, b"Param ", b"get incast", b"get outcast")
+    assert "may_be_unwritten" in {item.reason for item in tc.check(run).unknown}
 
 
 def test_an_argument_that_is_read_is_not_noted(tmp_path):

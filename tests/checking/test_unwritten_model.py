@@ -67,6 +67,33 @@ def whole_elements(view, missing):
     return {at - (at - base) % width + byte for at in missing for byte in range(width)}
 
 
+def in_order_of_following(ops, written):
+    """Yields the operation, the view, and whether it is read and written. An operation that updates
+    a buffer reads first, and goes ahead of the others if all that it reads is written."""
+
+    def updates(op):
+        [read], [write] = op.reads, op.writes
+        is_scratch = read.tensor.base > ARGUMENTS[1].base
+        return op.kind == "plain" and read.tensor.base == write.tensor.base and is_scratch
+
+    def is_ready(op):
+        [read] = op.reads
+        return read.addresses() <= written[read.tensor.base]
+
+    others = [(n, op) for n, op in enumerate(ops) if op.kind != "hub" and not updates(op)]
+    yield from ((n, op.writes[0], False, True) for n, op in others if op.kind == "plain")
+    waiting = [(n, op) for n, op in enumerate(ops) if updates(op)]
+    is_stuck = False
+    while waiting:
+        ready = next((item for item in waiting if is_ready(item[1])), None)
+        is_stuck |= ready is None
+        waiting.remove(chosen := waiting[0] if is_stuck else ready)
+        yield chosen[0], chosen[1].reads[0], True, False
+        yield chosen[0], chosen[1].writes[0], False, True
+    yield from ((n, op.writes[0], True, True) for n, op in others if op.kind == "atomic")
+    yield from ((n, op.reads[0], True, False) for n, op in others)
+
+
 def true_gaps(tasks, renewed):
     """The unwritten bytes by task and operation, and those of the argument that nothing reads."""
     written, found, is_read = defaultdict(set), defaultdict(set), False
@@ -76,10 +103,7 @@ def true_gaps(tasks, renewed):
     for (task, func, function), new in zip(instances, renewed, strict=True):
         for base in new:
             written[base] = set()
-        ops = list(enumerate(function.ops))
-        steps = [(n, op.writes[0], False, True) for n, op in ops if op.kind == "plain"]
-        steps += [(n, op.writes[0], True, True) for n, op in ops if op.kind == "atomic"]
-        steps += [(n, view, True, False) for n, op in ops if op.kind != "hub" for view in op.reads]
+        steps = in_order_of_following(function.ops, written)
         for op, view, reads, writes in steps:
             base, addresses = view.tensor.base, view.addresses()
             is_read |= reads and base == ARGUMENTS[1].base

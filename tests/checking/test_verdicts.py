@@ -126,7 +126,7 @@ def test_an_operand_file_that_lacks_rows_is_not_clean(tmp_path, kept):
 
 @needs_shared
 def test_writes_that_may_be_atomic_are_unknown(tmp_path):
-    [doubt] = tc.check(copy_without("accumulate", tmp_path, "program.json*")).unknown
+    doubt, _ = tc.check(copy_without("accumulate", tmp_path, "program.json*")).unknown
     assert doubt.reason == "may_be_atomic" and "program.json" in doubt.remedy
 
 
@@ -207,7 +207,7 @@ def test_iterations_that_write_the_same_rows(name):
 @needs_shared
 def test_a_scatter_is_named_as_such(cli):
     out = cli("check", run_of("attend-store")).out
-    assert "kernels.py:352" in out and "kernels.py:358" in out and "lists the whole tensor" in out
+    assert "kernels.py:352" in out and "kernels.py:358" in out and "gather or scatter" in out
 
 
 @needs_shared
@@ -215,7 +215,7 @@ def test_hundreds_of_pairs_are_a_few_paragraphs(cli):
     out = cli("check", run_of("model-glm-fused-attention")).out
     assert out.count("\n  remedy ") == 1 and out.count("\n") < 60
     assert re.search(r"\.py:494\b", out) and "512 overlaps" in out and "  ran  " not in out
-    assert "shared   that depends on the indices" in out and "at fault if the indices" in out
+    assert "shared   that depends on the data" in out and "at fault if the indices" in out
 
 
 @needs_shared

@@ -144,7 +144,7 @@ def test_names_stay_text(page, tmp_path):
 
 
 def test_the_command_replaces_nothing(cli, tmp_path):
-    command = "report", data_sets.run_of("0.2-wide"), "-o", tmp_path / "report.html"
+    command = "report", data_sets.RUNS / "refill-fenced" / "run", "-o", tmp_path / "report.html"
     assert [cli(*command, *extra).status for extra in ((), (), ("--force",))] == [0, 2, 0]
     assert "No race and no fault" in (tmp_path / "report.html").read_text()
 

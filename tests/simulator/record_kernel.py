@@ -90,13 +90,38 @@ def test_a_kernel_that_is_called_again_after_another(tmp_path):
         ("one_box", "give each iteration its own offset"),
         ("refill", "Add submit_before_loop=True to the loop `i`"),
         ("stale", "The loop is too short"),
+        ("running_sum", "zeros from pypto.full before its loop"),
+        ("ragged_refill", "Add submit_before_loop=True to the loop at"),
     ],
 )
 def test_a_remedy_works(tmp_path, name, remedy):
     options = {"kernel": KERNEL.with_name("remedies.py"), "options": ["--strict"]}
     found = record(tmp_path, name, "bug", **options)["check"]
     assert remedy in (found["overlaps"] or found["faults"])[0]["remedy"]
+    assert all(overlap["at_fault"] != "runtime" for overlap in found["overlaps"])
+    assert "atomic_add" not in json.dumps(found["overlaps"])
     assert record(tmp_path, name, "fixed", **options)["status"] == 0
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("names", "status", "kinds", "line"),
+    [
+        ("computed_offset computed_valid gather_from_view dead_rows", 0, set(), None),
+        ("computed_valid_race", 1, {"WAW"}, 50),
+        ("computed_count", 3, {"computed_control_flow"}, 60),
+        ("in_place", 1, {"unwritten_read"}, 76),
+        ("no_first_value", 1, {"unwritten_read"}, 102),
+        ("slices one_box", 1, {"WAW"}, 125),
+    ],
+)
+def test_kernels_whose_boxes_do_not_say_what_they_do(tmp_path, names, status, kinds, line):
+    kernel = data_sets.RECORDINGS / "kernels" / "meaning_kernels.py"
+    found = record(tmp_path, *names.split(), kernel=kernel)
+    entries = [entry for key in ("overlaps", "faults", "unknown") for entry in found["check"][key]]
+    assert found["status"] == status, found
+    assert {it.get("hazard") or it.get("kind") or it["reason"] for it in entries} == kinds
+    assert all(it.get("source", it.get("first_source")) == f"{kernel}:{line}" for it in entries)
 
 
 def rows_in(entry):

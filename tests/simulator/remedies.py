@@ -119,4 +119,40 @@ def stale():
     stale(torch.zeros(32, 64), torch.zeros(192, 64))
 
 
+def running_sum():
+    """The fixed form is also the remedy for partial sums on one box, in a release without
+    atomic_add."""
+
+    def first_value():
+        return pypto.full([16, 64], 0.0, FP32) if FIXED else pypto.tensor([16, 64], FP32)
+
+    @jit
+    def running_sum(x: pypto.Tensor([64, 64], FP32), out: pypto.Tensor([16, 64], FP32)):
+        pypto.set_vec_tile_shapes(16, 64)
+        total = first_value()
+        for k in pypto.loop(4):
+            total[:] = total + rows_of(x, k)
+        pypto.assemble(total * 1.0, [0, 0], out)
+
+    running_sum(torch.zeros(64, 64), torch.zeros(16, 64))
+
+
+def ragged_refill():
+    """The last step fills only the start of `t`, and reads the rest of the step before."""
+
+    @jit
+    def ragged_refill(x: pypto.Tensor([ROWS, 64], FP32), out: pypto.Tensor([48, 64], FP32)):
+        pypto.set_vec_tile_shapes(8, 64)
+        n = x.shape[0]
+        t = pypto.tensor([16, 64], FP32)
+        for s in pypto.loop((n + 15) // 16):
+            for _ in pypto.loop(1, submit_before_loop=FIXED):
+                rows = pypto.view(x, [16, 64], [s * 16, 0], valid_shape=[(n - s * 16).min(16), 64])
+                pypto.assemble(rows + 1.0, [0, 0], t)
+            for _ in pypto.loop(1):
+                pypto.assemble(rows_of(t, 0) * 2.0, [s * 16, 0], out)
+
+    ragged_refill(torch.zeros(37, 64), torch.zeros(48, 64))
+
+
 globals()[sys.argv[1]]()

@@ -166,7 +166,7 @@ def test_a_damaged_file_never_changes_a_box_that_the_log_shows(tmp_path_factory,
 
 
 def test_a_topo_that_is_cut_serves_the_tasks_before_the_cut(tmp_path):
-    run = copy_of("refill-fenced", tmp_path, "program*")
+    run = copy_of("refill-fenced", tmp_path, "program.tif*")
     [path] = run.rglob("dyn_topo.txt")
     text = path.read_bytes()
     for end in (end for end in range(len(text) - 200, len(text)) if text[end - 1] != ord("\n")):

@@ -199,7 +199,7 @@ def test_equal_programs_are_parsed_once(tmp_path):
     run = data_sets.RUNS / "refill" / "run"
     for rank in "ab":
         shutil.copytree(run, tmp_path / rank)
-    with mock.patch.object(kernel, "Calls", wraps=kernel.Calls) as parsed:
+    with mock.patch.object(kernel, "read_table", wraps=kernel.read_table) as parsed:
         both = tc.check(tmp_path)
     assert parsed.call_count == 1
     assert [own.first_source for own in both.overlaps] == [

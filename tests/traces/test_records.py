@@ -5,7 +5,15 @@ import re
 import data_sets
 import numpy as np
 import pytest
-from helpers import has_clean_tables, needs_shared, notes_of, operands_of, rows, unknown_in_log
+from helpers import (
+    has_clean_tables,
+    lacks_only_program_json,
+    needs_shared,
+    notes_of,
+    operands_of,
+    rows,
+    unknown_in_log,
+)
 from synthetic import NW, RD, Run, device_records, host_record, small_launches
 
 import tilecodec as tc
@@ -353,7 +361,7 @@ def test_a_reworded_detail_is_counted_but_leaves_the_verdict(decode):
 
 def test_a_log_of_0_2_needs_its_output_folder():
     run = data_sets.run_of("0.2-wide")
-    assert tc.check(run).status == 0
+    assert lacks_only_program_json(tc.check(run))
     [unknown] = tc.check(run / "log").unknown
     assert unknown.reason == "no_accesses" and "0.2" not in unknown.message
 

@@ -20,13 +20,14 @@ from helpers import needs_shared, unknown_in_log
 import tilecodec as tc
 
 CASES = data_sets.CASES / "logs"
-RACY, CLEAN = data_sets.log_of("9.1-refill"), data_sets.log_of("9.2-rows")
+FENCED = data_sets.RUNS / "refill-fenced" / "run"
+RACY, CLEAN = data_sets.log_of("9.1-refill"), data_sets.read(*FENCED.rglob("pypto-simulation-*"))
 
 
 @pytest.fixture
 def folder(tmp_path):
     """Has one clean log, with its files."""
-    [output] = data_sets.run_of("9.2-rows").glob("output/*")
+    [output] = FENCED.glob("output/*")
     shutil.copytree(output, tmp_path / "output", copy_function=shutil.copyfile)
     (tmp_path / "m.log").write_bytes(CLEAN)
     assert tc.check(tmp_path).status == 0

@@ -13,7 +13,6 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._run.group import LaunchGroup
-from tilecodec._run.operands.arguments import is_made_up
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Decoder
 from tilecodec._trace.error_records import TIMEOUT_CODES, ErrorGroup, Nature, groups_in
@@ -122,11 +121,9 @@ class _Tally:
                 outcome.add_running(held)
 
     def awaits_schedulers(self, logged: LoggedLaunch) -> bool:
-        """Only on the host can a launch have none, when it just builds the cache. Its arguments
-        then have made-up addresses."""
+        """Only on the host can a launch have none, when it just builds the cache."""
         counts = self.counts
         must_run = logged.pid >= 0 or (counts["control_returns"] > 0 and logged.cached_tasks > 0)
-        must_run |= counts["real_arguments"] > 0
         expected = max(logged.schedulers, must_run, counts["finished"] > 0)
         has_work_left = counts["finished"] < counts["operations"]
         return logged.ends_stream and has_work_left and counts["scheduler_returns"] < expected
@@ -174,9 +171,7 @@ def outcomes_of(group: LaunchGroup) -> dict[int, Outcome]:
     """By launch."""
     tallies = {logged.launch: _Tally() for logged in group.logged_launches}
     adders = {"errors": _add_errors, "returns": _add_returns, "executions": _add_executions}
-    for rows in group.rows((*OUTCOME_TABLES, "arguments")):
-        is_real = ~is_made_up(rows["arguments"]["address"].view(np.int64))
-        _count(tallies, "real_arguments", rows["arguments"], is_real)
+    for rows in group.rows(OUTCOME_TABLES):
         _count(tallies, "operations", rows["device_tasks"], rows["device_tasks"]["operations"])
         for name, add in adders.items():
             if rows[name].n_rows:

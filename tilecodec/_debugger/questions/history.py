@@ -142,7 +142,7 @@ def history(
                 raise Error(f"an element needs {needs}; give --program, or --cell")
             cell = desc.cell_at(element)
         cell = as_int(cell, "cell", (desc.n_cells if desc and desc.n_cells else MAX_CELLS) - 1)
-    tables = (*_KINDS, "edges", "functions")
+    tables = (*_KINDS, "edges", "functions", "graphs")
     parts = group.parts(tables, launch=launch, task=task, slot=slot, cell=cell)
     accesses = [access for part in parts for access in _accesses(part)]
     about = own.slot_names.get(slot), element_range(desc, cell), not own.has_gaps

@@ -32,8 +32,9 @@ MAX_PAIRS = 20_000
 def tensor_text(first: RaceSide, second: RaceSide, *, plain: bool = False) -> str:
     if is_reused_memory(first, second):
         return "reused workspace"
-    one, other = (own.tensor.plain_name if plain else own.tensor.name for own in (first, second))
-    return one or other or unnamed_tensor(first.side.shape)
+    given = () if plain else (first.tensor.given_name, second.tensor.given_name)
+    names = *given, first.tensor.plain_name, second.tensor.plain_name
+    return next(filter(None, names), None) or unnamed_tensor(first.side.shape)
 
 
 def shared_box(first: RaceSide, bounds: Array) -> tuple[tuple[int, int], ...]:

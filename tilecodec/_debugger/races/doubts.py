@@ -26,6 +26,15 @@ class Doubt(NamedTuple):
     hidden: int
 
 
+def _with_hidden_operands(pairs: Array, rows: Array, operands: keys.Columns) -> tuple[Array, Array]:
+    """Returns these rows of `pairs`, and for each its hidden operand or -1. A pair that has hidden
+    operands from two source lines is returned twice, once for each."""
+    (firsts, seconds), is_hidden = pairs[rows].T, operands["is_hidden"]
+    hidden = np.where(is_hidden[seconds], seconds, np.where(is_hidden[firsts], firsts, -1))
+    has_two = is_hidden[firsts] & (operands["source"][firsts] != operands["source"][hidden])
+    return np.append(rows, rows[has_two]), np.append(hidden, firsts[has_two])
+
+
 def summed_doubts(
     pairs: Array, weights: Array, reasons: keys.Columns, operands: keys.Columns
 ) -> Iterator[Doubt]:
@@ -33,12 +42,13 @@ def summed_doubts(
     `source` and `base`, because a baseline accepts them by line and tensor. `operands` has those
     columns, and `is_hidden`. `reasons` marks the pairs that each applies to."""
     for reason, applies in reasons.items():
-        firsts, seconds = pairs[applies].T
-        is_hidden = operands["is_hidden"] & (reason == "no_box")
-        hidden = np.where(is_hidden[seconds], seconds, np.where(is_hidden[firsts], firsts, -1))
+        rows, hidden = np.flatnonzero(applies), np.full(np.count_nonzero(applies), -1)
+        if reason == "no_box":
+            rows, hidden = _with_hidden_operands(pairs, rows, operands)
+        firsts, seconds = pairs[rows].T
         subjects = (np.where(hidden < 0, 0, operands[key][hidden]) for key in ("source", "base"))
         group_of, examples = grouped(operands["scope"][firsts], hidden < 0, *subjects)
-        counts = np.bincount(group_of, weights[applies]).astype(np.int64)
+        counts = np.bincount(group_of, weights[rows]).astype(np.int64)
         columns = firsts[examples], seconds[examples], counts, hidden[examples]
         for row in zip(*(column.tolist() for column in columns), strict=True):
             yield Doubt(reason, *row)
