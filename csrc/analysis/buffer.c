@@ -7,8 +7,8 @@ typedef struct {
     /* The buffer's writes when those of its other shapes were last added. */
     size_t n_writes_seen;
     bool may_lack_writes;
-    /* Of the writes under this shape: whether one lay partly on earlier ones, the box around them, and
-     * their least and greatest extents. */
+    /* Of the writes under this shape: whether one lay partly on earlier ones, the box around them,
+     * and their least and greatest extents. */
     bool has_writes, has_overlap;
     tc_box around;
     int64_t least[TC_BOX_AXES], most[TC_BOX_AXES];

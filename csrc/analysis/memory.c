@@ -349,7 +349,8 @@ tc_status tc_memory_list_arguments(tc_memory *memory, tc_vec *gaps) {
     for (size_t i = 0; i < TC_COUNT(memory->shared.items, tc_buffer); i++) {
         tc_buffer *buffer = &TC_ITEMS(memory->shared.items, tc_buffer)[i];
         if (!buffer->is_argument || buffer->is_whole || buffer->is_read) continue;
-        if (buffer->era == memory->era && !tc_buffer_find_all_gaps(buffer, gaps)) return TC_NO_MEMORY;
+        if (buffer->era == memory->era && !tc_buffer_find_all_gaps(buffer, gaps))
+            return TC_NO_MEMORY;
     }
     return TC_OK;
 }
