@@ -1,4 +1,5 @@
-/* The loops of the smaller text formats: code rows, side files, and exported rows. */
+/* The loops of the smaller text formats: a program's code and operations, side files, and exported
+ * rows. */
 #pragma once
 #include "core.h"
 
@@ -7,6 +8,22 @@ tc_status tc_hex_rows_render(const uint8_t *code, size_t size, size_t indent, tc
 /* Reads rows until `code` has `size` bytes. `*used` is where the last row's digits end. */
 tc_status tc_hex_rows_parse(const char *text, size_t text_size, size_t size, tc_vec *code,
                             size_t *used, tc_error *error);
+
+typedef struct {
+    int64_t n_inputs, n_outputs, n_attributes, n_successors, n_groups, pred_count, stitch_index;
+} tc_operation_row;
+
+/* A row for each operation, and the lists of all operations in turn. An input or an output is two
+ * int32_t, an attribute is a uint64_t as in an image, and the others are int32_t. */
+typedef struct {
+    tc_vec rows, inputs, outputs, attributes, successors, groups;
+} tc_operation_lists;
+
+/* Reads lines for as long as they begin like an operation. `*used` is where the last one ends. An
+ * error has the operation's number as its position. */
+tc_status tc_operations_parse(const char *text, size_t size, const char *stitch_label,
+                              tc_operation_lists *lists, size_t *used, tc_error *error);
+void tc_operation_lists_free(tc_operation_lists *lists);
 
 /* Side files. Each parser reads whole rows below the header, and its lines count from 0. The
  * `columns` hold each field's column number, or -1 for one that the file lacks. An error has the

@@ -8,7 +8,7 @@ SOURCES := $(wildcard csrc/*/*.c)
 INPUTS := $(SOURCES) $(wildcard csrc/*/*.h tests/c/*.h)
 FLAGS := -std=c11 -g -Icsrc -I$(BUILD)/seeds -Wall -Wextra -Werror
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZERS := log table flat hex_rows topo operand_file
+FUZZERS := log table flat hex_rows operations topo operand_file
 CROSS := aarch64-linux-gnu-gcc $(FLAGS) -O3 -static
 
 .PHONY: all warnings sanitize aarch64 fuzz

@@ -43,6 +43,8 @@ def seeds():
                 0
             ],
         )
+        program = data_sets.side_file(name, "*.tifwkbintxt").read_bytes()
+        yield "operations", re.search(rb"(.*#coa.*\n)+", program)[0][:2000]
     for name in ("mlp-hang-stock", "lanes"):
         run = data_sets.RUNS / name
         log = data_sets.read(next(run.rglob("*.log.xz")))

@@ -77,6 +77,7 @@ def test_a_renamed_device_log_does_not_guess_among_folders(renamed_device_log):
 def test_files_that_disagree_are_not_trusted(copy_run, file, old, new, note):
     run = copy_run("9.1-refill")
     [path] = run.rglob(file)
+    path.with_name("program.tifwkbin.xz").unlink()
     path.write_text(path.read_text().replace(old, new, 1))
     result = tc.check(run)
     assert note in notes_of(result)[0].message and result.unknown

@@ -44,6 +44,18 @@ class Counted:
         return data
 
 
+class Limited:
+    """The first `size` bytes of a reader."""
+
+    def __init__(self, reader: Readable, size: int) -> None:
+        self._reader, self._left = reader, size
+
+    def read(self, size: int) -> bytes:
+        data = self._reader.read(min(size, self._left)) if self._left else b""
+        self._left -= len(data)
+        return data
+
+
 class Peeked:
     """A reader whose first bytes are known."""
 

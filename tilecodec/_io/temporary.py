@@ -13,7 +13,7 @@ from typing import IO, Any, TypeVar
 
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
-from tilecodec._io.blocks import BLOCK_BYTES, CutError, Readable, read_fully
+from tilecodec._io.blocks import BLOCK_BYTES, CutError, Limited, Readable, read_fully
 from tilecodec._io.source import MAX_WHOLE_FILE, Source
 from tilecodec._once import once
 
@@ -92,6 +92,17 @@ def seekable(source: Source, content: Readable) -> OpenFile:
         return OpenFile(open(source.path, "rb"))
     copy = OpenFile(temporary_file())
     copy_into(copy.file, content, MAX_WHOLE_FILE)
+    return copy
+
+
+def padded_copy(content: Readable, useful: int, size: int) -> OpenFile:
+    """Returns a file of `size` bytes: the `useful` first ones of `content`, and then zeros. If the
+    content ends sooner, so does the file."""
+    copy = OpenFile(temporary_file())
+    copy_into(copy.file, Limited(content, useful))
+    if copy.size == useful:
+        with _needing_room():
+            copy.file.truncate(size)
     return copy
 
 

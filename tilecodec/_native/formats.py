@@ -1,4 +1,4 @@
-"""The smaller text formats: a program's code rows, side files, and exported rows."""
+"""The smaller text formats: a program's code and operations, side files, and exported rows."""
 
 from __future__ import annotations
 
@@ -40,6 +40,24 @@ def parse_code(text: Array, size: int, explain: Callable[[int, int], str]) -> tu
         lib.tc_hex_rows_parse, *arguments, explain=lambda _, bad: explain(bad.offset, bad.position)
     )
     return vec_view(code).tobytes(), used[0]
+
+
+def parse_operations(
+    text: Array, stitch_label: str, explain: Callable[[int, int], str]
+) -> tuple[dict[str, Array], int]:
+    """Returns the lists of `tc_operation_lists` by name, and the bytes of text that they took.
+    `explain` gets the offset of a mistake, and the number of its operation."""
+    lists = ffi.gc(ffi.new("tc_operation_lists *"), lib.tc_operation_lists_free)
+    used = ffi.new("size_t *")
+    arguments = chars(text), text.size, stitch_label.encode(), lists, used
+    call(
+        lib.tc_operations_parse,
+        *arguments,
+        explain=lambda _, bad: explain(bad.offset, bad.position),
+    )
+    types = dict.fromkeys(("inputs", "outputs", "successors", "groups"), "int32_t")
+    types |= {"rows": "tc_operation_row", "attributes": "uint64_t"}
+    return {name: vec_items(getattr(lists, name), ctype) for name, ctype in types.items()}, used[0]
 
 
 _SIDE_FILES = {

@@ -34,6 +34,7 @@ from tilecodec._trace.inputs import (
 from tilecodec.programs import Program, read_program
 
 CACHED_FOLDERS = 8
+PROGRAM_FORMS = (PROGRAM_IMAGE, PROGRAM_TEXT)
 _SMALL_IMAGE_BYTES = 32 << 20
 _READERS: dict[str, Callable[[Source], Any]] = {
     PROGRAM_TEXT: read_program,
@@ -44,6 +45,10 @@ _READERS: dict[str, Callable[[Source], Any]] = {
 }
 #: Stands in for the folder of a launch that has none, so that options still apply.
 NO_FOLDER = RunFolder("")
+
+
+def _outline(program: Program) -> object:
+    return [(function.name, function.operations) for function in program.functions]
 
 
 class _FolderFiles:
@@ -82,22 +87,33 @@ class KernelFiles(_FolderFiles):
     ) -> None:
         super().__init__(folder, named)
         self._equal_files, self.compiled = equal_files, compiled
+        #: What launches have worked out from `program` and `compiled`.
+        self.derived: dict[tuple[object, int], Any] = {}
 
     def _parsed(self, name: str, source: Source) -> Any:
         return self._equal_files.read(_READERS[name], source)
 
-    @property
-    def program(self) -> Program | None:
-        """An image is large, so a text is preferred."""
-        found: Program | None = self._read(PROGRAM_TEXT) or self._read(PROGRAM_IMAGE)
-        return found
+    def programs(self) -> Iterator[Program]:
+        """Yields the image, which has all that the text has and more, and then the text. A program
+        that an option names gives way only to the image of that same program."""
+        if PROGRAM_TEXT in self._named:
+            return iter([self._named_program])
+        return filter(None, map(self._read, PROGRAM_FORMS))
+
+    @once
+    def _named_program(self) -> Program:
+        named: Program = self._read(PROGRAM_TEXT)
+        image: Program | None = None if named.image else self._read(PROGRAM_IMAGE)
+        return image if image and _outline(image) == _outline(named) else named
 
     @property
-    def image(self) -> Program | None:
-        """Beside a text, it adds the descriptors that are sized at launch, and the places of
-        operands."""
-        found: Program | None = self._read(PROGRAM_IMAGE)
-        return found
+    def program(self) -> Program | None:
+        return next(self.programs(), None)
+
+    def problems(self) -> list[str]:
+        """Returns why files that every question needs cannot be read."""
+        forms = [PROGRAM_IMAGE] if self.program and self.program.image else PROGRAM_FORMS
+        return list(filter(None, map(self.problem_with, (*forms, SLOT_MAPPING))))
 
     @property
     def mapped_slot_names(self) -> dict[int, str]:

@@ -85,6 +85,11 @@ class LoggedGroups:
             yield from self.add(decoded, decoded.batch.tables)
         yield from self.finish()
 
+    def of_whole(self, decoded: Decoded) -> Iterator[LaunchGroup]:
+        """For a stream that was decoded in one piece, from its `evidence`."""
+        yield from self.add(decoded, decoded.evidence)
+        yield from self.finish()
+
     def _paired(self, closed: list[LaunchRows]) -> Iterator[LaunchGroup]:
         for rows in closed:
             paired = zip(rows.launches, self._pairer.pair(rows), strict=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,19 +18,13 @@ from tilecodec._run.side_files.topo import TopoFile, Topology
 from tilecodec._trace.inputs import RunFolder
 from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec.programs import Function, ImageInfo, Program
+from tilecodec.programs._operation_arrays import OperationArrays, arrays_of
 from tilecodec.tables._desc import TableDesc, sized
 
 T = TypeVar("T")
 
 
-def slot_desc(program: Program | None, slot: int) -> TableDesc | None:
-    if not program or not 0 <= slot < len(program.slot_updates):
-        return None
-    desc = program.slot_updates[slot].desc
-    return desc if desc and not desc.blank and desc.capacity is not None else None
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KernelChoice:
     """The folders that may have a launch's kernel. Where a `program` agrees with the launch, that
     is the only one. `hashes` and `names` are those of the launch's root functions."""
@@ -40,8 +34,6 @@ class KernelChoice:
     program: Program | None
     hashes: Collection[int] = ()
     names: Collection[str] = ()
-    #: The results of `Launch.per_function`.
-    derived: dict[tuple[object, int], Any] = field(default_factory=dict, init=False, compare=False)
 
     @once
     def files(self) -> KernelFiles:
@@ -51,11 +43,10 @@ class KernelChoice:
                 return self.folders.kernel(folder)
         return self.folders.kernel(self.candidates[0])
 
-    @property
-    def image(self) -> Program | None:
-        if self.program and self.program.image:
-            return self.program
-        return self.files.image if self.program else None
+    @once
+    def derived(self) -> dict[tuple[object, int], Any]:
+        """The results of `Launch.per_function`. Other groups share those of a folder's program."""
+        return self.files.derived if self.program is self.files.program else {}
 
 
 @dataclass
@@ -82,7 +73,7 @@ class Launch:
 
     @property
     def program(self) -> Program | None:
-        """From the option, the folder's text, its image or the log, whichever comes first."""
+        """From the option, the folder's image, its text or the log, whichever comes first."""
         return self.kernel.program
 
     @property
@@ -112,8 +103,11 @@ class Launch:
 
     def declared_desc(self, slot: int, table_words: int | None = None) -> TableDesc | None:
         """A slot's descriptor. One that is sized at launch needs the words that the log gives."""
-        desc = slot_desc(self.program, slot) or slot_desc(self.kernel.image, slot)
-        return sized(desc, table_words) if desc and table_words and not desc.n_cells else desc
+        updates = self.program.slot_updates if self.program else []
+        desc = updates[slot].desc if 0 <= slot < len(updates) else None
+        if not desc or desc.blank or desc.capacity is None:
+            return None
+        return sized(desc, table_words) if table_words and not desc.n_cells else desc
 
     def desc(self, slot: int, position: int = 0) -> TableDesc | None:
         """With the size that the log gave last before `position`, or else first after it."""
@@ -137,20 +131,15 @@ class Launch:
         function = self.function(key)
         return self.logged.names.get(key, function.name if function else None)
 
-    def function_in_image(self, key: int) -> Function | None:
-        """With what only an image tells of it."""
-        described = self.function(key)
-        if not described or not (image := self.kernel.image) or key >= len(image.functions):
-            return None
-        # Only the text was compared with the log.
-        function = image.functions[key]
-        is_same = function is described or function.operations == described.operations
-        return function if is_same else None
+    def operations(self, key: int) -> OperationArrays | None:
+        """Returns a function's operations, as the program has them."""
+        function = self.function(key)
+        return arrays_of(function) if function else None
 
     @property
     def image(self) -> ImageInfo | None:
         """What only the header of its program's image tells."""
-        return self.kernel.image.image if self.kernel.image else None
+        return self.program.image if self.program else None
 
     @property
     def is_fresh(self) -> bool:
@@ -179,19 +168,11 @@ class Launch:
         return np.concatenate(cells)
 
 
-def fullest_program(text: Program | None, image: Program | None) -> Program | None:
-    """The image, where it is the same program."""
-    if not text or not image:
-        return text
-    functions = [[(own.name, own.operations) for own in it.functions] for it in (text, image)]
-    return image if functions[0] == functions[1] else text
-
-
 class LaunchFiles:
     """What the files beside a log tell about one launch.
 
     `folder` is that of its kernel, if any, and `notes` says why a folder or a file is not used.
-    `program` is from the option, the folder's text, its image or the log, whichever comes first.
+    `program` is from the option, the folder's image, its text or the log, whichever comes first.
     """
 
     def __init__(self, launch: Launch) -> None:

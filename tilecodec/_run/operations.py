@@ -58,18 +58,18 @@ def _listed_in_topo(part: Part) -> keys.Columns:
 
 def _in_function(launch: Launch, key: int) -> Array:
     """Returns a row of `_IN_PROGRAM` for each operation of a function."""
-    program, function = launch.program, launch.function(key)
-    if not program or not function:
+    operations = launch.operations(key)
+    if not launch.program or not operations:
         return np.zeros((0, len(_IN_PROGRAM)), np.int64)
-    function = launch.function_in_image(key) or function
-    numbers = {id(leaf): number for number, leaf in enumerate(program.leaves)}
-    leaves = [leaf or Leaf(-1, 0) for leaf in program.leaves_of(function)]
+    leaves = launch.program.leaves
+    numbers = np.where(operations.leaf < len(leaves), operations.leaf, -1)
+    called = [leaves[number] if number >= 0 else Leaf(-1, 0) for number in numbers.tolist()]
     columns = (
-        range(len(leaves)),
-        [leaf.core_type for leaf in leaves],
-        [numbers.get(id(leaf), -1) for leaf in leaves],
-        [-1 if op.opmagic is None else op.opmagic for op in function.operations],
-        np.array([leaf.hash for leaf in leaves], np.uint64).view(np.int64),
+        range(len(called)),
+        [leaf.core_type for leaf in called],
+        numbers,
+        np.full(len(called), -1) if operations.opmagic is None else operations.opmagic,
+        np.array([leaf.hash for leaf in called], np.uint64).view(np.int64),
     )
     return np.array(columns, np.int64).T
 
@@ -228,12 +228,11 @@ class Operations:
         index = int(self.nodes.searchsorted(node))
         return index if index < self.nodes.size and self.nodes[index] == node else None
 
-    def is_hub_at(self, node: int) -> bool | None:
-        """Returns None if nothing tells."""
-        index = self.index_of(node)
-        if index is None or (self.core_type[index] < 0 and not self.calls.is_proven[index]):
-            return None
-        return bool(self.is_hub[index])
+    def are_hubs(self, nodes: Array, guesses: Array) -> Array:
+        """Returns for each node whether it is a hub, or its guess if nothing tells."""
+        indices = self.indices_of(nodes)
+        is_unsure = np.append(self.may_be_hub, True)[indices]
+        return np.where(is_unsure, guesses, np.append(self.is_hub, False)[indices])
 
     def call_of(self, node: int) -> LeafCall:
         if (index := self.index_of(node)) is None:

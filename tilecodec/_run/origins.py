@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
 from tilecodec._once import once
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
 from tilecodec._run.compiled.source_lines import Lines, SourceLine
@@ -95,24 +95,32 @@ class Origins:
         yield from of_operations
 
     @once
-    def _expressions(self) -> dict[int, Array]:
-        """By function instance."""
+    def _expression_spans(self) -> dict[int, tuple[int, int]]:
+        """By function instance, the start and the end of its rows of `expression_values`."""
         tables = self._part.rows["expression_tables"]
-        values = self._part.rows["expression_values"]
-        own = np.split(values["value"], np.cumsum(tables["values_seen"])[:-1])
-        return dict(zip(keys.instance_keys(tables).tolist(), own, strict=False))
+        spans = pairwise([0, *np.cumsum(tables["values_seen"]).tolist()])
+        return dict(zip(keys.instance_keys(tables).tolist(), spans, strict=True))
+
+    def enter_use_of_loops(self, node: int) -> None:
+        """Makes `notes` tell of any file with this operation's loops that cannot be read."""
+        launch = self._part.launches[keys.task_of(node)]
+        self._with_loops[launch.logged.launch].add(self.labels.key(node))
 
     def _loops(self, node: int, inside: SourceLine | None) -> tuple[tuple[Loop, ...], bool]:
         launch, key = self._part.launches[keys.task_of(node)], self.labels.key(node)
         kernel = launch.compiled
-        self._with_loops[launch.logged.launch].add(key)
+        self.enter_use_of_loops(node)
         innermost = loop_named_in(self.labels.function(node))
         if key not in kernel.control_flow.nests:
             if not innermost:
                 return (), False
             line = kernel.loop_line(innermost, inside)
             return (Loop(innermost, line, variable=_variable_of(innermost, line, kernel)),), False
-        values, entries = self._expressions.get(keys.instance_of(node), ()), kernel.indices(key)
+        start, end = self._expression_spans.get(keys.instance_of(node), (0, 0))
+        values, entries = (
+            self._part.rows["expression_values"]["value"][start:end],
+            kernel.indices(key),
+        )
         levels = [level for level in kernel.control_flow.nests[key] if not level.is_implicit]
         in_source = kernel.source(inside.file).loop_lines(inside.line) if inside else []
         loops = []

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -173,14 +174,20 @@ class Pairer:
         return [self._pair(logged, marks[logged.launch]) for logged in rows.launches]
 
 
-def kernel_folders(folders: Folders, dumped_in: RunFolder) -> list[RunFolder]:
-    """Those that may have the kernel of a launch, the likeliest first: all that its process had
-    compiled by then."""
+def compiled_before(folders: Folders, dumped_in: RunFolder) -> Iterator[RunFolder]:
+    """Yields the folders of the other kernels that a folder's process had compiled by then."""
+    for folder in folders.all if dumped_in is not NO_FOLDER else ():
+        is_earlier = folder is not dumped_in and _time_of(folder) <= _time_of(dumped_in)
+        if is_earlier and folder.pid == dumped_in.pid:
+            yield folder
 
-    def distance(folder: RunFolder) -> tuple[bool, int, int]:
-        return folder is not dumped_in, -nearness(folder.name, dumped_in.name), -_time_of(folder)
 
-    if dumped_in is NO_FOLDER:
-        return [NO_FOLDER]
-    own = (folder for folder in folders.all if folder.pid == dumped_in.pid)
-    return sorted((it for it in own if _time_of(it) <= _time_of(dumped_in)), key=distance)
+def kernel_folders(folders: Folders, dumped_in: RunFolder) -> Iterator[RunFolder]:
+    """Yields the folders that may have the kernel of a launch, the likeliest first. Mostly only
+    that one is needed."""
+
+    def distance(folder: RunFolder) -> tuple[int, int]:
+        return -nearness(folder.name, dumped_in.name), -_time_of(folder)
+
+    yield dumped_in
+    yield from sorted(compiled_before(folders, dumped_in), key=distance)

@@ -142,8 +142,8 @@ def _rows_to_come(
     if with_operands and any(launch.program for launch in own):
         pairs = keys.joined(functions["launch"], functions["key"])
         kinds, kind_of = np.unique(pairs, return_inverse=True)
-        described = (launches[kind >> 32].function(kind & 0xFFFFFFFF) for kind in kinds.tolist())
-        counts = np.array([len(function.operations) if function else 0 for function in described])
+        described = (launches[kind >> 32].operations(kind & 0xFFFFFFFF) for kind in kinds.tolist())
+        counts = np.array([len(operations or ()) for operations in described])
         owners = np.searchsorted(places, keys.joined(functions["launch"], functions["task"]))
         return _OPERANDS_OF_AN_OPERATION * np.bincount(owners, counts[kind_of]).astype(np.int64)
     return sizes

@@ -8,20 +8,18 @@ from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._errors import Error, first_few, naming
 from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import InMemory, PathLike, Source, read_whole, source_of
-from tilecodec._run.folders import Folders
-from tilecodec._run.launch import Launch, fullest_program
+from tilecodec._run.folders import PROGRAM_FORMS, Folders
+from tilecodec._run.launch import Launch
 from tilecodec._run.open_run import Run, RunOptions
 from tilecodec._run.slot_names import only_slot, slots_named
 from tilecodec._trace.decoder import Decoder
 from tilecodec._trace.discovery import find_inputs, has_records
-from tilecodec._trace.inputs import PROGRAM_IMAGE, PROGRAM_TEXT, Inputs, Stream
+from tilecodec._trace.inputs import PROGRAM_IMAGE, Inputs, Stream
 from tilecodec._trace.other_inputs import other_input
 from tilecodec._trace.rows import Selection
 from tilecodec.programs import _reader as reader
 from tilecodec.programs._program import Program
 from tilecodec.tables._desc import TableDesc
-
-_FORMS = (PROGRAM_TEXT, PROGRAM_IMAGE)
 
 
 def _of_launches(folder: PathLike, launch: int | None) -> list[Launch]:
@@ -36,20 +34,20 @@ def _of_launches(folder: PathLike, launch: int | None) -> list[Launch]:
 
 def program_in(folder: PathLike, launch: int | None) -> tuple[Program, dict[int, str]]:
     """With the names of its slots. The log is read only if the output folders do not settle it."""
-    inputs = find_inputs(folder, alone=_FORMS)
-    outputs = [own for own in inputs.folders if own.files.keys() & _FORMS]
+    inputs = find_inputs(folder, alone=PROGRAM_FORMS)
+    outputs = [own for own in inputs.folders if own.files.keys() & PROGRAM_FORMS]
     several = f"{folder}: it has several programs; give --launch, or one"
     if len(outputs) == 1 and (launch is None or not inputs.streams):
         files = Folders(inputs).kernel(outputs[0])
         if not files.program:
-            raise Error(next(filter(None, map(files.problem_with, _FORMS))))
-        return fullest_program(files.program, files.image) or files.program, files.slot_names
+            raise Error(next(filter(None, map(files.problem_with, PROGRAM_FORMS))))
+        return files.program, files.slot_names
     if not inputs.streams or (launch is None and outputs):
         raise Error(f"{several} of {first_few((own.name for own in outputs), len(outputs))}")
     found = _of_launches(folder, launch)
     if len(found) > 1:
         raise Error(f"{several} log or output folder")
-    if found and (program := fullest_program(found[0].program, found[0].kernel.image)):
+    if found and (program := found[0].program):
         return program, found[0].slot_names
     whose = "it has" if launch is None else f"launch {launch} has"
     raise Error(f"{folder}: {whose} no program; `tilecodec record` saves one")

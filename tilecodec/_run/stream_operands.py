@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from tilecodec._run.group import LaunchGroup, LoggedGroups
 from tilecodec._run.ledger import Ledger
@@ -16,7 +18,8 @@ from tilecodec._run.origins import Origins
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace.rows import Selection, Tables
 from tilecodec._trace.schema import OPERAND_TABLES
-from tilecodec._trace.table import TraceTable, with_columns
+from tilecodec._trace.table import with_columns
+from tilecodec._trace.workers import Job
 
 
 def evidence_for(has_operands: bool, has_details: bool) -> Sequence[str]:
@@ -24,6 +27,18 @@ def evidence_for(has_operands: bool, has_details: bool) -> Sequence[str]:
     if has_details:
         return tuple(dict.fromkeys((*CHOICE_TABLES, *ADDRESS_TABLES)))
     return CHOICE_TABLES if has_operands else LAUNCH_TABLES
+
+
+class PartOperands(NamedTuple):
+    """The operand tables of one part, or only some notes, of a `stream`. The part had `n_operands`
+    before any filter. They are numbered from 0, and their columns index `names`."""
+
+    stream: StreamOperands
+    notes: Iterable[str] = ()
+    tables: Tables | None = None
+    n_operands: int = 0
+    names: DetailNames | None = None
+    is_last: bool = False
 
 
 class StreamOperands:
@@ -44,29 +59,50 @@ class StreamOperands:
         self._has_details = self._has_operands and "operands" in selection.tables
         self._ledger, self._names, self._n_operands = ledger, names, 0
 
-    def of(self, groups: Iterable[LaunchGroup]) -> Iterator[Tables]:
+    def jobs(self, groups: Iterable[LaunchGroup]) -> Iterator[Job[PartOperands]]:
+        """Any thread can do these. Give their results to `tables_of`, in order."""
         for group in groups:
             self._ledger.enter_dumps(group)
-            for launch in group.launches.values():
-                self.notes |= dict.fromkeys(launch.notes if launch.logged.has_functions else ())
-            if self._has_operands:
-                yield from self._of_group(group)
+            launches = group.launches.values()
+            notes = [note for it in launches if it.logged.has_functions for note in it.notes]
+            yield partial(PartOperands, self, notes)
+            if not self._has_operands:
+                continue
+            choice, arguments = OperandChoice(group), Arguments(group, {})
+            for number, launch in group.launches.items():
+                if self._has_details and self._wanted.keeps("launch", number):
+                    launch.compiled.read_now()
+            for rows in group.pieces():
+                yield partial(self._of_part, group, rows, choice, arguments)
+            # These are not evaluated until the parts before them are done.
+            yield partial(PartOperands, self, (note for _, note in choice.notes))
 
-    def _of_group(self, group: LaunchGroup) -> Iterator[Tables]:
-        choice, arguments = OperandChoice(group), Arguments(group, {})
-        for part in group.parts():
-            listing, source, complete = choice.of(part)
-            tables = dict(operand_tables(part, listing, source, complete, self._n_operands))
-            self._n_operands += tables["operands"].n_rows
-            if self._has_details and self._wanted.of(tables)["operands"].n_rows:
-                operands = Operands(part, listing, complete, arguments)
-                tables["operands"] = self._described(tables["operands"], operands)
-            tables["operands"] = self._names.completed(tables["operands"])
-            yield self._wanted.of(tables)
-        self.notes |= dict.fromkeys(note for _, note in choice.notes)
+    def last_job(self) -> PartOperands:
+        return PartOperands(self, is_last=True)
 
-    def _described(self, table: TraceTable, operands: Operands) -> TraceTable:
-        origins = Origins(operands.part)
-        details = operand_details(Meanings(operands, origins), table["elements"], self._names)
-        self.notes |= dict.fromkeys(note for _, note in origins.notes)
-        return with_columns(table, **details)
+    def _of_part(
+        self, group: LaunchGroup, rows: Tables, choice: OperandChoice, arguments: Arguments
+    ) -> PartOperands:
+        part, names, notes = group.part(rows), DetailNames(), []
+        listing, source, complete = choice.of(part)
+        tables = dict(operand_tables(part, listing, source, complete))
+        table = tables["operands"]
+        if self._has_details and self._wanted.of(tables)["operands"].n_rows:
+            meanings = Meanings(Operands(part, listing, complete, arguments), Origins(part))
+            details = operand_details(meanings, table["elements"], names)
+            tables["operands"] = with_columns(table, **details)
+            notes = [note for _, note in meanings.origins.notes]
+        return PartOperands(self, notes, self._wanted.of(tables), table.n_rows, names)
+
+    def tables_of(self, part: PartOperands) -> Tables | None:
+        """Takes a part's notes. Returns its tables, if any, with the numbers that their operands
+        and names have in the whole stream."""
+        self.notes |= dict.fromkeys(part.notes)
+        if not (part.tables and part.names):
+            return None
+        tables = dict(part.tables)
+        for name in ("operands", "operand_axes"):
+            tables[name]["operand"][:] += self._n_operands
+        self._n_operands += part.n_operands
+        tables["operands"] = self._names.completed(tables["operands"], part.names)
+        return tables

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -32,11 +31,11 @@ from tilecodec._trace.loss import LossExample
 from tilecodec._trace.rows import Selection, Tables, concatenate
 from tilecodec._trace.summary import Summary, joined_summaries
 from tilecodec._trace.table import TraceTable
-from tilecodec._trace.workers import Workers
+from tilecodec._trace.workers import Job, Workers, in_one_process
 
 if TYPE_CHECKING:
     from tilecodec._run.folders import Folders
-    from tilecodec._run.stream_operands import StreamOperands
+    from tilecodec._run.stream_operands import PartOperands, StreamOperands
 
 T = TypeVar("T")
 _WITH_OPERANDS = {OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT}
@@ -96,27 +95,40 @@ class TableReader:
         groups = LoggedGroups(self.inputs, stream, Selection(self.evidence), self.folders)
         return StreamOperands(groups, self.evidence, self.selection, ledger, names)
 
-    @staticmethod
-    def _completed(batches: Iterable[Decoded], operands: StreamOperands) -> Iterator[Decoded]:
-        """One stream's batches, and between them some that have only operands."""
-        for decoded in batches:
-            yield decoded
-            blank = _emptied(decoded)
-            for tables in operands.of(operands.groups.add(decoded, decoded.evidence)):
-                yield blank._replace(batch=_with_operands(blank.batch, tables))
-        for tables in operands.of(operands.groups.finish()):
-            yield blank._replace(batch=_with_operands(blank.batch, tables))
-        if operands.notes:
-            yield blank._replace(batch=replace(blank.batch, notes=list(operands.notes)))
+    def _jobs(
+        self, batches: Iterable[Decoded], ledger: Ledger, names: DetailNames
+    ) -> Iterator[Job[Decoded | PartOperands]]:
+        for stream, of_stream in by_stream(batches):
+            operands = self._operands_of(stream, ledger, names)
+            for decoded in of_stream:
+                yield partial(Decoded._make, decoded)  # which only keeps its place in the order
+                yield from operands.jobs(operands.groups.add(decoded, decoded.evidence))
+            yield from operands.jobs(operands.groups.finish())
+            yield operands.last_job
 
-    def _follow(self, batches: Iterable[Decoded], ledger: Ledger) -> Iterator[Decoded]:
+    def _completed(
+        self, batches: Iterable[Decoded], ledger: Ledger, names: DetailNames, workers: Workers
+    ) -> Iterator[Decoded]:
+        """Yields the batches, and between them some that have only operands or notes."""
+        # What a pipe has given should not wait for what it has yet to give.
+        has_pipe = not all(source.repeatable for source in self.inputs.sources)
+        jobs = self._jobs(batches, ledger, names)
+        for result in in_one_process(workers.results(jobs, 0 if has_pipe else 2 * workers.count)):
+            if isinstance(result, Decoded):
+                yield result
+                blank = _emptied(result)
+            elif tables := result.stream.tables_of(result):
+                yield blank._replace(batch=_with_operands(blank.batch, tables))
+            elif result.is_last and result.stream.notes:
+                yield blank._replace(batch=replace(blank.batch, notes=list(result.stream.notes)))
+
+    def _follow(
+        self, batches: Iterable[Decoded], ledger: Ledger, workers: Workers
+    ) -> Iterator[Decoded]:
         names = DetailNames()
-        if self.folders:
-            batches = chain.from_iterable(
-                self._completed(own, self._operands_of(stream, ledger, names))
-                for stream, own in by_stream(batches)
-            )
-        for decoded in batches:
+        for decoded in (
+            self._completed(batches, ledger, names, workers) if self.folders else batches
+        ):
             ledger.enter_closed(decoded.closed_launches)
             yield decoded._replace(batch=_with_details(decoded.batch, names))
 
@@ -128,7 +140,7 @@ class TableReader:
 
     def batches(self, decoder: Decoder) -> Iterator[Batch]:
         ledger = Ledger()
-        for decoded in self._follow(decoder.batches(), ledger):
+        for decoded in self._follow(decoder.batches(), ledger, decoder.workers):
             yield decoded.batch
         decoder.require_records()
         loss, examples = self._loss(ledger)
@@ -141,8 +153,8 @@ class TableReader:
         ledger.enter_closed(whole.closed_launches)
         for stream in range(len(self.inputs.streams)) if self.folders else ():
             own, operands = whole.of_stream(stream), self._operands_of(stream, ledger, detail_names)
-            chosen += operands.of(operands.groups.add(own, own.evidence))
-            chosen += operands.of(operands.groups.finish())
+            parts = decoder.workers.results(operands.jobs(operands.groups.of_whole(own)))
+            chosen += filter(None, map(operands.tables_of, parts))
             notes |= operands.notes
         batch = whole.batch
         if chosen:
@@ -159,7 +171,7 @@ class TableReader:
         self, work: BatchWork[T], batches: Iterator[Decoded], workers: Workers
     ) -> tuple[T, Ledger]:
         ledger = Ledger()
-        return work(self._follow(batches, ledger), workers), ledger
+        return work(self._follow(batches, ledger, workers), workers), ledger
 
     def summary(self, decoder: Decoder, work: BatchWork[Summary], scheduler: str | None) -> Summary:
         """Of what `work` gives for the batches."""

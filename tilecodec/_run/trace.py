@@ -13,7 +13,7 @@ from tilecodec._errors import Error, naming
 from tilecodec._io.source import PathLike
 from tilecodec._run.folders import Folders
 from tilecodec._run.group import LaunchGroup, LoggedGroups
-from tilecodec._run.launch import LaunchFiles, fullest_program
+from tilecodec._run.launch import LaunchFiles
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
 from tilecodec._run.slot_names import Slots, slot_numbers
 from tilecodec._run.table_reader import TableReader
@@ -93,7 +93,7 @@ class Trace(Batch):
         """A launch's program: from its image, which tells most, or its text, or the log itself."""
         self._run.require("pairing files with launches", LAUNCH_TABLES)
         own = self._launch(stream, launch).launches[launch]
-        return fullest_program(own.program, own.kernel.image)
+        return own.program
 
     @cached_property
     def programs(self) -> dict[tuple[int, int], Program]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,13 +12,13 @@ import numpy as np
 
 from tilecodec._errors import Error
 from tilecodec._run.folders import NO_FOLDER, Dumps, Folders, KernelFiles
-from tilecodec._run.launch import KernelChoice, Launch, slot_desc
-from tilecodec._run.pairing import Pairing, kernel_folders
+from tilecodec._run.launch import KernelChoice, Launch
+from tilecodec._run.pairing import Pairing, compiled_before, kernel_folders
 from tilecodec._run.part import in_pieces
 from tilecodec._run.side_files.agreement import program_disagreement, topo_disagreements
 from tilecodec._trace import keys
 from tilecodec._trace.cutter import LaunchRows
-from tilecodec._trace.inputs import PROGRAM_IMAGE, PROGRAM_TEXT, SLOT_MAPPING, TOPO, RunFolder
+from tilecodec._trace.inputs import PROGRAM_TEXT, TOPO, RunFolder
 from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec._trace.loss import gaps_in
 from tilecodec._trace.rows import Tables
@@ -83,46 +83,56 @@ class _Kernel(NamedTuple):
     disagreement: str | None
 
 
-def _has_other_hashes(files: KernelFiles, hashes: Mapping[int, int]) -> bool:
+def _has_other_hashes(files: KernelFiles, program: Program, hashes: Mapping[int, int]) -> bool:
     """Two compilations of one kernel, as for two shapes, agree in all that the log shows."""
-    if not files.image:
+    if not program.image:
         return files.compiled.has_roots(hashes.values(), ()) is False
-    functions = enumerate(files.image.functions)
+    functions = enumerate(program.functions)
     return any(hashes.get(key, own.hash) != own.hash for key, own in functions if own.hash)
+
+
+def _program_of(
+    files: KernelFiles, names: Mapping[int, str], sizes: Collection[tuple[int, int]]
+) -> tuple[Program | None, str | None]:
+    """Returns the first of a folder's programs that agrees with a launch, or else the last one
+    with how it disagrees."""
+    program = why = None
+    for program in files.programs():
+        if not (why := program_disagreement(program, names, sizes)):
+            break
+    return program, why
 
 
 def _kernel_of(
     folders: Folders,
-    candidates: list[RunFolder],
+    dumped_in: RunFolder,
     names: Mapping[int, str],
     sizes: Collection[tuple[int, int]],
     hashes: Mapping[int, int],
 ) -> _Kernel:
     """The first whose program agrees with the launch, or else all that have none."""
     notes, disagreement = list[str](), None
-    without_program, of_other_hashes = list[RunFolder](), list[KernelFiles]()
-    for folder in candidates:
+    without_program, of_other_hashes = list[RunFolder](), list[KernelChoice]()
+    for folder in kernel_folders(folders, dumped_in):
         files = folders.kernel(folder)
-        why = program_disagreement(files.program, names, sizes) if files.program else None
-        if why and folder is candidates[0]:
+        program, why = _program_of(files, names, sizes)
+        if why and folder is dumped_in:
             disagreement = f"the program disagrees with the log: {why}"
-        if not files.program:
+        if not program:
             without_program.append(folder)
         elif PROGRAM_TEXT in folders.overrides:
             notes = [f"{disagreement}. {_USED_ANYWAY}"] if why else []
-            choice = KernelChoice(
-                folders, candidates, files.program, hashes.values(), names.values()
-            )
+            candidates = list(kernel_folders(folders, dumped_in))
+            choice = KernelChoice(folders, candidates, program, hashes.values(), names.values())
             return _Kernel(choice, notes, disagreement)
-        elif not why and hashes and _has_other_hashes(files, hashes):
-            of_other_hashes.append(files)
+        elif not why and hashes and _has_other_hashes(files, program, hashes):
+            of_other_hashes.append(KernelChoice(folders, [folder], program))
         elif not why:
-            return _Kernel(KernelChoice(folders, [folder], files.program), [], None)
+            return _Kernel(KernelChoice(folders, [folder], program), [], None)
     if of_other_hashes and not without_program:
-        files = of_other_hashes[0]
-        return _Kernel(KernelChoice(folders, [files.folder], files.program), [], None)
+        return _Kernel(of_other_hashes[0], [], None)
     if disagreement:
-        notes.append(f"{disagreement}. The kernel's files in {candidates[0].name} are not used")
+        notes.append(f"{disagreement}. The kernel's files in {dumped_in.name} are not used")
     rest = without_program or [NO_FOLDER]
     return _Kernel(
         KernelChoice(folders, rest, None, hashes.values(), names.values()), notes, disagreement
@@ -146,14 +156,10 @@ def _with_logged_program(kernel: _Kernel, text: bytes | None) -> _Kernel:
     return kernel._replace(choice=replace(kernel.choice, program=logged))
 
 
-def _with_problems(kernel: _Kernel, dumps: Dumps, slots: Iterable[int]) -> _Kernel:
-    """Reads what a launch with these tables is sure to need, so that no note depends on the
-    question."""
-    choice, needed = kernel.choice, [PROGRAM_TEXT, SLOT_MAPPING]
-    if not choice.program or not all(slot_desc(choice.program, slot) for slot in slots):
-        needed.append(PROGRAM_IMAGE)
-    files = choice.folders.kernel(choice.candidates[0])
-    problems = filter(None, (*map(files.problem_with, needed), dumps.problem_with(TOPO)))
+def _with_problems(kernel: _Kernel, dumps: Dumps) -> _Kernel:
+    """Reads what any launch is sure to need, so that no note depends on the question."""
+    files = kernel.choice.folders.kernel(kernel.choice.candidates[0])
+    problems = filter(None, (*files.problems(), dumps.problem_with(TOPO)))
     return kernel._replace(notes=[*kernel.notes, *(f"not used: {own}" for own in problems)])
 
 
@@ -178,20 +184,18 @@ def vet(rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders) -> dict
     survey, folder = _Survey(), pairings[0].folder
     for own in rows.rows(LAUNCH_TABLES):
         survey.add(own)
-    dumps, candidates = folders.dumps(folder), kernel_folders(folders, folder)
+    dumps, has_choice = folders.dumps(folder), any(compiled_before(folders, folder))
     root_hashes = dumps.topo.root_hashes if dumps.topo else {}
     kernels: dict[tuple[object, ...], _Kernel] = {}
     launches = {}
     for logged, pairing in zip(rows.launches, pairings, strict=True):
         number, sizes = logged.launch, survey.function_sizes[logged.launch]
-        has_choice = pairing.is_alike and len(candidates) > 1
-        hashes = root_hashes.get(pairing.run, {}) if has_choice else {}
-        table_sizes = survey.table_sizes[number]
-        kind = *logged.names.items(), *sizes, *hashes.items(), *table_sizes, logged.program_text
+        hashes = root_hashes.get(pairing.run, {}) if pairing.is_alike and has_choice else {}
+        kind = *logged.names.items(), *sizes, *hashes.items(), logged.program_text
         if kind not in kernels:
-            kernel = _kernel_of(folders, candidates, logged.names, sizes, hashes)
+            kernel = _kernel_of(folders, folder, logged.names, sizes, hashes)
             kernel = _with_logged_program(kernel, logged.program_text)
-            kernels[kind] = _with_problems(kernel, dumps, table_sizes)
+            kernels[kind] = _with_problems(kernel, dumps)
         kernel = kernels[kind]
         # A later launch can be of a kernel whose folder was not given.
         must_agree = pairing.is_first or PROGRAM_TEXT in folders.overrides
@@ -207,7 +211,7 @@ def vet(rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders) -> dict
             dump_disagreement=None,
             has_gaps=number in survey.having["gaps"],
             is_silent=survey.is_silent(logged),
-            table_sizes=table_sizes,
+            table_sizes=survey.table_sizes[number],
         )
     if dumps.topo and not rows.launches[0].is_from_dumps:
         runs = {number: launch.run for number, launch in launches.items()}

@@ -37,7 +37,7 @@ def edge_keys(edges: Columns) -> tuple[Array, Array]:
 
 
 def node_key(task_index: int, op: OpId) -> int:
-    return int(node_keys(task_index, op.func, op.op))
+    return (int(task_index) << _FUNC_BITS | int(op.func)) << _OP_BITS | int(op.op)
 
 
 def task_of(nodes: Any) -> Any:

@@ -26,6 +26,7 @@ class Line:
     def __init__(self, template: str) -> None:
         self.template = template
         self._parts = re.split("(%[dixsw])", template)
+        self._converters = [(at, _FIELDS[code][1]) for at, code in enumerate(self._parts[1::2])]
         self._format = template.replace("%w", "%s")
 
     def __call__(self, *values: object) -> str:
@@ -40,8 +41,8 @@ class Line:
         found = self._pattern.fullmatch(text)
         if not found:
             return None
-        values = zip(self._parts[1::2], found.groups(), strict=True)
-        return [_FIELDS[code][1](value) for code, value in values]
+        values = found.groups()
+        return [convert(values[at]) for at, convert in self._converters]
 
     def __str__(self) -> str:
         return re.sub("%[sw]", "...", re.sub("%[dix]", "N", self.template))
@@ -119,11 +120,8 @@ FUNCTION_COUNTS = {
 }
 
 
-def _operation(stitch_label: str) -> Line:
-    return Line(
-        f"= !%d %w #coa{{[%w]}} #pred{{%i}} #succ{{[%w]}} #outSuccIndex{{[%w]}} "
-        f"#{stitch_label}{{%d}}"
-    )
+#: Only for rendering. csrc/codec/operation_lines.c reads these lines.
+OPERATION = Line("= !%d %w #coa{[%w]} #pred{%i} #succ{[%w]} #outSuccIndex{[%w]} #%w{%d}")
 
 
 def _cast_list(field: str, label: str, kind: str) -> OperandRows:
@@ -148,7 +146,7 @@ class Dialect(NamedTuple):
     outcast_read: Line | None
     all_ops: Line
     cast_lists: tuple[OperandRows, ...]
-    operation: Line
+    stitch_label: str
     #: Whether a use counts attributes from the function's first, and so prints the wrong ones.
     pooled_attributes: bool
 
@@ -173,7 +171,7 @@ _V02 = Dialect(
     outcast_read=None,
     all_ops=Line("| #stitchPolicyFullCoverProducerAllOpIdxList:[%w]"),
     cast_lists=(),
-    operation=_operation("outcastStitch"),
+    stitch_label="outcastStitch",
     pooled_attributes=False,
 )
 _MID = _V02._replace(
@@ -185,7 +183,7 @@ _MID = _V02._replace(
     has_operand_index=False,
     incast_use=Line("| #consumerIdx:!%i"),
     outcast_write=Line("| #producerIdx:!%i"),
-    operation=_operation("stitchIndex"),
+    stitch_label="stitchIndex",
 )
 _V91 = _MID._replace(
     name="9.1",

@@ -8,12 +8,15 @@ from dataclasses import fields
 from functools import partial
 from itertools import starmap
 
+import numpy as np
+
+from tilecodec._arrays import Array
 from tilecodec._errors import Error, naming
 from tilecodec.programs import _model as model
 from tilecodec.programs._grammar import CODE, DIALECTS, SLOT_LISTS, runs_on
 from tilecodec.programs._image_function import FunctionReader
 from tilecodec.programs._image_layouts import LAYOUTS, OTHER_REVISIONS, RELEASES, ImageLayout
-from tilecodec.programs._image_records import Block, RandomAccess, Record, Span, round_up, sym_of
+from tilecodec.programs._image_records import Block, RandomAccess, Record, Span, round_up
 from tilecodec.programs._program import Program
 from tilecodec.tables._desc import TableDesc
 from tilecodec.tables._flat import FlatTable
@@ -40,6 +43,20 @@ def unknown_layout(head: bytes, base: int = 0) -> Error:
             return Error(f"offset {base + vectors_at + 8}: {cause}; {_KNOWN}")
     cause = "not a program's text, a bundle, or an image of a known layout"
     return Error(f"offset {base}: {cause}; {_KNOWN}")
+
+
+def useful_part(head: bytes) -> tuple[int, int]:
+    """Returns how many of an image's first bytes `read_image` can need, and the size that the
+    image states. The rest is room for the runtime, and holds zeros."""
+    useful = stated = 0
+    for layout in candidate_layouts(head):
+        block = Block(head.ljust(layout.header_size, b"\0"), 0, layout)
+        offset, step = list(layout.chain.values())[-1]
+        length, start = block.unpack("QQ", layout.vectors_at + offset)
+        # Release 9.2 prints regions from up to twice as far into a function as they are.
+        useful = max(useful, 2 * Span(start, length, step).end)
+        stated = Record(block, "header")["data_size"] + layout.header_size
+    return useful, stated
 
 
 class _ImageReader:
@@ -156,16 +173,17 @@ class _ImageReader:
             leaves.append(model.Leaf(core, *about, self._block(words).data))
         return leaves
 
-    def _stray_syms(self, base: int, offset: int, count: int) -> list[model.Sym]:
-        span = Span(base + offset, count, 8)
-        data = self._image.read(span.start, span.size, "a printed region")
-        holders = self._chain["AICPU code"], self._chain["updates"]
-        syms = []
-        for at, word in zip(span.positions, struct.unpack(f"<{count}Q", data), strict=True):
+    def _stray_words(self, base: int, offsets: Array) -> Array:
+        positions = base + offsets
+        first, last = int(positions.min()), int(positions.max())
+        data = self._image.read(first, last + 8 - first, "a printed region")
+        words: Array = np.frombuffer(data, "<u8")[(positions - first) // 8]
+        for holder in (self._chain["AICPU code"], self._chain["updates"]):
             # These records end with the offset of a list, which loading turns into an address.
-            is_relocated = word and any(at + 8 - each.step in each.positions for each in holders)
-            syms.append(sym_of((word + self._load_address) % 2**64 if is_relocated else word))
-        return syms
+            ends = positions + 8 - holder.start
+            is_relocated = (ends > 0) & (ends <= holder.size) & (ends % holder.step == 0)
+            words[is_relocated & (words != 0)] += np.uint64(self._load_address)
+        return words
 
     def _functions(self) -> list[model.Function]:
         functions, whole = [], self._chain["function bytes"]
@@ -175,8 +193,8 @@ class _ImageReader:
             cause = f"function {index} does not follow the one before"
             record.require(blob.start == end, "list", cause)
             end, block = blob.end, self._block(blob)
-            stray_syms = partial(self._stray_syms, blob.start)
-            reader = FunctionReader(block.data, block.base, self._layout, stray_syms)
+            stray_words = partial(self._stray_words, blob.start)
+            reader = FunctionReader(block.data, block.base, self._layout, stray_words)
             functions.append(
                 reader.read(index, self._header["slots"], self._chain["leaves"].length)
             )

@@ -1,18 +1,31 @@
-"""One function's blob in an image."""
+"""One function's blob in an image. All of it is checked at once, with each field as an array."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import starmap
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from tilecodec._arrays import Array
 from tilecodec.programs import _model as model
+from tilecodec.programs._deferred import defer
 from tilecodec.programs._grammar import DIALECTS, FUNCTION_COUNTS
 from tilecodec.programs._image_layouts import ImageLayout
-from tilecodec.programs._image_records import Block, Record, Span, round_up, sym_of
+from tilecodec.programs._image_records import Block, Record, Records, Span, Spans, round_up
+from tilecodec.programs._operation_arrays import (
+    OperationArrays,
+    in_lists,
+    interleaved,
+    starts_of,
+    syms_of,
+)
 from tilecodec.tables._flat import FlatTable
 
-#: Reads so many words at an offset from the blob's start, even past its end.
-StraySyms = Callable[[int, int], list[model.Sym]]
+#: Reads the words at these offsets from the blob's start, even past its end.
+StrayWords = Callable[[Array], Array]
 
 _KINDS = ("off", "incast", "outcast")
 _WRITE, _ATOMIC_WRITE, _READ = range(3)
@@ -32,10 +45,40 @@ _SAME_LENGTH = (
 )
 
 
+class _UseArrays(NamedTuple):
+    """Uses of some casts. `region` and `printed` have each one's offset and then its shape."""
+
+    is_incast: bool
+    op: Array
+    offset_index: Array
+    operand_index: Array
+    access: Array | None
+    first_word: Array
+    region: Array
+    printed: Array
+
+    def objects(self, rows: range, rank: int) -> list[model.Use]:
+        """Returns the uses of one cast."""
+        uses = []
+        for row in rows:
+            words = slice(self.first_word[row], self.first_word[row] + 2 * rank)
+            region, printed = syms_of(self.region[words]), syms_of(self.printed[words])
+            op, index = int(self.op[row]), int(self.offset_index[row])
+            use = model.Use(op, index, index + rank, region[:rank], region[rank:], self.is_incast)
+            use.operand_index = int(self.operand_index[row])
+            if self.access is not None:
+                use.is_read = self.is_incast or int(self.access[row]) == _READ
+                use.is_atomic = not self.is_incast and int(self.access[row]) == _ATOMIC_WRITE
+            use.printed_offset = None if printed[:rank] == use.offset else printed[:rank]
+            use.printed_shape = None if printed[rank:] == use.shape else printed[rank:]
+            uses.append(use)
+        return uses
+
+
 class FunctionReader(Block):
-    def __init__(self, data: bytes, base: int, layout: ImageLayout, stray_syms: StraySyms) -> None:
+    def __init__(self, data: bytes, base: int, layout: ImageLayout, stray: StrayWords) -> None:
         super().__init__(data, base, layout)
-        self._stray_syms = stray_syms
+        self._stray_words = stray
         # Lists do not overlap, apart from their pools. This bounds the work on one that is forged.
         self._bytes_left = 4 * len(data)
         self._header = Record(self, "function")
@@ -43,30 +86,40 @@ class FunctionReader(Block):
         self._header.require(has_its_size, "first_list", "a function's header has another size")
         self._lists = {name: self._local(*place, name) for name, place in layout.locals.items()}
         self._check_arrangement()
-        self._tensors = self.numbers("Q", self._lists["tensors"])
-        self._starts = self.numbers("i", self._lists["attribute starts"])
-        self._operations: list[model.Operation] = []
+        self._n_operations = self._lists["operations"].length
 
     def _local(self, at: int, step: int, what: str) -> Span:
         start, length = self.unpack("QQ", at)
-        span = Span(start, length, step)
+        span = Span(start if length else 0, length, step)
         inside = self.layout.function_header_size <= start and span.end <= len(self.data)
         self.require(inside or not length, at, f"the list of {what} lies outside its function")
         self._bytes_left -= span.size
         self.require(self._bytes_left >= 0, at, "a function's lists overlap")
         return span
 
-    def _pooled(self, at: int, what: str, pool: str) -> Span:
-        span = self._local(at, self._lists[pool].step, what)
-        cause = f"the list of {what} lies outside the {pool}"
-        self.require(self._lists[pool].holds(span), at, cause)
-        return span
+    def _lists_of(self, records: Records, field: str, step: int, pool: str = "") -> Spans:
+        """Returns the list that each record has in a field. They must lie in the pool, if any."""
+        size, first = len(self.data), self.layout.function_header_size
+        whole = self._lists[pool] if pool else Span(first, size - first, 1)
+        starts, lengths = np.minimum(records.several(field, 2), size + 1).astype(np.int64).T
+        is_inside = (whole.start <= starts) & (starts + lengths * step <= whole.end)
+        is_inside &= (starts - whole.start) % whole.step == 0
+        cause = f"the list of {field.replace('_', ' ')} lies outside the {pool or 'function'}"
+        records.require(is_inside | (lengths == 0), field, cause)
+        self._bytes_left -= int(lengths.sum()) * step
+        if self._bytes_left < 0:
+            records.require(lengths == 0, field, "a function's lists overlap")
+        return Spans(starts, lengths, step)
+
+    def _pooled(self, records: Records, field: str, pool: str) -> Spans:
+        return self._lists_of(records, field, self._lists[pool].step, pool)
 
     def _require_of(self, name: str, condition: object, cause: str) -> None:
         self.require(condition, self.layout.locals[name][0], cause)
 
-    def _all(self, kind: str) -> list[Record]:
-        return self.records(kind, self._lists[f"{kind}s"])
+    def _all(self, kind: str) -> Records:
+        span = self._lists[f"{kind}s"]
+        return Records(self, kind, np.arange(span.start, span.end, span.step))
 
     def _check_arrangement(self) -> None:
         lists = self._lists
@@ -82,135 +135,171 @@ class FunctionReader(Block):
         ends = is_last and self.data[name.end - 1] == 0
         self._require_of("name", ends, "a function does not end with its name")
 
-    def _operand(self, record: Record) -> model.Operand:
-        tensor = record.index("tensor", len(self._tensors), "a tensor index")
+    def _operands(self, records: Records) -> Array:
+        """Returns a row of `Operand` for each record."""
+        raw_of_tensors = self.array("Q", self._lists["tensors"])
+        tensors = records.indices("tensor", raw_of_tensors.size, "a tensor index")
         n_raws = self._lists["raw tensors"].length
-        raw = self.index(self._tensors[tensor], n_raws, record.start, "a raw tensor index")
-        return model.Operand(tensor, raw)
+        raws = self.indices(raw_of_tensors[tensors], n_raws, records.starts, "a raw tensor index")
+        return np.stack([tensors, raws], axis=1)
 
-    def _operands(self, at: int) -> list[Record]:
-        return self.records("operand", self._pooled(at, "operands", "operand pool"))
+    def _listed_indices(self, spans: Spans, count: int, what: str) -> Array:
+        positions = spans.positions
+        return self.indices(self.gathered("i", positions)[:, 0], count, positions, what)
 
-    def _positions(self, operand: Record) -> model.OperandPositions:
-        count = self._lists["operand pool"].step // 4 - 1
-        return model.OperandPositions(*operand.several("positions", count))
-
-    def _op_indices(self, at: int, what: str) -> list[int]:
-        count = self._lists["operations"].length
-        indices = self.numbers("i", self._local(at, 4, what))
-        return [self.index(op, count, at, "an operation index") for op in indices]
-
-    def _raw_tensor(self, raw: Record, location: Record) -> model.RawTensor:
-        types = self.layout.data_types
-        shape = list(map(sym_of, raw.several("shape", raw.rank())))
-        role = raw.index("role", len(_KINDS), "a raw tensor's role")
-        kind = location.index("kind", len(_KINDS), "a location's kind")
-        return model.RawTensor(
-            shape=[size if isinstance(size, int) else None for size in shape],
-            dtype=types[raw.index("dtype", len(types), "a data type")],
-            mem=raw["mem"],
-            offset=raw["offset"],
-            link=raw["link"],
-            role=(_KINDS[role], raw["role_index"]) if role else None,
-            location=(_KINDS[kind], location["number"]),
-            symbolic_shape=shape,
+    def _raw_tensors(self) -> list[model.RawTensor]:
+        raws, locations, types = (
+            self._all("raw tensor"),
+            self._all("location"),
+            self.layout.data_types,
         )
-
-    def _read_operations(self, n_leaves: int) -> None:
-        pool, used = self._lists["attribute pool"], 0
-        records = zip(self._all("operation"), self._all("callee"), self._starts, strict=True)
-        for op, callee, start in records:
-            own = self._pooled(op.at("attributes"), "attributes", "attribute pool")
-            in_order = own.length and own.start == pool.start + 8 * used and start == used
-            cause = "an operation's attributes do not follow those before it"
-            op.require(in_order, "attributes", cause)
-            groups = self._local(op.at("successor_groups"), 4, "successor groups")
-            inputs, outputs = self._operands(op.at("inputs")), self._operands(op.at("outputs"))
-            operation = model.Operation(
-                inputs=list(map(self._operand, inputs)),
-                outputs=list(map(self._operand, outputs)),
-                positions=list(map(self._positions, inputs + outputs)),
-                attributes=list(map(sym_of, self.numbers("Q", own))),
-                pred_count=op["pred_count"],
-                successors=self._op_indices(op.at("successors"), "successors"),
-                out_succ_index=self.numbers("i", groups),
-                stitch_index=op["stitch_index"],
-                leaf=callee.index("leaf", n_leaves, "a leaf index"),
-                opmagic=op["opmagic"],
+        ranks = raws.ranks()
+        extents = raws.several("shape", self.layout.max_rank)
+        columns = (
+            raws.indices("dtype", len(types), "a data type"),
+            *map(raws.__getitem__, ("mem", "offset", "link", "role_index")),
+            raws.indices("role", len(_KINDS), "a raw tensor's role"),
+            locations.indices("kind", len(_KINDS), "a location's kind"),
+            locations["number"],
+        )
+        shapes = in_lists(syms_of(extents[np.arange(extents.shape[1]) < ranks[:, None]]), ranks)
+        rows = zip(shapes, *(column.tolist() for column in columns), strict=True)
+        return [
+            model.RawTensor(
+                [size if isinstance(size, int) else None for size in shape],
+                types[dtype],
+                mem,
+                offset,
+                link,
+                role=(_KINDS[role], role_index) if role else None,
+                location=(_KINDS[kind], number),
+                symbolic_shape=shape,
             )
-            self._operations.append(operation)
-            used += own.length
+            for shape, dtype, mem, offset, link, role_index, role, kind, number in rows
+        ]
+
+    def _attribute_counts(self, operations: Records) -> Array:
+        pool = self._lists["attribute pool"]
+        starts, counts, _ = self._pooled(operations, "attributes", "attribute pool")
+        before = starts_of(counts)
+        in_order = (counts > 0) & (starts == pool.start + 8 * before)
+        in_order &= self.array("i", self._lists["attribute starts"]) == before
+        cause = "an operation's attributes do not follow those before it"
+        operations.require(in_order, "attributes", cause)
         cause = "the operations do not fill the attribute pool"
-        self._require_of("attribute pool", used == pool.length, cause)
+        self._require_of("attribute pool", counts.sum() == pool.length, cause)
+        return counts
 
-    def _use(self, record: Record, rank: int, is_incast: bool) -> model.Use:
-        op = record.index("op", len(self._operations), "a use's operation")
-        index = record["offset_index"]
-        follows = record.get("shape_index", index + rank) == index + rank
-        self.require(follows, record.start, "a use's shape does not follow its offset")
-        pooled = DIALECTS[self.layout.release].pooled_attributes
-        first = index - self._starts[op] if pooled else index
-        region = self._operations[op].attributes[first : first + 2 * rank]
-        inside = not rank or (first >= 0 and len(region) == 2 * rank)
-        self.require(inside, record.start, "a use's region is outside its operation's attributes")
-        use = model.Use(op, index, index + rank, region[:rank], region[rank:], is_incast)
-        use.operand_index = record.get("operand_index")
-        if "access" in record:
-            access = record.index("access", 3, "a use's access type")
-            use.is_read = is_incast or access == _READ
-            use.is_atomic = not is_incast and access == _ATOMIC_WRITE
-        if pooled and rank:
-            stray = self._lists["attribute pool"].start + 8 * (self._starts[op] + index)
-            printed = self._stray_syms(stray, 2 * rank)
-            use.printed_offset = None if printed[:rank] == use.offset else printed[:rank]
-            use.printed_shape = None if printed[rank:] == use.shape else printed[rank:]
-        return use
-
-    def _cast_fields(self, cast: Record, n_slots: int) -> dict[str, Any]:
-        rank, is_incast = cast.rank(), cast.kind == "incast"
-        slots = self.numbers("i", self._pooled(cast.at("slots"), "slots", "slot pool"))
-        fields: dict[str, Any] = {
-            "tensor": self._operand(cast),
-            "slots": [self.index(slot, n_slots, cast.at("slots"), "a slot") for slot in slots],
-            "desc": cast.desc(),
-            "all_ops": self._op_indices(cast.at("all_ops"), "operations"),
-        }
-        for name in filter(cast.__contains__, ("uses", "full_cover_uses")):
-            if is_incast or name == "uses":
-                span = self._pooled(cast.at(name), "uses", "use pool")
-            else:
-                span = self._local(cast.at(name), self._lists["use pool"].step, "uses")
-            fields[name] = [self._use(use, rank, is_incast) for use in self.records("use", span)]
-        if "static_table" in cast:
-            table = self._local(cast.at("static_table"), 4, "static table entries")
-            fields["static_table_size"] = table.length
-        return fields
-
-    def _outcast(self, cast: Record, n_slots: int) -> model.Outcast:
-        table = self._local(cast.at("full_update_table"), 4, "full-update entries")
-        what = "one more than a hub's index"
-        self.index(cast["hub"] + 1, len(self._operations) + 1, cast.at("hub"), what)
-        return model.Outcast(
-            **self._cast_fields(cast, n_slots),
-            full_update_table_size=table.length,
-            hub_op=cast["hub"],
-            full_update_table=FlatTable(self.data[table.start : table.end], full_cover=True),
+    def _operations(self, n_leaves: int) -> OperationArrays:
+        records = self._all("operation")
+        inputs = self._pooled(records, "inputs", "operand pool")
+        outputs = self._pooled(records, "outputs", "operand pool")
+        places = interleaved(inputs.positions, outputs.positions, inputs.lengths, outputs.lengths)
+        operands = Records(self, "operand", places)
+        successors = self._lists_of(records, "successors", 4)
+        groups = self._lists_of(records, "successor_groups", 4)
+        return OperationArrays(
+            n_inputs=inputs.lengths,
+            n_outputs=outputs.lengths,
+            n_attributes=self._attribute_counts(records),
+            n_successors=successors.lengths,
+            n_groups=groups.lengths,
+            pred_count=records["pred_count"],
+            stitch_index=records["stitch_index"],
+            leaf=self._all("callee").indices("leaf", n_leaves, "a leaf index"),
+            opmagic=records["opmagic"],
+            operands=self._operands(operands),
+            positions=operands.several("positions", inputs.step // 4 - 1),
+            attributes=self.array("Q", self._lists["attribute pool"]),
+            successors=self._listed_indices(successors, self._n_operations, "an operation index"),
+            groups=self.gathered("i", groups.positions)[:, 0],
         )
+
+    def _uses(
+        self, uses: Records, ranks: Array, is_incast: bool, operations: OperationArrays
+    ) -> _UseArrays:
+        op = uses.indices("op", self._n_operations, "a use's operation")
+        index = uses["offset_index"].astype(np.int64)
+        if "shape_index" in uses:
+            cause = "a use's shape does not follow its offset"
+            uses.require(uses["shape_index"] == index + ranks, "op", cause)
+        is_pooled = DIALECTS[self.layout.release].pooled_attributes
+        starts = starts_of(operations.n_attributes)[op]
+        first = index if is_pooled else starts + index
+        is_inside = (first >= starts) & (first + 2 * ranks <= starts + operations.n_attributes[op])
+        cause = "a use's region is outside its operation's attributes"
+        uses.require(is_inside | (ranks == 0), "op", cause)
+        region = printed = operations.attributes[Spans(first, 2 * ranks, 1).positions]
+        if is_pooled and region.size:  # PyPTO adds the operation's start a second time
+            stray = self._lists["attribute pool"].start + 8 * (starts + index)
+            printed = self._stray_words(Spans(stray, 2 * ranks, 8).positions)
+        operand_index = uses["operand_index"] if "operand_index" in uses else np.zeros_like(op)
+        access = uses.indices("access", 3, "a use's access type") if "access" in uses else None
+        words = starts_of(2 * ranks), region, printed
+        return _UseArrays(is_incast, op, index, operand_index, access, *words)
+
+    def _add_uses(self, casts: list[Any], records: Records, operations: OperationArrays) -> None:
+        ranks, is_incast = records.ranks(), records.kind == "incast"
+        for field in filter(records.__contains__, ("uses", "full_cover_uses")):
+            pool = "use pool" if is_incast or field == "uses" else ""
+            spans = self._lists_of(records, field, self._lists["use pool"].step, pool)
+            if not spans.lengths.any():
+                continue
+            listed = Records(self, "use", spans.positions)
+            uses = self._uses(listed, np.repeat(ranks, spans.lengths), is_incast, operations)
+            columns = starts_of(spans.lengths).tolist(), spans.lengths.tolist(), ranks.tolist()
+            for cast, start, count, rank in zip(casts, *columns, strict=True):
+                defer(cast, field, partial(uses.objects, range(start, start + count), rank))
+
+    def _casts(self, records: Records, n_slots: int, operations: OperationArrays) -> list[Any]:
+        slots, ops = (
+            self._pooled(records, "slots", "slot pool"),
+            self._lists_of(records, "all_ops", 4),
+        )
+        slot_numbers = self._listed_indices(slots, n_slots, "a slot").tolist()
+        op_numbers = self._listed_indices(ops, self._n_operations, "an operation index").tolist()
+        casts = [
+            (model.Incast if records.kind == "incast" else model.Outcast)(
+                tensor, listed_slots, record.desc(), all_ops=all_ops
+            )
+            for tensor, listed_slots, record, all_ops in zip(
+                starmap(model.Operand, self._operands(records).tolist()),
+                in_lists(slot_numbers, slots.lengths),
+                records,
+                in_lists(op_numbers, ops.lengths),
+                strict=True,
+            )
+        ]
+        if "static_table" in records:
+            sizes = self._lists_of(records, "static_table", 4).lengths.tolist()
+            for cast, size in zip(casts, sizes, strict=True):
+                cast.static_table_size = size
+        self._add_uses(casts, records, operations)
+        return casts
+
+    def _outcasts(self, n_slots: int, operations: OperationArrays) -> Iterator[model.Outcast]:
+        records = self._all("outcast")
+        for cast, record in zip(self._casts(records, n_slots, operations), records, strict=True):
+            table = self._local(record.at("full_update_table"), 4, "full-update entries")
+            what = "one more than a hub's index"
+            self.index(record["hub"] + 1, self._n_operations + 1, record.at("hub"), what)
+            cast.hub_op, cast.full_update_table_size = record["hub"], table.length
+            cast.full_update_table = FlatTable(self.data[table.start : table.end], full_cover=True)
+            yield cast
 
     def read(self, index: int, n_slots: int, n_leaves: int) -> model.Function:
         header, lists = self._header, self._lists
         header.require(header["index"] == index, "index", f"function {index} has another index")
-        self._read_operations(n_leaves)
+        operations = self._operations(n_leaves)
         name = self.data[lists["name"].start : lists["name"].end].partition(b"\0")[0]
-        incasts = [self._cast_fields(cast, n_slots) for cast in self._all("incast")]
         function = model.Function(
             name.decode(errors="surrogateescape"),
-            raw_tensors=list(map(self._raw_tensor, self._all("raw tensor"), self._all("location"))),
-            incasts=[model.Incast(**fields) for fields in incasts],
-            outcasts=[self._outcast(cast, n_slots) for cast in self._all("outcast")],
-            assemble_slots=self.numbers("i", lists["assemble_slots"]),
-            operations=self._operations,
+            raw_tensors=self._raw_tensors(),
+            incasts=self._casts(self._all("incast"), n_slots, operations),
+            outcasts=list(self._outcasts(n_slots, operations)),
+            assemble_slots=self.array("i", lists["assemble_slots"]).tolist(),
         )
+        defer(function, "operations", operations)
         for field in ("hash", "mem", "mem_out", *FUNCTION_COUNTS):
             setattr(function, field, header[field])
         for listing in DIALECTS[self.layout.release].cast_lists:

@@ -6,11 +6,14 @@ import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from tilecodec._arrays import Array
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import BLOCK_BYTES
 from tilecodec._io.temporary import OpenFile
 from tilecodec.programs._image_layouts import ImageLayout
-from tilecodec.programs._model import Expr, Sym
+from tilecodec.programs._operation_arrays import starts_of
 from tilecodec.tables._desc import TableDesc
 
 
@@ -75,8 +78,19 @@ def round_up(value: int, step: int) -> int:
     return -(-value // step) * step
 
 
-def sym_of(word: int) -> Sym:
-    return Expr(word - 2**63) if word >> 63 else word
+class Spans(NamedTuple):
+    """Several lists whose elements have one size."""
+
+    starts: Array
+    lengths: Array
+    step: int
+
+    @property
+    def positions(self) -> Array:
+        """Where each element of each list is."""
+        shifts = np.repeat(self.starts - self.step * starts_of(self.lengths), self.lengths)
+        positions: Array = shifts + self.step * np.arange(shifts.size)
+        return positions
 
 
 class Block:
@@ -93,8 +107,22 @@ class Block:
         self.require(at + struct.calcsize("<" + codes) <= len(self.data), at, "a field is cut")
         return struct.unpack_from("<" + codes, self.data, at)
 
-    def numbers(self, code: str, span: Span) -> list[int]:
-        return list(self.unpack(f"{span.length}{code}", span.start)) if span.length else []
+    def array(self, code: str, span: Span) -> Array:
+        return np.frombuffer(self.data, "<" + code, span.length, span.start)
+
+    def gathered(self, code: str, positions: Array, count: int = 1) -> Array:
+        """Returns a row of `count` numbers from each position, which need not be aligned."""
+        size = struct.calcsize("<" + code)
+        shape = len(self.data) - count * size + 1, count
+        rows: Array = np.ndarray(shape, "<" + code, self.data, strides=(1, size))[positions]
+        return rows
+
+    def indices(self, values: Array, count: int, positions: Array, what: str) -> Array:
+        """As `index`, for many values."""
+        is_wrong = (values < 0) | (values >= count)
+        if is_wrong.any():
+            self.index(int(values[is_wrong][0]), count, int(positions[is_wrong][0]), what)
+        return values.astype(np.int64)
 
     def index(self, value: int, count: int, at: int, what: str) -> int:
         self.require(0 <= value < count, at, f"{what} is {value}, and there are {count}")
@@ -149,3 +177,36 @@ class Record:
         cause = f"a descriptor has {words} words per cell, not {desc.cell_words}"
         self.require(desc.cell_words == words, "desc", cause)
         return desc
+
+
+class Records:
+    """As `Record`, for many records at these `starts`. Each field is an array."""
+
+    def __init__(self, block: Block, kind: str, starts: Array) -> None:
+        self.block, self.kind, self.starts = block, kind, starts
+        self._fields = block.layout.records[kind]
+
+    def __contains__(self, field: str) -> bool:
+        return field in self._fields
+
+    def __iter__(self) -> Iterator[Record]:
+        return (Record(self.block, self.kind, start) for start in self.starts.tolist())
+
+    def __getitem__(self, field: str) -> Array:
+        return self.several(field, 1)[:, 0]
+
+    def at(self, field: str) -> Array:
+        return self.starts + self._fields[field][1]
+
+    def several(self, field: str, count: int) -> Array:
+        return self.block.gathered(self._fields[field][0], self.at(field), count)
+
+    def require(self, conditions: Array, field: str, cause: str) -> None:
+        if not conditions.all():
+            self.block.require(False, int(self.at(field)[conditions.argmin()]), cause)
+
+    def indices(self, field: str, count: int, what: str) -> Array:
+        return self.block.indices(self[field], count, self.at(field), what)
+
+    def ranks(self) -> Array:
+        return self.indices("rank", self.block.layout.max_rank + 1, "a rank")

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tilecodec._data_types import DataType
+from tilecodec.programs._deferred import Deferrable
 from tilecodec.tables._desc import TableDesc
 from tilecodec.tables._flat import FlatTable
 from tilecodec.tables._table import Table
@@ -142,7 +143,7 @@ class Use:
 
 
 @dataclass
-class Cast:
+class Cast(Deferrable):
     """What an incast and an outcast have in common."""
 
     tensor: Operand
@@ -203,7 +204,7 @@ class Operation:
 
 
 @dataclass(repr=False)
-class Function:
+class Function(Deferrable):
     """One loop body of a kernel, as a graph of `operations`. PyPTO calls it a root function.
 
     `name` is PyPTO's, and `hash` is its number in dyn_topo.txt. `raw_tensors` are its buffers.

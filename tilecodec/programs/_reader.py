@@ -5,8 +5,15 @@ from __future__ import annotations
 from tilecodec._arrays import MAX_WORD, as_int
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import Peeked
-from tilecodec._io.source import MAX_TEXT_FILE, PathLike, Source, read_whole, source_of
-from tilecodec._io.temporary import seekable
+from tilecodec._io.source import (
+    MAX_TEXT_FILE,
+    MAX_WHOLE_FILE,
+    PathLike,
+    Source,
+    read_whole,
+    source_of,
+)
+from tilecodec._io.temporary import OpenFile, padded_copy, seekable
 from tilecodec._io.text import decode_text, tidy
 from tilecodec.programs import _bundle as bundle, _image as image
 from tilecodec.programs._image_records import RandomAccess
@@ -16,6 +23,7 @@ from tilecodec.programs._text_parse import parse_program, unflatten
 _FIRST_LINE = b"DevProgram {"
 _NOT_A_PROGRAM = f"line 1: not a program: it does not start with {_FIRST_LINE.decode()!r}"
 HEAD_BYTES = 256 << 10
+_WORTH_SKIPPING = 4 << 20
 
 
 def parse_text(data: bytes) -> Program:
@@ -32,13 +40,24 @@ def looks_like_program(head: bytes) -> bool:
     return is_text or head.startswith(bundle.MAGIC) or bool(image.candidate_layouts(head))
 
 
+def _opened_image(source: Source, content: Peeked) -> OpenFile:
+    """A compressed image is unpacked only as far as it is used, unless little more follows."""
+    useful, stated = image.useful_part(content.head)
+    is_compressed = source.is_file() and not source.is_plain_file()
+    if is_compressed and useful + _WORTH_SKIPPING < stated <= MAX_WHOLE_FILE:
+        return padded_copy(content, useful, stated)
+    return seekable(source, content)
+
+
 def read_opened(source: Source, content: Peeked, load_address: int = 0) -> Program:
     head = content.head
     if head.startswith(bundle.MAGIC):
         opened = bundle.Bundle(RandomAccess(seekable(source, content)), source.name)
         return opened.program(load_address=load_address)
     if image.candidate_layouts(head):
-        return image.read_image(RandomAccess(seekable(source, content)), source.name, load_address)
+        return image.read_image(
+            RandomAccess(_opened_image(source, content)), source.name, load_address
+        )
     if _FIRST_LINE in decode_text(head, errors="ignore"):
         return parse_text(read_whole(content, MAX_TEXT_FILE))
     if b"\0" in decode_text(head, errors="ignore"):

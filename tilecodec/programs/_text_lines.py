@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tilecodec._errors import Error, excerpt
-from tilecodec._native.formats import parse_code
+from tilecodec._native.formats import parse_code, parse_operations
 from tilecodec.programs._grammar import Line, OperandRows
+from tilecodec.programs._operation_arrays import OperationArrays, interleaved
 
 _NEXT_LINE = re.compile(rb"\s*([^\n]*)")
 
@@ -89,3 +90,28 @@ class Lines:
         code, used = parse_code(np.frombuffer(self._data, np.uint8)[self._start :], size, explain)
         self._load(self._start + used)
         return code
+
+    def take_operations(self, stitch_label: str) -> OperationArrays:
+        """Takes all of a function's. Their leaves are left at -1."""
+
+        def explain(offset: int, index: int) -> str:
+            self._taken_at = at = self._start + offset
+            rest = self._data[at : at + 200].partition(b"\n")[0].decode(errors="surrogateescape")
+            place = f"before {excerpt(rest)}" if rest.strip() else "at the line's end"
+            return str(self.wrong(f"operation {index} is not as PyPTO writes it, {place}"))
+
+        text = np.frombuffer(self._data, np.uint8)[self._start :]
+        lists, used = parse_operations(text, stitch_label, explain)
+        if used:
+            self._taken_at = self._start + used - 1
+            self._load(self._start + used)
+        rows = lists.pop("rows")
+        sides = lists.pop("inputs").reshape(-1, 2), lists.pop("outputs").reshape(-1, 2)
+        return OperationArrays(
+            **{field: rows[field] for field in rows.dtype.names or ()},
+            **lists,
+            leaf=np.full(rows.size, -1),
+            opmagic=None,
+            operands=interleaved(*sides, rows["n_inputs"], rows["n_outputs"]).astype(np.int64),
+            positions=None,
+        )

@@ -6,17 +6,20 @@ import re
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
 from tilecodec._data_types import DataType
 from tilecodec._errors import Error, excerpt
 from tilecodec.programs import _grammar as g, _model as model
+from tilecodec.programs._deferred import defer
+from tilecodec.programs._operation_arrays import OperationArrays, arrays_of, starts_of, syms_of
 from tilecodec.programs._program import Program
 from tilecodec.programs._text_lines import Lines
-from tilecodec.programs._text_render import attributes_text, joined, operands_text, update_line
+from tilecodec.programs._text_render import joined, operands_text, update_line
 from tilecodec.tables._desc import TableDesc, parse_stored
 
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _SYM = re.compile(r"(\??)([0-9]{1,20})")
-_ATTRIBUTE = re.compile(r"\*/" + _SYM.pattern)
 _OPERAND = re.compile(r"%([0-9]{1,20})@([0-9]{1,20})")
 _BUILT_IN_HUB = 4
 
@@ -26,10 +29,8 @@ def unflatten(text: bytes) -> bytes:
     return re.sub(rb" {3,}| (?=====|\}\.?\s*$)", b"\n", text).rstrip().removesuffix(b".")
 
 
-def _syms(pattern: re.Pattern[str], text: str) -> list[model.Sym]:
-    return [
-        model.Expr(int(digits)) if mark else int(digits) for mark, digits in pattern.findall(text)
-    ]
+def _syms(text: str) -> list[model.Sym]:
+    return [model.Expr(int(digits)) if mark else int(digits) for mark, digits in _SYM.findall(text)]
 
 
 def _symbols(printed: list[str]) -> list[model.Symbol]:
@@ -43,6 +44,18 @@ def _symbols(printed: list[str]) -> list[model.Symbol]:
     return symbols
 
 
+def _find_leaves(program: Program) -> None:
+    """A text has an operation's leaf only as its first attribute."""
+    functions = [arrays_of(function) for function in program.functions]
+    for operations in functions:
+        has_attributes = operations.n_attributes > 0
+        firsts = operations.attributes[starts_of(operations.n_attributes)[has_attributes]]
+        operations.leaf[has_attributes] = np.maximum(firsts.view(np.int64), -1)
+    if any((operations.leaf >= len(program.leaves)).any() for operations in functions):
+        for operations in functions:  # see `Program.leaves_of`
+            operations.leaf -= np.maximum(operations.leaf, 0) // 2
+
+
 class _Parser:
     """Lists are read loosely and then written again, which must give the text that was read."""
 
@@ -50,14 +63,15 @@ class _Parser:
         self.lines, self.dialect = Lines(data), dialect
         self.program = Program(dialect.name)
         self._uses: list[tuple[model.Use, int]] = []
+        self._shapes: dict[str, tuple[list[int | None], DataType]] = {}
 
     def _same(self, text: str, again: str) -> None:
         if text != again:
             raise self.lines.wrong(f"{excerpt(text)} is not what PyPTO writes here")
 
-    def _integers(self, text: str, mark: str = "") -> list[int]:
+    def _integers(self, text: str) -> list[int]:
         numbers = list(map(int, _INTEGER.findall(text)))
-        self._same(text, joined(f"{mark}{number}" for number in numbers))
+        self._same(text, joined(numbers))
         return numbers
 
     def _operands(self, text: str) -> list[model.Operand]:
@@ -66,7 +80,8 @@ class _Parser:
         return operands
 
     def _size(self, printed: int) -> int:
-        self._same(str(printed), str(g.printed_size(printed)))
+        if printed >= 2**31:
+            self._same(str(printed), str(g.printed_size(printed)))
         return printed % 2**32
 
     def _desc(self, text: str) -> TableDesc:
@@ -105,15 +120,20 @@ class _Parser:
             self.program.code_addresses[field] = address[0]
         setattr(self.program, field, self.lines.take_code(size))
 
+    def _shape_and_dtype(self, text: str) -> tuple[list[int | None], DataType]:
+        if text not in self._shapes:
+            *dims, dtype = text.split(" x ")
+            sizes = [None if dim == "?" else self.lines.part(_DIMENSION, dim)[0] for dim in dims]
+            if not dtype.startswith("DT_") or dtype[3:] not in DataType.__members__:
+                raise self.lines.wrong(f"{excerpt(dtype)} is not a data type")
+            self._shapes[text] = sizes, DataType[dtype[3:]]
+        return self._shapes[text]
+
     def _raw_tensor(self, index: int) -> model.RawTensor:
         shape, *values = self.lines.take(g.RAW_TENSOR)
         link, role, mem, offset, kind, number = self.lines.numbered(values, index)
-        *dims, dtype = shape.split(" x ")
-        sizes = [None if dim == "?" else self.lines.part(_DIMENSION, dim)[0] for dim in dims]
-        raw = model.RawTensor(sizes, DataType.INT8, self._size(mem), self._size(offset), link)
-        if not dtype.startswith("DT_") or dtype[3:] not in DataType.__members__:
-            raise self.lines.wrong(f"{excerpt(dtype)} is not a data type")
-        raw.dtype = DataType[dtype[3:]]
+        sizes, dtype = self._shape_and_dtype(shape)
+        raw = model.RawTensor(sizes.copy(), dtype, self._size(mem), self._size(offset), link)
         raw.location = (kind, self._size(number) if kind == "off" else number)
         if role:
             name, position = self.lines.part(g.ROLE, role)
@@ -132,7 +152,7 @@ class _Parser:
                 return uses
             self.lines.advance()
             p, q, offset, shape = self.lines.part(g.REGION, "#offsetAttrIdx:" + region)
-            syms = _syms(_SYM, offset), _syms(_SYM, shape)
+            syms = _syms(offset), _syms(shape)
             use = model.Use(head[0], p, q, *syms, bool(as_read), *head[1:])
             self._same(offset, joined(use.offset))
             self._same(shape, joined(use.shape))
@@ -176,34 +196,19 @@ class _Parser:
         outcast.uses = self._take_uses(*heads)
         return outcast
 
-    def _operation(self, index: int) -> model.Operation:
-        outputs, equals, rest = self.lines.next.partition("= !")
-        values = self.dialect.operation.match(equals + rest)
-        if values is None:
-            raise self.lines.unexpected("an operation or '}'")
-        self.lines.advance()
-        values = self.lines.numbered(values, index)
-        inputs, text, pred_count, successors, groups, stitch_index = values
-        attributes = _syms(_ATTRIBUTE, text)
-        self._same(text, attributes_text(attributes))
-        op = model.Operation(self._operands(outputs.rstrip()), self._operands(inputs), attributes)
-        op.pred_count, op.stitch_index = pred_count, stitch_index
-        op.successors, op.out_succ_index = self._integers(successors, "!"), self._integers(groups)
-        return op
-
-    def _correct_uses(self, operations: list[model.Operation]) -> None:
+    def _correct_uses(self, operations: OperationArrays) -> None:
         """Replaces each wrongly printed region with the true one, from its operation."""
-        starts = [0, *accumulate(len(op.attributes) for op in operations)]
+        bounds = [0, *accumulate(operations.n_attributes.tolist())]
         for use, mark in self._uses:
             if not 0 <= use.op < len(operations):
                 raise self.lines.wrong(f"the function has no operation {use.op}", mark)
-            for field, position in (("offset", use.offset_index), ("shape", use.shape_index)):
-                printed, first = getattr(use, field), position - starts[use.op]
-                true = operations[use.op].attributes[first : first + len(printed)]
-                if first < 0 or len(true) != len(printed):
+            for field, first in (("offset", use.offset_index), ("shape", use.shape_index)):
+                printed = getattr(use, field)
+                end = first + len(printed)
+                if first < bounds[use.op] or (printed and end > bounds[use.op + 1]):
                     cause = f"the region is outside the attributes of operation {use.op}"
                     raise self.lines.wrong(cause, mark)
-                if true != printed:
+                if (true := syms_of(operations.attributes[first:end])) != printed:
                     setattr(use, field, true)
                     setattr(use, f"printed_{field}", printed)
 
@@ -222,10 +227,12 @@ class _Parser:
             setattr(function, listing.field, lines.take_listing(listing))
         for field, line in g.FUNCTION_COUNTS.items():
             setattr(function, field, lines.take(line)[0])
-        while lines.take_if(g.END) is None:
-            function.operations.append(self._operation(len(function.operations)))
+        operations = lines.take_operations(self.dialect.stitch_label)
+        if lines.take_if(g.END) is None:
+            raise lines.unexpected("an operation or '}'")
+        defer(function, "operations", operations)
         if self.dialect.pooled_attributes:
-            self._correct_uses(function.operations)
+            self._correct_uses(operations)
         return function
 
     def parse(self) -> Program:
@@ -261,6 +268,7 @@ class _Parser:
         lines.take(g.END)
         if lines.next:
             raise lines.unexpected("the end of the text")
+        _find_leaves(program)
         return program
 
 

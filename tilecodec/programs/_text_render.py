@@ -20,7 +20,7 @@ def operands_text(operands: Iterable[model.Operand]) -> str:
     return ",".join([f"%{tensor}@{raw}" for tensor, raw in operands])
 
 
-def attributes_text(attributes: Sequence[model.Sym]) -> str:
+def _attributes_text(attributes: Sequence[model.Sym]) -> str:
     return ",".join([f"/*{index}*/{value}" for index, value in enumerate(attributes)])
 
 
@@ -106,10 +106,11 @@ def _cast(dialect: g.Dialect, index: int, cast: model.Cast) -> Iterator[str]:
 
 
 def _operation(dialect: g.Dialect, index: int, op: model.Operation) -> str:
-    inputs, attributes = operands_text(op.inputs), attributes_text(op.attributes)
+    inputs, attributes = operands_text(op.inputs), _attributes_text(op.attributes)
     successors = joined(f"!{successor}" for successor in op.successors)
-    order = op.pred_count, successors, joined(op.out_succ_index), op.stitch_index
-    return f"{operands_text(op.outputs)} {dialect.operation(index, inputs, attributes, *order)}"
+    order = op.pred_count, successors, joined(op.out_succ_index)
+    rest = g.OPERATION(index, inputs, attributes, *order, dialect.stitch_label, op.stitch_index)
+    return f"{operands_text(op.outputs)} {rest}"
 
 
 def _function_body(dialect: g.Dialect, function: model.Function) -> Iterator[str]:

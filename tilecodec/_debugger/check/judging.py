@@ -157,7 +157,7 @@ class _GroupCheck:
         the next, so they are replayed here."""
         tables = ReplayedTables()
         for launch in self._group.launches.values():
-            launch.compiled.table  # noqa: B018 (Ctrl-C can interrupt only this thread's reading)
+            launch.compiled.read_now()
         for number, rows in enumerate(self._group.pieces(_PART_TABLES)):
             yield partial(self._judge, number, rows, apply_steps(tables, rows))
         yield lambda: (self, None)

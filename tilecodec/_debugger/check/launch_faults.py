@@ -28,6 +28,7 @@ from tilecodec._run.operands.memory import ADDRESS_TABLES, OperandReader
 from tilecodec._run.operations import LeafCall
 from tilecodec._trace import keys
 from tilecodec._trace.error_records import ErrorGroup, Nature, code_name
+from tilecodec._trace.results import with_fields
 
 _LONGEST_MESSAGE = 200
 _STATES = {"sent": "went to", "pending": "was waiting on", "running": "was running on"}
@@ -128,10 +129,9 @@ def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
             detail = f"{message}; at {group.at}"
             result.unknown.append(unknown_at((*place, -1), "other_error", detail))
         remark = Remark(*place, -1, -1, -1, kind, message, group.times, group.at)
-        remark = replace(remark, code=code_name(group.code), core=min(group.cores, default=None))
-        target.append(
-            replace(remark, subject=message if group.nature is Nature.CORE_FAILED else "")
-        )
+        subject = message if group.nature is Nature.CORE_FAILED else ""
+        code, core = code_name(group.code), min(group.cores, default=None)
+        target.append(with_fields(remark, code=code, core=core, subject=subject))
 
 
 def add_launcher_errors(run: Run, result: CheckResult) -> None:

@@ -130,6 +130,8 @@ def _what_is_found(entry: Race | Remark) -> Hashable:
 
 def without_repeats(result: CheckResult, twins: Twins) -> CheckResult:
     """Takes out what the twins of these launches settle, or list already."""
+    if not twins:
+        return result
     remarks = (own for own in (*result.faults, *result.notes) if KINDS[own.kind].is_of_operands)
     entries: list[Race | Remark] = [*result.races, *remarks]
     listed = {((own.stream, own.launch), _what_is_found(own)) for own in entries}

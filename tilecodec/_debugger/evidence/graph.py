@@ -11,9 +11,9 @@ from tilecodec._debugger.evidence.gaps import can_be_searched, has_gaps, may_lac
 from tilecodec._native.analysis import Boxes, Judgement, NumberedGraph, Suspects
 from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
+from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
-from tilecodec.programs._model import Function
 
 _NO_EDGES = np.zeros((0, 2), np.int64)
 
@@ -73,11 +73,12 @@ def has_all_edges(part: Part, graph: Graph) -> Array:
     return whole
 
 
-def _edges_in(function: Function) -> Array:
-    operations = function.operations
-    listed = ((index, after) for index, op in enumerate(operations) for after in op.successors)
-    edges = [(index, after) for index, after in listed if 0 <= after < len(operations)]
-    return np.array(edges, np.int64).reshape(-1, 2)
+def _edges_in_program(launch: Launch, key: int) -> Array | None:
+    if (operations := launch.operations(key)) is None:
+        return None
+    sources = np.repeat(np.arange(len(operations)), operations.n_successors)
+    edges = np.stack([sources, operations.successors], axis=1)
+    return edges[(edges[:, 1] >= 0) & (edges[:, 1] < len(operations))]
 
 
 class Graphs:
@@ -85,7 +86,6 @@ class Graphs:
 
     def __init__(self, group: LaunchGroup) -> None:
         self._group = group
-        self._program_edges: dict[int, Array] = {}  # by the id of a function, which outlives this
 
     def of(self, part: Part) -> Graph:
         """dyn_topo.txt for the tasks that it has, and the log for the others."""
@@ -122,12 +122,8 @@ class Graphs:
         return edges, instances[is_open[kind_of]]
 
     def _static_edges(self, launch: int, key: int) -> Array | None:
-        function = self._group.launches[launch].function(key)
-        if function is None:
-            return self._logged_whole.get((launch, key))
-        if id(function) not in self._program_edges:
-            self._program_edges[id(function)] = _edges_in(function)
-        return self._program_edges[id(function)]
+        edges = self._group.launches[launch].per_function(_edges_in_program, key)
+        return self._logged_whole.get((launch, key)) if edges is None else edges
 
     @once
     def _logged_whole(self) -> dict[tuple[int, int], Array]:

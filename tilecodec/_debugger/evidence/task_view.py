@@ -106,8 +106,8 @@ class TaskView:
             raise Error(f"{where}: {cause}")
         sizes = graphs["ops_seen"][graphs["complete"] & (graphs["func"] == op.func)].tolist()
         sizes = sizes or (ran["op"][ran["func"] == op.func] + 1).tolist()
-        if not sizes and (function := self.launch.function(self.labels.key(node_of(op)))):
-            sizes = [len(function.operations)]
+        if not sizes and (listed := self.launch.operations(self.labels.key(node_of(op)))):
+            sizes = [len(listed)]
         if sizes and op.op >= max(sizes):
             task = self.part.task[0]
             raise Error(f"{where}: function {op.func} of task {task} has no operation {op.op}")

@@ -90,7 +90,7 @@ def _accesses(part: Part) -> list[Access]:
         op = OpId(values["func"], values["op"]) if "op" in values else None
         node = int(keys.node_keys(values["task_index"], max(values["func"], 0), op.op if op else 0))
         record = values["task"], _KINDS[name], type_name(values["type"])
-        actor = op, labels.function(node), bool(op and operations.is_hub_at(node))
+        actor = op, labels.function(node), bool(op and operations.call_of(node).is_hub)
         outcome = OUTCOMES[values["outcome"]] if "outcome" in values else None
         at = location_of(rows[name], row)
         accesses.append(Access(*record, *actor, values.get("tag"), outcome, [], at))

@@ -19,7 +19,7 @@ from tilecodec._native.log import OUTCOMES
 from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
-from tilecodec._trace.results import Location, location_of
+from tilecodec._trace.results import Location, locations_of
 from tilecodec._trace.table import TraceTable, positions, with_columns
 from tilecodec._trace.task_rows import FILL
 from tilecodec.tables._desc import element_range
@@ -98,33 +98,38 @@ def _any_in_run(starts: Array, flags: Array) -> Array:
     return np.repeat(np.logical_or.reduceat(flags, starts), np.diff(starts, append=flags.size))
 
 
+def _sides_of(origins: Origins, records: TraceTable, rows: Array) -> dict[int, _Side]:
+    """Returns the accesses that begin at these rows of `records`, which are sorted by cell."""
+    is_fill, nodes = records["outcome"] == FILL, records["node"][rows]
+    is_new_function = keys.starts_of_runs(records["group"], records["func"], records["type"])
+    flags = is_fill, ~is_fill, records["outcome"] == OUTCOMES.index("stale_tag")
+    in_function = [_any_in_run(np.flatnonzero(is_new_function), flag)[rows] for flag in flags]
+    # The log shows a hub as a look-up whose fill is another operation's.
+    seems_hub = in_function[0] & ~_any_in_run(starts_of_accesses(records), is_fill)[rows]
+    sides = map(
+        _Side,
+        map(keys.op_of, nodes.tolist()),
+        map(origins.labels.function, nodes.tolist()),
+        origins.operations.are_hubs(nodes, seems_hub).tolist(),
+        locations_of(records, rows),
+        (records["type"][rows] == AccessType.RD).tolist(),
+        *(flag.tolist() for flag in in_function),
+    )
+    return dict(zip(rows.tolist(), sides, strict=True))
+
+
 def describe(
     part: Part, origins: Origins, records: TraceTable, pairs: Array
 ) -> Iterator[UnorderedPair]:
     """`pairs` are rows of `records`, which are sorted by cell."""
-    labels, is_fill = origins.labels, records["outcome"] == FILL
-    is_new_function = keys.starts_of_runs(records["group"], records["func"], records["type"])
-    functions = np.flatnonzero(is_new_function)
-    filled, looked_up = _any_in_run(functions, is_fill), _any_in_run(functions, ~is_fill)
-    stale = _any_in_run(functions, records["outcome"] == OUTCOMES.index("stale_tag"))
-    fills_itself = _any_in_run(starts_of_accesses(records), is_fill)
-    where = positions(records)
-
-    @cache
-    def side(row: int) -> _Side:
-        node = int(records["node"][row])
-        is_hub = origins.operations.is_hub_at(node)
-        if is_hub is None:  # the log shows a hub as a look-up whose fill is another operation's
-            is_hub = bool(filled[row] and not fills_itself[row])
-        reads = records["type"][row] == AccessType.RD
-        about = keys.op_of(node), labels.function(node), is_hub, location_of(records, row)
-        return _Side(*about, reads, filled[row], looked_up[row], stale[row])
-
-    for first_row, second_row in pairs.tolist():
-        first, second = side(first_row), side(second_row)
-        index, slot = int(records["task_index"][first_row]), int(records["slot"][first_row])
-        tag, cell = int(records["tag"][first_row]), int(records["cell"][first_row])
-        launch = part.launches[index]
+    sides, range_of = (
+        _sides_of(origins, records, keys.distinct(pairs.ravel())),
+        cache(element_range),
+    )
+    cells = (records[key][pairs[:, 0]] for key in ("task_index", "slot", "tag", "cell"))
+    columns = np.stack([*pairs.T, *cells, positions(records)[pairs[:, 1]]], axis=1)
+    for first_row, second_row, index, slot, tag, cell, position in columns.tolist():
+        first, second, launch = sides[first_row], sides[second_row], part.launches[index]
         yield UnorderedPair(
             *part.place(index),
             slot=slot,
@@ -137,7 +142,7 @@ def describe(
             cause=_cause(first, second),
             tensor=launch.slot_names.get(slot),
             plain_tensor=launch.kernel.files.mapped_slot_names.get(slot) or f"slot {slot}",
-            elements=element_range(launch.desc(slot, int(where[second_row])), cell),
+            elements=range_of(launch.desc(slot, position), cell),
             first_function=first.function,
             second_function=second.function,
             first_is_hub=first.is_hub,

@@ -46,7 +46,7 @@ def _count(
 def _subjects(meanings: Meanings, sides: RaceSides, rows: Array) -> Array:
     """As `describing.subjects_of`, which is slow for each row, from one row of each kind."""
     owners = meanings.operands.rows["task_index"]
-    kinds, firsts = grouped(owners[rows], *meanings.kind_columns(rows).values())
+    kinds, firsts = grouped(meanings.kinds_in_tasks()[rows])
     subjects = describing.subjects_of(rows[firsts], owners, sides.of)
     subjects[rows] = subjects[rows[firsts]][kinds]
     return subjects

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from tilecodec._debugger.verdict.entries import (
 from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
+from tilecodec._trace.results import with_fields
 from tilecodec._trace.table import joined_position
 
 #: Of one task or one parallel loop. Every two operands can overlap, so their number is quadratic.
@@ -137,15 +137,37 @@ def overlap(
     )
 
 
-def with_sides(pair: UnorderedPair, first: RaceSide, second: RaceSide) -> UnorderedPair:
-    return replace(pair, **_common(first, second, pair.cause))
+class RaceEntries:
+    """Makes the entries for the races of one part. What only repeats in another task is copied."""
+
+    def __init__(self) -> None:
+        self._overlaps: dict[Hashable, Overlap] = {}
+        self._common: dict[Hashable, dict[str, Any]] = {}
+
+    def overlap(self, first: RaceSide, second: RaceSide, bounds: Array, *details: Any) -> Overlap:
+        """Takes the arguments of `overlap`, with two operands of one task."""
+        kind = first.likeness, second.likeness, bounds.tobytes(), *details
+        if kind not in self._overlaps:
+            self._overlaps[kind] = overlap(first, second, bounds, *details)
+        _, launch, task = first.place
+        sides = {"first_side": first.side, "second_side": second.side}
+        return with_fields(
+            self._overlaps[kind], launch=launch, task=task, second_task=task, **sides
+        )
+
+    def with_sides(self, pair: UnorderedPair, first: RaceSide, second: RaceSide) -> UnorderedPair:
+        kind = first.likeness, second.likeness, pair.cause
+        if kind not in self._common or None in kind:
+            self._common[kind] = _common(first, second, pair.cause)
+        sides = {"first_side": first.side, "second_side": second.side}
+        return with_fields(pair, **self._common[kind] | sides)
 
 
 def about(access: RaceSide, remark: Remark) -> Remark:
     """With the fields that say which access it is of."""
     tensor = access.tensor_text if access.side.shape else None
-    remark = replace(remark, op=access.op, source=access.origin.source, tensor=tensor)
-    return replace(remark, side=access.side, is_write=access.write)
+    remark = with_fields(remark, op=access.op, source=access.origin.source, tensor=tensor)
+    return with_fields(remark, side=access.side, is_write=access.write)
 
 
 def out_of_bounds(access: RaceSide) -> Remark:
@@ -155,8 +177,8 @@ def out_of_bounds(access: RaceSide) -> Remark:
     message = f"{access.op}{when} {verb} {box_text(side.box)} of {tensor}"
     advice = bounds_remedy(access)
     fault = Remark(*access.place, -1, -1, kinds.OUT_OF_BOUNDS.name, message)
-    fault = replace(fault, box=side.box, remedy=advice.text, fix=advice.fix)
-    return about(access, replace(fault, subject=f"{verb} {tensor}"))
+    fault = with_fields(fault, box=side.box, remedy=advice.text, fix=advice.fix)
+    return about(access, with_fields(fault, subject=f"{verb} {tensor}"))
 
 
 def _how_they_ran(start: int, finish: int, later_start: int, later_finish: int) -> str | None:
@@ -191,4 +213,4 @@ def with_executions(group: LaunchGroup, overlaps: Sequence[Overlap]) -> Iterator
     spans = np.stack([starts, finishes], axis=1).reshape(-1, 2, 2).tolist()
     for own, (first, second) in zip(overlaps, spans, strict=True):
         ran, logged = _how_they_ran(*first, *second), group.launches[own.launch].logged
-        yield replace(own, ran=ran, ran_on_device=bool(ran) and logged.is_on_device)
+        yield with_fields(own, ran=ran, ran_on_device=bool(ran) and logged.is_on_device)

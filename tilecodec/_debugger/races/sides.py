@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Hashable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tilecodec._arrays import Array
+from tilecodec._debugger.races.alike_tasks import first_alike_tasks
 from tilecodec._debugger.verdict.entries import Box, Side, unnamed_tensor
 from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._native.operands import (
@@ -25,7 +27,7 @@ from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.tensors import Tensor, Tensors
 from tilecodec._run.origins import Origin
 from tilecodec._trace import keys
-from tilecodec._trace.results import Location, location_of
+from tilecodec._trace.results import Location, locations_of, with_fields
 from tilecodec.words import OpId
 
 #: `Side.meaning` is the first of these whose bit an operand has, and else "none".
@@ -54,6 +56,8 @@ class RaceSide(NamedTuple):
     next_reader: int | None = None
     #: Whether its release of PyPTO has `atomic_add`.
     has_atomic_add: bool = True
+    #: Equal for the same operand of tasks that are alike, within one part.
+    likeness: Hashable = None
 
     @property
     def tensor_text(self) -> str:
@@ -87,7 +91,7 @@ def side_in_source(
     if not (text := file.text(line)):
         return side
     excerpt = file.excerpt(line, tensor, is_write)
-    return replace(side, text=text, excerpt=excerpt, is_edited=file.is_edited)
+    return with_fields(side, text=text, excerpt=excerpt, is_edited=file.is_edited)
 
 
 class RaceSides:
@@ -96,6 +100,7 @@ class RaceSides:
         self._operands, self._part = meanings.operands, meanings.operands.part
         self._tensors = Tensors(meanings)
         self._found: dict[int, RaceSide] = {}
+        self._by_likeness: dict[Hashable, RaceSide] = {}
 
     @once
     def _casts(self) -> tuple[list[int], list[int]]:
@@ -110,11 +115,11 @@ class RaceSides:
     def _function_starts(self) -> dict[int, Location]:
         """By instance. One that is made up from dyn_topo.txt has none."""
         functions = self._part.rows["functions"]
-        instances = keys.instance_keys(functions).tolist() if "file" in functions.names else []
-        lines = functions["line"].tolist()
-        return {
-            own: location_of(functions, row) for row, own in enumerate(instances) if lines[row] > 0
-        }
+        if "file" not in functions.names:
+            return {}
+        rows = np.flatnonzero(functions["line"] > 0)
+        instances = keys.instance_keys(functions)[rows].tolist()
+        return dict(zip(instances, locations_of(functions, rows), strict=True))
 
     def _race_side(
         self, node: int, write: bool, origin: Origin, tensor: Tensor, **box: Any
@@ -125,7 +130,7 @@ class RaceSides:
         owners, all_slots = self._casts
         slots = frozenset(all_slots[bisect_left(owners, owner) : bisect_right(owners, owner)])
         side = side_in_source(launch.compiled, origin, tensor.name, is_write=write)
-        side = replace(side, at=self._function_starts.get(instance), **box)
+        side = with_fields(side, at=self._function_starts.get(instance), **box)
         about = self._part.place(index), keys.op_of(node), write, origin, side, tensor, slots
         return RaceSide(*about, has_atomic_add=not launch.is_release_02)
 
@@ -150,10 +155,32 @@ class RaceSides:
         writes = [row for row in self._operands.span_of(node) if self._operands.rows["write"][row]]
         return self.of(writes[0]) if writes else self.of_operation(node, write=True)
 
+    @once
+    def _tasks(self) -> list[tuple[int, int, tuple[int, int, int]]]:
+        """For each task: the first that is like it, its first operand, and its place."""
+        indices = np.arange(self._part.task.size)
+        first_rows = self._operands.rows["task_index"].searchsorted(indices).tolist()
+        places = map(self._part.place, indices.tolist())
+        return list(zip(first_alike_tasks(self._meanings), first_rows, places, strict=True))
+
     def of(self, row: int) -> RaceSide:
         if row not in self._found:
-            self._found[row] = self._of_operand(row)
+            node = self._operands.rows["node"].item(row)
+            first_alike, first_row, place = self._tasks[keys.task_of(node)]
+            likeness = first_alike, row - first_row
+            if alike := self._by_likeness.get(likeness):
+                found = self._moved(alike, row, node, place)
+            else:
+                found = self._of_operand(row)._replace(likeness=likeness)
+                self._by_likeness[likeness] = found
+            self._found[row] = found
         return self._found[row]
+
+    def _moved(self, alike: RaceSide, row: int, node: int, place: tuple[int, int, int]) -> RaceSide:
+        """Returns the description of an operand from that of the same operand in another task."""
+        self._origins.enter_use_of_loops(node)
+        side = with_fields(alike.side, at=self._function_starts.get(keys.instance_of(node)))
+        return alike._replace(place=place, side=side, tensor=self._tensors.moved(alike.tensor, row))
 
     def _shape_and_box(self, row: int) -> tuple[tuple[int, ...], Box]:
         """The box is the operand's bound, if that is known to be more than the logged one."""

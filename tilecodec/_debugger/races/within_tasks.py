@@ -72,6 +72,7 @@ class TaskJudge:
     ) -> None:
         self._meanings, self._sides = meanings, sides
         self._judged, self._has_baseline = judged, has_baseline
+        self._entries = describing.RaceEntries()
         self._operands = operands = meanings.operands
         self._rows, self._part = operands.rows, operands.part
 
@@ -96,7 +97,7 @@ class TaskJudge:
         owners, nodes = rows["task_index"], rows["node"]
         accesses = meanings.access(certain=False), meanings.access(certain=True)
         places = owners, keys.instance_of(nodes), nodes, graph.merged(nodes)
-        kinds = keys.numbered_rows(owners, *meanings.kind_columns().values())
+        kinds = meanings.kinds_in_tasks()
         # A baseline can accept a hidden box, so it must be written with all that follow from one.
         has_hidden = self._part.having({"task_index": owners[meanings.is_hidden]})
         tasks = self._judged, has_hidden | self._has_baseline
@@ -167,6 +168,7 @@ class TaskJudge:
         """Each with its source lines and remedy, or as a note if its boxes do not meet. One whose
         operands are in doubt is left to that unknown."""
         ends = np.array([_nodes_of(index, pair) for index, pair in found])
+        is_write = self._rows["write"].item
         shared, suspects = self._conflicts_of(ends)
         has_operands = self._operands.rows_of(ends)[1].min(axis=1) > 0
         for number, ((index, pair), nodes) in enumerate(zip(found, ends.tolist(), strict=True)):
@@ -179,12 +181,12 @@ class TaskJudge:
                     result.notes.append(_disjoint(pair))
                 continue
             writes, rows = [pair.hazard != "WAR", pair.hazard != "RAW"], shared.get(number, [])
-            fitting = [both for both in rows if self._rows["write"][both].tolist() == writes]
+            fitting = [both for both in rows if list(map(is_write, both)) == writes]
             if fitting:
                 first, second = map(self._sides.of, fitting[0])
             else:
                 first, second = map(self._sides.of_operation, nodes, writes)
-            result.unordered.append(describing.with_sides(pair, first, second))
+            result.unordered.append(self._entries.with_sides(pair, first, second))
 
     def judge(
         self,
@@ -219,7 +221,7 @@ class TaskJudge:
             cause = causes.get((index, first.op.func, second.op.func, hazard))
             is_implied = len(listed) <= number < len(listed) + len(implied)
             count = int(races.counts[number])
-            overlap = describing.overlap(first, second, bounds[number], cause, is_implied, count)
+            overlap = self._entries.overlap(first, second, bounds[number], cause, is_implied, count)
             overlaps.append((overlap, cause))
             if not overlap.is_one_scatter:
                 racy.add(index)

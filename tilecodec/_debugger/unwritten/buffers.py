@@ -27,6 +27,7 @@ from tilecodec._run.operands.memory import (
 from tilecodec._trace import keys
 from tilecodec.programs import Function, Program
 from tilecodec.programs._model import HUB_CORE_TYPES
+from tilecodec.programs._operation_arrays import arrays_of
 
 _GENERATION_MASK = (1 << GENERATION_BITS) - 1
 _MIXER = 0x1E3779B97F4A7C15
@@ -65,11 +66,10 @@ def _origins_in(program: Program, function: Function) -> _Origins:
             of_raws.append(FROM_ANYWHERE)
         else:
             of_raws.append(assembled[0] if assembled else NEW_IN_INSTANCE)
-    lists = [own for op in function.operations for own in (op.inputs, op.outputs)]
-    raws = (operand.raw for own in lists for operand in own)
-    origins = [of_raws[raw] if 0 <= raw < len(of_raws) else FROM_ANYWHERE for raw in raws]
-    starts = keys.starts_of_spans(np.array(list(map(len, lists)), np.int64))
-    return _Origins(np.array(origins, np.int32), starts)
+    operations = arrays_of(function)
+    raws = np.minimum(operations.operands[:, 1], len(of_raws))
+    origins = np.array([*of_raws, FROM_ANYWHERE], np.int32)[raws]
+    return _Origins(origins, operations.list_starts.ravel())
 
 
 def _origins_of_function(launch: Launch, key: int) -> _Origins:
@@ -106,7 +106,7 @@ def _goes_by_numbers(launch: Launch) -> bool:
     addresses only in tasks whose functions are all tiny."""
     logged = launch.logged
     has_file = launch.dumps.operand_file and not launch.has_other_addresses
-    return logged.is_verbose and not (logged.is_on_device or has_file) and bool(launch.kernel.image)
+    return logged.is_verbose and not (logged.is_on_device or has_file) and bool(launch.image)
 
 
 def _generations_by_loops(

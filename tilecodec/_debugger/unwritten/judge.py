@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from tilecodec._arrays import Array
 from tilecodec._debugger.races.sides import RaceSide, SidesById, operand_ids
 from tilecodec._debugger.unwritten.describing import partly_written, unwritten_read
 from tilecodec._debugger.unwritten.following import Follower, PartUses, uses_in
-from tilecodec._debugger.verdict.entries import Unknown
+from tilecodec._debugger.verdict.entries import Unknown, unnamed_tensor
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.rows import grouped
@@ -21,7 +20,9 @@ from tilecodec._run.group import LaunchGroup
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.arguments import Arguments
 from tilecodec._run.operands.meanings import Meanings
+from tilecodec._run.operands.tensors import Tensors
 from tilecodec._trace import keys
+from tilecodec._trace.results import with_fields
 
 #: Of one operand of the program, in one launch. The last counts the rest.
 MAX_READS = 256
@@ -44,10 +45,20 @@ def _writers_of(gap: Array) -> list[int]:
     return [writer for writer in gap["writers"].tolist() if writer >= 0]
 
 
-def _doubtful_read(read: RaceSide, count: int) -> Unknown:
-    where = f" at {read.origin.source}" if read.origin.source else ""
-    unknown = unknown_at(read.place, "may_be_unwritten", f"{read.op}{where}, on {read.tensor_text}")
-    return replace(unknown, first=read.op, count=count)
+def _doubtful_reads(meanings: Meanings, rows: Array) -> Iterator[Unknown]:
+    """Yields one for each task, with the first of its reads as the example."""
+    operands, tensors = meanings.operands, Tensors(meanings)
+    task_of, firsts = grouped(operands.rows["task_index"][rows])
+    for row, count in zip(rows[firsts].tolist(), np.bincount(task_of).tolist(), strict=True):
+        node, first_axis, rank = (
+            operands.rows[key].item(row) for key in ("node", "first_axis", "rank")
+        )
+        shape = tuple(meanings.axes["raw"][first_axis : first_axis + rank].tolist())
+        op, lines = keys.op_of(node), meanings.table.operands.lines[meanings.table_row[row]]
+        where = f" at {lines[0]}" if lines else ""
+        detail = f"{op}{where}, on {tensors.of(row).name or unnamed_tensor(shape)}"
+        unknown = unknown_at(operands.part.place(keys.task_of(node)), "may_be_unwritten", detail)
+        yield with_fields(unknown, first=op, count=count)
 
 
 class MemoryJudge:
@@ -60,8 +71,7 @@ class MemoryJudge:
         self._next_part, self._following = 0, threading.Lock()
         #: By launch and operand of the program.
         self._reads: dict[Hashable, list[_UnwrittenRead]] = {}
-        #: By the id of each task's first read that may be unwritten, the number of such reads.
-        self._doubts: Counter[int] = Counter()
+        self._doubts: list[Unknown] = []
 
     def add(self, number: int, meanings: Meanings) -> None:
         """No worker waits. A part that comes too early is left to a later call."""
@@ -78,13 +88,9 @@ class MemoryJudge:
                 gaps = np.concatenate(found)
                 gaps = gaps[~part.meanings.feeds_nothing(gaps["row"])]
                 self._keep_faults(part.meanings, gaps[gaps["is_certain"]])
-                self._keep_doubts(part.meanings, keys.distinct(gaps["row"][~gaps["is_certain"]]))
+                in_doubt = keys.distinct(gaps["row"][~gaps["is_certain"]])
+                self._doubts += _doubtful_reads(part.meanings, in_doubt)
             self._next_part += 1
-
-    def _keep_doubts(self, meanings: Meanings, rows: Array) -> None:
-        task_of, firsts = grouped(meanings.operands.rows["task_index"][rows])
-        readers = operand_ids(self._next_part, rows[firsts]).tolist()
-        self._doubts.update(dict(zip(readers, np.bincount(task_of).tolist(), strict=True)))
 
     def _keep_faults(self, meanings: Meanings, gaps: Array) -> None:
         operands, kinds = meanings.operands, meanings.kind_columns(gaps["row"])
@@ -109,13 +115,13 @@ class MemoryJudge:
         reads.sort(key=lambda read: read.reader)
         tails = list(self._gaps_in_arguments())
         writers = (_writers_of(gap) for gap in (*tails, *(read.gap for read in reads)))
-        sides = sides_by_id({*self._doubts, *(read.reader for read in reads)}.union(*writers))
+        sides = sides_by_id({read.reader for read in reads}.union(*writers))
 
         def writers_of(gap: Array) -> list[RaceSide]:
             return [sides[writer] for writer in _writers_of(gap)]
 
         for read in reads:
             fault = unwritten_read(read.gap, sides[read.reader], writers_of(read.gap))
-            result.faults.append(replace(fault, count=read.count))
-        result.unknown += (_doubtful_read(sides[it], count) for it, count in self._doubts.items())
+            result.faults.append(with_fields(fault, count=read.count))
+        result.unknown += self._doubts
         result.notes += (partly_written(gap, writers_of(gap)) for gap in tails)

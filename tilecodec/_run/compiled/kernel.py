@@ -89,6 +89,10 @@ class CompiledKernel:
         read = partial(self._equal_files.read, read_table)
         return next(iter(self._read(read, COMPILED_GRAPHS)), None)
 
+    def read_now(self) -> None:
+        """Reads `table` on this thread. Ctrl-C could not interrupt a worker that reads it."""
+        _ = self.table
+
     @once
     def scalar_arguments(self) -> dict[str, int | None]:
         """The arguments from which the host takes loop bounds, conditions or offsets: by name, each

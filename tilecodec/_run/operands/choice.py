@@ -10,7 +10,7 @@ from tilecodec._arrays import Array
 from tilecodec._native.log import NAMES
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operands.from_file import FileOperands
-from tilecodec._run.operands.from_image import ImageOperands
+from tilecodec._run.operands.from_image import operands_from_image
 from tilecodec._run.operands.rows import OperandRows, compare, merged, valid_elements, with_sizes
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
@@ -35,7 +35,7 @@ class OperandChoice:
     """For one group of launches."""
 
     def __init__(self, group: LaunchGroup) -> None:
-        self._file, self._image = FileOperands(group), ImageOperands()
+        self._file = FileOperands(group)
 
     @property
     def notes(self) -> Iterator[tuple[int, str]]:
@@ -55,7 +55,7 @@ class OperandChoice:
             return merged([with_sizes(part, logged)]), np.full(n_tasks, _GRAPHS), is_logged
         is_open = ~np.logical_or.reduce([complete for _, complete in offers.values()])
         if is_open.any():
-            evaluated, complete = self._image.of(part, is_open)
+            evaluated, complete = operands_from_image(part, is_open)
             differs, lacks_some = compare(evaluated, logged, n_tasks)
             offers[_IMAGE] = evaluated.of_tasks(~differs), complete & ~differs & ~lacks_some
         merits = np.array([_merits(*offer) for offer in offers.values()])
@@ -68,12 +68,10 @@ class OperandChoice:
         return merged(chosen), source, best == _COMPLETE
 
 
-def operand_tables(
-    part: Part, listing: OperandRows, source: Array, complete: Array, first_operand: int
-) -> Tables:
-    """The OPERAND_TABLES of what was chosen. Its operands are numbered from `first_operand`."""
+def operand_tables(part: Part, listing: OperandRows, source: Array, complete: Array) -> Tables:
+    """The OPERAND_TABLES of what was chosen. Its operands are numbered from 0."""
     owners = listing.operands["task_index"]
-    ordinals = first_operand + np.arange(owners.size)
+    ordinals = np.arange(owners.size)
     is_listed = (part.having(part.rows["operand_sources"]) | (source != _NONE)) & (part.task >= 0)
     about = {"launch": part.launch, "task": part.task, "source": source, "complete": complete}
     about["operands"] = listing.counts(part.task.size)

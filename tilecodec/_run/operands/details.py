@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native.operands import ATOMIC, FOLLOWS_WRITE, MAY_BE_ATOMIC, SHARED, TOUCHES
 from tilecodec._native.rows import grouped
+from tilecodec._run.launch import Launch
 from tilecodec._run.operands.detail_names import DetailNames
 from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.tensors import Tensors
@@ -35,20 +36,43 @@ def _spread(descriptions: Sequence[Sequence[int]], kind_of: Array, *names: str) 
     return {name: column.take(kind_of) for name, column in zip(names, columns, strict=True)}
 
 
+#: The bits of a tensor's elements, its dtype and its name.
+_Description = tuple[int, str | None, str | None]
+
+
+def _known_tensors(_launch: Launch, _key: int) -> dict[Hashable, _Description]:
+    """Returns where the descriptions of one function's tensors are kept for all its launches."""
+    return {}
+
+
 def _tensor_columns(meanings: Meanings, names: DetailNames) -> dict[str, Array]:
     operands, tensors = meanings.operands, Tensors(meanings)
-    rows, (_, function_of) = operands.rows, operands.part.kinds_of(operands.operations)
+    rows, (functions, function_of) = operands.rows, operands.part.kinds_of(operands.operations)
+    function_of = function_of[rows["operation"]]
     # Without a row of the table, only its place in its function tells which tensor it is in.
     places = rows["op"].astype(np.int64) << 32 | rows["position"] << 1 | rows["write"]
     in_table = meanings.table.operands.tensor_number.take(meanings.table_row)
     numbers = np.where(in_table >= 0, in_table, -1 - places)
-    kind_of, firsts = grouped(function_of[rows["operation"]], numbers, operands.argument)
+    kind_of, firsts = grouped(function_of, numbers, operands.argument)
+    slots = np.append(operands.arguments["slot"], -1)[operands.argument[firsts]]
+    infos = meanings.table.operands.tensor[meanings.table_row[firsts]]
+    kinds = zip(places[firsts].tolist(), slots.tolist(), infos, strict=True)
+    known = [launch.per_function(_known_tensors, key) for launch, key in functions]
     descriptions = []
-    for row in firsts.tolist():
-        info, name = tensors.info(row), tensors.of(row).given_name
-        numbered = names.number("dtype", info.dtype), names.number("tensor", name)
-        descriptions.append((info.bits, *numbered))
-    return _spread(descriptions, kind_of, "element_bits", "dtype", "tensor")
+    for row, function, kind in zip(
+        firsts.tolist(), function_of[firsts].tolist(), kinds, strict=True
+    ):
+        if not (found := known[function].get(kind)):
+            info = tensors.info(row)
+            found = known[function][kind] = info.bits, info.dtype, tensors.of(row).given_name
+        descriptions.append(found)
+    numbered = {
+        (bits, dtype, name): (bits, names.number("dtype", dtype), names.number("tensor", name))
+        for bits, dtype, name in dict.fromkeys(descriptions)
+    }
+    return _spread(
+        [numbered[it] for it in descriptions], kind_of, "element_bits", "dtype", "tensor"
+    )
 
 
 def _source_columns(meanings: Meanings, names: DetailNames) -> dict[str, Array]:

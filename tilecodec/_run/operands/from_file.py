@@ -105,8 +105,8 @@ class FileOperands:
             return bool(keys.node_keys(0, last["func"], last["op"]) >= working.max())
         if last["func"] < last_working:
             return False
-        if function := part.launches[index].function(last["key"]):
-            expected = sum(len(op.inputs) + len(op.outputs) for op in function.operations)
+        if operations := part.launches[index].operations(last["key"]):
+            expected = len(operations.operands)
             return bool(np.count_nonzero(rows["func"] == last["func"]) == expected)
         return not file.ends_open
 

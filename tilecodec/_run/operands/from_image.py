@@ -14,11 +14,9 @@ from tilecodec._run.launch import Launch
 from tilecodec._run.operands.rows import OperandRows
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
-from tilecodec.programs._model import Expr, Function, Sym
 
 _LOCATIONS = {kind: at for at, kind in enumerate(NAMES["location"])} | {"off": 0}
 _STATIC_COLUMNS = ("op", "write", "rank", "location", "raw_tensor")
-_EXPRESSION = 2**63
 
 
 class _Template(NamedTuple):
@@ -34,71 +32,50 @@ _NO_TEMPLATE = _Template(
 )
 
 
-def _word(sym: Sym) -> int:
-    return sym.index + _EXPRESSION if isinstance(sym, Expr) else sym
+def _template_of(launch: Launch, key: int) -> _Template:
+    function, operations = launch.function(key), launch.operations(key)
+    if not function or operations is None or operations.positions is None:
+        return _NO_TEMPLATE
+    of_raws = [(len(raw.shape), _LOCATIONS[raw.location[0]]) for raw in function.raw_tensors]
+    raws, positions = operations.operands[:, 1], operations.positions.astype(np.int64)
+    ranks, locations = np.array(of_raws, np.int64).reshape(-1, 2)[raws].T
+    ops = np.repeat(np.arange(len(operations)), operations.n_operands)
+    # An image of release 0.2 does not say where the valid shape is. It follows the raw shape.
+    offset, _, raw_shape, *valid = positions.T
+    starts = np.stack([offset, *(valid or [raw_shape + ranks]), raw_shape], axis=1)
+    ends = starts.max(axis=1, initial=0) + ranks
+    ranks[(starts < 0).any(axis=1) | (ends > operations.n_attributes[ops])] = 0
+    axes, owners = keys.spans(keys.starts_of_spans(operations.n_attributes)[ops], ranks)
+    syms = operations.attributes[(axes[:, None] + starts[owners]).ravel()]
+    writes = np.arange(ops.size) >= operations.list_starts[ops, 1]
+    return _Template(np.stack([ops, writes, ranks, locations, raws], axis=1), syms, True)
 
 
-def _template_of(function: Function) -> _Template:
-    operands, syms = [], list[int]()
-    for index, op in enumerate(function.operations):
-        for number, operand in enumerate(op.inputs + op.outputs):
-            assert op.positions  # as the function is an image's
-            raw, (offset, _, raw_shape, valid) = (
-                function.raw_tensors[operand.raw],
-                op.positions[number],
-            )
-            rank = len(raw.shape)
-            starts = offset, raw_shape + rank if valid is None else valid, raw_shape
-            if min(starts) < 0 or max(starts) + rank > len(op.attributes):
-                rank = 0
-            syms += (_word(op.attributes[start + axis]) for axis in range(rank) for start in starts)
-            location = _LOCATIONS[raw.location[0]]
-            operands.append((index, number >= len(op.inputs), rank, location, operand.raw))
-    table = np.array(operands, np.int64).reshape(-1, len(_STATIC_COLUMNS))
-    return _Template(table, np.array(syms, np.uint64), True)
+def operands_from_image(part: Part, wanted: Array) -> tuple[OperandRows, Array]:
+    """Those of the wanted tasks, and which tasks have them all. An operand whose expressions
+    the log lacks has no axes."""
+    functions = part.rows["functions"].take(wanted[part.rows["functions"]["task_index"]])
+    kinds, kind_of = part.kinds_of(functions)
+    templates = [*(launch.per_function(_template_of, key) for launch, key in kinds), _NO_TEMPLATE]
+    value_spans = part.expression_spans(keys.instance_keys(functions))
+    syms, sym_spans = keys.pooled([template.syms for template in templates], kind_of)
+    values = part.rows["expression_values"]["value"]
+    numbers, known = evaluate_syms(syms, sym_spans, np.ascontiguousarray(values), value_spans)
 
+    static, spans = keys.pooled([template.operands for template in templates], kind_of)
+    rows, owners = keys.spans(*spans)
+    operands = dict(zip(_STATIC_COLUMNS, static[rows].T, strict=True))
+    operands |= {key: functions[key][owners] for key in ("task_index", "func")}
+    operands |= {key: np.full(rows.size, -1) for key in ("base", "size")}
+    axis_owners = np.repeat(np.arange(rows.size), operands["rank"])
+    operands["rank"][axis_owners[~known.reshape(-1, 3).all(axis=1)]] = 0
+    kept = numbers.reshape(-1, 3)[operands["rank"][axis_owners] > 0]
 
-class ImageOperands:
-    """For the tasks of one group of launches."""
-
-    def __init__(self) -> None:
-        self._templates: dict[int, tuple[Function | None, _Template]] = {}  # by the function's id
-
-    def _template(self, launch: Launch, key: int) -> _Template:
-        described = launch.function(key)
-        if id(described) not in self._templates:
-            function = launch.function_in_image(key)
-            self._templates[id(described)] = (
-                described,
-                _template_of(function) if function else _NO_TEMPLATE,
-            )
-        return self._templates[id(described)][1]
-
-    def of(self, part: Part, wanted: Array) -> tuple[OperandRows, Array]:
-        """Those of the wanted tasks, and which tasks have them all. An operand whose expressions
-        the log lacks has no axes."""
-        functions = part.rows["functions"].take(wanted[part.rows["functions"]["task_index"]])
-        kinds, kind_of = part.kinds_of(functions)
-        templates = [*(self._template(*kind) for kind in kinds), _NO_TEMPLATE]
-        value_spans = part.expression_spans(keys.instance_keys(functions))
-        syms, sym_spans = keys.pooled([template.syms for template in templates], kind_of)
-        values = part.rows["expression_values"]["value"]
-        numbers, known = evaluate_syms(syms, sym_spans, np.ascontiguousarray(values), value_spans)
-
-        static, spans = keys.pooled([template.operands for template in templates], kind_of)
-        rows, owners = keys.spans(*spans)
-        operands = dict(zip(_STATIC_COLUMNS, static[rows].T, strict=True))
-        operands |= {key: functions[key][owners] for key in ("task_index", "func")}
-        operands |= {key: np.full(rows.size, -1) for key in ("base", "size")}
-        axis_owners = np.repeat(np.arange(rows.size), operands["rank"])
-        operands["rank"][axis_owners[~known.reshape(-1, 3).all(axis=1)]] = 0
-        kept = numbers.reshape(-1, 3)[operands["rank"][axis_owners] > 0]
-
-        is_whole = np.array([template.is_whole for template in templates])[kind_of]
-        submitted = part.rows["tasks"]
-        n_whole = np.bincount(functions["task_index"][is_whole], minlength=wanted.size)
-        complete = part.having(
-            submitted.take(n_whole[submitted["task_index"]] == submitted["functions"])
-        )
-        complete[operands["task_index"][operands["rank"] == 0]] = False
-        return OperandRows(operands, dict(zip(AXIS_COLUMNS, kept.T, strict=True))), complete
+    is_whole = np.array([template.is_whole for template in templates])[kind_of]
+    submitted = part.rows["tasks"]
+    n_whole = np.bincount(functions["task_index"][is_whole], minlength=wanted.size)
+    complete = part.having(
+        submitted.take(n_whole[submitted["task_index"]] == submitted["functions"])
+    )
+    complete[operands["task_index"][operands["rank"] == 0]] = False
+    return OperandRows(operands, dict(zip(AXIS_COLUMNS, kept.T, strict=True))), complete

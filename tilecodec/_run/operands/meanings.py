@@ -40,10 +40,10 @@ _NOT_MARKED, _MARKED = 0, 1
 
 def _atomic_marks(launch: Launch, key: int) -> Array:
     """Returns for each operation of a function whether the image marks it as atomic."""
-    program, function = launch.program, launch.function_in_image(key)
-    if not program or not function or program.dialect == "0.2":
+    program, function = launch.program, launch.function(key)
+    if not program or not function or not program.image or program.dialect == "0.2":
         return np.zeros(0, np.int8)
-    marks = np.full(len(function.operations), _NOT_MARKED, np.int8)
+    marks = np.full(len(launch.operations(key) or ()), _NOT_MARKED, np.int8)
     marks[[op for op, _ in function.atomic_writes]] = _MARKED
     return marks
 
@@ -203,6 +203,15 @@ class Meanings:
         instances = keys.instance_keys(functions), keys.instance_of(columns["node"][rows])
         kinds = {key: columns[key][rows] for key in KIND_COLUMNS if key != "key"}
         return {"key": keys.look_up(instances[0], functions["key"], instances[1]), **kinds}
+
+    def kinds_in_tasks(self) -> Array:
+        """Returns for each operand a number that only those of its task and its kind share."""
+        kinds = self.kind_columns()
+        # Numbering takes time for each column, so the narrow ones go together.
+        accesses = kinds["certain"] << 4 | kinds["possible"]
+        place = keys.joined(kinds["op"] << 1 | kinds["write"], kinds["position"])
+        function = keys.joined(self._rows["task_index"], kinds["key"])
+        return keys.numbered_rows(function, place << 8 | accesses, kinds["base"])
 
     def doubts(self) -> dict[str, Array]:
         """By the reason for an unknown, the operands that may conflict less than they seem to."""

@@ -46,10 +46,10 @@ def is_address(bases: Any) -> Any:
     return (bases >= 0) & (bases < POOL_START)
 
 
-def _raw_places(function: Function | None) -> Array:
+def _raw_places(launch: Launch, key: int) -> Array:
     """A row for each raw tensor. An incast has twice its index, an outcast one more, and any other
     -1. Then comes the offset in the function's workspace, or -1."""
-    if not function:
+    if not (function := launch.function(key)):
         return np.zeros((0, 2), np.int64)
     rows = []
     for raw in function.raw_tensors:
@@ -60,7 +60,7 @@ def _raw_places(function: Function | None) -> Array:
 
 def _workspace_need(launch: Launch, key: int) -> tuple[int, int] | None:
     """A function's bytes, and those of its pool. A text has only the low bits of a size."""
-    function, image = launch.function_in_image(key), launch.image
+    function, image = launch.function(key), launch.image
     if function and image and function.mem <= image.inner < POOL_START:
         return function.mem, image.inner
     return None
@@ -94,7 +94,7 @@ def bases_from_program(part: Part, operands: keys.Columns, arguments: Arguments)
     """For operands without an address. A kernel argument gets its own, and workspace one in a pool
     at POOL_START. Any other buffer gets a base below NOWHERE, from the runtime's number for it."""
     kinds, kind_of = part.kinds_of(operands)
-    of_kinds = [_raw_places(own.function_in_image(key) or own.function(key)) for own, key in kinds]
+    of_kinds = [launch.per_function(_raw_places, key) for launch, key in kinds]
     places, (starts, counts) = keys.pooled(of_kinds, kind_of)
     is_described = (operands["raw_tensor"] >= 0) & (operands["raw_tensor"] < counts)
     rows = np.where(is_described, starts + operands["raw_tensor"], -1)
@@ -174,12 +174,12 @@ class Operands:
     def argument(self) -> Array:
         """For each operand, the row of `arguments` that it is in, or -1."""
         rows, arguments = self.rows, self.arguments
-        if not arguments.n_rows:
-            return np.full(rows["address"].size, -1)
-        launches = self.part.launch.astype(np.int32)[rows["task_index"]]
-        known = arguments["launch"], arguments["address"].view(np.int64)
-        found = keys.rows_in(known, [launches, rows["address"]])
-        found[rows["location"] == WORKSPACE] = -1
+        found = np.full(rows["address"].size, -1)
+        if arguments.n_rows:
+            shared = np.flatnonzero(rows["location"] != WORKSPACE)
+            launches = self.part.launch.astype(np.int32)[rows["task_index"][shared]]
+            known = arguments["launch"], arguments["address"].view(np.int64)
+            found[shared] = keys.rows_in(known, [launches, rows["address"][shared]])
         return found
 
     def rows_of(self, nodes: Array) -> tuple[Array, Array]:

@@ -9,10 +9,10 @@ import numpy as np
 
 from tilecodec._arrays import Array
 from tilecodec._native.analysis import AXIS_COLUMNS
+from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.schema import COLUMNS
-from tilecodec.programs._model import Function
 
 #: The first extent of a tensor whose length PyPTO does not know.
 UNKNOWN_EXTENT = 2**63 - 1
@@ -80,8 +80,9 @@ def compare(listing: OperandRows, other: OperandRows, n_tasks: int) -> tuple[Arr
     return found, lacks_some
 
 
-def _raw_tensors(function: Function | None) -> Array:
+def _raw_tensors(launch: Launch, key: int) -> Array:
     """The bytes of each, padding included, or 0 for a symbolic shape; and its element's bits."""
+    function = launch.function(key)
     raws = function.raw_tensors if function else []
     return np.array([(raw.mem % 2**63, raw.dtype.bits) for raw in raws], np.int64).reshape(-1, 2)
 
@@ -98,7 +99,10 @@ def _products(listing: OperandRows, extents: Array) -> Array:
 def valid_elements(listing: OperandRows) -> Array:
     """-1 without a box, or for one that no tensor could hold."""
     extents = np.maximum(listing.axes["valid"], 0)
-    is_known = (listing.operands["rank"] > 0) & (_products(listing, extents.astype(float)) < 2**63)
+    ranks = listing.operands["rank"]
+    is_known = ranks > 0
+    if int(extents.max(initial=0)) ** int(ranks.max(initial=0)) >= 2**63:
+        is_known &= _products(listing, extents.astype(float)) < 2**63
     return np.where(is_known, _products(listing, extents), -1)
 
 
@@ -108,7 +112,7 @@ def with_sizes(part: Part, listing: OperandRows) -> OperandRows:
     if not operands["rank"].size or not any(launch.program for launch in part.launches):
         return listing
     kinds, kind_of = part.kinds_of(operands)
-    described = [_raw_tensors(launch.function(key)) for launch, key in kinds]
+    described = [launch.per_function(_raw_tensors, key) for launch, key in kinds]
     raws, (starts, counts) = keys.pooled(described, kind_of)
 
     rows = np.flatnonzero(operands["raw_tensor"] < counts)

@@ -10,6 +10,7 @@ from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import NOWHERE, WORKSPACE, cast_of, is_address
 from tilecodec._trace import keys
 from tilecodec.programs._model import Function, RawTensor
+from tilecodec.programs._operation_arrays import arrays_of
 
 
 class Tensor(NamedTuple):
@@ -53,12 +54,12 @@ class Tensors:
         key = self._meanings.origins.labels.key(node)
         if not (function := self._part.launches[keys.task_of(node)].function(key)):
             return None
-        try:
-            operation = function.operations[keys.op_of(node).op]
-            listed = operation.outputs if self._rows["write"][row] else operation.inputs
-            return function, function.raw_tensors[listed[self._rows["position"][row]].raw]
-        except IndexError:  # a program that an option names need not be this launch's
-            return None
+        raw = arrays_of(function).raw_tensor_of(
+            keys.op_of(node).op, self._rows["position"][row], write=self._rows["write"][row]
+        )
+        # A program that an option names need not be this launch's.
+        is_listed = 0 <= raw < len(function.raw_tensors)
+        return (function, function.raw_tensors[raw]) if is_listed else None
 
     def _slots_in_program(self, row: int) -> list[int]:
         if not (found := self._in_program(row)) or not (cast := cast_of(*found)):
@@ -75,12 +76,19 @@ class Tensors:
         return info._replace(bits=found[1].dtype.bits, dtype=found[1].dtype.name)
 
     def of(self, row: int) -> Tensor:
-        base, address = int(self._rows["base"][row]), int(self._rows["address"][row])
         launch = self._part.launches[self._rows["task_index"][row]]
         argument, slot = self._argument(row)
         slots = self._slots_in_program(row) if slot is None else [slot]
         mapped = _first_name(slots, launch.kernel.files.mapped_slot_names)
         name = mapped or self.info(row).name or _first_name(slots, launch.slot_names)
         is_private = bool(self._rows["location"][row] == WORKSPACE)
-        real_address = address if is_address(address) else None
-        return Tensor(name, mapped or argument, base, real_address, slot, is_private)
+        return Tensor(name, mapped or argument, *self._memory(row), slot, is_private)
+
+    def _memory(self, row: int) -> tuple[int, int | None]:
+        address = self._rows["address"].item(row)
+        return self._rows["base"].item(row), address if is_address(address) else None
+
+    def moved(self, tensor: Tensor, row: int) -> Tensor:
+        """Returns the same tensor in the memory of this operand."""
+        base, address = self._memory(row)
+        return tensor._replace(base=base, address=address)

@@ -11,6 +11,7 @@ from tilecodec._run.side_files.topo import TopoFile, Topology
 from tilecodec._trace import keys
 from tilecodec._trace.rows import Tables
 from tilecodec._trace.task_rows import TaskRows
+from tilecodec.programs._operation_arrays import arrays_of
 from tilecodec.programs._program import Program
 
 _STITCHED_EDGE = "the edge {src_func}!{src_op} -> {dst_func}!{dst_op} of task {task}"
@@ -96,6 +97,6 @@ def program_disagreement(
             return f"it has no function {key}"
         if names.get(key, functions[key].name) != functions[key].name:
             return f"function {key} has another name"
-        if n_ops not in (-1, len(functions[key].operations)):
+        if n_ops not in (-1, len(arrays_of(functions[key]))):
             return f"function {key} has another number of operations"
     return None

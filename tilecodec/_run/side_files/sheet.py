@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain
 
 from tilecodec._arrays import Array
@@ -50,6 +51,11 @@ def _header_in(text: bytes, column: str) -> bytes | None:
     return (others[0].lstrip(b" ") if others else b"") + found[0]
 
 
+@lru_cache(16)  # each of a test suite's many folders has the same headers
+def _delimiter_of(header: str) -> str:
+    return csv.Sniffer().sniff(header, ",;\t|").delimiter
+
+
 class Sheet:
     """`names` are those of the columns, in lower case, and `line` is where they stand."""
 
@@ -65,7 +71,7 @@ class Sheet:
         first_row, _, rows = body.partition(b"\n")
         header = first_row.decode(errors="replace").lower()
         try:
-            self.delimiter = csv.Sniffer().sniff(header[:_LONGEST_HEADER], ",;\t|").delimiter
+            self.delimiter = _delimiter_of(header[:_LONGEST_HEADER])
         except csv.Error as error:
             raise Error(f"line {self.line}: the header is not one of a table: {error}") from None
         self.names = [name.strip(" \t\r\"'") for name in header.split(self.delimiter)]

@@ -1,0 +1,70 @@
+"""Finds the tasks of a part that do the same. A kernel that is called again and again has the same
+findings each time, and describing one takes far longer than finding it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from tilecodec._arrays import Array
+from tilecodec._native.analysis import AXIS_COLUMNS
+from tilecodec._native.rows import grouped
+from tilecodec._run.operands.meanings import Meanings
+from tilecodec._run.operands.memory import NOWHERE
+from tilecodec._trace import keys
+
+_OF_OPERANDS = ("func", "op", "write", "position", "location", "rank", "has_box")
+
+
+def _by_task(owners: Array, n_tasks: int, *columns: Array) -> Iterator[bytes]:
+    """Yields the values of each task's rows. `owners` has each row's task."""
+    order = np.argsort(owners, kind="stable")
+    numbers = keys.numbered_rows(*columns)[order]
+    bounds = owners[order].searchsorted(np.arange(n_tasks + 1)).tolist()
+    return (numbers[start:end].tobytes() for start, end in pairwise(bounds))
+
+
+def _operand_contents(meanings: Meanings, n_tasks: int) -> list[Iterator[bytes]]:
+    rows, arguments = meanings.operands.rows, meanings.operands.arguments
+    owners = rows["task_index"]
+    # Addresses change from call to call. What counts is which operands have the same one.
+    buffers, firsts = grouped(owners, rows["base"])
+    first_in_buffer = firsts[buffers] - owners.searchsorted(owners)
+    of_arguments = keys.numbered_rows(*(arguments[key] for key in ("output", "index", "slot")))
+    columns = (
+        *(rows[key] for key in _OF_OPERANDS),
+        np.where(rows["base"] == NOWHERE, -1, first_in_buffer),
+        np.append(of_arguments, -1)[meanings.operands.argument],
+        meanings.table_row,
+        meanings.meaning,
+    )
+    axes, operands = keys.spans(rows["first_axis"], rows["rank"].astype(np.int64))
+    boxes = (meanings.axes[key][axes] for key in AXIS_COLUMNS)
+    return [_by_task(owners, n_tasks, *columns), _by_task(owners[operands], n_tasks, *boxes)]
+
+
+def first_alike_tasks(meanings: Meanings) -> list[int]:
+    """Returns for each task the index of the first one whose operands get the same description.
+    Two such tasks differ only in their launch, their addresses and their places in the log."""
+    part = meanings.operands.part
+    n_tasks, tables = part.task.size, part.rows["expression_tables"]
+    if keys.distinct(part.launch).size <= 1:  # the tasks of one launch are seldom alike
+        return list(range(n_tasks))
+    values, of_table = keys.spans(
+        keys.starts_of_spans(tables["values_seen"]), tables["values_seen"]
+    )
+    loop_indices = tables["func"][of_table], part.rows["expression_values"]["value"][values]
+    functions, casts, ops = part.rows["functions"], part.rows["casts"], part.topo.ops
+    contents = zip(
+        ((launch.kernel, launch.is_release_02) for launch in part.launches),
+        _by_task(functions["task_index"], n_tasks, functions["func"], functions["key"]),
+        _by_task(ops["task_index"], n_tasks, ops["key"], ops["root_hash"]),
+        _by_task(casts["task_index"], n_tasks, casts["func"], casts["outcast"], casts["slot"]),
+        _by_task(tables["task_index"][of_table], n_tasks, *loop_indices),
+        *_operand_contents(meanings, n_tasks),
+        strict=True,
+    )
+    firsts: dict[object, int] = {}
+    return [firsts.setdefault(content, index) for index, content in enumerate(contents)]
