@@ -8,8 +8,10 @@ import re
 import time
 from pathlib import Path
 
+import data_sets
 import inputs
 import pytest
+import recordings
 from targets import PEER_GROUPS, TARGETS
 
 import tilecodec as tc
@@ -71,6 +73,13 @@ def logs(tmp_path_factory):
     made = inputs.Logs(tmp_path_factory.mktemp("logs"))
     yield made
     made.remove()
+
+
+@pytest.fixture(scope="session")
+def graphs_run(logs):
+    """The graphs log with its output folder."""
+    run = data_sets.RUNS / inputs.RUNS["graphs"] / "run"
+    return recordings.with_log(run, logs.folder / "graphs run", logs["graphs"].path)
 
 
 def _cpu():

@@ -9,6 +9,15 @@ import data_sets
 
 #: A small kernel of release 9.2 with one race.
 SMALL_RUN = data_sets.RUNS / "refill" / "run"
+#: By name. Without the full sets, a small run stands in.
+LARGE_RUNS = (
+    {
+        name: data_sets.SHARED / "pypto-tests" / name / "run"
+        for name in ("qwen-delta-rule", "deepseek-mla")
+    }
+    if data_sets.HAS_SHARED
+    else {"refill-fenced": data_sets.RUNS / "refill-fenced" / "run"}
+)
 _LOG_TIME = re.compile(rb"(?<=\):)\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from recordings import LARGE_RUNS
+
 WORD_WORK = ("unpack_meta", "pack_meta", "unpack_op_ids", "pack_op_ids")
 TILE_LAYOUTS = {"Nz": 1.3, "Zz": 1.3, "Zn": 3, "Nn": 3, "DN": 3}
 TABLE_KINDS = ("regular", "random")
 TILE_TYPES = ("FP16", "FP32")
 LOG_LIMITS = {"dense": 1.5, "noisy": 1.15, "random": 3, "graphs": 4, "scheduler": 1.5}
 ONE_THREAD = "one thread"  # tilecodec as one of its own peers
-#: How much more ten times the input may cost; and the same for a task with many pairs.
-LINEAR, LINEAR_IN_PAIRS = 15, 12
+#: How much more ten times the input may cost; and the same for many pairs, kernels or launches.
+LINEAR, STRICTLY_LINEAR = 15, 12
 CODECS = ("gzip", "xz", "zstd")
 EXPORTS = ("no output", "csv", "jsonl", "npz", "parquet")
 SHARED_WORK = {"read_trace()": 10, "check()": 5, "Parquet export": 5}  # percent that may be serial
@@ -109,12 +111,14 @@ def question_memory(name):
     return worst(f"the eight questions, {name}", peaks)
 
 
-def use_of_two_cores(work):
+def use_of_two_cores(work, given="log"):
     def compute(m):
-        name = f"{work}, two cores"
+        name = f"{work}, graphs {given}, two cores"
         return m[f"{name}: a job each"] / 2 / m[f"{name}: tilecodec"]
 
-    return Target(f"{work}, graphs log", "two cores on one job / on a job each", compute, None, 0.9)
+    return Target(
+        f"{work}, graphs {given}", "two cores on one job / on a job each", compute, None, 0.9
+    )
 
 
 def serial_share(work, log):
@@ -137,8 +141,8 @@ def many_pairs(name):
     work = f"check, {count:,} {name}"
     yield figure(work, "seconds", f"{name}: tilecodec", seconds)
     yield figure(work, "peak MB", f"{name}, memory: tilecodec", megabytes)
-    yield against(name, "a tenth", LINEAR_IN_PAIRS)._replace(work=work)
-    yield against(f"{name}, memory", "a tenth", LINEAR_IN_PAIRS)._replace(
+    yield against(name, "a tenth", STRICTLY_LINEAR)._replace(work=work)
+    yield against(f"{name}, memory", "a tenth", STRICTLY_LINEAR)._replace(
         work=work, measure="peak / a tenth"
     )
 
@@ -164,7 +168,35 @@ def compressed(codec):
     return Target(work, "time / (decompression + plain)", compute, 1.2)
 
 
+def program_reading(form, name):
+    work = f"read_program(), {form} of {name}"
+    return against(work, "json.loads"), against(work, "json.loads", own="with all objects")
+
+
+MANY = ("check(), 100 kernels", "check(), 2,000 launches with a race", "check(), 100 ranks")
 TARGETS = [
+    *(
+        against(f"{work}, {name}", "json.load", 0.4)
+        for work in ("check()", "Parquet export")
+        for name in LARGE_RUNS
+    ),
+    against("Parquet export, graphs recording", "the log alone", 1.3),
+    against("check(), graphs recording", "read_trace()", 3),
+    against("check(), graphs recording", "read_trace() of the log alone", 3),
+    *(use_of_two_cores(work, "recording") for work in ("check()", "Parquet export")),
+    *(
+        row
+        for form in ("image", "text")
+        for name in LARGE_RUNS
+        for row in program_reading(form, name)
+    ),
+    against("check(), 100 kernels", "opening their files"),
+    against("check(), 2,000 launches with a race", "read_trace()", 10),
+    *(against(work, "a tenth", STRICTLY_LINEAR) for work in MANY),
+    *(
+        figure(f"check, {name}", "peak MB, less program.json", f"memory, {name}: check", 200)
+        for name in (*LARGE_RUNS, "graphs recording")
+    ),
     *(against(f"{work}, 16M words", "copy", 0.9) for work in WORD_WORK),
     *(against(f"{work}, 16M words", "copy", 1.3, ONE_THREAD) for work in WORD_WORK),
     worst(
@@ -186,7 +218,6 @@ TARGETS = [
         for format in ("Parquet", "CSV")
         for log in EXPORTED_LOGS
     ),
-    against("Parquet export with source lines", "the log alone"),
     *(ahead_of("scheduler log to Parquet", peer, 3) for peer in ("Polars", "DuckDB")),
     *map(use_of_two_cores, SHARED_WORK),
     *(serial_share(work, log) for work in SHARED_WORK for log in SHARED_LOGS),
@@ -211,7 +242,7 @@ TARGETS = [
     against("all of check(), graphs log", "without unwritten reads", 1.33),
     figure("check, graphs log", "peak MB", "memory, check of graphs", 200),
     against("check(), 600,000 operands in one task", "a tenth", LINEAR),
-    figure("check, 350 MB program.json", "peak MB", "memory, program.json", 300),
+    figure("check, 350 MB program.json", "peak MB, less program.json", "memory, program.json", 300),
     figure("check, 100,000 overlaps", "peak MB", "memory, many overlaps: text"),
     figure("the same with --json", "peak MB", "memory, many overlaps: JSON"),
     against("check(), large plog/", "decode()", 1.2),

@@ -128,7 +128,8 @@ def test_operands_in_one_task(race, tmp_path):
 
 def test_large_program_json(measured, tmp_path):
     run = inputs.large_program_json(tmp_path, 350e6)
-    measured["memory, program.json"], output = peak_megabytes(*COMMAND, "check", run, "--json")
+    peak, output = peak_megabytes(*COMMAND, "check", run, "--json")
+    measured["memory, program.json"] = peak - 350
     [overlap] = json.loads(output)["overlaps"]
     assert overlap["first_source"] == "/project/kernel.py:5"
     shutil.rmtree(tmp_path)

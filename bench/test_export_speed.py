@@ -1,7 +1,6 @@
 import shutil
 from functools import partial
 
-import data_sets
 import inputs
 import pytest
 from targets import EXPORTED_LOGS
@@ -32,16 +31,6 @@ def test_export(race, logs, out, format, kind):
     results = race(f"{format} export, {kind} log", export, {"read_trace()": read}, prepare=clear)
     for name, table in results["read_trace()"].tables.items():
         assert rows_in(out / f"{name}.{format.lower()}") == table.n_rows
-
-
-def test_export_with_source_lines(race, logs, out):
-    parquet = pytest.importorskip("pyarrow.parquet")
-    log, run = logs["graphs"].path, data_sets.RUNS / inputs.RUNS["graphs"] / "run"
-    export = partial(tc.decode, out=out, format="parquet", force=True)
-    own = partial(export, [log, next(run.rglob("program.json*"))])
-    race("Parquet export with source lines", own, {"the log alone": partial(export, log)}, rounds=3)
-    lines = parquet.read_table(out / "operands.parquet", columns=["source_line"])["source_line"]
-    assert len(lines) == logs["graphs"].counts["operands"] and not lines.null_count
 
 
 def test_small_streams(race, tmp_path, out):

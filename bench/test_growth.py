@@ -24,7 +24,12 @@ TASKS = {
 def test_many_pairs(race, measured, tmp_path, name):
     counts = {"tilecodec": MANY_PAIRS[name][0], "a tenth": MANY_PAIRS[name][0] // 10}
     commands = {
-        who: (*COMMAND, "check", operand_model.save(tmp_path / who, [TASKS[name](count)]), "--json")
+        who: (
+            *COMMAND,
+            "check",
+            operand_model.save_on_arguments(tmp_path / who, [TASKS[name](count)]),
+            "--json",
+        )
         for who, count in counts.items()
     }
     own, tenth = (partial(output_of, *command) for command in commands.values())

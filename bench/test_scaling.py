@@ -36,12 +36,13 @@ def work(request, tmp_path):
     shutil.rmtree(tmp_path)
 
 
-def test_two_cores(race, logs, tmp_path, work):
+@pytest.mark.parametrize("given", ["recording", "log"])
+def test_two_cores(race, logs, graphs_run, tmp_path, work, given):
     """Two processes share no lock, so they show what this machine's two cores can do."""
-    job = partial(do, work, logs["graphs"].path, tmp_path)
+    job = partial(do, work, logs["graphs"].path if given == "log" else graphs_run, tmp_path)
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         peers = {"a job each": lambda: list(pool.map(job, [1, 1]))}
-        results = race(f"{work}, two cores", partial(job, 2), peers)
+        results = race(f"{work}, graphs {given}, two cores", partial(job, 2), peers, 5)
     assert results["a job each"] == [results["tilecodec"]] * 2
 
 

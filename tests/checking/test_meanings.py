@@ -2,17 +2,19 @@
 
 import json
 import shutil
+import threading
 
 import data_sets
 import operand_model
 import pytest
 from exports import as_exported
-from helpers import needs_shared
+from helpers import needs_shared, small_batches
 from operand_model import Function, Op, T, Task, Tensor, reader, writer
 from test_recordings import copy_without, edit_program_json, run_of
 
 import tilecodec as tc
 from tilecodec._debugger.verdict.kinds import KINDS
+from tilecodec._run.compiled import program_json
 
 #: The status, and all hazards, kinds of fault and reasons for an unknown.
 RIGHT = {
@@ -231,3 +233,19 @@ def test_each_input_is_followed_to_its_own_outputs(tmp_path, written, status):
 def test_the_manual_names_every_kind():
     manual = (data_sets.BUNDLED.parents[1] / "docs" / "check.md").read_text()
     assert not [name for name in KINDS if f"`{name}`" not in manual]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [tc.check, tc.read_trace, lambda *given, **options: list(tc.iter_trace(*given, **options))],
+)
+def test_program_json_is_read_where_ctrl_c_can_stop_it(monkeypatch, work):
+    threads, read = [], program_json.read_functions
+    monkeypatch.setattr(
+        program_json,
+        "read_functions",
+        lambda source: threads.append(threading.current_thread()) or read(source),
+    )
+    with small_batches():
+        work(data_sets.RUNS / "refill-twice" / "run", threads=2)
+    assert threads == [threading.current_thread()]

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import gc
 import gzip
 import pickle
@@ -324,3 +325,55 @@ def test_graphviz_reads_the_dot_output(cli, tmp_path, options, edges):
         ["dot", "-Tplain"], input=dot, capture_output=True, text=True, check=True
     ).stdout
     assert plain.count("\nedge ") == edges and "\nnode evil" not in plain
+
+
+def test_only_the_used_part_of_a_compressed_image_is_unpacked(tmp_path):
+    image = data_sets.read(data_sets.side_file("9.2-rows", "program.tifwkbin.xz"))
+    packed, path = gzip.compress(image, 1), tmp_path / "program.tifwkbin.gz"
+    path.write_bytes(packed[: len(packed) // 2])  # which ends in the middle of the empty cache
+    program = tc.read_program(path)
+    assert program.render() == TEXT and len(program.slot_updates[0].table) == 8
+    path.write_bytes(packed[:500])
+    with pytest.raises(tc.Error, match="the compressed data is cut"):
+        tc.read_program(path)
+    path.write_bytes(gzip.compress(image[:5000]))
+    with pytest.raises(tc.Error, match=rf"states a length of {len(image)} bytes and has 5000"):
+        tc.read_program(path)
+
+
+@pytest.mark.parametrize("data", [TEXT.encode(), SMALL["9.2-rows"]], ids=["text", "image"])
+@pytest.mark.parametrize(
+    "copied",
+    [lambda it: it, copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))],
+    ids=["itself", "deepcopy", "pickle"],
+)
+def test_lists_that_are_built_late_can_be_edited(data, copied):
+    program = copied(tc.read_program(data))
+    function = program.functions[0]
+    function.operations[0].successors.append(77)
+    function.incasts[0].uses.clear()
+    again = tc.read_program(program.render().encode()).functions[0]
+    assert again.operations[0].successors[-1] == 77 and not again.incasts[0].uses
+    assert dataclasses.replace(function, name="other").operations == again.operations
+    assert not hasattr(function, "operation")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("/*1*/", "/*2*/"),
+        ("/*0*/", "/*0*/0"),
+        ("/*0*/", "/*0*/-"),
+        ("/*0*/", f"/*0*/{2**63}"),
+        ("= !0 ", "= !1 "),
+        ("#pred{0}", "#pred{-0}"),
+        ("#pred{0}", f"#pred{{{2**31}}}"),
+        ("#stitchIndex{", "#outcastStitch{"),
+        (" #coa", ", #coa"),
+    ],
+)
+def test_an_operation_must_be_spelled_as_pypto_does(old, new):
+    start = TEXT.rindex("\n", 0, TEXT.index("= !0 "))
+    line = TEXT[:start].count("\n") + 2
+    with pytest.raises(tc.Error, match=f"line {line}: operation 0 is not as PyPTO writes it"):
+        tc.read_program((TEXT[:start] + TEXT[start:].replace(old, new, 1)).encode())

@@ -182,3 +182,13 @@ def test_reordered_columns_are_read_by_name(copy_run):
             "".join(",".join(row[named - 1 :: -1] + row[named:]) + "\n" for row in table)
         )
     assert tc.check(run).to_dict() == true and true["coverage"]["tasks_from_dyn_topo"]
+
+
+@pytest.mark.parametrize("damaged_file", ["program.tifwkbintxt", "program.tifwkbin.xz"])
+def test_the_text_is_read_only_in_place_of_the_image(copy_run, damaged_file):
+    run = copy_run("9.1-refill")
+    next(run.rglob(damaged_file)).write_text("damaged")
+    files, is_image_whole = tc.read_trace(run).launch_files(), damaged_file.endswith("txt")
+    assert bool(files.program.image) == is_image_whole
+    assert [damaged_file in note for note in files.notes] == [True] * (not is_image_whole)
+    assert tc.check(run).status == 1

@@ -79,8 +79,9 @@ R = TypeVar("R", bound=Result)
 
 def with_fields(result: R, **changes: object) -> R:
     """Does what `dataclasses.replace` does, in a tenth of the time."""
-    changed = object.__new__(type(result))
-    vars(changed).update(vars(result), **changes)
+    changed, values = object.__new__(type(result)), vars(result).copy()
+    values.update(changes)
+    object.__setattr__(changed, "__dict__", values)
     return changed
 
 
