@@ -90,10 +90,12 @@ from .tiles import (
     decode_outcasts as decode_outcasts,
     encode_outcasts as encode_outcasts,
     format_outcast as format_outcast,
+    from_nz as from_nz,
     layout_name as layout_name,
     outcast_dtype as outcast_dtype,
     parse_layout_name as parse_layout_name,
     parse_outcast as parse_outcast,
+    to_nz as to_nz,
 )
 from .words import (
     AccessType as AccessType,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -50,15 +50,17 @@ class DataType(IntEnum):
 
     @classmethod
     def parse(cls, value: DataTypeLike) -> DataType:
-        """Takes a member, a value, a name with or without `DT_`, or a NumPy dtype or its name."""
-        given: Any = value
+        """Takes a member, a value, a name with or without `DT_`, or a dtype of NumPy or torch, or
+        the name of that."""
+        given: Any = str(value) if type(value).__module__ == "torch" else value
         if isinstance(value, np.dtype) or (
             isinstance(value, type) and issubclass(value, np.generic)
         ):
             dtype = np.dtype(value)
             given = dtype.name if dtype.isnative else dtype.str
         if isinstance(given, str):
-            given = _BY_NUMPY_NAME.get(given, given.upper().removeprefix("DT_"))
+            usual = given.upper().removeprefix("DT_")
+            given = _BY_LIBRARY_NAME.get(given.removeprefix("torch."), usual)
         return member_of(cls, given)
 
     @property
@@ -98,11 +100,23 @@ class DataType(IntEnum):
         return dtype
 
 
-DataTypeLike = DataType | str | int | np.dtype[Any] | type[np.generic]
+class TorchDtype(Protocol):
+    """A `torch.dtype`, as a type checker can know it without torch."""
+
+    @property
+    def is_floating_point(self) -> bool: ...
+
+
+DataTypeLike = DataType | str | int | np.dtype[Any] | type[np.generic] | TorchDtype
 
 
 def ml_dtypes_name(dtype: DataType) -> str | None:
     return _FACTS[dtype.name].ml_dtypes
+
+
+def torch_name(dtype: DataType) -> str | None:
+    """Returns torch's name for a type that NumPy lacks."""
+    return _FP4_PAIRS if dtype is DataType.FP4_E2M1X2 else ml_dtypes_name(dtype)
 
 
 def member_of(enum: type[E], value: Any) -> E:
@@ -142,6 +156,7 @@ _FACTS = {
     "FP4_E2M1": _Facts(4, True, 40, ml_dtypes="float4_e2m1fn"),
     "FP4_E1M2": _Facts(4, True, 41),
 }
-_BY_NUMPY_NAME = {
+_FP4_PAIRS = "float4_e2m1fn_x2"
+_BY_LIBRARY_NAME = {_FP4_PAIRS: "FP4_E2M1X2"} | {
     own: name for name, facts in _FACTS.items() if (own := facts.numpy or facts.ml_dtypes)
 }

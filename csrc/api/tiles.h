@@ -17,9 +17,10 @@ tc_status tc_tile_offsets(const tc_tile *tile, const int64_t *rows, size_t row_s
 /* Fails at an offset that no element has. No two elements may share one. */
 tc_status tc_tile_coords(const tc_tile *tile, const int64_t *offsets, size_t n, int64_t *rows,
                          int64_t *cols, tc_error *error);
-/* The tile's offsets must be a permutation. */
-tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from, uint8_t *to,
-                       size_t n_tiles, tc_share share);
+/* The tile's offsets must be a permutation. Each matrix has `rows` x `cols` elements, which can be
+ * less than a box short of the tile. Storage is then padded with zeros. */
+tc_status tc_tile_copy(const tc_tile *tile, size_t rows, size_t cols, bool to_storage,
+                       uint8_t *matrices, uint8_t *storage, size_t n_tiles, tc_share share);
 
 void tc_nibbles_pack(const uint8_t *values, size_t n_bytes, uint8_t *bytes);
 void tc_nibbles_unpack(const uint8_t *bytes, size_t n_bytes, uint8_t *values);

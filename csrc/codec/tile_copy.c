@@ -14,6 +14,7 @@ typedef struct {
     const tc_kernel *kernel;
     size_t h, w, width; /* of a box */
     size_t panel_rows, panel_cols;
+    size_t rows, cols; /* of a matrix, without the padding */
     bool boxed, boxes_by_column, elements_by_column, to_storage;
 } plan;
 
@@ -50,6 +51,7 @@ TC_INLINE void copy_rows(tc_rows to, tc_rows from, size_t rows, size_t bytes) {
     switch (bytes) {
     case 2: copy_rows_as(to, from, rows, 2); break;
     case 4: copy_rows_as(to, from, rows, 4); break;
+    case 8: copy_rows_as(to, from, rows, 8); break;
     case 16: copy_rows_as(to, from, rows, 16); break;
     case 32: copy_rows_as(to, from, rows, 32); break;
     case 64: copy_rows_as(to, from, rows, 64); break;
@@ -92,7 +94,7 @@ static void move_panel(const plan *p, tc_rows matrix, tc_rows strips, size_t row
 typedef struct {
     size_t tile, r, c; /* where it starts */
     size_t rows, cols;
-    runs from, to;
+    runs lines, strips; /* in the matrix, where it may be smaller, and in storage */
 } panel;
 
 static runs joined(runs r) {
@@ -118,72 +120,98 @@ static void stream_panel(const plan *p, runs to, const uint8_t *staged, fetcher 
         }
 }
 
-static void locate(const plan *p, const tc_tile *tile, uint8_t *from, uint8_t *to, panel *at) {
+static void locate(const plan *p, const tc_tile *tile, uint8_t *matrices, uint8_t *stored,
+                   panel *at) {
     const size_t width = p->width, across = p->boxes_by_column ? p->w : p->h;
-    const size_t start = at->tile * tile->rows * tile->cols * width;
     at->rows = TC_MIN(p->panel_rows, tile->rows - at->r);
     at->cols = TC_MIN(p->panel_cols, tile->cols - at->c);
-    tc_rows matrix = {(p->to_storage ? from : to) + start, tile->cols * width};
-    tc_rows storage = {(p->to_storage ? to : from) + start,
+    tc_rows matrix = {matrices + at->tile * p->rows * p->cols * width, p->cols * width};
+    tc_rows storage = {stored + at->tile * tile->rows * tile->cols * width,
                        across * (p->boxes_by_column ? tile->rows : tile->cols) * width};
-    runs lines = {tc_rows_at(matrix, at->r, at->c * width), at->rows, at->cols * width};
-    runs strips = p->boxes_by_column
-                      ? (runs){tc_rows_at(storage, at->c / across, at->r * across * width),
-                               at->cols / across, at->rows * across * width}
-                      : (runs){tc_rows_at(storage, at->r / across, at->c * across * width),
-                               at->rows / across, at->cols * across * width};
-    at->from = p->to_storage ? lines : strips;
-    at->to = p->to_storage ? strips : lines;
+    at->lines = (runs){tc_rows_at(matrix, at->r, at->c * width), TC_MIN(at->rows, p->rows - at->r),
+                       TC_MIN(at->cols, p->cols - at->c) * width};
+    at->strips = p->boxes_by_column
+                     ? (runs){tc_rows_at(storage, at->c / across, at->r * across * width),
+                              at->cols / across, at->rows * across * width}
+                     : (runs){tc_rows_at(storage, at->r / across, at->c * across * width),
+                              at->rows / across, at->cols * across * width};
 }
 
-static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *from, uint8_t *to,
-                       size_t n_tiles, tc_share share, uint8_t *staging) {
+/* Room for one panel each: to assemble what is streamed, and for lines with their padding. */
+typedef struct {
+    uint8_t *staging, *padded;
+} scratch;
+
+static void copy_panel(const plan *p, const panel *now, runs upcoming, scratch room) {
+    const size_t line = now->cols * p->width;
+    const bool has_padding = now->lines.count < now->rows || now->lines.bytes < line;
+    const runs lines = has_padding ? (runs){{room.padded, line}, now->rows, line} : now->lines;
+    if (has_padding && p->to_storage) {
+        memset(room.padded, 0, now->rows * line);
+        copy_rows(lines.rows, now->lines.rows, now->lines.count, now->lines.bytes);
+    }
+    const runs to = p->to_storage ? now->strips : lines;
+    const bool streams = room.staging && (p->to_storage || !has_padding);
+    const tc_rows target = streams ? (tc_rows){room.staging, to.bytes} : to.rows;
+    fetcher ahead = {room.staging ? joined(upcoming) : (runs){.count = 0}, 0};
+    move_panel(p, p->to_storage ? lines.rows : target, p->to_storage ? target : now->strips.rows,
+               now->rows, now->cols, &ahead);
+    if (streams) stream_panel(p, joined(to), room.staging, ahead);
+    if (has_padding && !p->to_storage)
+        copy_rows(now->lines.rows, lines.rows, now->lines.count, now->lines.bytes);
+}
+
+static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *matrices, uint8_t *storage,
+                       size_t n_tiles, tc_share share, scratch room) {
     /* Threads share the rows of panels, so that one large matrix is split too. */
     const size_t per_tile = (tile->rows + p->panel_rows - 1) / p->panel_rows;
     size_t band = tc_share_start(share, n_tiles * per_tile);
     const size_t end = tc_share_end(share, n_tiles * per_tile);
     panel next = {.tile = band / per_tile, .r = band % per_tile * p->panel_rows};
-    if (band < end) locate(p, tile, from, to, &next);
+    if (band < end) locate(p, tile, matrices, storage, &next);
     while (band < end) {
         panel now = next;
         if ((next.c += next.cols) == tile->cols) next.c = 0, next.r += next.rows, band++;
         if (next.r == tile->rows) next.r = 0, next.tile++;
-        if (band < end) locate(p, tile, from, to, &next);
-        tc_rows target = staging ? (tc_rows){staging, now.to.bytes} : now.to.rows;
-        fetcher ahead = {staging ? joined(next.from) : (runs){.count = 0}, 0};
-        move_panel(p, p->to_storage ? now.from.rows : target,
-                   p->to_storage ? target : now.from.rows, now.rows, now.cols, &ahead);
-        if (staging) stream_panel(p, joined(now.to), staging, ahead);
+        if (band < end) locate(p, tile, matrices, storage, &next);
+        copy_panel(p, &now, p->to_storage ? next.lines : next.strips, room);
     }
 }
 
-tc_status tc_tile_copy(const tc_tile *tile, bool to_storage, const uint8_t *from, uint8_t *to,
-                       size_t n_tiles, tc_share share) {
-    size_t tile_bytes = tile->rows * tile->cols * tile->width, size = n_tiles * tile_bytes;
-    if (tc_overlap(from, size, to, size)) return TC_OVERLAP;
+tc_status tc_tile_copy(const tc_tile *tile, size_t rows, size_t cols, bool to_storage,
+                       uint8_t *matrices, uint8_t *storage, size_t n_tiles, tc_share share) {
+    const size_t tile_bytes = tile->rows * tile->cols * tile->width, size = n_tiles * tile_bytes;
+    if (tc_overlap(matrices, n_tiles * rows * cols * tile->width, storage, size)) return TC_OVERLAP;
     plan p = {.kernel = tc_active_kernel(),
               .h = (size_t)1 << tile->box_rows_log2,
               .w = (size_t)1 << tile->box_cols_log2,
               .width = tile->width,
+              .rows = rows,
+              .cols = cols,
               .boxes_by_column = tile->boxes_by_column,
               .elements_by_column = tile->elements_by_column,
               .to_storage = to_storage};
     p.boxed = p.h * p.w > 1;
-    if (!p.elements_by_column && (!p.boxed || p.w == tile->cols)) {
-        size_t start = tc_share_start(share, size);
+    const bool is_padded = rows < tile->rows || cols < tile->cols;
+    if (!is_padded && !p.elements_by_column && (!p.boxed || p.w == tile->cols)) {
+        const size_t start = tc_share_start(share, size);
+        uint8_t *to = to_storage ? storage : matrices, *from = to_storage ? matrices : storage;
         if (size) memcpy(to + start, from + start, tc_share_end(share, size) - start);
         return TC_OK;
     }
     p.panel_cols = TC_MIN(tile->cols, PANEL_BYTES / PANEL_ROWS / p.width);
     p.panel_rows = PANEL_BYTES / (p.panel_cols * p.width) / PANEL_ROWS * PANEL_ROWS;
     /* Tiny tiles are read and written in order as they are. */
-    bool streaming =
+    const bool streaming =
         p.kernel->stream_lines && size >= TC_STREAM_BYTES && tile_bytes > 4 * STREAM_STEP;
-    uint8_t *staging = streaming ? aligned_alloc(TC_CACHE_LINE, PANEL_BYTES) : NULL;
-    copy_tiles(&p, tile, (uint8_t *)from, to, n_tiles, share, staging);
-    if (staging) p.kernel->end_stream();
-    free(staging);
-    return TC_OK;
+    const scratch room = {streaming ? aligned_alloc(TC_CACHE_LINE, PANEL_BYTES) : NULL,
+                          is_padded ? aligned_alloc(TC_CACHE_LINE, PANEL_BYTES) : NULL};
+    const bool has_room = room.padded || !is_padded;
+    if (has_room) copy_tiles(&p, tile, matrices, storage, n_tiles, share, room);
+    if (room.staging) p.kernel->end_stream();
+    free(room.staging);
+    free(room.padded);
+    return has_room ? TC_OK : TC_NO_MEMORY;
 }
 
 void tc_nibbles_pack(const uint8_t *values, size_t n_bytes, uint8_t *bytes) {

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 import tilecodec as tc
 from tilecodec._cli.output import discard, warn
+from tilecodec._cli.spelling import with_flags
 from tilecodec._errors import Error, InputWarning
 from tilecodec._text import visible
 
@@ -159,7 +160,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _failure(error: Exception) -> str:
     if isinstance(error, Error):
-        return str(error)
+        return with_flags(str(error))
     if isinstance(error, MemoryError):
         return "out of memory"
     if isinstance(error, OSError):

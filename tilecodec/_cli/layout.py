@@ -33,7 +33,11 @@ def shape(text: str) -> tuple[int, int]:
 
 
 def add_layout(parser: ArgumentParser) -> None:
-    parser.add_argument("layout", metavar="LAYOUT", help="ND, DN, Zz, Nz, Zn, Nn or FRACTAL_NZ")
+    parser.add_argument(
+        "layout",
+        metavar="LAYOUT",
+        help="ND, DN, Zz, Nz, Zn, Nn, FRACTAL_NZ, or one such as FRACTAL_NZ_C0_16",
+    )
     parser.add_argument("dtype", metavar="DTYPE", help="such as FP16")
     parser.add_argument("rows", type=int, metavar="ROWS", help="the tile's rows")
     parser.add_argument("cols", type=int, metavar="COLS", help="its columns")

@@ -13,7 +13,12 @@ from tilecodec._cli.output import say, say_json, say_table
 from tilecodec._errors import excerpt, naming
 from tilecodec.words import DIALECTS, INVALID_COUNT, UNSET, type_name
 
-_TITLES = {"meta": "As a meta word:", "op_id": "As an op id:", "tag": "As a tag:"}
+_TITLES = {
+    "meta": "As a meta word:",
+    "op_id": "As an op id:",
+    "op_id_0_2": "As an op id of release 0.2:",
+    "tag": "As a tag:",
+}
 
 
 def add_explain(parser: ArgumentParser) -> None:
@@ -24,8 +29,7 @@ def add_explain(parser: ArgumentParser) -> None:
     add(
         "--dialect",
         choices=DIALECTS,
-        default="9.1",
-        help="PyPTO's release, for an op id (default: 9.1)",
+        help="PyPTO's release, for an op id (default: 9.x, and 0.2 too where that differs)",
     )
     add_flag(parser, "--decimal", "WORD is decimal, as the ids in dyn_topo.txt are")
     add_json(parser)
@@ -60,11 +64,15 @@ def run_explain(options: Namespace) -> int:
     if kind in (None, "meta"):
         readings["meta"] = tc.unpack_meta(word)._asdict()
     if kind in (None, "op-id"):
-        readings["op_id"] = tc.unpack_op_ids(word, options.dialect)._asdict()
+        readings["op_id"] = tc.unpack_op_ids(word, options.dialect or "9.1")._asdict()
+        in_02 = tc.unpack_op_ids(word, "0.2")._asdict()
+        if not options.dialect and in_02 != readings["op_id"]:
+            readings["op_id_0_2"] = in_02
     if kind == "tag":
         readings["tag"] = {"tag": word}
     for name, fields in readings.items():
-        if not (name == "op_id" and options.dialect == "0.2"):  # whose tag is a plain task number
+        is_of_02 = name == "op_id_0_2" or (name == "op_id" and options.dialect == "0.2")
+        if not is_of_02:  # whose tag is a plain task number
             fields |= tc.unpack_tags(fields["tag"])._asdict()
     base = "decimal" if options.decimal else "hexadecimal"
     if options.json:
@@ -72,7 +80,8 @@ def run_explain(options: Namespace) -> int:
         return 0
     say(f"{word:#018x}" + " is the unset word, which a fresh table is full of" * (word == UNSET))
     for name, fields in readings.items():
-        say(_TITLES[name])
+        has_both = name == "op_id" and "op_id_0_2" in readings
+        say("As an op id of releases 9.1 and 9.2:" if has_both else _TITLES[name])
         rows = [(field, str(value), _meaning(field, fields)) for field, value in fields.items()]
         say_table((), rows, "  ")
     return 0

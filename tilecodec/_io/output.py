@@ -16,7 +16,7 @@ from tilecodec._errors import Error
 def refuse_existing(paths: Iterable[Path], force: bool) -> None:
     for path in paths:
         if not force and os.path.lexists(path):
-            raise Error(f"{path}: it exists already; use --force (force=True) to replace it")
+            raise Error(f"{path}: it exists already; use `force=True` to replace it")
 
 
 def partial_name(path: Path) -> Path:

@@ -53,11 +53,14 @@ def coords(
     call(lib.tc_tile_coords, *source, *out, explain=lambda _, bad: explain(bad.position))
 
 
-def copy(tile: Boxes, source: Array, target: Array, to_storage: bool, threads: int | None) -> None:
-    n_tiles = (source if to_storage else target).size // (tile.rows * tile.cols)
-    arrays = _bytes_of(source), _bytes_of(target, writable=True)
-    arguments = ffi.new("tc_tile *", tile), to_storage, *arrays, n_tiles
-    call_in_shares(lib.tc_tile_copy, *arguments, nbytes=target.nbytes, threads=threads)
+def copy(
+    tile: Boxes, matrices: Array, storage: Array, *, to_storage: bool, threads: int | None
+) -> None:
+    """The last two axes of `matrices` can be shorter than the tile's, which is then padded."""
+    n_tiles = storage.nbytes // (tile.rows * tile.cols * tile.width)
+    arrays = _bytes_of(matrices, writable=not to_storage), _bytes_of(storage, writable=to_storage)
+    arguments = ffi.new("tc_tile *", tile), *matrices.shape[-2:], to_storage, *arrays, n_tiles
+    call_in_shares(lib.tc_tile_copy, *arguments, nbytes=storage.nbytes, threads=threads)
 
 
 def pack_nibbles(codes: Array, out: Array) -> None:

@@ -40,7 +40,7 @@ def decode(
     """
     if format is not None and (format not in FORMATS or out is None):
         formats = ", ".join(FORMATS)
-        raise Error(f"format: it must be one of {formats}, and needs a folder to write to (--out)")
+        raise Error(f"format: it must be one of {formats}, and needs a folder to write to (`out=`)")
     if scheduler and format not in (None, "parquet"):
         raise Error(f"format: a cluster writes parquet, not {format}")
     exported = Selection(tables).tables

@@ -36,7 +36,7 @@ def program_in(folder: PathLike, launch: int | None) -> tuple[Program, dict[int,
     """With the names of its slots. The log is read only if the output folders do not settle it."""
     inputs = find_inputs(folder, alone=PROGRAM_FORMS)
     outputs = [own for own in inputs.folders if own.files.keys() & PROGRAM_FORMS]
-    several = f"{folder}: it has several programs; give --launch, or one"
+    several = f"{folder}: it has several programs; give `launch=`, or one"
     if len(outputs) == 1 and (launch is None or not inputs.streams):
         files = Folders(inputs).kernel(outputs[0])
         if not files.program:
@@ -96,7 +96,7 @@ def _logged_text(source: Source, launch: int | None) -> bytes:
     if launch is None and len(set(texts.values())) == 1:
         return next(iter(texts.values()))
     if launch is None or launch not in texts:
-        raise Error(f"say which launch (--launch); these have a program: {list(texts)}")
+        raise Error(f"say which launch (`launch=`); these have a program: {list(texts)}")
     return texts[launch]
 
 

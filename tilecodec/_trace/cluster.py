@@ -64,7 +64,7 @@ def _on_cluster(decoder: Decoder, work: BatchWork[T], scheduler: str) -> list[T]
     for source in (*inputs.sources, *inputs.overrides.values()):
         if not source.repeatable:
             raise Error(f"{source.name}: a pipe cannot be read on a cluster")
-    distributed = import_extra("distributed", "dask", "--scheduler")
+    distributed = import_extra("distributed", "dask", "`scheduler=`")
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

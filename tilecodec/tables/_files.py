@@ -114,7 +114,7 @@ def _view(
 ) -> Table | FlatTable:
     """`data` begins at the offset, in a file of `total` bytes."""
     if desc is None:
-        raise Error("this is table memory, which needs a descriptor (--desc)")
+        raise Error("this is table memory, which needs a descriptor (`desc=`)")
     if offset and offset >= total:
         raise Error(f"the offset {offset} is past the data's {total} bytes")
     flat, cell_bytes = full_cover or desc.capacity is None, _cell_bytes(desc, full_cover)

@@ -1,7 +1,8 @@
 """Where the elements of a tile lie in memory, and how the runtime describes a tensor.
 
-`TileLayout` maps elements to offsets and converts whole tiles. `TileTensor` computes addresses as
-PyPTO's generated code does. An outcast record is the runtime's note of a function's output buffer.
+`to_nz` and `from_nz` convert a matrix to and from the NPU's format. `TileLayout` maps elements to
+offsets and converts tiles of any layout. `TileTensor` computes addresses as PyPTO's generated code
+does. An outcast record is the runtime's note of a function's output buffer.
 """
 
 from tilecodec._data_types import DataType
@@ -14,6 +15,7 @@ from tilecodec.tiles._hardware import (
     parse_layout_name,
 )
 from tilecodec.tiles._layout import TileLayout
+from tilecodec.tiles._nz import from_nz, to_nz
 from tilecodec.tiles._outcasts import (
     OutcastProperty,
     decode_outcasts,
@@ -37,8 +39,10 @@ __all__ = [
     "decode_outcasts",
     "encode_outcasts",
     "format_outcast",
+    "from_nz",
     "layout_name",
     "outcast_dtype",
     "parse_layout_name",
     "parse_outcast",
+    "to_nz",
 ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilecodec import _arrays
 from tilecodec._arrays import Array
-from tilecodec._data_types import DataType, ml_dtypes_name
+from tilecodec._data_types import DataType, ml_dtypes_name, torch_name
 from tilecodec._errors import Error
 
 
@@ -40,15 +40,53 @@ def _of_list(kind: DataType, values: Any, name: str) -> Array:
     return _exactly(values, own, name)
 
 
-def as_array(kind: DataType, values: Any, name: str) -> Array:
-    """Types that NumPy lacks become raw bits. A torch tensor means that torch is imported."""
-    own, torch = kind.numpy_dtype(), sys.modules.get("torch")
+def _refuse_masked(values: Any, name: str) -> None:
+    if hasattr(values, "mask") and np.ma.is_masked(values):
+        raise Error(f"{name}: has masked values, which no element stands for; fill them first")
+
+
+def _is_torch_tensor(values: object) -> bool:
+    """Whoever has one has imported torch, so tilecodec never does."""
+    torch = sys.modules.get("torch")
+    return bool(torch and isinstance(values, torch.Tensor))
+
+
+def _torch_bits(tensor: Any, itemsize: int) -> Array:
+    return np.asarray(tensor.view(getattr(sys.modules["torch"], f"int{8 * itemsize}")))
+
+
+def bits_of(values: Any, name: str) -> Array:
+    """Returns an array whose elements can be moved as bits. A torch tensor gives integers."""
+    _refuse_masked(values, name)
     try:
-        if torch and isinstance(values, torch.Tensor):
+        if _is_torch_tensor(values) and not values.is_complex():
+            return _torch_bits(values.detach(), values.element_size())
+        array = np.asarray(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        remedy = "give a NumPy array, or a dense tensor on the CPU (.cpu())"
+        raise Error(f"{name}: NumPy cannot read it: {error}; {remedy}") from None
+    dtype = array.dtype
+    if dtype.kind not in "biufV" or dtype.fields or dtype.itemsize not in (1, 2, 4, 8):
+        raise Error(f"{name}: its dtype is {dtype}, which is not one of a tile's elements")
+    return array
+
+
+def like_given(array: Array, given: Any) -> Any:
+    """Returns an array that was made from `bits_of(given)` as the same kind of object."""
+    if _is_torch_tensor(given):
+        return sys.modules["torch"].from_numpy(array).view(given.dtype)
+    return array
+
+
+def as_array(kind: DataType, values: Any, name: str) -> Array:
+    """Types that NumPy lacks become raw bits."""
+    _refuse_masked(values, name)
+    own = kind.numpy_dtype()
+    try:
+        if _is_torch_tensor(values):
             values = values.detach()
-            if str(values.dtype) == f"torch.{ml_dtypes_name(kind)}":
-                bits = values.view(getattr(torch, f"int{8 * own.itemsize}"))
-                return np.asarray(bits).view(own)
+            if str(values.dtype) == f"torch.{torch_name(kind)}":
+                return _torch_bits(values, own.itemsize).view(own)
         array = np.asarray(values)
     except (TypeError, ValueError, RuntimeError) as error:
         remedy = f"give a NumPy array of {own}, or a CPU tensor of {kind.name} (.detach().cpu())"

@@ -13,10 +13,8 @@ from tilecodec._errors import Error
 from tilecodec._native import tiles
 from tilecodec.tiles._hardware import TILE_ALIGNMENT
 
-IF_PADDED = "For a matrix padded to whole boxes, as in FRACTAL_NZ, give --padded or padded=True"
-_IF_PACKED = (
-    "For 4-bit values as on a device, 64 to a line of 32 bytes, give --packed or packed=True"
-)
+IF_PADDED = "For a matrix padded to whole boxes, as in FRACTAL_NZ, give `padded=True`"
+_IF_PACKED = "For 4-bit values as on a device, 64 to a line of 32 bytes, give `packed=True`"
 
 
 class OtherForm(NamedTuple):
@@ -51,9 +49,8 @@ def _options_of(others: Sequence[OtherForm]) -> dict[str, str]:
 
 def _refuse_choice(subject: str, others: Sequence[OtherForm]) -> None:
     if options := _options_of(others):
-        flags = " ".join(f"--no-{name}" for name in options)
-        keywords = ", ".join(f"{name}=False" for name in options)
-        reference = f"For the form of pto-isa's CPU reference, give {flags} or {keywords}"
+        keywords = " and ".join(f"`{name}=False`" for name in options)
+        reference = f"For the form of pto-isa's CPU reference, give {keywords}"
         raise Error(f"{subject}. {'. '.join(options.values())}. {reference}")
 
 
@@ -64,7 +61,7 @@ def require_one_form(tile: Storage) -> None:
 
 
 def count_tiles(tile: Storage, source: Array, is_batch: bool) -> int:
-    """With `is_batch`, the last axis of `source` has the size of one tile."""
+    """With `is_batch`, the last axes of `source` are those of one tile."""
     if source.size and is_npy(source.reshape(-1).view(np.uint8)):
         raise Error("buffer: it begins like a .npy file; load that with np.load")
     n_tiles, rest = divmod(source.nbytes, tile.nbytes)
@@ -72,7 +69,7 @@ def count_tiles(tile: Storage, source: Array, is_batch: bool) -> int:
     if rest or (not n_tiles and source.ndim < 2):
         advice = list(_options_of(fitting).values())
         if not advice and n_tiles:
-            advice = [f"If the first {rest} are a header, leave them out (--skip {rest})"]
+            advice = [f"If the first {rest} are a header, leave them out with `buffer[{rest}:]`"]
         cause = f"its {source.nbytes} bytes are not a whole number of tiles of {tile.nbytes} bytes"
         raise Error(". ".join([f"buffer: {cause}", *advice]))
     # The last axis of a device's storage is one line, which says nothing of its tiles.

@@ -11,6 +11,10 @@ from tilecodec._errors import Error
 TILE_ALIGNMENT = 32
 #: CANN's name for Nz as a device stores it: padded to whole boxes, with 4-bit values packed.
 DEVICE_FORMAT = "FRACTAL_NZ"
+#: The rows of a box in that format. Its columns are called C0, and these can be chosen by name.
+NZ_ROWS, NZ_WIDTHS = 16, (2, 4, 8, 16, 32)
+#: By the name of each of CANN's formats, its C0 unless that follows from the dtype.
+DEVICE_FORMATS = {DEVICE_FORMAT: None} | {f"{DEVICE_FORMAT}_C0_{c0}": c0 for c0 in NZ_WIDTHS}
 
 # architecture: (arch numbers, KiB for each tile type in order). 0 means no such buffer.
 _ARCHITECTURES = {
@@ -126,7 +130,7 @@ class SLayout(IntEnum):
 
 
 _NAMES = {(0, 0): "ND", (1, 0): "DN", (0, 1): "Zz", (1, 1): "Nz", (0, 2): "Zn", (1, 2): "Nn"}
-_CUSTOMARY = {"NZ": "Nz", "ZN": "Zn", "ZZ": "Zz", DEVICE_FORMAT: "Nz"}
+_CUSTOMARY = {"NZ": "Nz", "ZN": "Zn", "ZZ": "Zz"} | dict.fromkeys(DEVICE_FORMATS, "Nz")
 
 
 def layout_name(b_layout: int, s_layout: int) -> str:
@@ -135,7 +139,7 @@ def layout_name(b_layout: int, s_layout: int) -> str:
 
 
 def parse_layout_name(name: str) -> tuple[BLayout, SLayout]:
-    """Takes PyPTO's names, and the customary NZ, FRACTAL_NZ, ZN and ZZ."""
+    """Takes PyPTO's names, and the customary NZ, ZN and ZZ, and CANN's FRACTAL_NZ formats."""
     if name in ("zN", "nZ"):
         raise Error(
             f"the layout {name} is ambiguous: some Ascend material writes the inner order first "

@@ -41,9 +41,10 @@ class _Facts(NamedTuple):
     tile_type: TileType
     padded: bool | None
     packed: bool | None
+    c0: int | None
 
     def broken_rules(self) -> dict[str, str]:
-        return rules.broken_rules(*self[:6], bool(self.padded), bool(self.packed))
+        return rules.broken_rules(*self[:6], bool(self.padded), bool(self.packed), self.c0)
 
 
 def _facts_of(
@@ -55,6 +56,7 @@ def _facts_of(
     tile_type: TileType | str | int,
     padded: bool | None,
     packed: bool | None,
+    c0: int | None,
 ) -> _Facts:
     given = layout if isinstance(layout, str) else layout_name(*layout)
     name = layout_name(*parse_layout_name(given))
@@ -66,11 +68,16 @@ def _facts_of(
         raise Error(
             f"rows, cols and fractal must be integers, not {rows!r}, {cols!r} and {fractal!r}"
         ) from None
-    if given == hardware.DEVICE_FORMAT:
+    c0 = None if c0 is None else _arrays.as_int(c0, "c0", _MAX_EXTENT)
+    if given in hardware.DEVICE_FORMATS:
+        named = hardware.DEVICE_FORMATS[given]
+        if named and c0 not in (None, named):
+            raise Error(f"c0: it is {c0}, but the layout is {given}")
+        c0 = named or c0
         padded = True if padded is None else padded
         packed = True if packed is None and kind in rules.PACKABLE else packed
-    form = (None if flag is None else bool(flag) for flag in (padded, packed))
-    return _Facts(name, kind, *numbers, role, *form)
+    padded, packed = (None if flag is None else bool(flag) for flag in (padded, packed))
+    return _Facts(name, kind, *numbers, role, padded, packed, c0)
 
 
 def _signed(values: Any, name: str, limit: int) -> Array:
@@ -84,13 +91,16 @@ class TileLayout:
     """Where each element of a tile of `rows` x `cols` lies in memory. Offsets count elements.
 
     `layout` is a name such as "Nz", or a pair of a `BLayout` and an `SLayout`. `dtype` and
-    `tile_type` take names too, and `dtype` also a NumPy dtype. A layout other than ND and DN stores
-    the tile in boxes, whose size is the `fractal`. That is by default the chip's for the dtype and
-    the tile type.
+    `tile_type` take names too, and `dtype` also a dtype of NumPy or torch. A layout other than ND
+    and DN stores the tile in boxes, whose size is the `fractal`. That is by default the chip's for
+    the dtype and the tile type.
 
     A `padded` tile is any matrix, stored in whole boxes as FRACTAL_NZ is. A `packed` one has 4-bit
     values as on a device: two to a byte, and 64 to a line of a box. False chooses the form of
     pto-isa's CPU reference. So does None, but data that also fits the other form is then refused.
+
+    `c0` gives the boxes of Nz so many columns, whatever the dtype. The names of CANN's formats set
+    all of these: "FRACTAL_NZ", and for a `c0` of 16, "FRACTAL_NZ_C0_16".
 
     `pack` and `unpack` never convert values. They also take void arrays, which is how NumPy loads a
     saved BF16 or FP8, and torch tensors on the CPU.
@@ -104,6 +114,7 @@ class TileLayout:
     tile_type: TileType
     padded: bool | None = None
     packed: bool | None = None
+    c0: int | None = None
 
     def __init__(
         self,
@@ -116,8 +127,9 @@ class TileLayout:
         *,
         padded: bool | None = None,
         packed: bool | None = None,
+        c0: int | None = None,
     ) -> None:
-        facts = _facts_of(layout, dtype, rows, cols, fractal, tile_type, padded, packed)
+        facts = _facts_of(layout, dtype, rows, cols, fractal, tile_type, padded, packed, c0)
         vars(self).update(facts._asdict())
         if broken := facts.broken_rules():
             causes = "; ".join(f"'{rule}': {cause}" for rule, cause in broken.items())
@@ -140,13 +152,14 @@ class TileLayout:
         *,
         padded: bool | None = None,
         packed: bool | None = None,
+        c0: int | None = None,
     ) -> dict[str, str]:
         """Each rule that such a tile would break, with the cause. Empty for a legal tile."""
-        facts = _facts_of(layout, dtype, rows, cols, fractal, tile_type, padded, packed)
+        facts = _facts_of(layout, dtype, rows, cols, fractal, tile_type, padded, packed, c0)
         return facts.broken_rules()
 
     def __repr__(self) -> str:
-        flags = {"padded": self.padded, "packed": self.packed}
+        flags = {"padded": self.padded, "packed": self.packed, "c0": self.c0}
         form = "".join(f", {name}={flag}" for name, flag in flags.items() if flag is not None)
         return (
             f"TileLayout({self.layout!r}, {self.dtype.name!r}, {self.rows}, {self.cols}, "
@@ -171,7 +184,7 @@ class TileLayout:
     @property
     def box(self) -> tuple[int, int]:
         """The rows and columns of one box."""
-        return rules.box_shape(self.layout, self.dtype, self.fractal, bool(self.packed))
+        return rules.box_shape(self.layout, self.dtype, self.fractal, bool(self.packed), self.c0)
 
     @property
     def _in_whole_boxes(self) -> tuple[int, int]:
@@ -297,7 +310,7 @@ class TileLayout:
         for padded, packed in product(*choices):
             if own._replace(padded=padded, packed=packed).broken_rules():
                 continue
-            other = TileLayout(*own[:6], padded=padded, packed=packed)
+            other = TileLayout(*own[:6], padded=padded, packed=packed, c0=self.c0)
             if other.is_permutation and other._arrangement not in seen:
                 seen.add(other._arrangement)
                 added = padded and not self.padded, packed and not self.packed
@@ -334,6 +347,9 @@ class TileLayout:
         threads: int | None = None,
     ) -> Array:
         """The matrix in tile storage, given as bytes or as elements. Several tiles give a batch.
+
+        An array whose axes are those of another layout or another matrix is refused. Axes before
+        those of one tile are kept.
 
         A type that NumPy lacks comes as unsigned integers, or with `ml_dtypes` as its type.
         Packed INT4 comes as int8.

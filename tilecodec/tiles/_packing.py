@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tilecodec._errors import Error
 from tilecodec._native import tiles
 from tilecodec.tiles._elements import as_array, elements_of, holds_elements, nibble_codes
 from tilecodec.tiles._forms import Storage, count_tiles, require_one_form
+from tilecodec.tiles._shapes import leading_axes, require_no_other_shape
 
 _BYTE = np.dtype(np.uint8)
 
@@ -25,26 +27,20 @@ def _output(
     return _arrays.output_for(out, "out", dtype, shape)
 
 
-def _without_padding(tile: Storage, stored: Array) -> Array:
-    return stored[..., : tile.shape[0], : tile.shape[1]]
-
-
 def pack(tile: Storage, matrix: Any, out: Array | None, threads: int | None) -> Array:
     source = (nibble_codes if tile.has_nibbles else elements_of)(tile.dtype, matrix, "matrix")
     if source.shape[-2:] != tile.shape:
         raise Error(f"matrix: its shape is {source.shape}, which does not end in {tile.shape}")
     require_one_form(tile)
     batch = source.shape[:-2]
-    if tile.stored_shape != tile.shape:
-        given, source = source, np.zeros((*batch, *tile.stored_shape), source.dtype)
-        _without_padding(tile, source)[...] = given
-    if isinstance(out, np.ndarray) and out.nbytes == source.size // tile.size * tile.nbytes:
+    n_tiles = math.prod(batch)
+    if isinstance(out, np.ndarray) and out.nbytes == n_tiles * tile.nbytes:
         # Storage is just bytes, so any shape of the right size will do.
         storage = _output(tile, out, _BYTE, out.shape)
     else:
         shape = (*batch, tile.nbytes // source.itemsize)
         storage = _arrays.output_for(out, "out", source.dtype, shape)
-    ordered = np.empty(source.size, _BYTE) if tile.has_nibbles else storage
+    ordered = np.empty(n_tiles * tile.size, _BYTE) if tile.has_nibbles else storage
     tiles.copy(tile.boxes, source, ordered, to_storage=True, threads=threads)
     if tile.has_nibbles:
         tiles.pack_nibbles(ordered, storage)
@@ -67,9 +63,11 @@ def unpack(
     tile: Storage, buffer: Any, out: Array | None, ml_dtypes: bool, threads: int | None
 ) -> Array:
     source = _stored(tile, buffer)
-    is_batch = source.ndim > 1 and source.shape[-1] * source.itemsize == tile.nbytes
-    n_tiles = count_tiles(tile, source, is_batch)
-    batch = source.shape[:-1] if is_batch else () if n_tiles == 1 else (n_tiles,)
+    batch = leading_axes(tile, source.shape, source.itemsize)
+    n_tiles = count_tiles(tile, source, is_batch=batch is not None)
+    if batch is None:
+        require_no_other_shape(tile, source.shape, source.itemsize)
+        batch = () if n_tiles == 1 else (n_tiles,)
     has_room = isinstance(out, np.ndarray) and out.size == n_tiles * tile.shape[0] * tile.shape[1]
     if has_room and out is not None and out.shape[-2:] == tile.shape:
         batch = out.shape[:-2]
@@ -81,9 +79,5 @@ def unpack(
         source = tiles.unpack_nibbles(source)
         if matrix.dtype == np.int8:
             source = (source.view(np.int8) ^ 8) - 8
-    is_padded = tile.stored_shape != tile.shape
-    stored = np.empty((*batch, *tile.stored_shape), matrix.dtype) if is_padded else matrix
-    tiles.copy(tile.boxes, source, stored, to_storage=False, threads=threads)
-    if is_padded:
-        matrix[...] = _without_padding(tile, stored)
+    tiles.copy(tile.boxes, matrix, source, to_storage=False, threads=threads)
     return _arrays.deliver(matrix, out)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tilecodec._data_types import DataType
-from tilecodec.tiles._hardware import TILE_ALIGNMENT, TileType
+from tilecodec.tiles._hardware import NZ_ROWS, NZ_WIDTHS, TILE_ALIGNMENT, TileType
 
 _FRACTALS = (32, 512, 1024)
 
@@ -21,7 +21,11 @@ def usual_fractal(layout: str, dtype: DataType, tile_type: TileType) -> int:
     return 1024 if tile_type is TileType.Acc else 512
 
 
-def box_shape(layout: str, dtype: DataType, fractal: int, packed: bool) -> tuple[int, int]:
+def box_shape(
+    layout: str, dtype: DataType, fractal: int, packed: bool, c0: int | None
+) -> tuple[int, int]:
+    if c0 and c0 in NZ_WIDTHS and layout == "Nz":
+        return NZ_ROWS, c0
     by_row, per_line = layout in ("Zz", "Nz"), TILE_ALIGNMENT // dtype.bytes * (2 if packed else 1)
     if fractal == 1024:
         return 16, 16
@@ -41,8 +45,9 @@ def broken_rules(
     tile_type: TileType,
     padded: bool,
     packed: bool,
+    c0: int | None,
 ) -> dict[str, str]:
-    height, width = box_shape(layout, dtype, fractal, packed)
+    height, width = box_shape(layout, dtype, fractal, packed, c0)
     rows_waived = padded or tile_type is TileType.Vec or fractal == 32 or rows == 1
     line = {"ND": cols, "DN": rows}.get(layout, 0) * dtype.bytes
     line_bytes = -(-line // 2) if packed else line
@@ -66,5 +71,10 @@ def broken_rules(
         ),
         ("padded", not padded or layout not in ("ND", "DN"), f"{layout} has no boxes to fill up"),
         ("packed", not packed or dtype in PACKABLE, "only INT4 and FP4 have a packed form"),
+        (
+            "c0",
+            c0 is None or (layout == "Nz" and c0 in NZ_WIDTHS),
+            "only Nz has a C0, which is 2, 4, 8, 16 or 32",
+        ),
     )
     return {rule: cause for rule, holds, cause in rules if not holds}

@@ -139,7 +139,7 @@ def history(
         if element is not None:
             if not (desc and has_grid(desc)):
                 needs = f"the layout of slot {slot}'s cell table, which is in the program"
-                raise Error(f"an element needs {needs}; give --program, or --cell")
+                raise Error(f"an element needs {needs}; give `program=`, or `cell=`")
             cell = desc.cell_at(element)
         cell = as_int(cell, "cell", (desc.n_cells if desc and desc.n_cells else MAX_CELLS) - 1)
     tables = (*_KINDS, "edges", "functions", "graphs")

@@ -35,7 +35,7 @@ def show(
     Without `stream`, it is of the first stream that has cell tables.
     """
     if snapshot is not None and (launch, task, slot) != (None, None, None):
-        raise Error("give either --snapshot, or --launch, --task and --slot")
+        raise Error("give either `snapshot=`, or `launch=`, `task=` and `slot=`")
     options = RunOptions(threads, program, topo, slot_mapping, progress)
     wanted: dict[str, Any] = {"stream": stream, "launch": launch, "slot": slot}
     opened = Run(run, options, "show", REPLAY_TABLES, replays=True, **wanted)

@@ -114,7 +114,7 @@ def why(
     """
     options = RunOptions(threads, program, topo, slot_mapping, progress)
     if task is None and second_task is not None:
-        raise Error("a second task needs a first one (--task)")
+        raise Error("a second task needs a first one (`task=`)")
     tasks = task, task if second_task is None else as_int(second_task, "second_task", 2**31 - 1)
     wanted = None if task is None else tasks
     opened = open_for_ops(run, options, "why", stream=stream, launch=launch, task=wanted)

@@ -66,7 +66,7 @@ def _read_content(source: Source) -> tuple[Json, list[Entry]]:
     with naming(source.name):
         content = read_json(source)
         if not isinstance(content, dict) or not isinstance(content.get("accepted"), list):
-            raise Error("it has no list 'accepted'; --write-baseline makes a baseline")
+            raise Error("it has no list 'accepted'; `write_baseline` makes a baseline")
         if (version := content.get("format_version")) not in (1, _FORMAT_VERSION):
             raise Error(f"format_version is {version!r}, and only 1 and 2 can be read")
         return content, [_read_entry(*item) for item in enumerate(content["accepted"])]
