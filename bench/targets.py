@@ -1,12 +1,17 @@
 """What the benchmark's figures are held against. A measurement is named "work: contender"."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from recordings import LARGE_RUNS
 
 WORD_WORK = ("unpack_meta", "pack_meta", "unpack_op_ids", "pack_op_ids")
 TILE_LAYOUTS = {"Nz": 1.3, "Zz": 1.3, "Zn": 3, "Nn": 3, "DN": 3}
+#: 64 MB each, of 2-byte elements.
+NZ_SHAPES = {"whole boxes": (4096, 8192), "ragged": (4090, 8187)}
+HAS_TORCH = bool(find_spec("torch"))
+PERMUTING = "torch's permute" if HAS_TORCH else "NumPy's transpose"
 TABLE_KINDS = ("regular", "random")
 TILE_TYPES = ("FP16", "FP32")
 LOG_LIMITS = {"dense": 1.5, "noisy": 1.15, "random": 3, "graphs": 4, "scheduler": 1.5}
@@ -264,6 +269,15 @@ TARGETS = [
             for layout in TILE_LAYOUTS
             for work in tile_work(layout)
         ],
+    ),
+    *(
+        row
+        for work in (f"{way}, {name}" for way in ("to_nz", "from_nz") for name in NZ_SHAPES)
+        for row in (
+            against(work, "copy", 1.3),
+            against(work, "copy", own=ONE_THREAD),
+            ahead_of(work, PERMUTING, 1.5),
+        )
     ),
     ahead_of("offsets, 16M coordinates", "NumPy", 5),
 ]

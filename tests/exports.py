@@ -60,8 +60,9 @@ def load(path, version=tc.FORMAT_VERSION):
         if cell == "" and key in NULLABLE.get(path.stem, ()) and path.suffix == ".csv":
             return None
         is_name = key in NAMED or key.endswith("function")
+        is_name |= (path.stem, key) == ("functions", "iteration")
         is_name &= (key, version) != ("finish_file", 1)
-        return json.loads(cell) if path.suffix == ".csv" and not is_name else cell
+        return json.loads(cell) if isinstance(cell, str) and not is_name else cell
 
     return {
         key: [value(key, record[key]) for record in records]

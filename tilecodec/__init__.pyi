@@ -21,6 +21,7 @@ from ._debugger.report import write_report as write_report
 from ._debugger.schedule import tasks as tasks
 from ._debugger.schedule.result import (
     EdgeCount as EdgeCount,
+    PathStep as PathStep,
     Schedule as Schedule,
     TaskEnding as TaskEnding,
     TaskSummary as TaskSummary,

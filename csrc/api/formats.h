@@ -79,7 +79,9 @@ typedef struct {
 void tc_evaluate_syms(const tc_instance *instances, size_t n_instances, const uint64_t *syms,
                       const int64_t *values, int64_t *out, bool *known);
 
-typedef enum { TC_AS_SIGNED, TC_AS_UNSIGNED, TC_AS_HEX, TC_AS_NAME } tc_spelling;
+/* TC_AS_JSON_INT64 puts a number in quotes if a double could not hold it, as JSON's readers need.
+ */
+typedef enum { TC_AS_SIGNED, TC_AS_UNSIGNED, TC_AS_HEX, TC_AS_NAME, TC_AS_JSON_INT64 } tc_spelling;
 
 typedef struct {
     const char *values;

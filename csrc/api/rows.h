@@ -43,7 +43,8 @@ typedef enum {
     TC_KIND_DEFAULT,
     TC_KIND_PARTIAL,
     TC_KIND_FULL_COVER,
-    TC_KIND_REUSE
+    TC_KIND_REUSE,
+    TC_KIND_STATIC /* inside a function, so in no record of a stitch */
 } tc_edge_kind;
 
 typedef enum {
@@ -57,6 +58,17 @@ typedef enum {
     TC_CAUSE_ITERATION_END,
     TC_CAUSE_OTHER_SIGNAL
 } tc_cause;
+
+/* The first is the whole allocation, which the next four lie in. */
+typedef enum {
+    TC_POOL_ALL,
+    TC_POOL_SPILL,
+    TC_POOL_CROSS_TASK_OUTCASTS,
+    TC_POOL_INNER_TENSORS,
+    TC_POOL_IN_TASK_OUTCASTS,
+    TC_POOL_GENERAL_METADATA,
+    TC_POOL_STITCH_METADATA
+} tc_pool;
 
 typedef enum { TC_SOURCE_NONE, TC_SOURCE_FILE, TC_SOURCE_GRAPHS, TC_SOURCE_IMAGE } tc_source;
 
@@ -216,6 +228,12 @@ typedef struct {
     bool output;
     uint64_t address;
 } tc_arguments_row;
+
+typedef struct {
+    tc_place place;
+    uint8_t pool;
+    int64_t base, size;
+} tc_workspace_row;
 
 typedef struct {
     tc_place place;

@@ -68,6 +68,7 @@ typedef struct {
 
 typedef struct {
     int64_t *operand, *offset, *valid, *raw;
+    uint8_t *axis;
 } tc_axis_columns;
 
 /* Host records have no pid, so `one_process` says whether all threads are known to share one.

@@ -38,6 +38,12 @@ static size_t longest_row(const tc_text_column *columns, size_t n_columns) {
     return total;
 }
 
+static char *put_quoted(char *out, uint64_t value) {
+    const bool is_negative = value >> 63;
+    out = is_negative ? TC_PUT(out, "\"-") : TC_PUT(out, "\"");
+    return TC_PUT(tc_put_decimal(out, is_negative ? -value : value), "\"");
+}
+
 /* A name's number must be in range. */
 TC_INLINE char *put_value(char *out, const tc_text_column *column, size_t row) {
     const uint64_t value = value_at(column, row), sign = UINT64_C(1) << (8 * column->width - 1);
@@ -47,7 +53,10 @@ TC_INLINE char *put_value(char *out, const tc_text_column *column, size_t row) {
         const int64_t *ends = column->name_ends + value;
         return tc_put_bytes(out, column->names + ends[0], (size_t)(ends[1] - ends[0]));
     }
-    if (column->spelling == TC_AS_SIGNED && (value & sign))
+    const uint64_t largest_exact = (UINT64_C(1) << 53) - 1;
+    if (column->spelling == TC_AS_JSON_INT64 && value + largest_exact > 2 * largest_exact)
+        return put_quoted(out, value);
+    if (column->spelling != TC_AS_UNSIGNED && (value & sign))
         return tc_put_decimal(TC_PUT(out, "-"), 2 * sign - value);
     if (value >= 100000000) return tc_put_decimal(out, value);
     if (value >= 10) return tc_put_short_decimal(out, (uint32_t)value);

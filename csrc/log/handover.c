@@ -110,7 +110,8 @@ static void copy_axes(const tc_sources *from, const bool *keep, const tc_axis_co
             TC_ITEMS(source.chunk->operands, tc_operand) + source.graph.first_operand;
         const tc_axis *axis = TC_ITEMS(source.chunk->axes, tc_axis) + source.graph.first_axis;
         for (size_t k = 0; k < source.graph.n_operands; k++)
-            for (const tc_axis *end = axis + own[k].rank; axis < end; axis++, at++) {
+            for (uint8_t number = 0; number < own[k].rank; number++, axis++, at++) {
+                out.axis[at] = number;
                 out.operand[at] = source.first_ordinal + (int64_t)k;
                 out.offset[at] = axis->offset;
                 out.valid[at] = axis->valid;

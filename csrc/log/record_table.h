@@ -12,6 +12,11 @@
 // clang-format off
 
 #define ARGUMENT INT(row.arguments.slot), TEXT(" = "), HEX(row.arguments.address), TEXT(".")
+#define POOL(name, words)                                                                          \
+    KEY("#trace: #CtrlEvent{_,Workspace" words "{"), SET(row.workspace.pool, TC_POOL_##name)
+#define RANGE                                                                                      \
+    TEXT("range{0x"), HEX_UP_TO(INT64_MAX, row.workspace.base), TEXT(",0x"), HEX(address),         \
+    TEXT(",0x"), HEX_UP_TO(INT64_MAX, row.workspace.size), TEXT("}}}")
 #define ENDING(words, name)                                                                        \
     KEY("[Stitch Finish] " words), SET(row.task_endings.cause, TC_CAUSE_##name), THEN(forget_limits)
 #define LIMITS                                                                                     \
@@ -37,6 +42,13 @@ PLAIN_ROW(arguments, TC_CONTROL,
 PLAIN_ROW(arguments, TC_CONTROL,
     TEXT("Param "), INT(row.arguments.index), KEY(" Output Slot "), ARGUMENT,
     SET(row.arguments.output, true))
+PLAIN_ROW(workspace, TC_CONTROL, POOL(ALL, ""), RANGE)
+PLAIN_ROW(workspace, TC_CONTROL, POOL(SPILL, "Spill"), SKIP_TO("},"), ANY_INT, TEXT(","), RANGE)
+PLAIN_ROW(workspace, TC_CONTROL, POOL(CROSS_TASK_OUTCASTS, "CrossDeviceTaskOutcast"), RANGE)
+PLAIN_ROW(workspace, TC_CONTROL, POOL(INNER_TENSORS, "InnerTensor"), RANGE)
+PLAIN_ROW(workspace, TC_CONTROL, POOL(IN_TASK_OUTCASTS, "InDeviceTaskOutcast"), RANGE)
+PLAIN_ROW(workspace, TC_CONTROL, POOL(GENERAL_METADATA, "MetadataGeneral"), RANGE)
+PLAIN_ROW(workspace, TC_CONTROL, POOL(STITCH_METADATA, "MetadataStitch"), RANGE)
 PLAIN_ROW(returns, TC_ANY_THREAD,
     KEY("Ctrl leave ret="), SIGNED(row.returns.ret), UNCUT, SET(row.returns.scheduler, -1))
 PLAIN_ROW(returns, TC_SCHEDULER,

@@ -8,7 +8,7 @@
     X(failed_fills) X(static_edges) X(slot_listings) X(launches) X(launch_ends) X(tasks)           \
     X(graphs) X(graph_edges) X(table_sizes) X(losses) X(operations) X(operand_sources)             \
     X(executions) X(errors) X(arguments) X(expression_tables) X(expression_values) X(casts)        \
-    X(caches) X(device_tasks) X(lanes) X(returns) X(task_endings)                                  \
+    X(caches) X(device_tasks) X(lanes) X(returns) X(task_endings) X(workspace)                     \
     X(operand_spans) X(texts) X(closed_launches) X(open_tasks) X(first_fills)
 // clang-format on
 /* These have no row struct. Their columns are copied straight from the chunks. */

@@ -91,15 +91,21 @@ static void test_transpose(size_t rows, size_t cols, size_t width) {
 
 static void test_tile(tc_tile tile, size_t n_tiles) {
     size_t size = n_tiles * tile.rows * tile.cols * tile.width;
-    uint8_t *matrix = random_bytes(size), *wanted = random_bytes(size), *found = random_bytes(size);
+    /* Every other tile is padded. */
+    static size_t calls;
+    const size_t padding = calls++ % 2 && tile.box_rows_log2 && tile.box_cols_log2;
+    const size_t rows = tile.rows - padding, cols = tile.cols - padding;
+    const size_t unpadded = n_tiles * rows * cols * tile.width;
+    uint8_t *matrix = random_bytes(unpadded), *wanted = random_bytes(size),
+            *found = random_bytes(size);
     CHECK(tc_kernel_select("scalar") &&
-          tc_tile_copy(&tile, true, matrix, wanted, n_tiles, all) == TC_OK);
+          tc_tile_copy(&tile, rows, cols, true, matrix, wanted, n_tiles, all) == TC_OK);
     CHECK(tc_kernel_select(vector->name) &&
-          tc_tile_copy(&tile, true, matrix, found, n_tiles, all) == TC_OK);
+          tc_tile_copy(&tile, rows, cols, true, matrix, found, n_tiles, all) == TC_OK);
     CHECK(memcmp(wanted, found, size) == 0);
     for (tc_share share = {0, 7}; share.index < share.count; share.index++)
-        CHECK(tc_tile_copy(&tile, false, wanted, found, n_tiles, share) == TC_OK);
-    CHECK(memcmp(matrix, found, size) == 0);
+        CHECK(tc_tile_copy(&tile, rows, cols, false, found, wanted, n_tiles, share) == TC_OK);
+    CHECK(memcmp(matrix, found, unpadded) == 0);
     free(matrix), free(wanted), free(found);
 }
 

@@ -15,6 +15,7 @@ from test_recordings import copy_without, edit_program_json, run_of
 import tilecodec as tc
 from tilecodec._debugger.verdict.kinds import KINDS
 from tilecodec._run.compiled import program_json
+from tilecodec._run.compiled.source_lines import CallLines, SourceLine, StaleLines
 
 #: The status, and all hazards, kinds of fault and reasons for an unknown.
 RIGHT = {
@@ -249,3 +250,10 @@ def test_program_json_is_read_where_ctrl_c_can_stop_it(monkeypatch, work):
     with small_batches():
         work(data_sets.RUNS / "refill-twice" / "run", threads=2)
     assert threads == [threading.current_thread()]
+
+
+@pytest.mark.parametrize(("opcode", "lines"), [("INDEX_OUTCAST", [7]), ("CAST", [2])])
+def test_only_what_the_compiler_adds_loses_the_line_of_a_slice_store(opcode, lines):
+    step = program_json.Operation(opcode, file="k.py", line=7, outputs=(1,))
+    call = CallLines([step], StaleLines(frozenset({("k.py", 7)})), SourceLine("k.py", 2))
+    assert [at.line for at in call.of_operand(1, write=True)] == lines

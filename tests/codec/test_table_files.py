@@ -119,6 +119,15 @@ def test_explain(cli):
         in cli("explain", 4194307, "--decimal", "--as", "op-id", "--dialect", "0.2").out
     )
     assert "unset" in cli("explain", "ffffffff").out
+
+
+def test_explain_shows_both_releases_where_they_differ(cli):
+    word = 15 << 20
+    out, found = (cli("explain", word, "--decimal", *more) for more in ((), ("--json",)))
+    assert out.out.index("240!0") < out.out.index("of release 0.2") < out.out.index("as 15!0")
+    assert (found.json["op_id"]["func"], found.json["op_id_0_2"]["func"]) == (240, 15)
+    for arguments in ((word, "--dialect", "9.1"), (7,)):
+        assert "0.2" not in cli("explain", *arguments, "--decimal").out
     assert cli("explain", "0x1" + "0" * 16).status == cli("explain", "xyz").status == 2
 
 

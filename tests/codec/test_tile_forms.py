@@ -95,7 +95,7 @@ def saved(array):
     ],
 )
 def test_a_dump_with_two_readings_needs_a_choice(tile, size, option, shapes):
-    with pytest.raises(tc.Error, match=f"--{option} or {option}=True.*--no-{option}"):
+    with pytest.raises(tc.Error, match=f"`{option}=True`.*`{option}=False`"):
         tc.TileLayout(*tile).unpack(bytes(size))
     chosen = (tc.TileLayout(*tile, **{option: flag}) for flag in (True, False))
     assert [layout.unpack(bytes(size)).shape for layout in chosen] == shapes
@@ -147,7 +147,7 @@ def test_fractal_nz_is_the_devices_form():
 
 
 def test_a_size_that_does_not_fit_names_the_likely_form():
-    with pytest.raises(tc.Error, match="--skip 64"):
+    with pytest.raises(tc.Error, match=r"buffer\[64:\]"):
         BF16.unpack(bytes(64 + 512))
     with pytest.raises(tc.Error, match="packed=True"):
         tc.TileLayout("Nz", "INT4", 16, 64).unpack(bytes(512))

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import data_sets
@@ -144,3 +146,11 @@ def test_a_random_kernel_against_its_meaning(tmp_path, seed):
         row for note in found["notes"] if note["kind"] == "partly_written" for row in rows_in(note)
     ]
     assert (sorted(unset), left_out) == kernels["meaning"](kernel) and not found["unknown"]
+
+
+def test_nz_with_the_real_torch():
+    """PyPTO's environment has torch, and is of the same Python as this one."""
+    ask = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    packages = subprocess.check_output([os.environ["PYPTO_PYTHON"], "-c", ask], text=True).strip()
+    script = KERNEL.with_name("nz_in_torch.py")
+    assert subprocess.check_output([sys.executable, script, packages]).strip() == b"7 dtypes"

@@ -1,6 +1,8 @@
+import io
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -10,12 +12,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import data_sets
+import numpy as np
 import pytest
 from exports import as_exported, load
 from helpers import COMMAND, needs_shared, run_command
 from synthetic import ALL_ONES, hostile_run
 
 import tilecodec as tc
+from tilecodec._native.formats import TextColumn, render_rows
 from tilecodec._trace import decoder
 from tilecodec._trace.parquet import ParquetWriter
 
@@ -231,6 +235,50 @@ def test_an_export_of_format_version_1(tmp_path, monkeypatch, format):
         assert list(load(stored / name, 1).items()) == list(load(out / name).items()) != []
 
 
+def test_an_export_of_format_version_2(tmp_path, monkeypatch, format):
+    added = {"operand_axes": ["axis"], "functions": ["iteration"], "tasks": ["complete"]}
+    added |= {"operands": [], "launches": []}
+    shutil.unpack_archive(data_sets.BUNDLED / "export-2.tar.xz", tmp_path)
+    out = tmp_path / "export-2"
+    stored = {name: load(out / f"{name}.{format}", 2) for name in added}
+    monkeypatch.chdir(data_sets.BUNDLED)
+    tc.decode("runs/refill/run", out, format, tables=added, force=True)
+    for name, columns in added.items():
+        new = load(out / f"{name}.{format}")
+        assert new.keys() == {*stored[name], *columns} and stored[name].items() <= new.items()
+
+
+def test_fastparquet_reads_every_table(tmp_path):
+    fastparquet, _ = pytest.importorskip("fastparquet"), pytest.importorskip("pyarrow")
+    tc.decode([*RUNS, data_sets.RUNS / "refill" / "run"], tmp_path, "parquet")
+    for path in tmp_path.glob("*.parquet"):
+        frame = fastparquet.ParquetFile(str(path)).to_pandas().astype(object)
+        assert frame.where(frame.notna(), None).to_dict("list") == load(path), path.name
+
+
+def test_json_lines_have_no_number_that_a_double_would_change(tmp_path):
+    def exact(text):
+        assert abs(int(text)) < 2**53
+        return int(text)
+
+    run = data_sets.BUNDLED / "recordings" / "0.2-no-first-value" / "run"
+    tc.decode(run, tmp_path, "jsonl")
+    rows = {
+        path.stem: [json.loads(line, parse_int=exact) for line in path.read_text().splitlines()]
+        for path in tmp_path.glob("*.jsonl")
+    }
+    assert rows["launches"][0]["time"] == str(tc.read_trace(run).launches["time"][0])
+    assert {str(2**63 - 1), 384} <= {row["buffer"] for row in rows["casts"]}
+
+
+def test_the_limit_of_bare_numbers_in_json():
+    numbers = [2**53 - 1, 2**53, 1 - 2**53, -(2**53), -(2**63), -1]
+    text = io.BytesIO()
+    render_rows([TextColumn(b"", np.array(numbers), is_json=True)], b"\n").write_to(text)
+    found = list(map(json.loads, text.getvalue().split()))
+    assert found == [str(number) if abs(number) >= 2**53 else number for number in numbers]
+
+
 @pytest.mark.parametrize("rows_at_once", [7, 400])
 def test_readers_take_joined_row_groups(tmp_path, monkeypatch, rows_at_once):
     parquet = pytest.importorskip("pyarrow.parquet")
@@ -239,10 +287,12 @@ def test_readers_take_joined_row_groups(tmp_path, monkeypatch, rows_at_once):
     path, cells = tmp_path / "cells.parquet", tc.read_trace(RUNS).cells
     about = parquet.read_metadata(path)
     assert about.num_rows == cells.n_rows and about.num_row_groups > 1
-    assert "DELTA_BINARY_PACKED" in about.row_group(1).column(2).encodings
+    column = about.row_group(1).column(2)
+    assert column.compression == "ZSTD" and not (column.has_column_index or column.has_offset_index)
     readers = {
         "pyarrow": lambda _: parquet.read_table(path).to_pydict(),
         "pandas": lambda pandas: pandas.read_parquet(path).to_dict("list"),
+        "fastparquet": lambda fast: fast.ParquetFile(str(path)).to_pandas().to_dict("list"),
         "polars": lambda polars: polars.read_parquet(path).to_dict(as_series=False),
         "duckdb": lambda duckdb: duckdb.read_parquet(str(path)).fetchnumpy(),
     }

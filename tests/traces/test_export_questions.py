@@ -44,7 +44,7 @@ def answers(tmp_path, monkeypatch):
 
 def test_the_manuals_queries(answers):
     """Each of two loops reads and writes two tiles, in each of three steps."""
-    functions, lines, tensor, [core], edges = answers(REFILL)
+    functions, lines, tensor, [core], edges, [workspace] = answers(REFILL)
     name = "refill_loop_idx_{}_Unroll1_PATH0_hiddenfunc_root"
     assert sorted(functions) == [(name.format(loop), 12 * TILE_BYTES, 0) for loop in "ij"]
     assert sorted(lines) == [(KERNEL, line, 12 * TILE_BYTES, 0) for line in (147, 149)]
@@ -54,6 +54,26 @@ def test_the_manuals_queries(answers):
     assert core[2] == on_cores[core[1]] == max(on_cores.values())
     kinds = as_exported(trace.edges.take(~trace.edges["duplicate"]))["kind"]
     assert dict(edges) == Counter(kinds) != {}
+    assert workspace[2:] == (2 * TILE_BYTES, 2_129_920)
+
+
+def test_the_manuals_queries_on_release_02(answers):
+    *_, edges, [workspace] = answers(data_sets.BUNDLED / "recordings" / "0.2-refill" / "run")
+    assert sum(count for _, count in edges) > 0 and 0 < workspace[2] < workspace[3]
+
+
+@needs_shared
+def test_workspace_that_is_used_again_counts_once(answers):
+    run = data_sets.RUNS / "model-glm-fused-attention" / "run"
+    [(_, _, used, reserved)], trace = answers(run)[-1], tc.read_trace(run)
+    is_used = np.zeros(reserved // 32, bool)  # tensors are aligned to 32 bytes
+    starts, sizes = trace.operands["base"] - trace.workspace["base"][0], trace.operands["size"]
+    tensors = {
+        it for it in zip(starts.tolist(), sizes.tolist(), strict=True) if 0 <= it[0] < reserved
+    }
+    for start, size in tensors:
+        is_used[start // 32 : (start + size) // 32] = True
+    assert used == 32 * is_used.sum() < sum(size for _, size in tensors)
 
 
 def test_a_log_alone_answers_that_it_does_not_know(answers):

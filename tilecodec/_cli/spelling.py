@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_KEYWORDS = "desc|force|launch|out|packed|padded|program|cell|scheduler|slot|snapshot|task"
+_KEYWORDS = "desc|force|launch|out|packed|padded|program|cell|scheduler|slot|snapshot|stream|task"
 _SPELLINGS = {
     rf"`({_KEYWORDS})=False`": r"--no-\1",
     rf"`({_KEYWORDS})=(True)?`": r"--\1",

@@ -95,12 +95,13 @@ def evaluate_syms(
 
 class TextColumn(NamedTuple):
     """Values, each after `before`: indices into `names`, or else numbers; uint64 in hexadecimal.
-    With `null`, -1 is spelled as that."""
+    With `null`, -1 is spelled as that. With `is_json`, a number beyond 2**53 is in quotes."""
 
     before: bytes
     values: Array
     names: Sequence[bytes] | None = None
     null: bytes | None = None
+    is_json: bool = False
 
 
 def _described(column: TextColumn) -> dict[str, Any]:
@@ -120,6 +121,8 @@ def _described(column: TextColumn) -> dict[str, Any]:
         fields |= {"spelling": lib.TC_AS_NAME, "name_ends": pointer(ends), **names}
     elif values.dtype == np.uint64:
         fields["spelling"] = lib.TC_AS_HEX
+    elif values.dtype == np.int64 and column.is_json:
+        fields["spelling"] = lib.TC_AS_JSON_INT64
     return fields
 
 

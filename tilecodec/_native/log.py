@@ -35,6 +35,7 @@ NAMES = {
     "kind": binding.enum_names("tc_edge_kind", "TC_KIND_"),
     "cause": binding.enum_names("tc_cause", "TC_CAUSE_"),
     "source": binding.enum_names("tc_source", "TC_SOURCE_"),
+    "pool": binding.enum_names("tc_pool", "TC_POOL_"),
     "location": binding.enum_names("tc_location", "TC_LOCATION_"),
 }
 
@@ -172,7 +173,7 @@ class Merger:
 
     def __init__(self, kept: Iterable[str], *, one_process: bool, with_first_fills: bool) -> None:
         """Only the rows of the `kept` tables count among its `waiting_bytes`."""
-        bits = sum(1 << _NUMBERS[table] for table in set(kept))
+        bits = sum(1 << _NUMBERS[table] for table in _NUMBERS.keys() & kept)
         self._native = owned(
             lib.tc_merger_new(one_process, with_first_fills, bits), lib.tc_merger_free
         )

@@ -47,7 +47,7 @@ def decode(
     needed = SUMMARY_TABLES if out is None else SUMMARY_TABLES + exported
     inputs = find_inputs(paths)
     selection = Selection(needed, launch=launch, task=task, slot=slot_numbers(slot, inputs))
-    reader = TableReader(inputs, selection, strict)
+    reader = TableReader(inputs, selection, strict, () if out is None else exported)
     decoder = reader.decoder(threads, None, progress)
     run = partial(reader.summary, decoder, scheduler=scheduler)
     if out is None:

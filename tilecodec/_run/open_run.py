@@ -145,7 +145,7 @@ class Run:
                 raise Error("with a Trace, give program, topo and slot_mapping to read_trace")
             run = decoded_run(source)
             run.require(question, Selection((*LAUNCH_TABLES, *tables)).tables)
-            self.has_optional = source.tables.keys() >= set(optional)
+            self.has_optional = set(run.selection.tables) >= set(optional)
             self.is_whole &= not run.selection.wanted
             self._source = _Memory(run, () if self.has_optional else optional, options.threads)
             self.arguments = ["PATH"]

@@ -90,16 +90,17 @@ def _listed_in_graphs(part: Part) -> keys.Columns:
     if (calls := part.rows.get("operations")) is None:  # a question about cells can do without
         return {"node": _NO_NODES}
     index, hashes = calls["func_index"], calls["func_hash"].view(np.int64)
-    # Where leaves are numbered in twos, all numbers are odd, and only the first hash is right.
+    # Some compiler options make the log print leaf k as 2k - 1, with the hash of that other leaf.
+    # A task with an even number cannot be of those.
     is_even = (index > 0) & (index & 1 == 0)
-    is_plain = part.having({"task_index": calls["task_index"][is_even]})[calls["task_index"]]
-    is_plain |= index <= 1
+    is_reliable = part.having({"task_index": calls["task_index"][is_even]})[calls["task_index"]]
+    is_reliable |= index <= 1
     return {
         "node": keys.instance_keys(calls) + calls["op"],
         "core_type": np.where(index == 0, _HUB, -1),
-        "leaf": np.where(is_plain, index, -1),
+        "leaf": np.where(is_reliable, index, -1),
         "opmagic": calls["opmagic"],
-        "leaf_hash": np.where(is_plain & (index > 0), hashes, 0),
+        "leaf_hash": np.where(is_reliable & (index > 0), hashes, 0),
         "likely_hash": hashes,
     }
 

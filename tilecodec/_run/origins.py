@@ -5,20 +5,24 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
+from tilecodec._arrays import Array
+from tilecodec._native.rows import grouped
 from tilecodec._once import once
 from tilecodec._run.compiled.kernel import CompiledKernel, loop_named_in
 from tilecodec._run.compiled.source_lines import Lines, SourceLine
 from tilecodec._run.labels import Labels
+from tilecodec._run.launch import Launch
 from tilecodec._run.operations import Operations
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 
 _NUMBERED_LOOP = re.compile(r"((default_)?loop_)?[0-9_]+")
+_NO_ENTRY = 2**31
 ORIGIN_TABLES = ("functions", "operations", "expression_tables", "expression_values")
 
 
@@ -70,11 +74,18 @@ def _variable_of(name: str, at: SourceLine | None, kernel: CompiledKernel) -> st
     return kernel.source(at.file).loop_variable(at.line) if at else None
 
 
+def _loop_entries(launch: Launch, key: int) -> list[int]:
+    """Returns the places in a function's expression table of the indices of its loops."""
+    kernel = launch.compiled
+    levels = kernel.control_flow.nests.get(key, ())
+    return [kernel.indices(key).get(level.variable, _NO_ENTRY) for level in levels]
+
+
 class Origins:
     """`notes` has, by launch, why a file of the compiler's is not used."""
 
-    def __init__(self, part: Part) -> None:
-        self._part = part
+    def __init__(self, part: Part, operations: Operations | None = None) -> None:
+        self._part, self._operations = part, operations
         self._with_loops: dict[int, set[int]] = defaultdict(set)  # the keys, by launch
         self._loops_at: dict[tuple[int, SourceLine | None], tuple[tuple[Loop, ...], bool]] = {}
 
@@ -82,9 +93,15 @@ class Origins:
     def labels(self) -> Labels:
         return Labels(self._part)
 
-    @once
+    @property
     def operations(self) -> Operations:
-        return Operations(self._part)
+        self._operations = self._operations or Operations(self._part)
+        return self._operations
+
+    @property
+    def was_asked(self) -> bool:
+        """Whether anything was looked up in the compiler's files."""
+        return self._operations is not None
 
     @property
     def notes(self) -> Iterator[tuple[int, str]]:
@@ -166,6 +183,26 @@ class Origins:
     def of(self, node: int, *, write: bool) -> Origin:
         """Returns the origin of an operation's writes, or of its reads."""
         return self.at_lines(node, self._lines_of_operands(node, write=write))
+
+    def source_of(self, node: int) -> str | None:
+        """Returns the first line of an operation's writes, or else that of its loop."""
+        lines = self._lines_of_operands(node, write=True) or (self._loop_line(node),)
+        return str(lines[0]) if lines[0] else None
+
+    def iterations(self) -> tuple[list[str | None], Array]:
+        """Returns the distinct iterations as texts, and each row of `functions` as an index."""
+        part, functions = self._part, self._part.rows["functions"]
+        instances, (kinds, kind_of) = keys.instance_keys(functions), part.kinds_of(functions)
+        starts, counts = part.expression_spans(instances)
+        values = np.append(part.rows["expression_values"]["value"], 0)
+        # Instances have one text if they agree in the run-time values that are indices of loops.
+        entries = [launch.per_function(_loop_entries, key) for launch, key in kinds]
+        columns = [kind_of]
+        for of_kinds in zip_longest(*entries, fillvalue=_NO_ENTRY):
+            entry = np.array(of_kinds, np.int64)[kind_of]
+            columns += entry < counts, values[np.where(entry < counts, starts + entry, -1)]
+        text_of, firsts = grouped(*columns)
+        return [self.of(node, write=True).iteration for node in instances[firsts].tolist()], text_of
 
     def sources(self, node: int) -> dict[str, str | None]:
         """The lines of its writes and then of its reads, each with its text."""

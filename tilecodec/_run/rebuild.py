@@ -32,7 +32,7 @@ def only_snapshot(matches: Mapping[tuple[int, int], TraceTable], stream_name: st
         raise Error(f"{stream_name}: no snapshot matches")
     for key, values in zip(("launch", "slot"), zip(*matches, strict=True), strict=True):
         if len(set(values)) > 1:
-            raise Error(f"{stream_name}: say which {key} (--{key}): {sorted(set(values))}")
+            raise Error(f"{stream_name}: say which {key} (`{key}=`): {sorted(set(values))}")
     [snapshot] = matches.values()
     return snapshot
 

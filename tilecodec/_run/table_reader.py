@@ -1,12 +1,12 @@
-"""Completes a decoder's tables with what only the files beside the log can tell.
+"""Completes a decoder's tables with what only whole launches and the files beside the log can tell.
 
-Without a file that could do better, the decoder's own operands are final. Otherwise they are held
-back as evidence, and a launch's operands follow once it is closed. The ledger's gaps come last.
+The decoder holds those tables back, and each launch's rows of them follow once it is closed. The
+ledger's gaps come last.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from tilecodec._errors import Error
+from tilecodec._run.detail_names import DetailNames
 from tilecodec._run.ledger import Ledger, as_loss
-from tilecodec._run.operands.detail_names import DetailNames
 from tilecodec._trace.batch import Batch, Decoded, by_stream
 from tilecodec._trace.cluster import BatchWork, map_streams
 from tilecodec._trace.decoder import Decoder, Progress
 from tilecodec._trace.inputs import (
     COMPILED_GRAPHS,
+    CONTROL_FLOW,
     OPERAND_FILE,
     PROGRAM_IMAGE,
     PROGRAM_TEXT,
@@ -29,15 +30,19 @@ from tilecodec._trace.inputs import (
 )
 from tilecodec._trace.loss import LossExample
 from tilecodec._trace.rows import Selection, Tables, concatenate
+from tilecodec._trace.schema import OPERAND_TABLES
 from tilecodec._trace.summary import Summary, joined_summaries
 from tilecodec._trace.table import TraceTable
 from tilecodec._trace.workers import Job, Workers, in_one_process
 
 if TYPE_CHECKING:
     from tilecodec._run.folders import Folders
-    from tilecodec._run.stream_operands import PartOperands, StreamOperands
+    from tilecodec._run.group import LoggedGroups
+    from tilecodec._run.stream_tables import PartTables, StreamTables
 
 T = TypeVar("T")
+#: The tables that need all edges of a task, even if there is only a log.
+OF_WHOLE_TASKS = ("dependencies", "tasks")
 _WITH_OPERANDS = {OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT}
 
 
@@ -52,64 +57,93 @@ def _emptied(decoded: Decoded) -> Decoded:
     return Decoded(batch, decoded.streams, {}, decoded.open_tasks[:0], *launches)
 
 
-def _with_operands(batch: Batch, tables: Tables) -> Batch:
-    own = {name: tables.get(name, table) for name, table in batch.tables.items()}
-    return replace(batch, tables=own, counts=batch.counts | {"operands": tables["operands"].n_rows})
+def _with_tables(batch: Batch, tables: Tables) -> Batch:
+    chosen = {name: tables.get(name, table) for name, table in batch.tables.items()}
+    counts = {"operands": tables["operands"].n_rows} if "operands" in tables else {}
+    return replace(batch, tables=chosen, counts=batch.counts | counts)
+
+
+def with_joined_parts(batch: Batch, parts: Sequence[Tables]) -> Batch:
+    """Returns the batch with the derived tables of these parts in place of its own."""
+    if not parts:
+        return batch
+    names = next(iter(batch.tables.values())).function_names if batch.tables else None
+    joined = concatenate(parts).items()
+    return _with_tables(
+        batch, {name: TraceTable(name, dict(it), it.names, names) for name, it in joined}
+    )
 
 
 def _with_details(batch: Batch, names: DetailNames) -> Batch:
-    if "operands" not in batch.tables:
-        return batch
-    return replace(batch, tables=batch.tables | {"operands": names.completed(batch.operands)})
+    return replace(batch, tables={name: names.completed(it) for name, it in batch.tables.items()})
+
+
+def has_side_files(inputs: Inputs) -> bool:
+    return bool(inputs.overrides) or any(it.files or it.compiled for it in inputs.folders)
 
 
 class TableReader:
-    """`evidence` names the tables that it needs whatever the filters are."""
+    """`completed` are the selected tables that are to have all their rows and columns. A summary
+    selects some only to count them."""
 
-    def __init__(self, inputs: Inputs, selection: Selection, strict: bool) -> None:
+    def __init__(
+        self, inputs: Inputs, selection: Selection, strict: bool, completed: Collection[str]
+    ) -> None:
         self.inputs, self.selection, self._strict = inputs, selection, strict
         self.folders: Folders | None = None
-        self.evidence: Sequence[str] = ()
+        self._evidence: Sequence[str] = ()
         names = {name for own in inputs.folders for name in own.files} | inputs.overrides.keys()
+        compiled = {name for folder in inputs.folders for name in folder.compiled}
         has_operands = bool(names & _WITH_OPERANDS)
-        has_calls = any(COMPILED_GRAPHS in own.compiled for own in inputs.folders)
-        has_details = "operands" in selection.tables and (has_operands or has_calls)
-        if TOPO in names or has_operands or has_details:
+        self._has_details = "operands" in completed and (
+            has_operands or COMPILED_GRAPHS in compiled
+        )
+        #: The tables that are made from whole launches.
+        self._derived = [name for name in OF_WHOLE_TASKS if name in completed]
+        self._derived += OPERAND_TABLES if has_operands or self._has_details else ()
+        if "functions" in completed and any(name.startswith(CONTROL_FLOW) for name in compiled):
+            self._derived.append("functions")
+        if TOPO in names or self._derived:
             # These are slower to import than a small log is to read.
-            from tilecodec._run import folders, stream_operands
+            from tilecodec._run import folders, stream_tables
 
             self.folders = folders.Folders(inputs)
-            self.evidence = stream_operands.evidence_for(has_operands, has_details)
+            self._evidence = stream_tables.evidence_for(self._derived, self._has_details)
 
     def decoder(
         self, threads: int | None, chunk_size: int | None, progress: Progress | None
     ) -> Decoder:
         options = threads, self._strict, chunk_size, progress
-        return Decoder(self.inputs, self.selection, *options, evidence=self.evidence)
+        return Decoder(
+            self.inputs, self.selection, *options, evidence=self._evidence, withheld=self._derived
+        )
 
-    def _operands_of(self, stream: int, ledger: Ledger, names: DetailNames) -> StreamOperands:
+    def _readers_of(
+        self, stream: int, ledger: Ledger, names: DetailNames
+    ) -> tuple[LoggedGroups, StreamTables]:
         from tilecodec._run.group import LoggedGroups
-        from tilecodec._run.stream_operands import StreamOperands
+        from tilecodec._run.stream_tables import StreamTables
 
         assert self.folders
-        groups = LoggedGroups(self.inputs, stream, Selection(self.evidence), self.folders)
-        return StreamOperands(groups, self.evidence, self.selection, ledger, names)
+        groups = LoggedGroups(self.inputs, stream, Selection(self._evidence), self.folders)
+        wanted = Selection(self._derived, (), **self.selection.wanted)
+        return groups, StreamTables(wanted, self._has_details, ledger, names)
 
     def _jobs(
         self, batches: Iterable[Decoded], ledger: Ledger, names: DetailNames
-    ) -> Iterator[Job[Decoded | PartOperands]]:
+    ) -> Iterator[Job[Decoded | PartTables]]:
         for stream, of_stream in by_stream(batches):
-            operands = self._operands_of(stream, ledger, names)
+            groups, derived = self._readers_of(stream, ledger, names)
             for decoded in of_stream:
                 yield partial(Decoded._make, decoded)  # which only keeps its place in the order
-                yield from operands.jobs(operands.groups.add(decoded, decoded.evidence))
-            yield from operands.jobs(operands.groups.finish())
-            yield operands.last_job
+                yield from derived.jobs(groups.add(decoded, decoded.evidence))
+            yield from derived.jobs(groups.finish())
+            yield derived.last_job
 
-    def _completed(
+    def _with_derived_batches(
         self, batches: Iterable[Decoded], ledger: Ledger, names: DetailNames, workers: Workers
     ) -> Iterator[Decoded]:
-        """Yields the batches, and between them some that have only operands or notes."""
+        """Yields the batches, and between them some that have only derived tables or notes."""
         # What a pipe has given should not wait for what it has yet to give.
         has_pipe = not all(source.repeatable for source in self.inputs.sources)
         jobs = self._jobs(batches, ledger, names)
@@ -117,8 +151,8 @@ class TableReader:
             if isinstance(result, Decoded):
                 yield result
                 blank = _emptied(result)
-            elif tables := result.stream.tables_of(result):
-                yield blank._replace(batch=_with_operands(blank.batch, tables))
+            elif tables := result.stream.numbered_in_stream(result):
+                yield blank._replace(batch=_with_tables(blank.batch, tables))
             elif result.is_last and result.stream.notes:
                 yield blank._replace(batch=replace(blank.batch, notes=list(result.stream.notes)))
 
@@ -126,9 +160,9 @@ class TableReader:
         self, batches: Iterable[Decoded], ledger: Ledger, workers: Workers
     ) -> Iterator[Decoded]:
         names = DetailNames()
-        for decoded in (
-            self._completed(batches, ledger, names, workers) if self.folders else batches
-        ):
+        if self.folders:
+            batches = self._with_derived_batches(batches, ledger, names, workers)
+        for decoded in batches:
             ledger.enter_closed(decoded.closed_launches)
             yield decoded._replace(batch=_with_details(decoded.batch, names))
 
@@ -152,16 +186,11 @@ class TableReader:
         chosen, notes = list[Tables](), dict[str, None]()
         ledger.enter_closed(whole.closed_launches)
         for stream in range(len(self.inputs.streams)) if self.folders else ():
-            own, operands = whole.of_stream(stream), self._operands_of(stream, ledger, detail_names)
-            parts = decoder.workers.results(operands.jobs(operands.groups.of_whole(own)))
-            chosen += filter(None, map(operands.tables_of, parts))
-            notes |= operands.notes
-        batch = whole.batch
-        if chosen:
-            names = next(iter(batch.tables.values()), chosen[0]["operands"]).function_names
-            joined = concatenate(chosen).items()
-            tables = {key: TraceTable(key, dict(own), own.names, names) for key, own in joined}
-            batch = _with_operands(batch, tables)
+            groups, derived = self._readers_of(stream, ledger, detail_names)
+            parts = decoder.workers.results(derived.jobs(groups.of_whole(whole.of_stream(stream))))
+            chosen += filter(None, map(derived.numbered_in_stream, parts))
+            notes |= derived.notes
+        batch = with_joined_parts(whole.batch, chosen)
         batch = _with_details(batch, detail_names)
         loss, examples = self._loss(ledger)
         batch = replace(batch, loss=batch.loss | loss, examples=batch.examples | examples)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -11,19 +11,29 @@ from typing import Any
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error, naming
 from tilecodec._io.source import PathLike
+from tilecodec._once import once
+from tilecodec._run.detail_names import DetailNames
 from tilecodec._run.folders import Folders
 from tilecodec._run.group import LaunchGroup, LoggedGroups
 from tilecodec._run.launch import LaunchFiles
+from tilecodec._run.ledger import Ledger
 from tilecodec._run.rebuild import last_snapshots, no_such_snapshot, only_snapshot, rebuild
 from tilecodec._run.slot_names import Slots, slot_numbers
-from tilecodec._run.table_reader import TableReader
+from tilecodec._run.stream_tables import StreamTables
+from tilecodec._run.table_reader import (
+    OF_WHOLE_TASKS,
+    TableReader,
+    has_side_files,
+    with_joined_parts,
+)
 from tilecodec._run.vetting import LAUNCH_TABLES
-from tilecodec._trace.batch import Batch, Decoded
+from tilecodec._trace.batch import Batch, Decoded, table_named
 from tilecodec._trace.decoder import Progress
 from tilecodec._trace.discovery import Paths, find_inputs
 from tilecodec._trace.inputs import Inputs
 from tilecodec._trace.replay import REPLAY_TABLES, Replay
 from tilecodec._trace.rows import Numbers, Selection, Tables, empty_table, of_stream, span
+from tilecodec._trace.table import TraceTable
 from tilecodec.programs._program import Program
 from tilecodec.programs._reader import parse_text
 
@@ -36,6 +46,18 @@ class DecodedRun:
     selection: Selection
     folders: Folders
     whole: Decoded
+    #: The tables that are completed only when somebody asks for them.
+    later: Sequence[str] = ()
+
+    @once
+    def tables(self) -> dict[str, TraceTable]:
+        """All its tables, with those that were left for later."""
+        parts, names = list[Tables](), DetailNames()
+        for stream in range(len(self.inputs.streams)) if self.later else ():
+            derived = StreamTables(Selection(self.later), False, Ledger(), names)
+            jobs = derived.jobs(self.groups(stream, Selection(LAUNCH_TABLES)))
+            parts += filter(None, (derived.numbered_in_stream(job()) for job in jobs))
+        return with_joined_parts(self.whole.batch, parts).tables
 
     def require(self, question: str, tables: Iterable[str]) -> None:
         present = {"arguments", *self.whole.batch.tables}
@@ -60,9 +82,21 @@ class Trace(Batch):
     `read_trace`."""
 
     def __init__(self, run: DecodedRun) -> None:
-        super().__init__(**vars(run.whole.batch))
+        vars(self).update(vars(run.whole.batch))
         self._run = run
         self._launches: dict[int, dict[int, LaunchGroup]] = {}
+
+    @property
+    def tables(self) -> dict[str, TraceTable]:  # type: ignore[override]
+        """The trace tables by name."""
+        return self._run.tables
+
+    def table(self, name: str) -> TraceTable:
+        """Returns the trace table of this name. For a log without its output folder, `dependencies`
+        and `tasks` are worked out when they are first asked for."""
+        return table_named(
+            name, self.tables if name in self._run.later else self._run.whole.batch.tables
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_launches": {}}
@@ -73,7 +107,9 @@ class Trace(Batch):
 
     def _launch(self, stream: int, launch: int) -> LaunchGroup:
         if stream not in self._launches:
-            groups = self._run.groups(stream, Selection({*self.tables, *LAUNCH_TABLES}))
+            groups = self._run.groups(
+                stream, Selection({*self._run.selection.tables, *LAUNCH_TABLES})
+            )
             singles = (single for group in groups for single in group.split())
             self._launches[stream] = {
                 single.logged_launches[0].launch: single for single in singles
@@ -164,11 +200,16 @@ def read_trace(
     """
     inputs = find_inputs(paths, program, topo, slot_mapping)
     selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
-    reader = TableReader(inputs, selection, strict)
+    # Without side files, nothing else looks at whole tasks, which takes longer than decoding.
+    can_wait = (
+        tables is None and selection.wanted.keys() <= {"launch"} and not has_side_files(inputs)
+    )
+    later = OF_WHOLE_TASKS if can_wait else ()
+    reader = TableReader(inputs, selection, strict, set(selection.tables).difference(later))
     decoder = reader.decoder(threads, chunk_size, progress)
     decoder.with_first_fills = decoder.with_function_names = True
     folders = reader.folders or Folders(inputs)
-    return Trace(DecodedRun(inputs, selection, folders, reader.whole(decoder)))
+    return Trace(DecodedRun(inputs, selection, folders, reader.whole(decoder), later))
 
 
 def iter_trace(
@@ -187,7 +228,7 @@ def iter_trace(
     raises an Error if it is continued after a fork."""
     inputs = find_inputs(paths)
     selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
-    reader = TableReader(inputs, selection, strict)
+    reader = TableReader(inputs, selection, strict, selection.tables)
     decoder = reader.decoder(threads, chunk_size, progress)
     decoder.with_function_names = True
     return reader.batches(decoder)

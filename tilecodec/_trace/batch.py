@@ -15,6 +15,12 @@ from tilecodec._trace.rows import of_stream
 from tilecodec._trace.table import TraceTable
 
 
+def table_named(name: str, tables: Mapping[str, TraceTable]) -> TraceTable:
+    if name not in tables:
+        raise Error(f"the trace table {name} was left out by `tables`")
+    return tables[name]
+
+
 class _Table:
     """An attribute of a `Batch` that gives the table of its name."""
 
@@ -24,17 +30,16 @@ class _Table:
     def __get__(self, batch: Batch | None, owner: type) -> TraceTable:
         if batch is None:
             return self  # type: ignore[return-value]
-        if self._name not in batch.tables:
-            raise Error(f"the trace table {self._name} was left out by `tables`")
-        return batch.tables[self._name]
+        return batch.table(self._name)
 
 
 @dataclass(repr=False, eq=False)
 class Batch:
     """Some rows of each trace table, as `iter_trace` gives them. Each table is an attribute.
 
-    A snapshot is always in one batch with its cells. Where files beside the log tell of operands,
-    those come in batches of their own, after their launch's other rows.
+    A snapshot is always in one batch with its cells. `dependencies` and `tasks` come in batches
+    of their own, after their launch's other rows. So do the operands and `functions`, where files
+    beside the log tell of them.
     """
 
     tables: dict[str, TraceTable]
@@ -70,6 +75,8 @@ class Batch:
     """A row for each axis of an operand's box."""
     executions = _Table()
     """A row for each operation sent to a core."""
+    dependencies = _Table()
+    """A row for each edge of each task, from whichever source."""
     edges = _Table()
     """A row for each logged edge between function instances."""
     functions = _Table()
@@ -80,6 +87,8 @@ class Batch:
     """A row for each end of a launch."""
     arguments = _Table()
     """A row for each kernel argument."""
+    workspace = _Table()
+    """A row for each launch's allocation of workspace, and for each of its pools."""
     returns = _Table()
     """A row for each thread's return code."""
     errors = _Table()
@@ -132,6 +141,10 @@ class Batch:
     """A row for each new size of a cell table."""
     slot_listings = _Table()
     """A row for each slot that a verbose build lists."""
+
+    def table(self, name: str) -> TraceTable:
+        """Returns the trace table of this name, as the attribute of that name does."""
+        return table_named(name, self.tables)
 
     def __repr__(self) -> str:
         shown = ("launches", "snapshots", "fills", "edges")

@@ -25,7 +25,7 @@ from tilecodec._trace.function_names import FunctionNames
 from tilecodec._trace.inputs import Inputs
 from tilecodec._trace.loss import LossExample
 from tilecodec._trace.rows import Selection, empty_table
-from tilecodec._trace.schema import CHILDREN, COLUMNS, OPERAND_TABLES, PRIVATE_TABLES
+from tilecodec._trace.schema import CHILDREN, COLUMNS, PRIVATE_TABLES
 from tilecodec._trace.table import TraceTable
 
 _ROW_COUNTS = ("cells", "ops", "fills", "lookups", "edges", "flat_snapshots")
@@ -97,15 +97,20 @@ class _Tables:
 
 
 class Collector:
-    """Keeps the selected rows, and apart from them all rows of the `evidence` tables. Operands that
-    are evidence are not yet part of the batch."""
+    """Keeps the selected rows, and apart from them all rows of the `evidence` tables. The
+    `withheld` tables are left empty, because they are made from that evidence later."""
 
     def __init__(
-        self, inputs: Inputs, selection: Selection, evidence: Sequence[str], names_functions: bool
+        self,
+        inputs: Inputs,
+        selection: Selection,
+        evidence: Sequence[str],
+        withheld: Sequence[str],
+        names_functions: bool,
     ) -> None:
         self._functions = FunctionNames() if names_functions else None
         self._inputs, self._selection, self._evidence_names = inputs, selection, evidence
-        self._withheld = set(OPERAND_TABLES).intersection(evidence)
+        self._withheld = set(withheld)
         self._messages: list[str] = []
         self._message_numbers: dict[str, int] = {}
         self._about = inputs.stream_names, list(inputs.files), inputs.skipped
@@ -154,6 +159,8 @@ class Collector:
         self._take_texts()
         for name, all_rows in merger.hand_over(rows).items():
             self._evidence.extend(name, all_rows, None, forecast, copying)
+            if name == "functions" and self._functions:
+                self._functions.add(self._stream, rows.rows(name))
             if name not in self._withheld:
                 count, keep = self._chosen(name, rows, all_rows)
                 self._counts[name] += count
@@ -172,8 +179,6 @@ class Collector:
             is_cut = ~rows.rows(name)["complete"]
             is_cut = is_cut if keep is None else is_cut & keep
             self._counts["cut_snapshots"] += int(np.count_nonzero(is_cut))
-        elif name == "functions" and self._functions:
-            self._functions.add(self._stream, rows.rows(name))
         elif name == "closed_launches":
             self._closed += rows.rows(name)["launch"].tolist()
 

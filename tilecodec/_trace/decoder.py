@@ -56,6 +56,7 @@ class Decoder:
     #: Whether its tables can name their functions.
     with_function_names: bool = False
     evidence: Sequence[str] = ()
+    withheld: Sequence[str] = ()
     #: Whether small streams share a batch, so that Python does not pay for each.
     joins_streams: bool = False
     #: How many times smaller than usual its batches are, and fewer those that it makes ahead.
@@ -100,7 +101,9 @@ class Decoder:
         sources = [source for stream in streams.values() for source in stream.sources]
         chunk_bytes = self.chunk_size or CHUNK_BYTES
         scanning = Scanning(sources, self.workers, chunk_bytes)
-        collector = Collector(self.inputs, self.selection, self.evidence, self.with_function_names)
+        collector = Collector(
+            self.inputs, self.selection, self.evidence, self.withheld, self.with_function_names
+        )
         stepper = Stepper(
             collector, min(BATCH_BYTES // self.batch_divisor, chunk_bytes), in_batches
         )

@@ -149,16 +149,20 @@ class ParquetWriter:
         # Where no value can be missing, readers need not be told of each that it is there.
         fields = [field.with_nullable(field.name in table.nullable) for field in batch.schema]
         schema = pa.schema(fields, batch.schema.metadata)
-        numbers = [key for key in table if key not in table.names and table[key].dtype != bool]
         with parquet_module().ParquetWriter(
             sink,
             schema,
             use_dictionary=list(table.names),
-            column_encoding=dict.fromkeys(numbers, "DELTA_BINARY_PACKED"),
+            # Numbers stay plain, because fastparquet misreads wide ones in DELTA_BINARY_PACKED.
+            compression="zstd",
+            compression_level=1,
+            # An index of pages would hold positions, and only those in the footer are moved.
+            write_page_index=False,
             write_statistics=[key for key in table if key not in table.names],
             write_batch_size=self.rows_at_once,
         ) as writer:
-            writer.write_table(pa.Table.from_arrays(batch.columns, schema=schema))
+            rows = pa.Table.from_arrays(batch.columns, schema=schema)
+            writer.write_table(rows, row_group_size=max(table.n_rows, 1))  # so there is only one
         data = memoryview(sink.getvalue())
         footer_start = len(data) - _TAIL_BYTES - int.from_bytes(data[-_TAIL_BYTES:][:4], "little")
         pages, footer = data[len(_MAGIC) : footer_start], bytes(data[footer_start:-_TAIL_BYTES])

@@ -12,7 +12,8 @@ from tilecodec._native.log import COPIED_COLUMNS, ROW_DTYPES
 _COLUMN_ORDER = {"file": 1, "line": 1, "kind": 2, "stitch_slot": 3}
 _COLUMN_ORDER |= dict.fromkeys(("snapshot", "flat_snapshot", "expression_table"), -1)
 _MERGERS_OWN = ("texts", "operand_spans", "open_tasks")
-_WITHOUT_TASK = ("launches", "launch_ends", "errors", "arguments", "caches", "returns")
+_OF_DEPENDENCIES = ("launch", "task", "src_func", "src_op", "dst_func", "dst_op", "kind")
+_WITHOUT_TASK = ("launches", "launch_ends", "errors", "arguments", "caches", "returns", "workspace")
 
 
 def _columns_of(name: str) -> dict[str, np.dtype[Any]]:
@@ -28,6 +29,7 @@ COLUMNS = {
     "snapshots": _columns_of("snapshots"),
     **COPIED_COLUMNS,
     **{name: _columns_of(name) for name in ROW_DTYPES if name not in _MERGERS_OWN},
+    "dependencies": {key: _columns_of("edges")[key] for key in _OF_DEPENDENCIES},
 }
 #: What a launch must know of the launches before it, so no filter applies to these.
 PRIVATE_TABLES = ("closed_launches", "first_fills")
@@ -52,11 +54,18 @@ OPERAND_DETAILS: dict[str, np.dtype[Any]] = {
     "source_file": np.dtype(np.int32),
     "source_line": np.dtype(np.int32),
 }
+#: By table, the last columns, which no record has.
+DETAILS: dict[str, dict[str, np.dtype[Any]]] = {
+    "operands": OPERAND_DETAILS,
+    "functions": {"iteration": np.dtype(np.int32)},
+    "tasks": {"complete": np.dtype(bool)},
+}
 #: Where -1 stands for a quantity or a name that is not known. Outside NumPy it becomes null, so
 #: that no sum takes it in. A key keeps its -1, so that its rows still join.
 NULLABLE = {
     "flat_snapshots": ("size",),
     "launches": ("time",),
+    "functions": ("iteration",),
     "operands": ("base", "size", "elements", *OPERAND_DETAILS),
     "executions": ("finish_file", "start_time", "finish_time", "finish_line"),
     "task_endings": ("functions", "function_limit", "operations", "operation_limit"),

@@ -16,7 +16,7 @@ from tilecodec._trace.function_names import FunctionNames
 from tilecodec._trace.schema import NULLABLE
 from tilecodec.words import type_name
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """The version of the exported tables. It rises with each change that a reader would notice."""
 _LINE_BITS = 40
 _FUNCTION_COLUMNS = {"func": "function", "src_func": "src_function", "dst_func": "dst_function"}

@@ -64,7 +64,7 @@ class _TextWriter:
                 before += quote + "0x"
                 closing = quote
             null = self._null if key in table.nullable else None
-            columns.append(TextColumn(before.encode(), values, names, null))
+            columns.append(TextColumn(before.encode(), values, names, null, self._as_json))
         return list(table), render_rows(columns, (closing + ending).encode())
 
     def append(self, encoded: tuple[list[str], RenderedRows]) -> None:

@@ -92,7 +92,7 @@ class OperationArrays:
         return int(self.operands[self.list_starts[op, int(write)] + position, 1])
 
     def __call__(self) -> list[Operation]:
-        """Returns the operations as objects."""
+        """Returns the operations as objects. This makes the arrays a `build` for `defer`."""
         operands = in_lists(starmap(Operand, self.operands.tolist()), self.n_operands)
         sides = zip(operands, self.n_inputs.tolist(), strict=True)
         listed = zip(

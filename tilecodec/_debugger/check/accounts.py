@@ -13,12 +13,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Unknown
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.operands import box_sums
+from tilecodec._run.graph import Graph
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operands.memory import Operands
 from tilecodec._run.part import Part

@@ -13,8 +13,6 @@ from tilecodec._debugger.check.accounts import Account, accounts_of_part, opened
 from tilecodec._debugger.check.kernel_unknowns import kernel_unknowns
 from tilecodec._debugger.check.launch_faults import add_outcomes
 from tilecodec._debugger.check.table_faults import table_remarks
-from tilecodec._debugger.evidence.gaps import can_be_searched, may_lack_stitches
-from tilecodec._debugger.evidence.graph import Graph, Graphs
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES
 from tilecodec._debugger.races.across_tasks import LaneJudge, Shared
 from tilecodec._debugger.races.cells import is_in_cell, search_cells
@@ -35,6 +33,7 @@ from tilecodec._debugger.verdict.unknowns import (
 )
 from tilecodec._native.analysis import ReplayedTables
 from tilecodec._native.operands import BY_COMPILER, BY_DATA
+from tilecodec._run.graph import Graph, Graphs
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.ledger import Ledger
 from tilecodec._run.operands.arguments import SharedBuffers
@@ -42,6 +41,7 @@ from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import ADDRESS_TABLES, LAUNCH_WIDE_TABLES, OperandReader
 from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
+from tilecodec._run.task_gaps import can_be_searched, may_lack_stitches
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
 from tilecodec._trace.replay import REPLAY_TABLES, apply_steps

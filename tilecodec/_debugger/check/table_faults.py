@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.gaps import has_gaps
 from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._native.cells import LIST_FULL, NO_LIST
 from tilecodec._run.hidden_gaps import HiddenGap
 from tilecodec._run.part import Part
+from tilecodec._run.task_gaps import has_gaps
 from tilecodec._trace import keys
 from tilecodec._trace.loss import HARMLESS_LOSS, LOSS_MEANINGS, has_reason
 from tilecodec._trace.results import location_of

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.gaps import lost_records
-from tilecodec._debugger.evidence.graph import Graph, Graphs, has_all_edges
 from tilecodec._errors import Error
 from tilecodec._once import once
+from tilecodec._run.graph import Graph, Graphs, has_all_edges
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operations import LeafCall
 from tilecodec._run.origins import ORIGIN_TABLES, Origins
+from tilecodec._run.task_gaps import lost_records
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, Result, location_of

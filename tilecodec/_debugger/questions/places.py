@@ -43,7 +43,9 @@ def only_place(
     if len(found) > 1:
         columns = map(set, zip(*found, strict=True))
         choices = zip(("stream", "launch", "task"), columns, strict=False)
-        asked = (f"--{key} ({_some(sorted(values))})" for key, values in choices if len(values) > 1)
+        asked = (
+            f"`{key}=` ({_some(sorted(values))})" for key, values in choices if len(values) > 1
+        )
         cause = f"it is ambiguous where {what} is meant; choose with {' and '.join(asked)}"
         raise Error(f"{run.streams[0]}: {cause}")
     return holder, found.pop()

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.gaps import may_lack_stitches
-from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.verdict.entries import UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.log import OUTCOMES
+from tilecodec._run.graph import Graph
 from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
+from tilecodec._run.task_gaps import may_lack_stitches
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, locations_of
 from tilecodec._trace.table import TraceTable, positions, with_columns

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._native.analysis import IGNORED, OverlapCounts
 from tilecodec._native.rows import grouped
+from tilecodec._run.graph import Graph
 from tilecodec._run.operands.meanings import Meanings
 from tilecodec._trace import keys
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.conflicts import conflict, reasons_for
 from tilecodec._debugger.races.crowded import CountedPairs, count_races
@@ -22,6 +21,7 @@ from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.analysis import IGNORED, Suspects
 from tilecodec._native.operands import ANYWHERE, BY_COMPILER, MAY_BE_HUB, SCATTER, TOUCHES
+from tilecodec._run.graph import Graph
 from tilecodec._run.operands.meanings import Meanings
 from tilecodec._trace import keys
 

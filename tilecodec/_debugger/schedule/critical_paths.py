@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.graph import Graph
 from tilecodec._native.analysis import Measures, NumberedGraph
 from tilecodec._native.log import NAMES
+from tilecodec._run.dependencies import dependencies_of
+from tilecodec._run.graph import Graph
 from tilecodec._run.operations import Operations
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 
 #: A stitched edge whose kind the log does not give is just that.
-EDGE_KINDS = ("stitched", *NAMES["kind"][1:], "static")
+EDGE_KINDS = ("stitched", *NAMES["kind"][1:])
 
 
 class EdgeGroup(NamedTuple):
@@ -28,11 +29,13 @@ class EdgeGroup(NamedTuple):
 
 
 class Shapes(NamedTuple):
-    """The first two are for each task."""
+    """The first two are for each task. `path` has the working operations on one longest path of
+    each task, in their order."""
 
     critical_path: Array
     has_cycle: Array
     edges: list[EdgeGroup]
+    path: Array
 
 
 def _critical_edges(measures: Measures, nodes: Array, sources: Array) -> tuple[Array, Array]:
@@ -47,34 +50,28 @@ def _critical_edges(measures: Measures, nodes: Array, sources: Array) -> tuple[A
     return deepest, is_critical
 
 
-def _kinds_and_slots(part: Part, nodes: Array, sources: Array, targets: Array) -> Array:
-    """`sources` and `targets` are places among the nodes. The first record of an edge made it."""
-    logged = part.rows["edges"]
-    ends = keys.edge_keys(logged)
-    is_known = keys.contains(nodes, ends[0]) & keys.contains(nodes, ends[1])
-    own = keys.joined(*(np.searchsorted(nodes, end[is_known]) for end in ends))
-    rows = keys.look_up(own, np.flatnonzero(is_known), keys.joined(sources, targets))
-    kinds = np.append(logged["kind"], [0])[rows]
-    slots = np.append(logged["stitch_slot"], [-1])[rows]
-    is_static = keys.instance_of(nodes[sources]) == keys.instance_of(nodes[targets])
-    return keys.joined(np.where(is_static, EDGE_KINDS.index("static"), kinds), slots)
-
-
 def measure(part: Part, graph: Graph, operations: Operations) -> Shapes:
     """A hub does no work, so it adds nothing to a path."""
     nodes = operations.nodes
-    ends = (np.searchsorted(nodes, own) for own in (graph.sources, graph.targets))
-    sources, targets = np.divmod(keys.distinct(keys.joined(*ends)), 2**32)
+    edges = dependencies_of(part, graph)
+    sources, targets = nodes.searchsorted(edges.sources), nodes.searchsorted(edges.targets)
+    # Which of two longest paths is chosen must not depend on the source of the edges.
+    order = np.argsort(keys.joined(sources, targets))
+    sources, targets = sources[order], targets[order]
     measures = NumberedGraph(nodes, nodes[sources], nodes[targets]).measure(~operations.is_hub)
     deepest, is_critical = _critical_edges(measures, nodes, sources)
     lengths = np.zeros(part.task.size, np.int64)
     lengths[keys.task_of(nodes[deepest])] = measures.depths[deepest]
 
-    kinds, kind_of = np.unique(_kinds_and_slots(part, nodes, sources, targets), return_inverse=True)
+    kinds, kind_of = np.unique(keys.joined(edges.kinds, edges.slots)[order], return_inverse=True)
     groups = keys.joined(keys.task_of(nodes[sources]), kind_of)
     groups, group_of = np.unique(groups, return_inverse=True)
     own = kinds[groups & 0xFFFFFFFF]
     counts = (np.bincount(group_of, flags) for flags in (None, measures.implied, is_critical))
     columns = np.stack([groups >> 32, own >> 32, own.astype(np.int32), *counts], axis=1)
     has_cycle = part.having({"task_index": keys.task_of(measures.cycles)})
-    return Shapes(lengths, has_cycle, list(map(EdgeGroup._make, columns.astype(np.int64).tolist())))
+    steps = np.append(sources[is_critical], deepest)
+    steps = steps[~operations.is_hub[steps]]
+    path = nodes[steps[np.lexsort((measures.depths[steps], keys.task_of(nodes[steps])))]]
+    counted = list(map(EdgeGroup._make, columns.astype(np.int64).tolist()))
+    return Shapes(lengths, has_cycle, counted, path)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from tilecodec._text import paragraph, plural, ranges, table_lines, the_rest
 from tilecodec._trace.results import Answer, Result
+from tilecodec.words import OpId
 
 _FIGURES = ("functions", "operations", "path", "width", "edges", "implied")
 HEADER = ("stream", "launch", "task", *_FIGURES, "ended by")
@@ -16,7 +18,7 @@ LEGEND = (
     "implied: the edges that others imply."
 )
 _EDGE_HEADER = ("edge kind", "slot", "edges", "implied", "on the path")
-_TASKS_SHOWN, _SHAPES_SHOWN, _ROWS_SHOWN = 24, 4, 8
+_TASKS_SHOWN, _SHAPES_SHOWN, _ROWS_SHOWN, _STEPS_SHOWN = 24, 4, 8, 24
 _ADVICE = {
     "stitch_function_max_num": "the runtime option stitch_function_max_num moves that limit",
     "max_workspace_kb": "the runtime option max_workspace_kb moves that limit",
@@ -52,6 +54,15 @@ class EdgeCount(Result):
 
 
 @dataclass(frozen=True)
+class PathStep(Result):
+    """The operation `op` on a longest path, with its `function` and its `source` line."""
+
+    op: OpId
+    function: str | None
+    source: str | None
+
+
+@dataclass(frozen=True)
 class TaskSummary(Result):
     """The size and the shape of one task. None stands for what nothing tells, and `doubt` says why
     the figures are not exact.
@@ -60,8 +71,8 @@ class TaskSummary(Result):
     counted by kind of core in `core_types`. Its `hubs` do no work, and are not among those. `edges`
     counts its edges by kind.
 
-    `critical_path` counts the operations on a longest path. `mean_width` is all of them over that:
-    how many can run at once, on average.
+    `path` lists the operations on a longest path, in their order, and `critical_path` counts them.
+    `mean_width` is all operations over that: how many can run at once, on average.
 
     `ending` says why it ended, and `cached` whether it was replayed from the control-flow cache.
     Tasks with one `parallel_loop` can run at once.
@@ -82,6 +93,7 @@ class TaskSummary(Result):
     ending: TaskEnding | None
     parallel_loop: int | None
     doubt: str | None
+    path: list[PathStep]
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,6 +153,18 @@ def _edge_row(edges: EdgeCount) -> tuple[object, ...]:
     return edges.kind.replace("_", " "), slot, edges.count, edges.implied, edges.critical
 
 
+def _path_lines(task: TaskSummary) -> Iterator[str]:
+    """Operations of one source line that follow one another share a row."""
+    rows = []
+    for code, steps in groupby(task.path, lambda step: step.source or step.function or "-"):
+        ops = [str(step.op) for step in steps]
+        rows.append((len(ops), " ".join(ops if len(ops) <= 3 else [ops[0], "...", ops[-1]]), code))
+    if rows:
+        yield f"  a longest path of task {task.task}:"
+        yield from table_lines(("count", "operations", "source"), rows[:_STEPS_SHOWN])
+    yield from the_rest(len(rows), _STEPS_SHOWN, "row")
+
+
 def _details(alike: list[TaskSummary]) -> Iterator[str]:
     task = alike[0]
     yield f"{_places(alike).capitalize()}{', each' * (len(alike) > 1)}:"
@@ -158,6 +182,7 @@ def _details(alike: list[TaskSummary]) -> Iterator[str]:
     if edges:
         yield from table_lines(_EDGE_HEADER, list(map(_edge_row, edges[:_ROWS_SHOWN])))
     yield from the_rest(len(edges), _ROWS_SHOWN, "row")
+    yield from _path_lines(task)
 
 
 def _alike(tasks: list[TaskSummary]) -> list[list[TaskSummary]]:

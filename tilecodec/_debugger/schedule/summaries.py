@@ -8,14 +8,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.graph import Graphs, has_all_edges
 from tilecodec._debugger.evidence.lanes import Lanes
 from tilecodec._debugger.schedule.critical_paths import EDGE_KINDS, measure
-from tilecodec._debugger.schedule.result import EdgeCount, TaskEnding, TaskSummary
+from tilecodec._debugger.schedule.result import EdgeCount, PathStep, TaskEnding, TaskSummary
 from tilecodec._native.cells import LIST_FULL
 from tilecodec._native.log import NAMES
+from tilecodec._native.rows import grouped
+from tilecodec._run.graph import Graphs, has_all_edges
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operations import Operations, core_name
+from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
 from tilecodec._trace import keys
@@ -86,7 +88,21 @@ def _function_names(part: Part) -> dict[int, Counter[str]]:
 class _Summaries:
     def __init__(self, group: LaunchGroup) -> None:
         self._graphs, self._lanes = Graphs(group), Lanes(group).of
-        self._endings = endings_of(group)
+        self._endings, self._steps = endings_of(group), dict[PathStep, PathStep]()
+
+    def _paths(self, part: Part, nodes: Array, operations: Operations) -> dict[int, list[PathStep]]:
+        """Returns the steps of each task's path. Equal steps are one object, to save memory."""
+        origins, paths = Origins(part, operations), defaultdict(list)
+        _, function_of = part.kinds_of(keys.columns_of(nodes))
+        kind_of, firsts = grouped(function_of, keys.within_task(nodes))
+        steps = [
+            PathStep(keys.op_of(node), origins.labels.function(node), origins.source_of(node))
+            for node in nodes[firsts].tolist()
+        ]
+        steps = [self._steps.setdefault(step, step) for step in steps]
+        for index, kind in zip(keys.task_of(nodes).tolist(), kind_of.tolist(), strict=True):
+            paths[index].append(steps[kind])
+        return paths
 
     def of(self, part: Part) -> Iterator[TaskSummary]:
         sized, is_begun = part.rows["device_tasks"], part.having(part.rows["functions"])
@@ -117,6 +133,7 @@ class _Summaries:
         for index, kind, slot, *counts in shapes.edges:
             tensor = part.launches[index].slot_names.get(slot)
             edges[index].append(EdgeCount(EDGE_KINDS[kind], told(slot), tensor, *counts))
+        paths = self._paths(part, shapes.path, operations)
         is_cached = part.having(sized.take(sized["cached"]))
         for index in np.flatnonzero((is_begun | (logged >= 0)) & (part.task >= 0)).tolist():
             stream, launch, task = part.place(index)
@@ -138,6 +155,7 @@ class _Summaries:
                 ending=self._endings.get((launch, task)),
                 parallel_loop=lane.loop if lane else None,
                 doubt=str(doubts[index]) or None,
+                path=paths[index] if length else [],
             )
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.gaps import has_gaps
 from tilecodec._debugger.races.sides import operand_ids
 from tilecodec._debugger.unwritten.buffers import buffers_of, lacks_operands
 from tilecodec._native.analysis import Boxes
@@ -18,6 +17,7 @@ from tilecodec._run.launch import Launch
 from tilecodec._run.operands.arguments import Arguments
 from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import NOWHERE, WORKSPACE
+from tilecodec._run.task_gaps import has_gaps
 from tilecodec._trace import keys
 from tilecodec._trace.rows import span
 from tilecodec._trace.table import TraceTable

@@ -91,7 +91,8 @@ def unassigned_reads(group: LaunchGroup) -> list[Remark]:
 
 def without_consequences(result: CheckResult) -> CheckResult:
     """Returns the result with only the cause where a launch read an unassigned tensor. Its errors
-    become notes. Its unknowns go, because more files would not settle them."""
+    become notes. Its unknowns go, because more files would not settle them, except for those that
+    name a line of the kernel."""
     causes = [fault for fault in result.faults if fault.is_unassigned]
     launches = {(fault.stream, fault.launch) for fault in causes}
     # A race in PyPTO's logger can put the runtime's errors into plog/, where they have no launch.

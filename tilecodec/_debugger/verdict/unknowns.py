@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.gaps import lost_records
 from tilecodec._debugger.verdict.entries import Unknown
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
+from tilecodec._run.task_gaps import lost_records
 from tilecodec._trace.inputs import OPERAND_FILE
 from tilecodec.words import OpId
 

@@ -35,12 +35,12 @@ _ONLY_IF_ALL = ATOMIC | SCATTER | MAY_BE_UNWRITTEN
 
 
 class LeafOperand(NamedTuple):
-    """`axes` are there if the kernel computes the box. `reached` has, for an input, the positions
-    of all outputs that its values go into; it is empty if they may go anywhere else too."""
+    """`axes` are there if the kernel computes the box. For an input, `fed_outputs` has the
+    positions of all outputs that its values go into. It is empty if they may go elsewhere too."""
 
     meaning: int
     axes: tuple[ComputedAxis, ...] = ()
-    reached: tuple[int, ...] = ()
+    fed_outputs: tuple[int, ...] = ()
 
 
 class Leaf(NamedTuple):
@@ -149,7 +149,8 @@ class _LeafReader:
         return LeafOperand(meaning | kept | ANYWHERE * is_computed_box)
 
     def _operand(self, uses: list[_Use], *, write: bool) -> LeafOperand:
-        if not uses:  # the core fetches a scalar so, and the A5 chip passes tiles so
+        if not uses:
+            # It is a scalar that the core loads, or a tile that the chip A5 passes on directly.
             return LeafOperand(HIDDEN_IN_BOX)
         return _merged(
             [
@@ -181,7 +182,7 @@ class _LeafReader:
         )
         return any(first_write < use.step for use in uses)
 
-    def _reached_outputs(self, uses_of_outputs: list[list[_Use]]) -> list[int]:
+    def _fed_outputs(self, uses_of_outputs: list[list[_Use]]) -> list[int]:
         """Returns a bit mask for each operation, of the outputs that its results go into. The bit
         after those is set if they may go elsewhere."""
         masks, elsewhere = [0] * len(self._operations), 1 << len(self._outputs)
@@ -198,15 +199,15 @@ class _LeafReader:
 
     def inputs_and_outputs(self) -> tuple[list[LeafOperand], list[LeafOperand]]:
         uses_of_outputs = list(self._uses_of(self._outputs, self._writers))
-        masks, inputs = self._reached_outputs(uses_of_outputs), []
+        masks, inputs = self._fed_outputs(uses_of_outputs), []
         uses_of_inputs = self._uses_of(self._inputs, self._readers)
         for tensor, uses in zip(self._inputs, uses_of_inputs, strict=True):
             meaning, axes, _ = self._operand(uses, write=False)
             if self._follows_write(tensor, uses):
                 meaning |= FOLLOWS_WRITE
             mask = reduce(or_, (masks[use.step] for use in uses), 0)
-            reached = () if mask >> len(self._outputs) else tuple(_positions_in(mask))
-            inputs.append(LeafOperand(meaning, axes, reached))
+            fed_outputs = () if mask >> len(self._outputs) else tuple(_positions_in(mask))
+            inputs.append(LeafOperand(meaning, axes, fed_outputs))
         return inputs, [self._operand(uses, write=True) for uses in uses_of_outputs]
 
 

@@ -38,13 +38,14 @@ class Opcode(NamedTuple):
     output: int
 
 
-def _scatter(destination: int, bound: int) -> Opcode:
+def _scatter(destination_input: int, bound: int) -> Opcode:
     """A scatter lists its destination as an input too, though it needs nothing of that."""
     listed = bound | SCATTER | MAY_BE_UNWRITTEN
-    return Opcode((*[EXACT] * destination, listed, EXACT), bound | SCATTER)
+    return Opcode((*[EXACT] * destination_input, listed, EXACT), bound | SCATTER)
 
 
 _COPY = Opcode((EXACT,), EXACT)
+#: Its output is a tile inside the core. No run has shown one as an operand, so it is not trusted.
 _GATHER = Opcode((PICKED_IN_BOX, EXACT), HIDDEN_IN_TENSOR)
 #: Besides the shared tensor, these have only tokens, which order them and are never touched.
 _ON_SHARED_MEMORY = Opcode((NO_ACCESS, SHARED, NO_ACCESS), NO_ACCESS)

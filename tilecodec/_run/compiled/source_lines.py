@@ -15,7 +15,9 @@ _PARSER_OF_02 = "/pypto/frontend/parser/"
 #: PyPTO's own C++ adds operations too, and its lines say nothing to a kernel's author.
 _CPP = (".cpp", ".h")
 #: The compiler adds operations with such opcodes by itself.
-_MAY_BE_ADDED = re.compile(r"COPY|CAST|RESHAPE|VIEW|ASSEMBLE|CONVERT|EXPAND|DUP|_TO_|BRCB|MOVE|NOP")
+_MAY_BE_ADDED = re.compile(
+    r"COPY|(?<!OUT)CAST|RESHAPE|VIEW|ASSEMBLE|CONVERT|EXPAND|DUP|_TO_|BRCB|MOVE|NOP"
+)
 
 
 class SourceLine(NamedTuple):
@@ -49,8 +51,9 @@ class StaleLines(NamedTuple):
 
 
 def stale_lines_in(functions: Sequence[Function]) -> StaleLines:
-    """In release 0.2, neither the calls between loops nor the copies of a function's inputs have a
-    line otherwise. The calls are made before this kernel's stores, and the copies after them."""
+    """In release 0.2, the calls between loops and the copies of a function's inputs normally have
+    no line, so any line on them is stale. PyPTO makes the calls before this kernel's stores, and
+    the copies after them."""
     control = [function for function in functions if function.graphtype == CONTROL]
     if not any(_PARSER_OF_02 in function.file for function in control):
         return StaleLines()

@@ -49,29 +49,29 @@ class OperandColumns(NamedTuple):
 
     #: The bits of `tc_meaning`.
     meaning: Array
-    #: Its `TensorInfo` as an object, and the three numbers of that.
+    #: Its `TensorInfo` as an object, and from that its number, bits per element and bytes.
     tensor: Array
     tensor_number: Array
     bits: Array
     size: Array
-    #: Its `Lines` as an object, and a number that is equal where they begin alike.
+    #: Its `Lines` as an object, and a number that is equal where their first line is.
     lines: Array
     source: Array
     #: For each of six axes, how far it can reach if the kernel computes its box.
     reach: Array
-    #: Its span of `Rows.reached`.
-    first_reached: Array
-    n_reached: Array
+    #: Its span of `Rows.fed_outputs`.
+    first_fed: Array
+    n_fed: Array
 
 
 class Rows(NamedTuple):
     """The calls and operands of one kernel or several. The last of each stands for any that the
-    kernel lacks, so that the index -1 is safe. `reached` has the positions of outputs, for each
+    kernel lacks, so that the index -1 is safe. `fed_outputs` has the positions of outputs, for each
     input those that its values go into."""
 
     calls: CallColumns
     operands: OperandColumns
-    reached: Array
+    fed_outputs: Array
 
 
 class Root(NamedTuple):
@@ -147,7 +147,7 @@ class _RowBuilder:
         reach = np.zeros((len(operands), MOST_AXES), np.int32)
         for row, of_axes in self._reaches.items():
             reach[row, : len(of_axes)] = of_axes
-        n_reached = np.array([len(operand.reached) for operand in operands], np.int64)
+        n_fed = np.array([len(operand.fed_outputs) for operand in operands], np.int64)
         operand_columns = OperandColumns(
             meaning=np.array([operand.meaning for operand in operands], np.uint16),
             tensor=_objects(tensors),
@@ -157,13 +157,13 @@ class _RowBuilder:
             lines=_objects(lines),
             source=np.array([hash(of_operand[:1]) for of_operand in lines], np.int64),
             reach=reach,
-            first_reached=keys.starts_of_spans(n_reached),
-            n_reached=n_reached,
+            first_fed=keys.starts_of_spans(n_fed),
+            n_fed=n_fed,
         )
-        reached = np.array([at for operand in operands for at in operand.reached], np.int32)
-        for column in (*call_columns, *operand_columns, reached):
+        fed_outputs = np.array([at for operand in operands for at in operand.fed_outputs], np.int32)
+        for column in (*call_columns, *operand_columns, fed_outputs):
             column.flags.writeable = False
-        return Rows(call_columns, operand_columns, reached)
+        return Rows(call_columns, operand_columns, fed_outputs)
 
 
 NO_ROWS = _RowBuilder().finish()
@@ -233,19 +233,19 @@ def joined_rows(tables: Sequence[KernelTable]) -> Rows:
     the kernels before it."""
     if len(tables) <= 1:
         return tables[0].rows if tables else NO_ROWS
-    calls, operands, n_roots, n_operands, n_reached = [], [], 0, 0, 0
+    calls, operands, n_roots, n_operands, n_fed = [], [], 0, 0, 0
     for table in tables:
-        of_calls, of_operands, reached = table.rows
+        of_calls, of_operands, fed_outputs = table.rows
         shifted = of_calls._replace(
             key=of_calls.key + (n_roots << 32), first_operand=of_calls.first_operand + n_operands
         )
         calls.append([column[:-1] for column in shifted])
-        operands.append(of_operands._replace(first_reached=of_operands.first_reached + n_reached))
+        operands.append(of_operands._replace(first_fed=of_operands.first_fed + n_fed))
         n_roots += table.n_roots
         n_operands += of_operands.meaning.size
-        n_reached += reached.size
+        n_fed += fed_outputs.size
     return Rows(
         CallColumns(*map(np.concatenate, zip(*calls, NO_ROWS.calls, strict=True))),
         OperandColumns(*map(np.concatenate, zip(*operands, strict=True))),
-        np.concatenate([table.rows.reached for table in tables]),
+        np.concatenate([table.rows.fed_outputs for table in tables]),
     )

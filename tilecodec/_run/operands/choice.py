@@ -14,6 +14,7 @@ from tilecodec._run.operands.from_image import operands_from_image
 from tilecodec._run.operands.rows import OperandRows, compare, merged, valid_elements, with_sizes
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._trace import keys
 from tilecodec._trace.rows import Tables
 from tilecodec._trace.schema import COLUMNS, OPERAND_TABLES
 from tilecodec._trace.table import TraceTable
@@ -77,9 +78,10 @@ def operand_tables(part: Part, listing: OperandRows, source: Array, complete: Ar
     about["operands"] = listing.counts(part.task.size)
     places = {"launch": part.launch[owners], "task": part.task[owners]}
     derived = {"operand": ordinals, "elements": valid_elements(listing)}
+    axes, of_axes = keys.spans(np.zeros_like(ordinals), listing.operands["rank"].astype(np.int64))
     columns = {
         "operands": {**listing.operands, **places, **derived},
-        "operand_axes": {**listing.axes, "operand": np.repeat(ordinals, listing.operands["rank"])},
+        "operand_axes": {**listing.axes, "operand": of_axes, "axis": axes},
         "operand_sources": {key: column[is_listed] for key, column in about.items()},
     }
     tables = {}

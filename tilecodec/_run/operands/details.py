@@ -9,8 +9,8 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._native.operands import ATOMIC, FOLLOWS_WRITE, MAY_BE_ATOMIC, SHARED, TOUCHES
 from tilecodec._native.rows import grouped
+from tilecodec._run.detail_names import DetailNames
 from tilecodec._run.launch import Launch
-from tilecodec._run.operands.detail_names import DetailNames
 from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.tensors import Tensors
 from tilecodec._trace.schema import OPERAND_DETAILS

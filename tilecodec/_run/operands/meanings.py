@@ -66,7 +66,7 @@ def _may_be_atomic(operands: Operands) -> Array:
         actors = keys.instance_keys(accesses) + accesses["op"]
         is_marked = keys.contains(actors[accesses["type"] == AccessType.AW], operations["node"])
         is_plain = keys.contains(actors[accesses["type"] == AccessType.NW], operations["node"])
-        # A cell tells of one tensor, and an operation can also write one that has no table.
+        # A cell tells of one tensor, so it proves nothing for an operation that writes several.
         owners, bases = rows["operation"][rows["write"]], rows["base"][rows["write"]]
         is_plain[owners[keys.starts_of_runs(bases) & ~keys.starts_of_runs(owners)]] = False
         marks = np.maximum(marks, np.where(is_marked, _MARKED, np.where(is_plain, _NOT_MARKED, -1)))
@@ -123,7 +123,7 @@ class Meanings:
         meaning: Array = self.table.operands.meaning.take(self.table_row)
         if not self._is_proven.all():
             meaning[~self._is_proven[owners]] = TOUCHES | UNPROVEN
-        meaning[self.is_hub] &= SHARED
+        meaning[self.is_hub] &= SHARED  # a hub touches nothing
         if (is_unproven := meaning & UNPROVEN != 0).any():
             may_be_hub = _of_operations(self.origins.operations.may_be_hub, self._indices, True)
             doubts = may_be_hub * MAY_BE_HUB | _may_be_atomic(self.operands) * MAY_BE_ATOMIC
@@ -165,11 +165,11 @@ class Meanings:
     def feeds_nothing(self, rows: Array) -> Array:
         """Returns for each of these reads whether all outputs that it goes into are empty."""
         columns, table_rows = self.table.operands, self.table_row[rows]
-        counts = columns.n_reached[table_rows] * (self.meaning[rows] & UNPROVEN == 0)
-        reached, owners = keys.spans(columns.first_reached[table_rows], counts)
+        counts = columns.n_fed[table_rows] * (self.meaning[rows] & UNPROVEN == 0)
+        fed_outputs, owners = keys.spans(columns.first_fed[table_rows], counts)
         lists = 2 * self._rows["operation"] + self._rows["write"]
         of_outputs = 2 * self._rows["operation"][rows[owners]] + 1
-        outputs = lists.searchsorted(of_outputs) + self.table.reached[reached]
+        outputs = lists.searchsorted(of_outputs) + self.table.fed_outputs[fed_outputs]
         outputs = np.minimum(outputs, lists.size - 1)
         is_empty = (lists[outputs] == of_outputs) & self.is_empty[outputs]
         is_empty &= self.meaning[outputs] & (ANYWHERE | TOUCHES) == TOUCHES

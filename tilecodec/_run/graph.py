@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.evidence.gaps import can_be_searched, has_gaps, may_lack_stitches
 from tilecodec._native.analysis import Boxes, Judgement, NumberedGraph, Suspects
 from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
+from tilecodec._run.task_gaps import can_be_searched, has_gaps, may_lack_stitches
 from tilecodec._trace import keys
 
 _NO_EDGES = np.zeros((0, 2), np.int64)
