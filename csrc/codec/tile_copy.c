@@ -161,19 +161,37 @@ static void copy_panel(const plan *p, const panel *now, runs upcoming, scratch r
         copy_rows(now->lines.rows, lines.rows, now->lines.count, now->lines.bytes);
 }
 
+static void advance(panel *at, const tc_tile *tile, bool by_column) {
+    if (by_column) {
+        if ((at->r += at->rows) == tile->rows) at->r = 0, at->c += at->cols;
+        if (at->c == tile->cols) at->c = 0, at->tile++;
+    } else {
+        if ((at->c += at->cols) == tile->cols) at->c = 0, at->r += at->rows;
+        if (at->r == tile->rows) at->r = 0, at->tile++;
+    }
+}
+
 static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *matrices, uint8_t *storage,
                        size_t n_tiles, tc_share share, scratch room) {
-    /* Threads share the rows of panels, so that one large matrix is split too. */
-    const size_t per_tile = (tile->rows + p->panel_rows - 1) / p->panel_rows;
-    size_t band = tc_share_start(share, n_tiles * per_tile);
-    const size_t end = tc_share_end(share, n_tiles * per_tile);
-    panel next = {.tile = band / per_tile, .r = band % per_tile * p->panel_rows};
-    if (band < end) locate(p, tile, matrices, storage, &next);
-    while (band < end) {
-        panel now = next;
-        if ((next.c += next.cols) == tile->cols) next.c = 0, next.r += next.rows, band++;
-        if (next.r == tile->rows) next.r = 0, next.tile++;
-        if (band < end) locate(p, tile, matrices, storage, &next);
+    const size_t down = (tile->rows + p->panel_rows - 1) / p->panel_rows;
+    const size_t across = (tile->cols + p->panel_cols - 1) / p->panel_cols;
+    /* Panels are taken in the order of the target. Each thread then writes pages that no other
+     * does, which matters where the system has yet to provide them. */
+    const bool by_column = p->to_storage && p->boxes_by_column;
+    const size_t first = tc_share_start(share, n_tiles * down * across);
+    const size_t end = tc_share_end(share, n_tiles * down * across);
+    if (first == end) return;
+    const size_t in_tile = first % (down * across);
+    panel next = {.tile = first / (down * across),
+                  .r = (by_column ? in_tile % down : in_tile / across) * p->panel_rows,
+                  .c = (by_column ? in_tile / down : in_tile % across) * p->panel_cols};
+    locate(p, tile, matrices, storage, &next);
+    for (size_t index = first; index < end; index++) {
+        const panel now = next;
+        if (index + 1 < end) {
+            advance(&next, tile, by_column);
+            locate(p, tile, matrices, storage, &next);
+        }
         copy_panel(p, &now, p->to_storage ? next.lines : next.strips, room);
     }
 }
@@ -199,8 +217,10 @@ tc_status tc_tile_copy(const tc_tile *tile, size_t rows, size_t cols, bool to_st
         if (size) memcpy(to + start, from + start, tc_share_end(share, size) - start);
         return TC_OK;
     }
-    p.panel_cols = TC_MIN(tile->cols, PANEL_BYTES / PANEL_ROWS / p.width);
-    p.panel_rows = PANEL_BYTES / (p.panel_cols * p.width) / PANEL_ROWS * PANEL_ROWS;
+    /* A matrix's rows can all fall into one set of the cache, so only a transposition has many. */
+    const size_t least_rows = p.elements_by_column ? PANEL_ROWS : PANEL_ROWS / 2;
+    p.panel_cols = TC_MIN(tile->cols, PANEL_BYTES / least_rows / p.width);
+    p.panel_rows = PANEL_BYTES / (p.panel_cols * p.width) / least_rows * least_rows;
     /* Tiny tiles are read and written in order as they are. */
     const bool streaming =
         p.kernel->stream_lines && size >= TC_STREAM_BYTES && tile_bytes > 4 * STREAM_STEP;

@@ -17,7 +17,7 @@ static const tc_row_field cell_fields[] = {{0, 4}, {0, 4}, {0, 8}};
 static const tc_row_field op_fields[] = {{0, 4}, {0, 4}, {0, 1}, {0, 4}, {0, 4}};
 static const tc_row_field operand_fields[] = {{0, 8}, {0, 4}, {0, 4}, {0, 4}, {0, 4}, {0, 1},
                                               {0, 8}, {0, 8}, {0, 1}, {0, 1}, {0, 4}, {0, 8}};
-static const tc_row_field axis_fields[] = {{0, 8}, {0, 8}, {0, 8}, {0, 8}};
+static const tc_row_field axis_fields[] = {{0, 8}, {0, 8}, {0, 8}, {0, 8}, {0, 1}};
 #define COPIED(name, fields)                                                                       \
     { TC_TABLE(name), fields, sizeof fields / sizeof *fields, NULL, 0, 0, 0, NULL }
 static const tc_target copied[] = {COPIED(cells, cell_fields), COPIED(ops, op_fields),

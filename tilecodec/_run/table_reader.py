@@ -30,7 +30,7 @@ from tilecodec._trace.inputs import (
 )
 from tilecodec._trace.loss import LossExample
 from tilecodec._trace.rows import Selection, Tables, concatenate
-from tilecodec._trace.schema import OPERAND_TABLES
+from tilecodec._trace.schema import DETAILS, OPERAND_TABLES
 from tilecodec._trace.summary import Summary, joined_summaries
 from tilecodec._trace.table import TraceTable
 from tilecodec._trace.workers import Job, Workers, in_one_process
@@ -75,7 +75,10 @@ def with_joined_parts(batch: Batch, parts: Sequence[Tables]) -> Batch:
 
 
 def _with_details(batch: Batch, names: DetailNames) -> Batch:
-    return replace(batch, tables={name: names.completed(it) for name, it in batch.tables.items()})
+    completed = {
+        name: names.completed(batch.tables[name]) for name in DETAILS.keys() & batch.tables
+    }
+    return replace(batch, tables=batch.tables | completed)
 
 
 def has_side_files(inputs: Inputs) -> bool:
@@ -146,12 +149,15 @@ class TableReader:
         """Yields the batches, and between them some that have only derived tables or notes."""
         # What a pipe has given should not wait for what it has yet to give.
         has_pipe = not all(source.repeatable for source in self.inputs.sources)
-        jobs = self._jobs(batches, ledger, names)
+        jobs, blank = self._jobs(batches, ledger, names), None
         for result in in_one_process(workers.results(jobs, 0 if has_pipe else 2 * workers.count)):
             if isinstance(result, Decoded):
                 yield result
-                blank = _emptied(result)
-            elif tables := result.stream.numbered_in_stream(result):
+                blank = blank or _emptied(result)
+                blank = blank._replace(streams=result.streams)
+                continue
+            assert blank  # a stream begins with a batch
+            if tables := result.stream.numbered_in_stream(result):
                 yield blank._replace(batch=_with_tables(blank.batch, tables))
             elif result.is_last and result.stream.notes:
                 yield blank._replace(batch=replace(blank.batch, notes=list(result.stream.notes)))

@@ -78,7 +78,11 @@ def operand_tables(part: Part, listing: OperandRows, source: Array, complete: Ar
     about["operands"] = listing.counts(part.task.size)
     places = {"launch": part.launch[owners], "task": part.task[owners]}
     derived = {"operand": ordinals, "elements": valid_elements(listing)}
-    axes, of_axes = keys.spans(np.zeros_like(ordinals), listing.operands["rank"].astype(np.int64))
+    ranks = listing.operands["rank"]
+    of_axes = np.repeat(ordinals, ranks)
+    # A rank is far below 256, so the low bytes of these numbers are enough.
+    axes = np.arange(of_axes.size, dtype=np.uint32).astype(np.uint8)
+    axes -= np.repeat(keys.starts_of_spans(ranks).astype(np.uint8), ranks)
     columns = {
         "operands": {**listing.operands, **places, **derived},
         "operand_axes": {**listing.axes, "operand": of_axes, "axis": axes},
