@@ -173,18 +173,18 @@ static void advance(panel *at, const tc_tile *tile, bool by_column) {
 
 static void copy_tiles(const plan *p, const tc_tile *tile, uint8_t *matrices, uint8_t *storage,
                        size_t n_tiles, tc_share share, scratch room) {
-    const size_t down = (tile->rows + p->panel_rows - 1) / p->panel_rows;
-    const size_t across = (tile->cols + p->panel_cols - 1) / p->panel_cols;
+    const size_t n_down = (tile->rows + p->panel_rows - 1) / p->panel_rows;
+    const size_t n_across = (tile->cols + p->panel_cols - 1) / p->panel_cols;
     /* Panels are taken in the order of the target. Each thread then writes pages that no other
      * does, which matters where the system has yet to provide them. */
     const bool by_column = p->to_storage && p->boxes_by_column;
-    const size_t first = tc_share_start(share, n_tiles * down * across);
-    const size_t end = tc_share_end(share, n_tiles * down * across);
+    const size_t first = tc_share_start(share, n_tiles * n_down * n_across);
+    const size_t end = tc_share_end(share, n_tiles * n_down * n_across);
     if (first == end) return;
-    const size_t in_tile = first % (down * across);
-    panel next = {.tile = first / (down * across),
-                  .r = (by_column ? in_tile % down : in_tile / across) * p->panel_rows,
-                  .c = (by_column ? in_tile / down : in_tile % across) * p->panel_cols};
+    const size_t in_tile = first % (n_down * n_across);
+    panel next = {.tile = first / (n_down * n_across),
+                  .r = (by_column ? in_tile % n_down : in_tile / n_across) * p->panel_rows,
+                  .c = (by_column ? in_tile / n_down : in_tile % n_across) * p->panel_cols};
     locate(p, tile, matrices, storage, &next);
     for (size_t index = first; index < end; index++) {
         const panel now = next;
@@ -217,7 +217,8 @@ tc_status tc_tile_copy(const tc_tile *tile, size_t rows, size_t cols, bool to_st
         if (size) memcpy(to + start, from + start, tc_share_end(share, size) - start);
         return TC_OK;
     }
-    /* A matrix's rows can all fall into one set of the cache, so only a transposition has many. */
+    /* Rows a power of two apart share a set of the cache, so panels are short unless they
+     * transpose. */
     const size_t least_rows = p.elements_by_column ? PANEL_ROWS : PANEL_ROWS / 2;
     p.panel_cols = TC_MIN(tile->cols, PANEL_BYTES / least_rows / p.width);
     p.panel_rows = PANEL_BYTES / (p.panel_cols * p.width) / least_rows * least_rows;

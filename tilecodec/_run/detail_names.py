@@ -14,7 +14,8 @@ _COLUMNS = ("dtype", "tensor", "source_file", "iteration")
 
 
 class DetailNames:
-    """Numbers names as they are met, so that the last batch of a run has them all."""
+    """Numbers names as they are met, so that the last batch of a run has them all. Each list of
+    names ends in "", which is what the number -1 picks."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, dict[str, int]] = {key: {} for key in _COLUMNS}

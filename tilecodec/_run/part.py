@@ -51,6 +51,14 @@ class Part(TaskRows):
         distinct = [(self.launches[index], key) for index, key in examples]
         return distinct, kind_of[np.cumsum(is_first) - 1]
 
+    def functions_of(self, table: keys.Columns) -> tuple[list[tuple[Launch, int]], Array]:
+        """Does what `kinds_of` does, but one launch stands for all that have the same kernel."""
+        kinds, kind_of = self.kinds_of(table)
+        numbers: dict[object, int] = {}
+        of_kinds = [numbers.setdefault((it.kernel, key), len(numbers)) for it, key in kinds]
+        examples = dict(zip(of_kinds, kinds, strict=True))
+        return list(examples.values()), np.array(of_kinds, np.int64)[kind_of]
+
     def expression_spans(self, instances: Array) -> tuple[Array, Array]:
         """Each one's first row of `expression_values`, and how many of its values the log has."""
         tables = self.rows["expression_tables"]

@@ -29,7 +29,7 @@ from tilecodec._trace.workers import Job
 
 
 def evidence_for(derived: Collection[str], has_details: bool) -> Sequence[str]:
-    """Returns the tables of the log that those are made from."""
+    """Returns the tables of the log that the `derived` tables are made from."""
     needed = [*LAUNCH_TABLES, *(CHOICE_TABLES if "operands" in derived else ())]
     needed += ADDRESS_TABLES if has_details else ()
     needed += ORIGIN_TABLES if "functions" in derived else ()
@@ -58,7 +58,7 @@ class _GroupReaders(NamedTuple):
 
 
 def _notes_when_asked(choice: OperandChoice) -> Iterator[str]:
-    """They are complete only once all parts of the group are done."""
+    """This is a generator, so the notes are read only after all parts of the group are done."""
     for _, note in choice.notes:
         yield note
 

@@ -86,8 +86,11 @@ def has_side_files(inputs: Inputs) -> bool:
 
 
 class TableReader:
-    """`completed` are the selected tables that are to have all their rows and columns. A summary
-    selects some only to count them."""
+    """Reads the selected tables of a run, in batches or whole.
+
+    `completed` are those that are to have all their rows and columns. A summary selects others
+    only to count them.
+    """
 
     def __init__(
         self, inputs: Inputs, selection: Selection, strict: bool, completed: Collection[str]
@@ -138,7 +141,7 @@ class TableReader:
         for stream, of_stream in by_stream(batches):
             groups, derived = self._readers_of(stream, ledger, names)
             for decoded in of_stream:
-                yield partial(Decoded._make, decoded)  # which only keeps its place in the order
+                yield partial(Decoded._make, decoded)  # a job that does nothing, to keep the order
                 yield from derived.jobs(groups.add(decoded, decoded.evidence))
             yield from derived.jobs(groups.finish())
             yield derived.last_job
@@ -162,7 +165,7 @@ class TableReader:
             elif result.is_last and result.stream.notes:
                 yield blank._replace(batch=replace(blank.batch, notes=list(result.stream.notes)))
 
-    def _follow(
+    def _completed_batches(
         self, batches: Iterable[Decoded], ledger: Ledger, workers: Workers
     ) -> Iterator[Decoded]:
         names = DetailNames()
@@ -180,7 +183,7 @@ class TableReader:
 
     def batches(self, decoder: Decoder) -> Iterator[Batch]:
         ledger = Ledger()
-        for decoded in self._follow(decoder.batches(), ledger, decoder.workers):
+        for decoded in self._completed_batches(decoder.batches(), ledger, decoder.workers):
             yield decoded.batch
         decoder.require_records()
         loss, examples = self._loss(ledger)
@@ -206,10 +209,10 @@ class TableReader:
         self, work: BatchWork[T], batches: Iterator[Decoded], workers: Workers
     ) -> tuple[T, Ledger]:
         ledger = Ledger()
-        return work(self._follow(batches, ledger, workers), workers), ledger
+        return work(self._completed_batches(batches, ledger, workers), workers), ledger
 
     def summary(self, decoder: Decoder, work: BatchWork[Summary], scheduler: str | None) -> Summary:
-        """Of what `work` gives for the batches."""
+        """Runs `work` on the batches, and joins the summaries that it returns."""
         parts, ledger = [], Ledger()
         decoder.joins_streams = not self.folders
         for part, own in map_streams(decoder, partial(self._work_on, work), scheduler):

@@ -70,6 +70,7 @@ class DecodedRun:
     def groups(
         self, stream: int, selection: Selection, emptied: Iterable[str] = ()
     ) -> Iterator[LaunchGroup]:
+        """Yields a stream's launches. The `emptied` tables are replaced by empty ones."""
         own = self.whole.of_stream(as_int(stream, "stream", len(self.inputs.streams) - 1))
         tables = {"arguments": empty_table("arguments"), **own.batch.tables}
         tables |= {name: empty_table(name) for name in emptied}

@@ -44,7 +44,9 @@ def _copy(matrix: Array, stored: Array, *, to_storage: bool, threads: int | None
         return
     box_cols, box_rows, _, c0 = stored.shape[-4:]
     sizes = box_rows * NZ_ROWS, box_cols * c0, NZ_ROWS.bit_length() - 1, c0.bit_length() - 1
-    boxes = tiles.Boxes(*sizes, True, False, matrix.itemsize)
+    boxes = tiles.Boxes(
+        *sizes, boxes_by_column=True, elements_by_column=False, width=matrix.itemsize
+    )
     tiles.copy(boxes, matrix, stored, to_storage=to_storage, threads=threads)
 
 
@@ -58,7 +60,8 @@ def to_nz(matrix: Any, c0: int | None = None, *, threads: int | None = None) -> 
     That is an array of shape (..., ceil(C / c0), ceil(R / 16), 16, c0). By default `c0` is the
     number of elements in 32 bytes. Give another for a format such as FRACTAL_NZ_C0_16.
 
-    The result has the dtype of `matrix`. A torch tensor on the CPU gives a torch tensor.
+    The result has the dtype of `matrix`, so a 4-bit type of ml_dtypes still takes a byte for each
+    value. A torch tensor on the CPU gives a torch tensor.
     """
     source = bits_of(matrix, "matrix")
     if source.ndim < 2:

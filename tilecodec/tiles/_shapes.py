@@ -40,7 +40,8 @@ def _axes_of(tile: Storage) -> Shape:
 
 
 def _in_elements(tile: Storage, shape: Shape, itemsize: int) -> Shape:
-    """An array can hold the elements as bytes, or several in each of its items."""
+    """Returns the shape with its last axis counted in elements, or as -1 if those are not whole.
+    An array can hold the elements as bytes, or several in each of its items."""
     count, rest = divmod(shape[-1] * itemsize * tile.size, tile.nbytes)
     return *shape[:-1], -1 if rest else count
 
@@ -51,14 +52,15 @@ def leading_axes(tile: Storage, shape: Shape, itemsize: int) -> Shape | None:
         return None
     given, axes = _in_elements(tile, shape, itemsize), _axes_of(tile)
     endings = [axes, (tile.size,), tile.stored_shape]
-    # An array that looks like a grid of boxes must be this grid.
+    # The two middle axes can be merged, as in (C1, rows, C0). But four axes that end like a box
+    # describe a grid of boxes, and are not a batch of those three.
     if len(axes) == 4 and (len(given) < 4 or given[-2] != axes[2]):
         endings.append((axes[0], tile.size // (axes[0] * axes[3]), axes[3]))
     return next((given[: -len(end)] for end in endings if given[-len(end) :] == end), None)
 
 
 def require_no_other_shape(tile: Storage, shape: Shape, itemsize: int) -> None:
-    """For an array without `leading_axes`. It may be flat, or a plain list of lines or of boxes."""
+    """Raises unless an array without `leading_axes` is flat, or is a list of lines or of boxes."""
     if len(shape) < 2 or not math.prod(shape):
         return
     given, axes = _in_elements(tile, shape, itemsize), _axes_of(tile)

@@ -93,7 +93,7 @@ class _Summaries:
     def _paths(self, part: Part, nodes: Array, operations: Operations) -> dict[int, list[PathStep]]:
         """Returns the steps of each task's path. Equal steps are one object, to save memory."""
         origins, paths = Origins(part, operations), defaultdict(list)
-        _, function_of = part.kinds_of(keys.columns_of(nodes))
+        _, function_of = part.functions_of(keys.columns_of(nodes))
         kind_of, firsts = grouped(function_of, keys.within_task(nodes))
         steps = [
             PathStep(keys.op_of(node), origins.labels.function(node), origins.source_of(node))

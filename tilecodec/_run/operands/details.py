@@ -47,16 +47,16 @@ def _known_tensors(_launch: Launch, _key: int) -> dict[Hashable, _Description]:
 
 def _tensor_columns(meanings: Meanings, names: DetailNames) -> dict[str, Array]:
     operands, tensors = meanings.operands, Tensors(meanings)
-    rows, (functions, function_of) = operands.rows, operands.part.kinds_of(operands.operations)
+    rows, (functions, function_of) = operands.rows, operands.part.functions_of(operands.operations)
     function_of = function_of[rows["operation"]]
     # Without a row of the table, only its place in its function tells which tensor it is in.
     places = rows["op"].astype(np.int64) << 32 | rows["position"] << 1 | rows["write"]
     in_table = meanings.table.operands.tensor_number.take(meanings.table_row)
     numbers = np.where(in_table >= 0, in_table, -1 - places)
-    kind_of, firsts = grouped(function_of, numbers, operands.argument)
-    slots = np.append(operands.arguments["slot"], -1)[operands.argument[firsts]]
+    slots = np.append(operands.arguments["slot"], np.int32(-1))[operands.argument]
+    kind_of, firsts = grouped(function_of, numbers, slots)
     infos = meanings.table.operands.tensor[meanings.table_row[firsts]]
-    kinds = zip(places[firsts].tolist(), slots.tolist(), infos, strict=True)
+    kinds = zip(places[firsts].tolist(), slots[firsts].tolist(), infos, strict=True)
     known = [launch.per_function(_known_tensors, key) for launch, key in functions]
     descriptions = []
     for row, function, kind in zip(
