@@ -38,8 +38,8 @@ def dependencies_of(part: Part, graph: Graph) -> Dependencies:
     logged = part.rows["edges"]
     records = keys.rows_in(keys.edge_keys(logged), [sources[stitched], targets[stitched]])
     # An edge without a record has the row -1, which picks the appended value.
-    kinds[stitched] = np.append(logged["kind"], _UNKNOWN)[records]
-    slots[stitched] = np.append(logged["stitch_slot"], -1)[records]
+    kinds[stitched] = np.append(logged["kind"], [_UNKNOWN])[records]
+    slots[stitched] = np.append(logged["stitch_slot"], [-1])[records]
     return Dependencies(sources, targets, kinds, slots)
 
 

@@ -232,8 +232,8 @@ class Operations:
     def are_hubs(self, nodes: Array, guesses: Array) -> Array:
         """Returns for each node whether it is a hub, or its guess if nothing tells."""
         indices = self.indices_of(nodes)
-        is_unsure = np.append(self.may_be_hub, True)[indices]
-        return np.where(is_unsure, guesses, np.append(self.is_hub, False)[indices])
+        is_unsure = np.append(self.may_be_hub, [True])[indices]
+        return np.where(is_unsure, guesses, np.append(self.is_hub, [False])[indices])
 
     def call_of(self, node: int) -> LeafCall:
         if (index := self.index_of(node)) is None:

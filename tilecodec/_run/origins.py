@@ -194,7 +194,7 @@ class Origins:
         part, functions = self._part, self._part.rows["functions"]
         instances, (kinds, kind_of) = keys.instance_keys(functions), part.functions_of(functions)
         starts, counts = part.expression_spans(instances)
-        values = np.append(part.rows["expression_values"]["value"], 0)
+        values = np.append(part.rows["expression_values"]["value"], [0])
         # Instances have one text if they agree in the run-time values that are indices of loops.
         entries = [launch.per_function(_loop_entries, key) for launch, key in kinds]
         columns = [kind_of]

@@ -36,7 +36,7 @@ def _operand_contents(meanings: Meanings, n_tasks: int) -> list[Iterator[bytes]]
     columns = (
         *(rows[key] for key in _OF_OPERANDS),
         np.where(rows["base"] == NOWHERE, -1, first_in_buffer),
-        np.append(of_arguments, -1)[meanings.operands.argument],
+        np.append(of_arguments, [-1])[meanings.operands.argument],
         meanings.table_row,
         meanings.meaning,
     )
