@@ -1,4 +1,5 @@
-"""Turns what callers pass into arrays that the C core can take, without changing any value."""
+"""Array helpers for every layer. Most turn what callers pass into arrays that the C core can take,
+without changing any value."""
 
 from __future__ import annotations
 
@@ -69,13 +70,24 @@ def as_int_tuple(values: Any, name: str, limit: int) -> tuple[int, ...]:
     return tuple(as_int(value, f"{name}[{axis}]", limit) for axis, value in enumerate(values))
 
 
+def starts_of_spans(counts: Array) -> Array:
+    """Where each span starts, if they follow one another with these lengths."""
+    starts: Array = np.cumsum(counts, dtype=np.int64) - counts
+    return starts
+
+
+def is_masked(values: Any) -> bool:
+    """Returns whether any value is masked. Other arrays do not make NumPy import `np.ma`."""
+    return hasattr(values, "mask") and bool(np.ma.is_masked(values))
+
+
 def integer_array(values: Any, name: str) -> Array:
     """An array of any integer dtype, or of Python integers where none holds them all."""
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise Error(f"{name}: not an array of integers: {error}") from None
-    if np.ma.is_masked(values) if hasattr(values, "mask") else False:
+    if is_masked(values):
         raise Error(f"{name}: has masked values, which no integer stands for")
     if array.dtype.kind in "iub":
         return array

@@ -118,12 +118,12 @@ def _orders(update: tc.SlotUpdate) -> str:
 
 
 def _slot_row(found: tc.Program, slot: int, update: tc.SlotUpdate) -> tuple[object, ...]:
-    meanings = [
+    roles = [
         f"{role} {slots.index(slot)}"
         for role, slots in (("input", found.input_slots), ("output", found.output_slots))
         if slot in slots
     ]
-    meanings += ["assembled"] * (slot in found.assemble_slots)
+    roles += ["assembled"] * (slot in found.assemble_slots)
     if update.table_words and update.desc:
         size = f"{plural(update.desc.n_cells, 'cell')}, {_size(8 * update.table_words)}"
         table = f"{size}: {update.desc}"
@@ -131,7 +131,7 @@ def _slot_row(found: tc.Program, slot: int, update: tc.SlotUpdate) -> tuple[obje
         table = "sized at launch" + (f": {update.desc}" if update.desc else "")
     else:
         table = "none embedded"
-    return slot, ", ".join(meanings) or "-", table, _orders(update)
+    return slot, ", ".join(roles) or "-", table, _orders(update)
 
 
 def _function_row(key: int, function: tc.Function) -> tuple[object, ...]:

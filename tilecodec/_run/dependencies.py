@@ -12,7 +12,6 @@ from tilecodec._native.rows import grouped
 from tilecodec._run.graph import Graph
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
-from tilecodec._trace.schema import COLUMNS
 from tilecodec._trace.table import TraceTable
 
 _UNKNOWN, _STATIC = map(NAMES["kind"].index, ("unknown", "static"))
@@ -56,6 +55,4 @@ def dependency_table(part: Part, graph: Graph) -> TraceTable:
         "dst_op": second["op"],
         "kind": kinds,
     }
-    typed = {key: columns[key].astype(dtype) for key, dtype in COLUMNS["dependencies"].items()}
-    streams, names = np.full(kinds.size, part.stream, np.int32), part.rows["edges"].names
-    return TraceTable("dependencies", {"stream": streams, **typed}, names, part.function_names)
+    return part.trace_table("dependencies", columns, named_as="edges")

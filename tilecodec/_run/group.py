@@ -85,9 +85,9 @@ class LoggedGroups:
             yield from self.add(decoded, decoded.batch.tables)
         yield from self.finish()
 
-    def of_whole(self, decoded: Decoded) -> Iterator[LaunchGroup]:
-        """For a stream that was decoded in one piece, from its `evidence`."""
-        yield from self.add(decoded, decoded.evidence)
+    def of_whole(self, decoded: Decoded, tables: Tables) -> Iterator[LaunchGroup]:
+        """Yields the groups of a stream that was decoded in one piece."""
+        yield from self.add(decoded, tables)
         yield from self.finish()
 
     def _paired(self, closed: list[LaunchRows]) -> Iterator[LaunchGroup]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._once import once
 from tilecodec._run.hidden_gaps import HiddenGap, hidden_gaps
 from tilecodec._run.launch import Launch
@@ -16,6 +16,7 @@ from tilecodec._trace import keys
 from tilecodec._trace.cutter import split_at_task
 from tilecodec._trace.function_names import FunctionNames
 from tilecodec._trace.rows import Tables, concatenate
+from tilecodec._trace.schema import COLUMNS
 from tilecodec._trace.table import TraceTable
 from tilecodec._trace.task_rows import TaskRows
 from tilecodec.programs._model import HUB_CORE_TYPES
@@ -63,7 +64,7 @@ class Part(TaskRows):
         """Each one's first row of `expression_values`, and how many of its values the log has."""
         tables = self.rows["expression_tables"]
         logged, counts = keys.instance_keys(tables), tables["values_seen"].astype(np.int64)
-        starts = keys.look_up(logged, keys.starts_of_spans(counts), instances, missing=0)
+        starts = keys.look_up(logged, starts_of_spans(counts), instances, missing=0)
         return starts, keys.look_up(logged, counts, instances, missing=0)
 
     @once
@@ -74,6 +75,14 @@ class Part(TaskRows):
             for key, name in self._by_number[number].logged.names.items()
         }
         return FunctionNames([self.rows["functions"]], names)
+
+    def trace_table(self, name: str, columns: keys.Columns, named_as: str) -> TraceTable:
+        """Returns these columns as rows of a trace table. A column of names has indices into the
+        names of the part's table `named_as`."""
+        typed = {key: np.ascontiguousarray(columns[key], it) for key, it in COLUMNS[name].items()}
+        streams = np.full(len(next(iter(typed.values()))), self.stream, np.int32)
+        names = self.rows[named_as].names, self.function_names
+        return TraceTable(name, {"stream": streams, **typed}, *names)
 
     @once
     def has_whole_graph(self) -> Array:

@@ -77,6 +77,7 @@ class StreamTables:
     def jobs(self, groups: Iterable[LaunchGroup]) -> Iterator[Job[PartTables]]:
         """Any thread can do these. Give their results to `numbered_in_stream`, in order."""
         tables = self._wanted.tables
+        is_described = self._has_details or "functions" in tables
         for group in groups:
             self._ledger.enter_dumps(group)
             launches = group.launches.values()
@@ -84,7 +85,6 @@ class StreamTables:
             if notes:
                 yield partial(PartTables, self, notes)
             for number, launch in group.launches.items():
-                is_described = self._has_details or "functions" in tables
                 if is_described and self._wanted.keeps("launch", number):
                     launch.compiled.read_now()
             choice = OperandChoice(group) if "operands" in tables else None

@@ -196,7 +196,9 @@ class TableReader:
         ledger.enter_closed(whole.closed_launches)
         for stream in range(len(self.inputs.streams)) if self.folders else ():
             groups, derived = self._readers_of(stream, ledger, detail_names)
-            parts = decoder.workers.results(derived.jobs(groups.of_whole(whole.of_stream(stream))))
+            decoded = whole.of_stream(stream)
+            jobs = derived.jobs(groups.of_whole(decoded, decoded.evidence))
+            parts = decoder.workers.results(jobs)
             chosen += filter(None, map(derived.numbered_in_stream, parts))
             notes |= derived.notes
         batch = with_joined_parts(whole.batch, chosen)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 from tilecodec._arrays import as_int
@@ -75,7 +74,7 @@ class DecodedRun:
         tables = {"arguments": empty_table("arguments"), **own.batch.tables}
         tables |= {name: empty_table(name) for name in emptied}
         groups = LoggedGroups(self.inputs, stream, selection.within(self.selection), self.folders)
-        return chain(groups.add(own, tables), groups.finish())
+        return groups.of_whole(own, tables)
 
 
 class Trace(Batch):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._native.rows import grouped
 from tilecodec.words import OpId
 
@@ -137,12 +137,6 @@ def ordinals(values: Array) -> Array:
     run_starts = np.maximum.accumulate(numbers * starts_of_runs(values[order]))
     numbers[order] = numbers - run_starts
     return numbers
-
-
-def starts_of_spans(counts: Array) -> Array:
-    """Where each span starts, if they follow one another with these lengths."""
-    starts: Array = np.cumsum(counts, dtype=np.int64) - counts
-    return starts
 
 
 def pooled(arrays: list[Array], chosen: Array) -> tuple[Array, tuple[Array, Array]]:

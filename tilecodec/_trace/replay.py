@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._errors import Error
 from tilecodec._native import cells
 from tilecodec._native.analysis import STEP, STEP_KINDS, ReplayedTables
@@ -51,7 +51,7 @@ def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) 
     show["slot"] = snapshots["slot"]
     for name in ("cell", "op"):
         counts = snapshots[f"{name}s_seen"]
-        show[f"first_{name}"] = keys.starts_of_spans(counts)
+        show[f"first_{name}"] = starts_of_spans(counts)
         show[f"n_{name}s"] = counts
 
     where = positions(places)

@@ -9,19 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec.programs import _model as model
 from tilecodec.programs._deferred import defer
 from tilecodec.programs._grammar import DIALECTS, FUNCTION_COUNTS
 from tilecodec.programs._image_layouts import ImageLayout
 from tilecodec.programs._image_records import Block, Record, Records, Span, Spans, round_up
-from tilecodec.programs._operation_arrays import (
-    OperationArrays,
-    in_lists,
-    interleaved,
-    starts_of,
-    syms_of,
-)
+from tilecodec.programs._operation_arrays import OperationArrays, in_lists, interleaved, syms_of
 from tilecodec.tables._flat import FlatTable
 
 #: Reads the words at these offsets from the blob's start, even past its end.
@@ -181,7 +175,7 @@ class FunctionReader(Block):
     def _attribute_counts(self, operations: Records) -> Array:
         pool = self._lists["attribute pool"]
         starts, counts, _ = self._pooled(operations, "attributes", "attribute pool")
-        before = starts_of(counts)
+        before = starts_of_spans(counts)
         in_order = (counts > 0) & (starts == pool.start + 8 * before)
         in_order &= self.array("i", self._lists["attribute starts"]) == before
         cause = "an operation's attributes do not follow those before it"
@@ -224,7 +218,7 @@ class FunctionReader(Block):
             cause = "a use's shape does not follow its offset"
             uses.require(uses["shape_index"] == index + ranks, "op", cause)
         is_pooled = DIALECTS[self.layout.release].pooled_attributes
-        starts = starts_of(operations.n_attributes)[op]
+        starts = starts_of_spans(operations.n_attributes)[op]
         first = index if is_pooled else starts + index
         is_inside = (first >= starts) & (first + 2 * ranks <= starts + operations.n_attributes[op])
         cause = "a use's region is outside its operation's attributes"
@@ -235,7 +229,7 @@ class FunctionReader(Block):
             printed = self._stray_words(Spans(stray, 2 * ranks, 8).positions)
         operand_index = uses["operand_index"] if "operand_index" in uses else np.zeros_like(op)
         access = uses.indices("access", 3, "a use's access type") if "access" in uses else None
-        words = starts_of(2 * ranks), region, printed
+        words = starts_of_spans(2 * ranks), region, printed
         return _UseArrays(is_incast, op, index, operand_index, access, *words)
 
     def _add_uses(self, casts: list[Any], records: Records, operations: OperationArrays) -> None:
@@ -247,7 +241,11 @@ class FunctionReader(Block):
                 continue
             listed = Records(self, "use", spans.positions)
             uses = self._uses(listed, np.repeat(ranks, spans.lengths), is_incast, operations)
-            columns = starts_of(spans.lengths).tolist(), spans.lengths.tolist(), ranks.tolist()
+            columns = (
+                starts_of_spans(spans.lengths).tolist(),
+                spans.lengths.tolist(),
+                ranks.tolist(),
+            )
             for cast, start, count, rank in zip(casts, *columns, strict=True):
                 defer(cast, field, partial(uses.objects, range(start, start + count), rank))
 

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._errors import Error, naming
 from tilecodec._io.blocks import BLOCK_BYTES
 from tilecodec._io.temporary import OpenFile
 from tilecodec.programs._image_layouts import ImageLayout
-from tilecodec.programs._operation_arrays import starts_of
 from tilecodec.tables._desc import TableDesc
 
 
@@ -88,7 +87,7 @@ class Spans(NamedTuple):
     @property
     def positions(self) -> Array:
         """Where each element of each list is."""
-        shifts = np.repeat(self.starts - self.step * starts_of(self.lengths), self.lengths)
+        shifts = np.repeat(self.starts - self.step * starts_of_spans(self.lengths), self.lengths)
         positions: Array = shifts + self.step * np.arange(shifts.size)
         return positions
 

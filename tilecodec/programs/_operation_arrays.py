@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec.programs._deferred import builder_of
 from tilecodec.programs._model import Expr, Function, Operand, OperandPositions, Operation, Sym
 
@@ -30,12 +30,6 @@ def in_lists(items: Iterable[T], lengths: Array) -> Iterator[list[T]]:
     """Cuts the items into consecutive lists of these lengths."""
     rest = iter(items)
     return (list(islice(rest, length)) for length in lengths.tolist())
-
-
-def starts_of(lengths: Array) -> Array:
-    """Returns where each of some consecutive lists starts."""
-    starts: Array = np.cumsum(lengths) - lengths
-    return starts
 
 
 def interleaved(inputs: Array, outputs: Array, n_inputs: Array, n_outputs: Array) -> Array:
@@ -83,7 +77,7 @@ class OperationArrays:
     @cached_property
     def list_starts(self) -> Array:
         """For each operation, the rows of `operands` at which its inputs and its outputs start."""
-        return starts_of(np.ravel([self.n_inputs, self.n_outputs], "F")).reshape(-1, 2)
+        return starts_of_spans(np.ravel([self.n_inputs, self.n_outputs], "F")).reshape(-1, 2)
 
     def raw_tensor_of(self, op: int, position: int, *, write: bool) -> int:
         """Returns the raw tensor of an input or an output, or -1 if there is no such operand."""

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from tilecodec._arrays import starts_of_spans
 from tilecodec._data_types import DataType
 from tilecodec._errors import Error, excerpt
 from tilecodec.programs import _grammar as g, _model as model
 from tilecodec.programs._deferred import defer
-from tilecodec.programs._operation_arrays import OperationArrays, arrays_of, starts_of, syms_of
+from tilecodec.programs._operation_arrays import OperationArrays, arrays_of, syms_of
 from tilecodec.programs._program import Program
 from tilecodec.programs._text_lines import Lines
 from tilecodec.programs._text_render import joined, operands_text, update_line
@@ -49,7 +50,7 @@ def _find_leaves(program: Program) -> None:
     functions = [arrays_of(function) for function in program.functions]
     for operations in functions:
         has_attributes = operations.n_attributes > 0
-        firsts = operations.attributes[starts_of(operations.n_attributes)[has_attributes]]
+        firsts = operations.attributes[starts_of_spans(operations.n_attributes)[has_attributes]]
         operations.leaf[has_attributes] = np.maximum(firsts.view(np.int64), -1)
     if any((operations.leaf >= len(program.leaves)).any() for operations in functions):
         for operations in functions:  # see `Program.leaves_of`

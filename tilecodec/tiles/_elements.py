@@ -41,7 +41,7 @@ def _of_list(kind: DataType, values: Any, name: str) -> Array:
 
 
 def _refuse_masked(values: Any, name: str) -> None:
-    if hasattr(values, "mask") and np.ma.is_masked(values):
+    if _arrays.is_masked(values):
         raise Error(f"{name}: has masked values, which no element stands for; fill them first")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
@@ -96,7 +96,7 @@ def _shown(side: Compared, name: str, snapshots: Array) -> Columns:
     """The cells, ops or flat entries of those snapshots. `owner` says which snapshot has each."""
     parent, _, count = CHILDREN[name]
     counts, table = side.rows[parent][count], side.rows[name]
-    rows, owners = keys.spans(keys.starts_of_spans(counts)[snapshots], counts[snapshots])
+    rows, owners = keys.spans(starts_of_spans(counts)[snapshots], counts[snapshots])
     shown = {"owner": owners, "cell": table["cell"][rows]}
     if name == "cells":
         meta = table["meta"][rows]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._debugger.evidence.lanes import Lane, Lanes
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.conflicts import reasons_for
@@ -80,7 +80,7 @@ class _Pool:
 
     def __init__(self, parts: list[Shared]) -> None:
         operands, self._axes, doubts = map(_joined, zip(*parts, strict=True))
-        operands["first_axis"] = keys.starts_of_spans(operands["rank"])
+        operands["first_axis"] = starts_of_spans(operands["rank"])
         order = np.lexsort([operands[key] for key in ("workspace", "loop", "launch")])
         self.operands = operands = {key: column[order] for key, column in operands.items()}
         self.doubts = {reason: flags[order] for reason, flags in doubts.items()}

@@ -52,17 +52,15 @@ def first_alike_tasks(meanings: Meanings) -> list[int]:
     n_tasks, tables = part.task.size, part.rows["expression_tables"]
     if keys.distinct(part.launch).size <= 1:  # the tasks of one launch are seldom alike
         return list(range(n_tasks))
-    values, of_table = keys.spans(
-        keys.starts_of_spans(tables["values_seen"]), tables["values_seen"]
-    )
-    loop_indices = tables["func"][of_table], part.rows["expression_values"]["value"][values]
+    funcs = np.repeat(tables["func"], tables["values_seen"])
+    loop_indices = funcs, part.rows["expression_values"]["value"]
     functions, casts, ops = part.rows["functions"], part.rows["casts"], part.topo.ops
     contents = zip(
         ((launch.kernel, launch.is_release_02) for launch in part.launches),
         _by_task(functions["task_index"], n_tasks, functions["func"], functions["key"]),
         _by_task(ops["task_index"], n_tasks, ops["key"], ops["root_hash"]),
         _by_task(casts["task_index"], n_tasks, casts["func"], casts["outcast"], casts["slot"]),
-        _by_task(tables["task_index"][of_table], n_tasks, *loop_indices),
+        _by_task(np.repeat(tables["task_index"], tables["values_seen"]), n_tasks, *loop_indices),
         *_operand_contents(meanings, n_tasks),
         strict=True,
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._errors import Error, naming
 from tilecodec._io.source import Source
 from tilecodec._native.operands import TOUCHES, UNPROVEN
@@ -26,7 +26,6 @@ from tilecodec._run.compiled.source_lines import (
     stale_lines_in,
 )
 from tilecodec._run.compiled.tensor_names import TensorInfo, names_between_functions, tensors_of
-from tilecodec._trace import keys
 
 _UNPROVEN = LeafOperand(TOUCHES | UNPROVEN)
 _NO_TENSOR = TensorInfo()
@@ -157,7 +156,7 @@ class _RowBuilder:
             lines=_objects(lines),
             source=np.array([hash(of_operand[:1]) for of_operand in lines], np.int64),
             reach=reach,
-            first_fed=keys.starts_of_spans(n_fed),
+            first_fed=starts_of_spans(n_fed),
             n_fed=n_fed,
         )
         fed_outputs = np.array([at for operand in operands for at in operand.fed_outputs], np.int32)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._native.log import NAMES
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operands.from_file import FileOperands
@@ -14,10 +14,8 @@ from tilecodec._run.operands.from_image import operands_from_image
 from tilecodec._run.operands.rows import OperandRows, compare, merged, valid_elements, with_sizes
 from tilecodec._run.part import Part
 from tilecodec._run.vetting import LAUNCH_TABLES
-from tilecodec._trace import keys
 from tilecodec._trace.rows import Tables
-from tilecodec._trace.schema import COLUMNS, OPERAND_TABLES
-from tilecodec._trace.table import TraceTable
+from tilecodec._trace.schema import OPERAND_TABLES
 
 #: What the choice needs of the log.
 CHOICE_TABLES = (*LAUNCH_TABLES, *OPERAND_TABLES, "expression_tables", "expression_values")
@@ -82,16 +80,10 @@ def operand_tables(part: Part, listing: OperandRows, source: Array, complete: Ar
     of_axes = np.repeat(ordinals, ranks)
     # A rank is far below 256, so the low bytes of these numbers are enough.
     axes = np.arange(of_axes.size, dtype=np.uint32).astype(np.uint8)
-    axes -= np.repeat(keys.starts_of_spans(ranks).astype(np.uint8), ranks)
+    axes -= np.repeat(starts_of_spans(ranks).astype(np.uint8), ranks)
     columns = {
         "operands": {**listing.operands, **places, **derived},
         "operand_axes": {**listing.axes, "operand": of_axes, "axis": axes},
         "operand_sources": {key: column[is_listed] for key, column in about.items()},
     }
-    tables = {}
-    for name, own in columns.items():
-        typed = {key: np.ascontiguousarray(own[key], dtype) for key, dtype in COLUMNS[name].items()}
-        streams = np.full(len(next(iter(typed.values()))), part.stream, np.int32)
-        names = part.rows[name].names, part.function_names
-        tables[name] = TraceTable(name, {"stream": streams, **typed}, *names)
-    return tables
+    return {name: part.trace_table(name, it, named_as=name) for name, it in columns.items()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._native.formats import evaluate_syms
 from tilecodec._native.log import NAMES
@@ -45,7 +45,7 @@ def _template_of(launch: Launch, key: int) -> _Template:
     starts = np.stack([offset, *(valid or [raw_shape + ranks]), raw_shape], axis=1)
     ends = starts.max(axis=1, initial=0) + ranks
     ranks[(starts < 0).any(axis=1) | (ends > operations.n_attributes[ops])] = 0
-    axes, owners = keys.spans(keys.starts_of_spans(operations.n_attributes)[ops], ranks)
+    axes, owners = keys.spans(starts_of_spans(operations.n_attributes)[ops], ranks)
     syms = operations.attributes[(axes[:, None] + starts[owners]).ravel()]
     writes = np.arange(ops.size) >= operations.list_starts[ops, 1]
     return _Template(np.stack([ops, writes, ranks, locations, raws], axis=1), syms, True)

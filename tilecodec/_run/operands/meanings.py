@@ -166,10 +166,10 @@ class Meanings:
         """Returns for each of these reads whether all outputs that it goes into are empty."""
         columns, table_rows = self.table.operands, self.table_row[rows]
         counts = columns.n_fed[table_rows] * (self.meaning[rows] & UNPROVEN == 0)
-        fed_outputs, owners = keys.spans(columns.first_fed[table_rows], counts)
+        entries, owners = keys.spans(columns.first_fed[table_rows], counts)
         lists = 2 * self._rows["operation"] + self._rows["write"]
         of_outputs = 2 * self._rows["operation"][rows[owners]] + 1
-        outputs = lists.searchsorted(of_outputs) + self.table.fed_outputs[fed_outputs]
+        outputs = lists.searchsorted(of_outputs) + self.table.fed_outputs[entries]
         outputs = np.minimum(outputs, lists.size - 1)
         is_empty = (lists[outputs] == of_outputs) & self.is_empty[outputs]
         is_empty &= self.meaning[outputs] & (ANYWHERE | TOUCHES) == TOUCHES

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
@@ -34,7 +34,7 @@ class OperandRows(NamedTuple):
         if rows.dtype == bool and rows.all():
             return self
         ranks = self.operands["rank"].astype(np.int64)
-        axes, _ = keys.spans(keys.starts_of_spans(ranks)[rows], ranks[rows])
+        axes, _ = keys.spans(starts_of_spans(ranks)[rows], ranks[rows])
         operands = {key: self.operands[key][rows] for key in ("task_index", *OWN_COLUMNS)}
         return OperandRows(operands, {key: self.axes[key][axes] for key in AXIS_COLUMNS})
 
@@ -92,7 +92,7 @@ def _products(listing: OperandRows, extents: Array) -> Array:
     ranks = listing.operands["rank"]
     products, has_box = np.zeros(ranks.size, extents.dtype), ranks > 0
     if has_box.any():
-        products[has_box] = np.multiply.reduceat(extents, keys.starts_of_spans(ranks)[has_box])
+        products[has_box] = np.multiply.reduceat(extents, starts_of_spans(ranks)[has_box])
     return products
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tilecodec._arrays import Array
+from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._io.temporary import Spool
 from tilecodec._trace import keys
 
@@ -72,7 +72,7 @@ class TaskFile:
             block = self._load(int(own[0, 1]))
             counts = block["rows"][self._count].astype(np.int64)
             rows, _ = keys.spans(own[:, 2], own[:, 3])
-            children, _ = keys.spans(keys.starts_of_spans(counts)[rows], counts[rows])
+            children, _ = keys.spans(starts_of_spans(counts)[rows], counts[rows])
             found_rows.append(block["rows"].take(rows))
             found_children.append(block["children"].take(children))
         row_owners = np.repeat(owners, pieces[:, 3])
