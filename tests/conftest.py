@@ -6,6 +6,7 @@ from typing import NamedTuple
 import data_sets
 import operand_model
 import pytest
+import recorded
 from hypothesis import HealthCheck, settings
 from operand_model import SOURCE, T, Task, reader, writer
 
@@ -94,3 +95,13 @@ def save(tmp_path, monkeypatch):
 @pytest.fixture
 def racy(save):
     return save(reader(T[:16]), writer(T[8:24, 32:]))
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    """The configuration of a stand-in for PyPTO, for `record` to find."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("TILEFWK_CONFIG_PATH", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    return recorded.install(tmp_path / "site")

@@ -220,6 +220,7 @@ typedef struct {
     tc_place place;
     uint32_t code;
     int32_t message;
+    int64_t time;
 } tc_errors_row;
 
 typedef struct {

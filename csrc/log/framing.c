@@ -1,6 +1,8 @@
 #include "log/framing.h"
 #include "kernels/kernels.h"
 
+#include <ctype.h>
+
 typedef enum { NO_RECORD, HOST, DEVICE } framing;
 
 #define SEGMENT "[Segment "
@@ -198,23 +200,48 @@ static void note_prefix(tc_scan *s, tc_cursor prefix) {
     tc_emit(s->chunk, &event);
 }
 
-/* An error of CANN's runtime, or PyPTO's line on the console about a core. Neither has a thread of
- * PyPTO's, so neither belongs to a launch. */
-static bool scan_foreign_error(tc_scan *s, tc_cursor line) {
-    if (TC_SEES(&line, "cell[")) return false; /* as most lines without a prefix do */
-    for (tc_cursor c = line; TC_FIND(&c, "[E"); c.at++) {
-        tc_cursor text = c, rest = c;
-        if (TC_TAKE(&text, "[ERROR] RUNTIME(")) {
-            rest = text;
-            if (TC_FIND(&rest, "]") && skip_word(&rest)) text = rest;
-        } else if (!TC_TAKE(&text, "[Error]: ") || !TC_FIND(&rest, ", device_id: ")) {
-            continue;
+/* A code of CANN's, such as EZ9999, and then ":" or "[PID: ". */
+static bool sees_cann_code(tc_cursor c) {
+    if (tc_left(&c) < sizeof "EZ9999" || !(isupper((unsigned char)c.at[1]) || tc_is_digit(c.at[1])))
+        return false;
+    for (int i = 2; i < 6; i++)
+        if (!tc_is_digit(c.at[i])) return false;
+    c.at += 6;
+    return TC_SEES(&c, ":") || TC_SEES(&c, "[PID: ");
+}
+
+/* Finds an error of CANN's runtime, CANN's report on the console, or PyPTO's line there about a
+ * core. Each can be behind a launcher's prefix. */
+static bool find_foreign_error(tc_cursor line, tc_message *message) {
+    for (tc_cursor c = line; TC_FIND(&c, "E"); c.at++) {
+        tc_cursor rest = message->text = c;
+        char before = c.at > line.at ? c.at[-1] : ' ';
+        if (!isalnum((unsigned char)before) && sees_cann_code(c)) return true;
+        if (before != '[') continue;
+        if (TC_TAKE(&message->text, "ERROR] RUNTIME(")) {
+            rest = message->clock = message->text;
+            if (TC_FIND(&rest, "]") && skip_word(&rest)) message->text = rest;
+            return true;
         }
-        s->chunk->has_records = true;
-        tc_parse_error(s->chunk, (tc_message){.text = text, .line = s->line});
-        return true;
+        if (TC_TAKE(&message->text, "Error]: ") && TC_FIND(&rest, ", device_id: ")) return true;
     }
+    /* Only the first line of CANN's report has its code. */
+    message->text = line;
+    if (TC_FIND(&message->text, "The error from device(")) return true;
+    message->text = line;
+    while (TC_FIND(&line, "reason=") && TC_TAKE(&line, "reason="))
+        if (TC_SEES(&line, "aicore exception") || TC_SEES(&line, "[aicore exception")) return true;
     return false;
+}
+
+/* Such an error has no thread of PyPTO's, so it belongs to no launch. */
+static bool scan_foreign_error(tc_scan *s, tc_cursor line) {
+    tc_message message = {.line = s->line, .clock = {line.end, line.end}};
+    if (TC_SEES(&line, "cell[")) return false; /* as most lines without a prefix do */
+    if (!find_foreign_error(line, &message)) return false;
+    s->chunk->has_records = true;
+    tc_parse_error(s->chunk, message);
+    return true;
 }
 
 void tc_scan_line(tc_scan *s, tc_line line) {

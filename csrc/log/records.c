@@ -177,6 +177,7 @@ void tc_parse_error(tc_chunk *chunk, tc_message message) {
     tc_event event;
     tc_begin_event(&event, TC_ERROR, &message);
     event.role = TC_ANY_THREAD;
+    event.row.errors.time = tc_time_digits(message.clock);
     tc_cursor c = message.text;
     if (TC_TAKE(&c, TC_ERROR_CODE) && tc_left(&c) && *c.at == 'F') {
         uint32_t code = 0;

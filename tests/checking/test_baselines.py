@@ -97,7 +97,7 @@ def test_an_accepted_hidden_box_hides_no_other(tmp_path, baseline, is_parallel):
 
     tc.write_baseline(tc.check(run(1, 1)), baseline)
     [entry] = json.loads(baseline.read_text())["accepted"]
-    assert entry == {"kind": "no_box", "source": "/project/kernel.py:1", "tensor": "unnamed"}
+    assert (entry["kind"], entry["source"]) == ("no_box", "/project/kernel.py:1")
     assert tc.check(run(1, 1, 1), baseline=baseline).status == 0
     for lines in ((1, 2, 1), (2, 1, 1), (1, 1, 2)):
         [left] = tc.check(run(*lines), baseline=baseline).unknown

@@ -156,10 +156,14 @@ def test_a_loop_with_a_condition_gets_its_line_from_the_source(tmp_path, save):
 def test_a_baseline_accepts_known_races_and_no_others(cli, tmp_path, save, racy):
     assert cli("check", racy, "--write-baseline", "known.json").status == 1
     assert cli("check", racy, "--write-baseline", "known.json").status == 2
+    lines = (tmp_path / "my kernel.py").read_text().split("\n")
     assert json.loads((tmp_path / "known.json").read_text())["accepted"] == [
         {
+            "kernel": "kernel0",
             "first": "my kernel.py:5",
+            "first_text": lines[4].strip(),
             "second": "my kernel.py:3",
+            "second_text": lines[2].strip(),
             "tensor": "unnamed",
             "hazard": "WAR",
         }
@@ -184,7 +188,7 @@ def test_a_baseline_accepts_the_cell_pairs_of_its_findings(tmp_path):
     [
         ("{", "it is not JSON"),
         ("[]", "it has no list 'accepted'"),
-        ('{"format_version": 3, "accepted": []}', "format_version is 3"),
+        ('{"format_version": 4, "accepted": []}', "format_version is 4"),
         (
             '{"format_version": 2, "accepted": [{"kind": "a"}]}',
             "accepted[0]: it needs the key 'source'",

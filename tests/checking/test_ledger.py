@@ -63,22 +63,11 @@ def loss_of(folder):
     return {reason for reason in loss if not reason.startswith("host_cut")}
 
 
-#: These still give 0. docs/limits.md lists them.
-NOT_YET_RIGHT = {
-    "core_exception_in_canns_words",
-    "zip_in_a_zip",
-    "link_to_a_run_in_a_tar",
-    "link_to_an_unmounted_run",
-    "killed_before_its_last_kernel_was_logged",
-}
-
-
 @needs_shared
 def test_runs_as_users_have_them(tmp_path):
     script = data_sets.CASES / "verdicts.py"
     done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
-    wrong = {line.partition(":")[0] for line in done.stdout.splitlines() if "is wrong" in line}
-    assert wrong <= NOT_YET_RIGHT and done.stdout.count("\n") >= 21, done.stdout + done.stderr
+    assert not done.returncode and done.stdout.count("\n") >= 21, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_a_baseline_accepts_them(tmp_path, name, strict):
     path = tmp_path / "known.json"
     tc.write_baseline(tc.check(run_of(name), strict=strict), path)
     [entry] = json.loads(path.read_text())["accepted"]
-    assert entry.keys() == {"kind", "source", "tensor"}
+    assert entry.keys() == {"kernel", "kind", "source", "tensor"}
     result = tc.check(run_of(name), strict=strict, baseline=path)
     assert result.status == 0 and "accepted" in {note.kind for note in result.notes}
     tc.write_baseline(result, path, force=True)

@@ -135,7 +135,8 @@ def test_a_baseline_goes_by_name_and_keeps_the_keys_of_version_1(tmp_path):
     path.write_text(json.dumps(stored))
     tc.write_baseline(tc.check(REFILL, baseline=path), path, force=True)
     written = json.loads(path.read_text())
-    assert written == {"format_version": 2, "accepted": [stored["accepted"][0] | {"tensor": "t"}]}
+    entry = stored["accepted"][0] | {"tensor": "t", "kernel": "refill"}
+    assert written == {"format_version": 3, "accepted": [entry]}
     assert tc.check(REFILL, baseline=path).status == 0
 
 

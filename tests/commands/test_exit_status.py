@@ -5,10 +5,12 @@ import os
 import resource
 import signal
 import subprocess
+import threading
 import time
 import zipfile
 
 import data_sets
+import numpy as np
 import pytest
 from helpers import COMMAND
 
@@ -112,3 +114,15 @@ def test_a_signal_leaves_no_partial_file(tmp_path, number):
 @pytest.mark.parametrize("run", [RACY, CLEAN])
 def test_streamed_json_is_the_results_dict(cli, run):
     assert cli("check", run, "--json").out == json.dumps(tc.check(run).to_dict(), indent=1) + "\n"
+
+
+def test_where_no_thread_can_be_started(cli, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    run = data_sets.RUNS / "refill" / "run"
+    outcome = cli("check", run, "--threads", 2)
+    assert outcome.status == 2 and "use --threads 1" in outcome.err and "bug" not in outcome.err
+    assert cli("check", run, "--threads", 1).status == 1
+    assert (tc.words.unpack_meta(np.full(1 << 22, 1, np.uint64), threads=2).cur_type == 1).all()

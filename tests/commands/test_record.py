@@ -16,49 +16,12 @@ from types import SimpleNamespace
 import data_sets
 import pytest
 from helpers import COMMAND, run_command
+from recorded import CONFIG, SLEEP, install, is_gone, program, wait_for
 
 import tilecodec as tc
 from tilecodec._debugger.record import process
 
-STAND_IN = Path(__file__).with_name("stand_in.py")
-CONFIG = {"debug": {"runtime_debug_mode": 0, "other": 1}, "global": {"pass": {"kept": "é"}}}
-SLEEP = "import time; (recording / 'ready').touch(); time.sleep(600)"
-
-
-def program(name, *steps):
-    return [sys.executable, str(STAND_IN), str(data_sets.RUNS / name / "run"), *steps]
-
-
-def install(site):
-    """A PyPTO that cannot be imported unnoticed."""
-    config = site / "pypto" / "lib" / "configs" / "tile_fwk_config.json"
-    config.parent.mkdir(parents=True)
-    config.write_text(json.dumps(CONFIG))
-    (site / "pypto" / "__init__.py").write_text("raise SystemExit('imported')")
-    return config
-
-
-@pytest.fixture(autouse=True)
-def installed(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("TILEFWK_CONFIG_PATH", "OPENBLAS_NUM_THREADS"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
-    return install(tmp_path / "site")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return True
+pytestmark = pytest.mark.usefixtures("installed")
 
 
 def test_a_recording_has_all_settings_and_is_checked(installed, monkeypatch):
@@ -73,6 +36,7 @@ def test_a_recording_has_all_settings_and_is_checked(installed, monkeypatch):
     assert "warned" in done.stderr and "warning" not in done.stderr
     folder, seen = Path("a b").resolve(), json.loads(Path("a b/seen.json").read_text())
     changed = {name: value for name, value in seen.items() if os.environ.get(name) != value}
+    assert changed.pop("PYTHONPATH").startswith(os.environ["PYTHONPATH"] + os.pathsep)
     assert changed == {
         "ASCEND_MODULE_LOG_LEVEL": "MACHINE=0",
         "ASCEND_HOST_LOG_FILE_NUM": "1000",
@@ -159,6 +123,7 @@ def test_without_a_configuration_the_log_is_recorded(cli, installed):
 def test_a_program_that_fails_is_checked_and_never_clean(cli, name, step, status, words):
     outcome = cli("record", "--", *program(name, step))
     assert outcome.status == status and words in outcome.out + outcome.err
+    assert cli("check", *Path().glob("recording-*")).status == status
 
 
 def test_a_failed_compilation_is_quoted(cli):
@@ -232,7 +197,7 @@ def test_a_timeout_stops_all_that_the_program_started(monkeypatch):
     monkeypatch.setattr(process, "time", clock)
     recording = tc.record(program("refill-fenced", worker, SLEEP), "out", timeout=1)
     assert (recording.stopped, recording.returncode) == ("timeout", -signal.SIGKILL)
-    assert (recording.check.status, recording.status) == (0, 3) and "timeout" in str(recording)
+    assert (tc.check("out").status, recording.status) == (3, 3) and "timeout" in str(recording)
     assert is_gone(Path("out/worker").read_text().strip())
 
 
@@ -252,7 +217,9 @@ def test_an_interrupt_is_passed_on(number):
     def listen():  # a test run in the background ignores some
         signal.signal(number, signal.SIG_DFL)
 
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=listen) as recorder:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, preexec_fn=listen, start_new_session=True
+    ) as recorder:
         wait_for(Path("out/ready").exists)
         recorder.send_signal(number)
         found = json.load(recorder.stdout)

@@ -74,4 +74,5 @@ def one_name():
     scaled(8)
 
 
-globals()[sys.argv[1]]()
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

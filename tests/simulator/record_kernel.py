@@ -154,3 +154,19 @@ def test_nz_with_the_real_torch():
     packages = subprocess.check_output([os.environ["PYPTO_PYTHON"], "-c", ask], text=True).strip()
     script = KERNEL.with_name("nz_in_torch.py")
     assert subprocess.check_output([sys.executable, script, packages]).strip() == b"7 dtypes"
+
+
+def test_a_suite_on_two_workers(tmp_path):
+    options = "pytest", "-n2", "-p", "no:cacheprovider", "-c", os.devnull, "--noconftest"
+    found = record(
+        tmp_path, *options, "--rootdir", KERNEL.parent, KERNEL.with_name("suite.py"), kernel="-m"
+    )
+    check = found["check"]
+    tests = {(call["stream"], call["launch"]): call["test"] for call in check["calls"]}
+    races = {race["hazard"]: tests[race["stream"], race["launch"]] for race in check["overlaps"]}
+    assert races == {"WAW": "suite.py::test_rows[overlapping]", "WAR": "suite.py::test_in_a_child"}
+    [unknown] = check["unknown"]
+    assert (
+        "outside the recording" in unknown["message"] and "test_with_a_clean" in unknown["message"]
+    )
+    assert tc.check(tmp_path / found["folder"]).status == found["status"] == 1

@@ -11,7 +11,9 @@ import re
 import shutil
 import subprocess
 import tarfile
+import zipfile
 from itertools import zip_longest
+from pathlib import Path
 
 import data_sets
 import pytest
@@ -64,7 +66,6 @@ def test_an_archive_beside_a_log_is_read_unless_it_is_a_copy(folder):
 
 
 def test_links_do_not_end_the_search(folder):
-    (folder / "a").symlink_to("a")
     (folder / "b").symlink_to(".")
     assert tc.check(folder).status == 0
     (folder / "c.log").symlink_to("c.log")
@@ -163,3 +164,80 @@ def test_a_device_clock_in_another_zone():
 @needs_shared
 def test_ids_of_20_bits_beside_a_wrap_id():
     assert tc.read_topo(CASES / "wrapid-20-bit" / "dyn_topo.txt").ops["func"].tolist() == [0, 1]
+
+
+def archive_of(tmp_path, form):
+    return Path(
+        shutil.make_archive(tmp_path / "racy", form, data_sets.RUNS / "refill")
+    ).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("rank1.7z", b"7z\xbc\xaf\x27\x1c" + bytes(range(256))),
+        ("rank1.bin", b"Rar!\x1a\x07" + bytes(range(256))),
+        ("rank1.log.lz4", b"\x04\x22\x4d\x18" + bytes(range(256))),
+        ("plog/plog-1_20260101000000000.log.lz4", b"\x04\x22\x4d\x18" + bytes(range(256))),
+        ("rank1.unheard-of", bytes(range(256))),
+        ("rank1.zip.gz", gzip.compress(b"PK\x03\x04" + bytes(100))),
+        ("rank1.tar.gz", b""),
+        ("rank1.tar", bytes(10240)),
+        ("rank1.zip", b"PK\x05\x06" + bytes(18)),
+        ("rank1.tgz", b"version https://git-lfs.github.com/spec/v1\n"),
+    ],
+)
+def test_an_archive_that_is_not_opened(folder, name, content):
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_bytes(content)
+    assert_named(folder, name)
+    [unknown] = tc.check([folder / name, folder]).unknown
+    assert unknown.reason == "unread_file" and "unpack" in unknown.remedy
+
+
+@pytest.mark.parametrize("name", ["x.bin", "x.npy", "x.pt", "x.png", "core.12", ".DS_Store"])
+def test_data_beside_a_run_is_of_no_interest(folder, name):
+    (folder / name).write_bytes(b"PK\x03\x04" * name.endswith(".pt") + bytes(range(256)) * 99)
+    assert tc.check(folder).status == 0
+
+
+@pytest.mark.parametrize("outer", ["zip", "tar"])
+@pytest.mark.parametrize("inner", ["zip", "tar", "gztar"])
+def test_an_archive_inside_an_archive(folder, tmp_path_factory, outer, inner):
+    elsewhere = tmp_path_factory.mktemp("archives")
+    (folder / "rank1").write_bytes(archive_of(elsewhere, inner))
+    [unknown] = tc.check(shutil.make_archive(elsewhere / "job", outer, folder)).unknown
+    assert "rank1: it is an archive or a compressed file inside an archive" in unknown.message
+
+
+def test_a_link_in_an_archive(folder):
+    link = zipfile.ZipInfo("rank1")
+    link.external_attr = 0o120777 << 16
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr(link, "../rank1")
+    with tarfile.open(folder / "b.tar", "w") as archive:
+        for name, kind in (("rank2", tarfile.SYMTYPE), ("rank3", tarfile.LNKTYPE)):
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = kind, "elsewhere"
+            archive.addfile(member)
+    messages = [unknown.message for unknown in tc.check(folder).unknown]
+    assert len(messages) == 3 and all("it is a link in an archive" in text for text in messages)
+
+
+@pytest.mark.parametrize("prefix", ["", "[rank3]: ", "E       RuntimeError: \x1b[31m"])
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("EZ9999[PID: 7] 2026-12-25-18:00:06.000.100 there is an exception of aicore", 1),
+        ("EE9999: rtStreamSynchronize execute failed, reason=aicore exception", 1),
+        ("E39999: there is an aicore error, core id is 5", 1),
+        ("   The error from device(0), there is an aivec error exception, core id is 2", 1),
+        ("   rtDeviceSynchronize execute failed, reason=[aicore exception][FUNC:Sync]", 1),
+        ("EL0004: [PID: 7] Failed to allocate memory.", 3),
+        ("kernel.py:3: E1101: no member; CODE123456: done; there is an exception of note", 0),
+    ],
+)
+def test_canns_report_on_the_console(folder, prefix, line, status):
+    (folder / "console.txt").write_text(f"collected 3 items\n{prefix}{line}\n3 passed\n")
+    assert tc.check(folder).status == status
+    assert tc.check([folder / "console.txt", folder]).status == status

@@ -41,6 +41,7 @@ def add_record(parser: ArgumentParser) -> None:
     add("--baseline", metavar="FILE", help=_BASELINE)
     add_flag(parser, "--strict", _STRICT)
     add_flag(parser, "--device-log", "add the NPU's own debug log, which can make it time out")
+    add_int(parser, "--threads", "N", "threads to check with (default: all cores, up to 32)")
     forms = parser.add_mutually_exclusive_group()
     add_flag(forms, "--json", "print JSON; the program's output then goes to standard error")
     add_flag(forms, "--sarif", "print SARIF 2.1.0 in the same way, for a code review")
@@ -58,6 +59,7 @@ def run_record(options: Namespace) -> int:
         baseline=options.baseline,
         strict=options.strict,
         device_log=options.device_log,
+        threads=options.threads,
         stdout=sys.stderr if options.json or options.sarif else None,
         tell=warn,
     )

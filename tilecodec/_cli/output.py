@@ -65,6 +65,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
         return
     from tqdm import tqdm  # slow to import
 
+    tqdm.monitor_interval = 0  # so that it starts no thread
     # A terminal that reports a size of 0 would get no bar at all.
     columns, lines = shutil.get_terminal_size()
     size: dict[str, Any] = {"ncols": (columns or 80) - 1, "nrows": lines or 24}

@@ -9,6 +9,7 @@ _SPELLINGS = {
     rf"`({_KEYWORDS})=False`": r"--no-\1",
     rf"`({_KEYWORDS})=(True)?`": r"--\1",
     r"`buffer\[([0-9]+):\]`": r"--skip \1",
+    r"`threads=1`": "--threads 1",
     r"`write_baseline`": "--write-baseline",
 }
 

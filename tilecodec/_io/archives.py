@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import tarfile
 import zipfile
 from collections.abc import Iterator
@@ -19,12 +20,18 @@ from tilecodec._once import once
 
 class Archive(NamedTuple):
     members: list[Source]
+    #: The names of its links, which are not followed.
+    links: list[str]
     is_cut: bool
+
+
+def _member_name(archive: Source, member: str) -> str:
+    return f"{archive.name}/{os.path.normpath(member).lstrip('/')}"
 
 
 class _Member(Source):
     def __init__(self, archive: Source, member: str, size: int) -> None:
-        super().__init__(f"{archive.name}/{os.path.normpath(member).lstrip('/')}", size)
+        super().__init__(_member_name(archive, member), size)
         self.path = archive.path
 
 
@@ -61,16 +68,18 @@ class _TarMember(_Member):
 
 
 def _list_tar(archive: Source) -> Archive:
-    tar, members, has_end = _Tar(archive), list[Source](), False
+    tar, members, links, has_end = _Tar(archive), list[Source](), list[str](), False
     with suppress(tarfile.TarError), tarfile.TarFile(fileobj=tar.content.file) as opened:
         for info in opened:
             if info.issparse():
                 raise Error(f"{info.name} is stored as a sparse file; pack it without --sparse")
             if info.isfile():
                 members.append(_TarMember(archive, tar, info))
+            elif info.issym() or info.islnk():
+                links.append(_member_name(archive, info.name))
         # tarfile also stops, silently, at a header that is cut or damaged.
         has_end = tar.content.read(opened.offset, tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
-    return Archive(members, tar.is_cut or not has_end)
+    return Archive(members, links, tar.is_cut or not has_end)
 
 
 @contextmanager
@@ -99,10 +108,16 @@ class _ZipMember(_Member):
 def _list_zip(archive: Source) -> Archive:
     with _zip_errors(), zipfile.ZipFile(archive.path) as opened:
         files = [info for info in opened.infolist() if not info.filename.endswith("/")]
-    return Archive([_ZipMember(archive, info) for info in files], False)
+    listed = Archive([], [], is_cut=False)
+    for info in files:
+        if stat.S_ISLNK(info.external_attr >> 16):
+            listed.links.append(_member_name(archive, info.filename))
+        else:
+            listed.members.append(_ZipMember(archive, info))
+    return listed
 
 
 def list_archive(archive: Source, is_zip: bool) -> Archive:
-    members, is_cut = _list_zip(archive) if is_zip else _list_tar(archive)
+    members, links, is_cut = _list_zip(archive) if is_zip else _list_tar(archive)
     # A file that was added again replaces the earlier one, as it would on extraction.
-    return Archive(list({member.name: member for member in members}.values()), is_cut)
+    return Archive(list({member.name: member for member in members}.values()), links, is_cut)

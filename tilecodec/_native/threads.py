@@ -47,10 +47,13 @@ def call_in_shares(
             errors[index] = error
 
     helpers = [threading.Thread(target=do_share, args=(index,)) for index in range(1, count)]
-    for helper in helpers:
-        helper.start()
+    for index, helper in enumerate(helpers, 1):
+        try:
+            helper.start()
+        except RuntimeError:  # the system allows no further thread
+            do_share(index)
     do_share(0)
-    for helper in helpers:
+    for helper in filter(threading.Thread.is_alive, helpers):
         helper.join()
     if errors:
         raise errors[min(errors)]

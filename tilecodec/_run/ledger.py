@@ -19,9 +19,9 @@ import numpy as np
 from tilecodec._text import ranges
 from tilecodec._trace import keys
 from tilecodec._trace.inputs import (
+    COMPILED_GRAPHS,
     OPERAND_FILE,
-    PROGRAM_IMAGE,
-    PROGRAM_TEXT,
+    SLOT_MAPPING,
     TOPO,
     Inputs,
     RunFolder,
@@ -36,7 +36,6 @@ if TYPE_CHECKING:  # slower to import than a small log is to read
     from tilecodec._run.folders import Folders
     from tilecodec._run.group import LaunchGroup
 
-_PROGRAMS = {PROGRAM_TEXT, PROGRAM_IMAGE}
 _HOST_LOG = "pypto-simulation-"
 
 
@@ -81,6 +80,8 @@ class Ledger:
     dumped: dict[str, tuple[set[int], dict[str, str]]] = field(default_factory=dict)
     #: By folder, the places in its dumps of which a log has the whole task.
     logged: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    #: The folders whose kernel a log launches.
+    launched: set[str] = field(default_factory=set)
     #: By folder and run: how a launch contradicts it, and whether it has that launch's functions.
     disputes: dict[tuple[str, int], tuple[str, bool]] = field(default_factory=dict)
 
@@ -99,6 +100,9 @@ class Ledger:
             self.dumped[dumps.folder.name] = dumps.places(), dumps.unreadable()
         for number, launch in group.launches.items():
             logged, pairing = launch.logged, launch.pairing
+            # A launch from the cache does not show its kernel, but the one that built it does.
+            if logged.has_functions or (logged.announced and logged.cached_tasks <= 0):
+                self.launched.add(launch.kernel.files.folder.name)
             if launch.dump_disagreement:
                 dispute = launch.dump_disagreement, pairing.is_alike
                 self.disputes.setdefault((pairing.folder.name, pairing.run), dispute)
@@ -114,6 +118,7 @@ class Ledger:
 
     def add(self, other: Ledger) -> None:
         self.streams |= other.streams
+        self.launched |= other.launched
         self.dumped |= other.dumped
         self.disputes = other.disputes | self.disputes
         for name, places in other.logged.items():
@@ -128,14 +133,29 @@ class Ledger:
         copies = defaultdict(list)
         for folder in inputs.folders:
             copies[folder.pid, folder.time].append(folder)
-        for (pid, _), alike in copies.items():
+        for alike in copies.values():
             found = list(self._gaps_in_dumps(alike, folders)) if folders else []
             yield from found
-            is_used = any(folder.name in self.logged for folder in alike)
-            has_kernel = any(folder.compiled or folder.files.keys() & _PROGRAMS for folder in alike)
-            if has_kernel and not (found or is_used or pid is None or processes & {pid, None}):
-                cause = f"no log has a launch of process {pid}, which compiled a kernel there"
-                yield Gap("missing_logs", alike[0].name, cause)
+            recording = inputs.recording_of(alike[0].name)
+            if found or (recording and recording.ended_well):
+                continue
+            if self._lacks_launch(alike, processes, is_paired=folders is not None):
+                cause = "a kernel was compiled there, and no log launches it"
+                yield Gap("missing_logs", alike[0].name, cause, alike[0])
+
+    def _lacks_launch(
+        self, copies: list[RunFolder], processes: set[int | None], is_paired: bool
+    ) -> bool:
+        """Returns whether these copies of a folder have a kernel that no log launches. Unless each
+        launch `is_paired` with its folder, only the `processes` that have launches can tell."""
+        names = {name for folder in copies for name in (*folder.compiled, *folder.files)}
+        names -= {TOPO, OPERAND_FILE, SLOT_MAPPING}
+        if not names or any(folder.name in self.launched for folder in copies):
+            return False
+        if copies[0].pid is not None and not processes & {copies[0].pid, None}:
+            return True
+        # Healthy runs can have a folder with a lone program.json, and no code to launch.
+        return is_paired and names != {COMPILED_GRAPHS}
 
     def _gaps_in_dumps(self, alike: list[RunFolder], folders: Folders) -> Iterator[Gap]:
         """They have one pid and time, or none, so they may be copies of each other."""

@@ -13,10 +13,11 @@ from tilecodec._run.launch import Launch
 from tilecodec._run.open_run import Run, RunOptions
 from tilecodec._run.slot_names import only_slot, slots_named
 from tilecodec._trace.decoder import Decoder
-from tilecodec._trace.discovery import find_inputs, has_records
+from tilecodec._trace.discovery import find_inputs
 from tilecodec._trace.inputs import PROGRAM_IMAGE, Inputs, Stream
 from tilecodec._trace.other_inputs import other_input
 from tilecodec._trace.rows import Selection
+from tilecodec._trace.sniffing import has_records
 from tilecodec.programs import _reader as reader
 from tilecodec.programs._program import Program
 from tilecodec.tables._desc import TableDesc

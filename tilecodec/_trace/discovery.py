@@ -9,12 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby, islice
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tilecodec._errors import Error, naming
-from tilecodec._io.blocks import BLOCK_BYTES, CutError, Peeked, Readable, read_fully
 from tilecodec._io.source import PathLike, Source, source_of
-from tilecodec._io.text import COLOURS, decode_text, text_blocks
+from tilecodec._io.text import decode_text
 from tilecodec._trace.inputs import (
     COMPILERS_LOG,
     CONFIG,
@@ -26,30 +26,44 @@ from tilecodec._trace.inputs import (
     Stream,
 )
 from tilecodec._trace.other_inputs import OtherInput, other_input
+from tilecodec._trace.recording_file import (
+    RECORDING_FILE,
+    RecordingFile,
+    read_recording_file,
+    recording_file_above,
+)
+from tilecodec._trace.sniffing import (
+    ADDED_SUFFIX,
+    LONG_HEAD_BYTES,
+    fuller_copy,
+    has_records,
+    head_of,
+    holds_records,
+    is_data,
+    opened_archive,
+    why_unopened,
+)
 
 if TYPE_CHECKING:
     from tilecodec._io.archives import Archive
 
 Paths = PathLike | Iterable[PathLike]
 
-_PACKED = r"(?:\.(?:gz|xz|zst|zstd|bz2|txt))?"
-_LOG_NAME = re.compile(r"(?P<stem>.+-(?P<pid>[0-9]{1,10}))_(?P<time>[0-9]{8,20})\.log" + _PACKED)
-_SIDE_NAME = re.compile(f"({'|'.join(map(re.escape, SIDE_FILES))}){_PACKED}")
+_LOG_NAME = re.compile(
+    r"(?P<stem>.+-(?P<pid>[0-9]{1,10}))_(?P<time>[0-9]{8,20})\.log" + ADDED_SUFFIX
+)
+_SIDE_NAME = re.compile(f"({'|'.join(map(re.escape, SIDE_FILES))}){ADDED_SUFFIX}")
 _COMPILED_NAME = re.compile(
     r"(program\.json|expression_0\.h|(?:controlFlow_host|control_flow_expr_table)_[0-9_]+\.cpp)"
-    + _PACKED
+    + ADDED_SUFFIX
 )
 _FOLDER_NAME = re.compile(
     r"output_(?P<time>[0-9]{8}_[0-9]{6}_[0-9]{3})[0-9]*_(?P<pid>[0-9]+)(_.*)?"
 )
 _SAVED_LOG = re.compile(r"(?i)log|std(out|err)|\.(out|zip|tar|tgz)\b")
-_RECORD = re.compile(rb"\] (?:PYPTO|AICPU)\([0-9]")
-#: These are read too, though they are not records of PyPTO's log.
-_FOREIGN_ERROR = re.compile(rb"\[ERROR\] RUNTIME\(|\[Error\]: [^\n]{0,200}, device_id: ")
+_LAUNCHER_LOG = re.compile(rf".*\.log(\.[0-9]+)?{ADDED_SUFFIX}")
+_RECORDING_NAME = re.compile(re.escape(RECORDING_FILE) + ADDED_SUFFIX)
 _TOPO_HEADER = re.compile(rb"(?i)seqNo")
-_CONTROL_CODES = re.compile(rb"[\0-\6\x0e-\x1a\x1c-\x1f]")
-_BINARY_SAMPLE = 4096
-_SNIFF_BYTES = 1 << 20
 
 
 class _LogFile(NamedTuple):
@@ -73,75 +87,28 @@ def _log_file(source: Source) -> _LogFile:
     return _LogFile(source, key, name, int(named["pid"]), named["time"].ljust(20, "0"))
 
 
+def pids_of_logs(paths: Iterable[Path]) -> set[int]:
+    """Returns the pids in the names of these logs."""
+    return {int(named["pid"]) for path in paths if (named := _LOG_NAME.fullmatch(path.name))}
+
+
 def _is_compiler_output(path: str) -> bool:
     """An output folder has thousands of files. One is opened only if its name says that it is of
     use, or if it lies at the top and is named as a user would name a log."""
     *folders, name = os.path.abspath(path).split("/")
-    if any(kind.fullmatch(name) for kind in (_LOG_NAME, _SIDE_NAME, _COMPILED_NAME)):
+    if any(
+        kind.fullmatch(name) for kind in (_LOG_NAME, _SIDE_NAME, _COMPILED_NAME, _RECORDING_NAME)
+    ):
         return False
     if _FOLDER_NAME.fullmatch(folders[-1]):
         return not _SAVED_LOG.search(name)
     return any(map(_FOLDER_NAME.fullmatch, folders))
 
 
-def has_records(head: bytes) -> bool:
-    return bool(
-        _RECORD.search(head) or _RECORD.search(COLOURS.sub(b"", decode_text(head, errors="ignore")))
-    )
-
-
-def _head_of(source: Source, size: int) -> bytes:
-    with naming(source.name), source.open() as content:
-        return Peeked(content, size).head
-
-
-def _as_archive(source: Source, head: bytes) -> Archive | None:
-    is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and source.is_plain_file()
-    if not is_zip and head[257:262] != b"ustar":
-        return None
-    from tilecodec._io.archives import list_archive
-
-    with naming(source.name):
-        return list_archive(source, is_zip)
-
-
-def _holds_records(source: Source) -> bool:
-    """A program can print any amount before its first kernel, so all of a text is searched."""
-    with naming(source.name), source.open() as opened:
-        content = Peeked(opened, _SNIFF_BYTES)
-        if has_records(content.head):
-            return True
-        sample = decode_text(content.head, "ignore").strip(b"\0")
-        if len(_CONTROL_CODES.findall(sample[:_BINARY_SAMPLE])) > _BINARY_SAMPLE // 20:
-            return False
-        tail = b""
-        for block in text_blocks(content):
-            text = COLOURS.sub(b"", tail + block)
-            if _RECORD.search(text) or _FOREIGN_ERROR.search(text):
-                return True
-            tail = block[-300:]
-    return False
-
-
 def _as_other_input(source: Source, head: bytes) -> OtherInput | None:
     """A program can print anything before its log, even an export."""
     other = other_input(source.name, head)
-    return other if other and not _holds_records(source) else None
-
-
-def _next_block(content: Readable) -> bytes:
-    with suppress(CutError):
-        return read_fully(content, BLOCK_BYTES)
-    return b""
-
-
-def _fuller(first: Source, second: Source) -> Source | None:
-    """The one that has all of the other, once both are unpacked: the first if they are equal."""
-    with suppress(Error, OSError), first.open() as one, second.open() as other:
-        while (own := _next_block(one)) == (theirs := _next_block(other)) and own:
-            pass
-        return first if own.startswith(theirs) else second if theirs.startswith(own) else None
-    return None
+    return other if other and not holds_records(source) else None
 
 
 class _Finder:
@@ -152,6 +119,8 @@ class _Finder:
         self.skipped: dict[str, str] = {}
         self.unread: list[str] = []
         self.others: list[tuple[OtherInput, str]] = []
+        #: By the folder that each is in.
+        self.recordings: dict[str, RecordingFile] = {}
         self._seen: set[object] = set()
 
     def _is_new(self, path: str) -> bool:
@@ -166,17 +135,58 @@ class _Finder:
             self._add_found(list(self._walk(os.path.normpath(name))))
             return
         source = source_of(name)
-        if not self._is_new(name) or self._add_side_file(source):
+        if not self._is_new(name) or self._add_side_file(source) or self._add_recording(source):
             return
-        head = _head_of(source, _BINARY_SAMPLE) if source.is_file() else b""
+        head = head_of(source) if source.is_file() else b""
         if other := _as_other_input(source, head):
             raise other.error(name)
-        if archive := _as_archive(source, head):
+        if archive := opened_archive(source, head):
             self._add_archive(source.name, archive)
+        elif source.is_file() and (reason := why_unopened(source, head)):
+            self._leave_unread(name, reason)
         else:
             self.logs.append(source)
 
+    def _add_recording(self, source: Source) -> bool:
+        """Returns whether the file is the one that `record` keeps."""
+        folder, name = os.path.split(source.name)
+        if not _RECORDING_NAME.fullmatch(name):
+            return False
+        try:
+            self.recordings[folder or "."] = read_recording_file(source)
+        except Error as error:
+            self._leave_unread(source.name, str(error))
+        return True
+
+    def add_recording_above(self, path: PathLike) -> None:
+        """A part of a recording is no more finished than the whole."""
+        file = None if path == "-" else recording_file_above(os.fsdecode(path))
+        if file and self._is_new(file):
+            self._add_recording(source_of(file))
+            if recording := self.recordings.get(os.path.dirname(file)):
+                recording.files = []  # the user has left out the others on purpose
+
+    def note_missing_files(self) -> None:
+        """Takes each file that a recording lists and no longer has as unread."""
+        present = set(self.recorded_names()) if self.recordings else ()
+        for folder, recording in self.recordings.items():
+            for name in recording.files:
+                if name not in present:
+                    reason = f"{RECORDING_FILE} lists it, and it is missing"
+                    self._leave_unread(os.path.join(folder, "...", name), reason)
+
+    def recorded_names(self) -> list[str]:
+        """Returns the names of the logs and output folders, as they were before any compression."""
+        logs = (os.path.basename(log.name) for log in (*self.logs, *self.launcher_logs))
+        names = {re.sub(f"{ADDED_SUFFIX}$", "", log) for log in logs if _LOG_NAME.fullmatch(log)}
+        names |= {os.path.basename(os.path.abspath(folder)) for folder in self.folders}
+        return sorted(names)
+
     def _add_archive(self, name: str, archive: Archive) -> None:
+        for link in archive.links:
+            self._leave_unread(link, "it is a link in an archive. Unpack that where the link works")
+        if not (archive.members or archive.links or archive.is_cut):
+            self._leave_unread(name, "it is an empty archive. Pack it again, or leave it out")
         before = len(self.logs)
         self._add_found([own for own in archive.members if not _is_compiler_output(own.name)])
         logs = set(self.logs[before:])
@@ -188,7 +198,7 @@ class _Finder:
 
     def _keep_one(self, first: Source, second: Source) -> Source | None:
         """The fuller, if the other is only a copy of it or of its start."""
-        if fuller := _fuller(first, second):
+        if fuller := fuller_copy(first, second):
             self.skipped[(second if fuller is first else first).name] = f"a copy of {fuller.name}"
         return fuller
 
@@ -197,11 +207,11 @@ class _Finder:
         by_head = defaultdict(list)
         for log in beside if archived else ():
             with suppress(Error):  # which reading it will report
-                by_head[_head_of(log, _BINARY_SAMPLE)].append(log)
+                by_head[head_of(log)].append(log)
         new = []
         for log in archived:
-            alike = by_head[_head_of(log, _BINARY_SAMPLE)]
-            if original := next((own for own in alike if _fuller(own, log) is own), None):
+            alike = by_head[head_of(log)]
+            if original := next((own for own in alike if fuller_copy(own, log) is own), None):
                 self.skipped[log.name] = f"a copy of {original.name}"
             else:
                 new.append(log)
@@ -225,6 +235,8 @@ class _Finder:
             try:
                 if entry.is_dir():
                     waiting += reversed(self._entries(entry.path))
+                elif entry.is_symlink() and not os.path.exists(entry.path):
+                    self._leave_unread(entry.path, "it is a link that leads nowhere")
                 elif _is_compiler_output(entry.path):
                     continue
                 elif not stat.S_ISREG(entry.stat().st_mode):
@@ -234,10 +246,7 @@ class _Finder:
             except Error as error:
                 self._leave_unread(entry.path, str(error))
             except OSError as error:
-                if entry.is_symlink() and not _SAVED_LOG.search(entry.name):
-                    self.skipped[entry.path] = "a link that leads nowhere"
-                else:
-                    self._leave_unread(entry.path, error.strerror or str(error))
+                self._leave_unread(entry.path, error.strerror or str(error))
 
     def _add_side_file(self, source: Source) -> bool:
         parent, base = os.path.split(source.name)
@@ -261,7 +270,7 @@ class _Finder:
         """A file that the user names is otherwise taken for a log, whatever it holds."""
         for source in list(self.logs):
             if source.repeatable and not _LOG_NAME.fullmatch(os.path.basename(source.name)):
-                head = _head_of(source, _SNIFF_BYTES)
+                head = head_of(source, LONG_HEAD_BYTES)
                 if not has_records(head) and _TOPO_HEADER.search(decode_text(head, "ignore")):
                     self.logs.remove(source)
                     self.folders[source.name] = RunFolder(source.name, files={TOPO: source})
@@ -278,23 +287,29 @@ class _Finder:
             parent, base = os.path.split(source.name)
             if base.startswith("._"):
                 self.skipped[source.name] = "macOS metadata"
-            elif os.path.basename(os.path.abspath(parent)) == "plog" and ".log" in base:
+            elif os.path.basename(os.path.abspath(parent)) == "plog" and _LAUNCHER_LOG.fullmatch(
+                base
+            ):
                 self.skipped[source.name] = COMPILERS_LOG
                 self.launcher_logs.append(source)
             elif _LOG_NAME.fullmatch(base) and os.access(source.path, os.R_OK):
                 self.logs.append(source)
-            elif base != CONFIG and not self._add_side_file(source):
+            elif base != CONFIG and not (
+                self._add_side_file(source) or self._add_recording(source)
+            ):
                 others.append(source)
         archives = {}
         for source in others:
             try:
-                head = _head_of(source, _BINARY_SAMPLE)
+                head = head_of(source)
                 if other := _as_other_input(source, head):
                     self.skipped[source.name] = other.what
                     self.others.append((other, source.name))
-                elif source.is_file() and (archive := _as_archive(source, head)):
+                elif not is_data(source) and (archive := opened_archive(source, head)):
                     archives[source.name] = archive
-                elif _holds_records(source):
+                elif reason := why_unopened(source, head):
+                    self._leave_unread(source.name, reason)
+                elif holds_records(source):
                     self.logs.append(source)
                 else:
                     self.skipped[source.name] = "it has no PyPTO record"
@@ -350,6 +365,9 @@ def find_inputs(
     finder = _Finder()
     for path in given:
         finder.add_path(path)
+    for path in given:
+        finder.add_recording_above(path)
+    finder.note_missing_files()
     if TOPO in alone:
         finder.find_renamed_topos()
     has_enough = any(name in own.files for own in finder.folders.values() for name in alone)
@@ -368,11 +386,20 @@ def find_inputs(
     overrides = {name: source_of(path) for name, path in named if path is not None}
     streams, launcher_logs = finder.streams(finder.logs), finder.streams(finder.launcher_logs)
     folders = finder.run_folders()
-    return Inputs(streams, folders, finder.skipped, overrides, finder.unread, launcher_logs)
+    return Inputs(
+        streams, folders, finder.skipped, overrides, finder.unread, launcher_logs, finder.recordings
+    )
 
 
 def launcher_logs_in(folder: PathLike) -> Inputs:
-    """Just those, whether or not there is another log."""
+    """Returns inputs with only the logs of plog/, whether or not the folder has another log."""
     finder = _Finder()
     finder.add_path(folder)
     return Inputs([], [], {}, launcher_logs=finder.streams(finder.launcher_logs))
+
+
+def recorded_names_in(folder: PathLike) -> list[str]:
+    """Returns the names of a folder's logs and output folders, for `RecordingFile.files`."""
+    finder = _Finder()
+    finder.add_path(folder)
+    return finder.recorded_names()

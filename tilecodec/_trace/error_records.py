@@ -19,9 +19,10 @@ from tilecodec._trace.table import TraceTable
 ROUTINE_CODES = (0x76006, 0x77003, 0x77004, 0x1637F)
 #: The last of those as release 0.2 has it, without a code.
 _FAILED_CHART = re.compile(r"cmd error: .*swim_lane\.py")
-#: As CANN's runtime words it, and as PyPTO does on the console.
+#: As CANN words it in its log and on the console, and as PyPTO does on the console.
 _CORE_FAILED = re.compile(
-    r"there is an exception of|there is an aicore error exception|, retcode: -?[0-9]+, kernelName: "
+    r"there is an (exception of|aicore error|aivec error)|reason=\[?aicore exception"
+    r"|, retcode: -?[0-9]+, kernelName: "
 )
 _CORE = re.compile(r"core id is ([0-9]{1,9})")
 _KERNEL = re.compile(r"kernelName: ([^\s,]+)")
@@ -49,6 +50,8 @@ class ErrorGroup(NamedTuple):
     times: int
     message: str
     at: Location
+    #: When the first was logged, as YYYYMMDDhhmmssmmm, or -1.
+    time: int
     cores: frozenset[int] = frozenset()
     kernels: frozenset[str] = frozenset()
 
@@ -90,9 +93,8 @@ def groups_in(errors: TraceTable) -> Iterator[ErrorGroup]:
     _, firsts, counts = np.unique(group_of, return_index=True, return_counts=True)
     for first, count in sorted(zip(firsts.tolist(), counts.tolist(), strict=True)):
         kind = int(errors["launch"][first]), int(errors["code"][first]), Nature(natures[first])
-        group = ErrorGroup(
-            *kind, count, messages[errors["message"][first]], location_of(errors, first)
-        )
+        message, time = messages[errors["message"][first]], int(errors["time"][first])
+        group = ErrorGroup(*kind, count, message, location_of(errors, first), time)
         if group.nature is Nature.CORE_FAILED:
             numbers = keys.distinct(errors["message"][group_of == group_of[first]]).tolist()
             text = "\n".join(messages[number] for number in numbers)

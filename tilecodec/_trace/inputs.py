@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 from operator import eq
+from pathlib import Path
 
 from tilecodec._io.source import Source
 from tilecodec._once import once
+from tilecodec._trace.recording_file import RecordingFile
 
 PROGRAM_TEXT = "program.tifwkbintxt"
 PROGRAM_IMAGE = "program.tifwkbin"
@@ -86,6 +88,27 @@ class Inputs:
     unread: list[str] = field(default_factory=list)
     #: The files of plog/, which hold no launch, but can hold errors.
     launcher_logs: list[Stream] = field(default_factory=list)
+    #: What `record` noted, by the folder of each recording.
+    recordings: dict[str, RecordingFile] = field(default_factory=dict)
+
+    def recording_of(self, path: str) -> RecordingFile | None:
+        """Returns the file of the innermost recording that has this log or output folder."""
+        parents = Path(os.path.abspath(path)).parents
+        around = [folder for folder in self.recordings if Path(os.path.abspath(folder)) in parents]
+        return (
+            self.recordings[max(around, key=lambda folder: nearness(folder, path))]
+            if around
+            else None
+        )
+
+    def test_at(self, path: str, pid: int | None, time: int | None) -> str | None:
+        """Returns the test during which a process wrote to this log or output folder."""
+        recording = self.recording_of(path)
+        return recording.test_at(pid, time) if recording and pid and time else None
+
+    def with_test(self, folder: RunFolder) -> str:
+        """Returns the name of an output folder for a message, with the test that compiled it."""
+        return folder.name + in_test(self.test_at(folder.name, folder.pid, folder.time))
 
     @property
     def sources(self) -> list[Source]:
@@ -104,7 +127,12 @@ class Inputs:
         """Small enough to send to another machine, with every number unchanged."""
         streams = [Stream(stream.name, stream.pid) for stream in self.streams]
         streams[index] = self.streams[index]
-        return replace(self, streams=streams, launcher_logs=[])
+        return replace(self, streams=streams, launcher_logs=[], recordings={})
+
+
+def in_test(test: str | None) -> str:
+    """Returns what a message adds to name a test, if there is one."""
+    return f", in test {test}" if test else ""
 
 
 def nearness(first: str, second: str) -> int:

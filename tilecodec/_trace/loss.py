@@ -38,7 +38,7 @@ LOSS_MEANINGS = {
     # These are of the input as a whole, so the table `losses` has no row of them.
     "unread_files": "files that may hold a log or a dump, and could not be read",
     "empty_logs": "logs that are empty, or have no launch",
-    "missing_logs": "output folders of processes that have no launch in any log",
+    "missing_logs": "output folders whose kernel no log launches",
     "unlogged_tasks": "tasks that PyPTO dumped, and that no log has whole",
 }
 #: The loggers cut every such record that is long, so these say nothing about a log's health.

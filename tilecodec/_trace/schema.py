@@ -65,6 +65,7 @@ DETAILS: dict[str, dict[str, np.dtype[Any]]] = {
 NULLABLE = {
     "flat_snapshots": ("size",),
     "launches": ("time",),
+    "errors": ("time",),
     "functions": ("iteration",),
     "operands": ("base", "size", "elements", *OPERAND_DETAILS),
     "executions": ("finish_file", "start_time", "finish_time", "finish_line"),

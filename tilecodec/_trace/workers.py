@@ -70,7 +70,10 @@ class Workers:
             from concurrent.futures import ThreadPoolExecutor  # slower than reading a small log
 
             self._pool = ThreadPoolExecutor(self.count, "tilecodec")
-        return self._pool.submit(job)
+        try:
+            return self._pool.submit(job)
+        except RuntimeError as error:
+            raise Error(f"no thread can be started here ({error}); use `threads=1`") from error
 
     def results(self, jobs: Iterable[Job[T]], ahead: int | None = None) -> Generator[T, None, None]:
         """In the order of the jobs, of which `ahead` are at work at most, or one per thread."""

@@ -25,14 +25,14 @@ from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.contents import Coverage
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown
 from tilecodec._debugger.verdict.result import ENTRY_LISTS, CheckResult, add_result, with_races
-from tilecodec._debugger.verdict.unknowns import unknown_at
+from tilecodec._debugger.verdict.unknowns import recording_unknowns, unknown_at
 from tilecodec._run.compiled.hashes import hash_clashes
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.ledger import Gap, Ledger
 from tilecodec._run.open_run import Run
 from tilecodec._run.operands.arguments import SharedBuffers
 from tilecodec._text import plural
-from tilecodec._trace.inputs import OPERAND_FILE, TOPO, RunFolder
+from tilecodec._trace.inputs import OPERAND_FILE, TOPO, Inputs, RunFolder, in_test
 
 _NOWHERE = -1, -1, -1
 _REASONS = {
@@ -63,20 +63,26 @@ def _judge_dumps(run: Run, gaps: Iterable[Gap], judge: Judge, total: CheckResult
     ones."""
     places: dict[RunFolder, list[int]] = defaultdict(list)
     for gap in gaps:
-        if gap.folder and not gap.is_damaged and TOPO not in run.inputs.overrides:
+        if gap.folder and gap.places and not gap.is_damaged and TOPO not in run.inputs.overrides:
             places[gap.folder] += gap.places
     for folder, own in places.items():
         topo = run.folders.dumps(folder).topo if OPERAND_FILE in folder.files else None
         if topo and (own := np.intersect1d(own, topo.rows.places).tolist()):
             checked = judge(run.dumped_group(folder, own), None)
             add_result(total, replace(checked.result, unknown=[]))
-            total.calls += kernel_calls(checked.accounts, {}, is_whole=False)
+            test = run.inputs.test_at(folder.name, folder.pid, folder.time)
+            calls = kernel_calls(checked.accounts, {}, run.inputs, is_whole=False)
+            # Only the simulator compiles for each call. Further launches can be of later tests.
+            total.calls += (call if call.launch else replace(call, test=test) for call in calls)
 
 
-def _unknown_for(gap: Gap) -> Unknown:
+def _unknown_for(gap: Gap, inputs: Inputs) -> Unknown:
+    folder = gap.folder
+    test = in_test(inputs.test_at(folder.name, folder.pid, folder.time)) if folder else ""
     if gap.disagreement:
-        return unknown_at(_NOWHERE, "files_disagree", gap.disagreement)
-    return replace(unknown_at(_NOWHERE, _REASONS[gap.reason], str(gap)), count=len(gap.places) or 1)
+        return unknown_at(_NOWHERE, "files_disagree", gap.disagreement + test)
+    unknown = unknown_at(_NOWHERE, _REASONS[gap.reason], f"{gap}{test}")
+    return replace(unknown, count=len(gap.places) or 1)
 
 
 def _sharing_calls(
@@ -129,7 +135,7 @@ def _cover_by_twins(
     if ways := _sharing_calls(accounts, twins, total):
         _judge_sharing(run, ways, judge, total)
     total = without_repeats(total, twins)
-    total.calls = list(kernel_calls(accounts, twins, run.is_whole))
+    total.calls = list(kernel_calls(accounts, twins, run.inputs, run.is_whole))
     covered = total.coverage
     replays = (own for own in accounts if own.logged.cached_tasks > 0)
     covered.replayed_launches = sum(own.place in twins for own in replays)
@@ -184,10 +190,12 @@ def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
     # A filter on launches leaves out the others on purpose.
     gaps = [gap for gap in gaps if run.is_whole or gap.reason == "unread_files"]
     _judge_dumps(run, gaps, judge, total)
-    total.unknown += map(_unknown_for, gaps)
+    total.unknown += (_unknown_for(gap, run.inputs) for gap in gaps)
     total.unknown += (unknown_at(_NOWHERE, "same_hash", own) for own in hash_clashes(run.inputs))
     add_launcher_errors(run, total)
     if not (total.coverage.operands or total.unknown or total.faults):
         reason = "nothing_judged" if total.coverage.launches else "no_launch"
         total.unknown.append(unknown_at((0, -1, -1), reason))
+    for folder, recording in run.inputs.recordings.items():
+        total.unknown += recording_unknowns(folder, recording)
     return _in_order(run, without_consequences(total))

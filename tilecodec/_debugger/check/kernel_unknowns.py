@@ -35,7 +35,7 @@ def _at_lines(reason: str, meanings: Meanings, sides: RaceSides, rows: Array) ->
     for row, count in zip(rows[firsts].tolist(), np.bincount(kind_of).tolist(), strict=True):
         access = sides.of(row)
         unknown = replace(unknown_at(access.place, reason), first=access.op, count=count)
-        yield at_line(unknown, access.origin.code, access.tensor.name)
+        yield at_line(unknown, access.origin.code, access.tensor.name, access.side)
 
 
 def _scalar_addresses(launch: Launch, arguments: TraceTable) -> Array:

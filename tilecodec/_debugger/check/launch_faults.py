@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from tilecodec._debugger.evidence.outcomes import (
@@ -28,6 +29,7 @@ from tilecodec._run.operands.memory import ADDRESS_TABLES, OperandReader
 from tilecodec._run.operations import LeafCall
 from tilecodec._trace import keys
 from tilecodec._trace.error_records import ErrorGroup, Nature, code_name
+from tilecodec._trace.inputs import in_test
 from tilecodec._trace.results import with_fields
 
 _LONGEST_MESSAGE = 200
@@ -113,9 +115,16 @@ def _failed_core(group: ErrorGroup) -> str:
     return f"{subject} failed in {kernels}" if kernels else f"{subject} failed"
 
 
-def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
+def _add_errors(
+    place: Place,
+    outcome: Outcome,
+    result: CheckResult,
+    test_at: Callable[[int], str | None] = lambda time: None,
+) -> None:
+    """Adds each group of errors to the result. `test_at` is for errors outside any launch."""
     for group in outcome.errors.values():
         words = group.message[:_LONGEST_MESSAGE].removesuffix(".")
+        words += in_test(test_at(group.time))
         message, kind, target = f"{group.name}: {words}", kinds.ERROR.name, result.notes
         if group.is_routine:
             message, kind = f"{group.name}, which healthy runs log too", kinds.ROUTINE_ERROR.name
@@ -136,10 +145,10 @@ def _add_errors(place: Place, outcome: Outcome, result: CheckResult) -> None:
 
 def add_launcher_errors(run: Run, result: CheckResult) -> None:
     """They are of no launch, and of their process's stream if that is known."""
-    for stream, outcome, problem in launcher_outcomes(run.inputs, run.threads):
+    for log, stream, outcome, problem in launcher_outcomes(run.inputs, run.threads):
         if outcome.has_failed:
             result.faults.append(_launch_failed((stream, -1), outcome))
-        _add_errors((stream, -1), outcome, result)
+        _add_errors((stream, -1), outcome, result, partial(run.inputs.test_at, log.name, log.pid))
         if problem:
             result.unknown.append(unknown_at((-1, -1, -1), "unread_file", problem))
 

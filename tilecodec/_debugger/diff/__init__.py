@@ -13,7 +13,8 @@ from tilecodec._io.blocks import Peeked
 from tilecodec._io.source import source_of
 from tilecodec._run.open_run import Run, RunOptions
 from tilecodec._run.trace import Trace
-from tilecodec._trace.discovery import Paths, has_records
+from tilecodec._trace.discovery import Paths
+from tilecodec._trace.sniffing import has_records
 from tilecodec.programs import _reader as reader
 from tilecodec.programs._program import Program
 

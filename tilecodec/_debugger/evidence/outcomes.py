@@ -191,6 +191,7 @@ def outcomes_of(group: LaunchGroup) -> dict[int, Outcome]:
 class LauncherOutcome(NamedTuple):
     """`stream` is that of the same process, or -1. `problem` says why not all could be read."""
 
+    log: Stream
     stream: int
     outcome: Outcome
     problem: str | None
@@ -216,7 +217,7 @@ def launcher_outcomes(inputs: Inputs, threads: int | None = None) -> Iterator[La
     for log in inputs.launcher_logs:
         own = streams_of[log.pid]
         is_clear = len(own) == 1 and log.pid is not None
-        yield LauncherOutcome(own[0] if is_clear else -1, *_read(log, threads))
+        yield LauncherOutcome(log, own[0] if is_clear else -1, *_read(log, threads))
 
 
 def failure_words(outcome: Outcome) -> str:

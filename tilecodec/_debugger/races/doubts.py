@@ -63,4 +63,6 @@ def unknown_for(
 ) -> Unknown:
     first, second = (keys.op_of(int(nodes[row])) for row in (doubt.first, doubt.second))
     unknown = open_pairs(place, doubt.reason, first, second, doubt.n_pairs, second_task)
-    return at_line(unknown, hidden.origin.code, hidden.tensor.name) if hidden else unknown
+    return (
+        at_line(unknown, hidden.origin.code, hidden.tensor.name, hidden.side) if hidden else unknown
+    )

@@ -4,34 +4,44 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import shutil
-import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from tilecodec._arrays import as_int
 from tilecodec._debugger.check import check
 from tilecodec._debugger.evidence.outcomes import launcher_outcomes
 from tilecodec._debugger.record.installed import installed_pypto
+from tilecodec._debugger.record.keeper import Keeper
 from tilecodec._debugger.record.overrides import override_notes
 from tilecodec._debugger.record.process import Limits, run_program
-from tilecodec._debugger.record.settings import CONFIG_VARIABLE, edited_config, environment
-from tilecodec._debugger.record.shrinking import kept_small
+from tilecodec._debugger.record.pytest_notes import PytestNotes
+from tilecodec._debugger.record.settings import (
+    CONFIG_VARIABLE,
+    edited_config,
+    inherited_variables,
+    recording_variables,
+)
 from tilecodec._debugger.verdict.baseline import read_baseline
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.sarif import sarif_of
-from tilecodec._errors import Error
+from tilecodec._errors import Error, first_few
 from tilecodec._io.output import writing_errors
 from tilecodec._io.source import PathLike
+from tilecodec._native.threads import thread_count
 from tilecodec._trace.discovery import launcher_logs_in
 from tilecodec._trace.inputs import CONFIG
+from tilecodec._trace.recording_file import FORMAT_VERSION, RECORDING_FILE, Ending, RecordingFile
 from tilecodec._trace.results import DetailedAnswer
 
+_PYTEST = re.compile(r"(.*/)?py\.?test")
 _MOST_RESERVED = 1 << 30
 _NO_CONFIG = (
     f"PyPTO's {CONFIG} was not found, so only the log and the default files are recorded, without "
@@ -39,11 +49,9 @@ _NO_CONFIG = (
 )
 _NO_LOG = "the program left no PyPTO log, so it launched no kernel, or changed where PyPTO logs"
 _FAILED_EARLY = "the program ended before it launched a kernel, and PyPTO logged no error"
-_STOPPED = {
-    "timeout": "was stopped, because it outlasted its timeout",
-    "disk_full": "was stopped, because its disk was about to fill",
-    "interrupted": "was interrupted",
-}
+_NO_TESTS = (
+    "pytest named no test, so findings cannot either. It must inherit PYTHONPATH, and load plugins"
+)
 
 
 @dataclass(repr=False)
@@ -71,11 +79,11 @@ class Recording(DetailedAnswer):
     @property
     def succeeded(self) -> bool:
         """Whether the program ended by itself, with status 0."""
-        return not self.returncode and not self.stopped
+        return Ending(self.returncode, self.stopped).succeeded
 
     @property
     def status(self) -> int:
-        """That of the check, but 3 in place of 0 unless the program succeeded; 2 without one."""
+        """The check's status, which is never 0 unless the program succeeded; 2 without a check."""
         if not self.check:
             return 2
         return self.check.status or (0 if self.succeeded else 3)
@@ -86,7 +94,7 @@ class Recording(DetailedAnswer):
 
     def to_sarif(self) -> dict[str, Any]:
         """As `to_sarif` of its check. What became of the program is a notification."""
-        errors = [] if self.succeeded else [f"The program {_fate(self)}."]
+        errors = [] if self.succeeded else [f"The program {Ending(self.returncode, self.stopped)}."]
         return sarif_of(self.check, self.status, [*errors, self.error] if self.error else errors)
 
     def _detailed_lines(self, verbose: bool) -> Iterator[str]:
@@ -133,14 +141,37 @@ def _words(command: Sequence[str | PathLike]) -> list[str]:
     return list(map(os.fsdecode, command))
 
 
-def _why_no_log(folder: Path, succeeded: bool) -> str:
-    """The compiler's first error is the cause, and those after it are its consequences."""
-    outcomes = (own.outcome for own in launcher_outcomes(launcher_logs_in(folder)))
+def _run_recorded(
+    file: RecordingFile,
+    variables: dict[str, str],
+    stdout: IO[Any] | int | None,
+    limits: Limits,
+    tell: Callable[[str], None],
+) -> Ending:
+    """Runs the file's command, and keeps that file up to date in the recording's folder."""
+    with ExitStack() as stack:
+        with writing_errors(Path("the temporary folder")):
+            temporary = TemporaryDirectory(prefix="tilecodec-", ignore_cleanup_errors=True)
+            pytest_notes = PytestNotes(Path(stack.enter_context(temporary)))
+        environment = inherited_variables() | variables
+        environment |= pytest_notes.variables(environment)
+        keeper = Keeper(limits.folder, file, pytest_notes)
+        ending = run_program(file.command, environment, stdout, limits, keeper.look, tell)
+        keeper.finish(ending)
+    return ending
+
+
+def _why_no_log(folder: Path, file: RecordingFile, threads: int | None) -> str:
+    """Returns why a recording has no log. Of the compiler's errors, the first is the cause."""
+    if file.unrecorded:
+        compilations = first_few(file.unrecorded, len(file.unrecorded))
+        return f"{folder}: {_NO_LOG}. A kernel was compiled outside it, in {compilations}"
+    outcomes = (log.outcome for log in launcher_outcomes(launcher_logs_in(folder), threads))
     for error in (group for outcome in outcomes for group in outcome.errors.values()):
         if not error.is_routine:
             quoted = f"{error.name}: {error.message}" if error.code else error.message
             return f"the program launched no kernel. PyPTO logged at {error.at}: {quoted}"
-    return f"{folder}: {_NO_LOG if succeeded else _FAILED_EARLY}"
+    return f"{folder}: {_NO_LOG if file.ended_well else _FAILED_EARLY}"
 
 
 def record(
@@ -153,6 +184,7 @@ def record(
     baseline: PathLike | None = None,
     strict: bool = False,
     device_log: bool = False,
+    threads: int | None = None,
     stdout: IO[Any] | int | None = None,
     tell: Callable[[str], None] = lambda message: None,
 ) -> Recording:
@@ -162,23 +194,33 @@ def record(
 
     `config` is PyPTO's configuration, by default TILEFWK_CONFIG_PATH or else the installed one.
     The program is stopped after `timeout` seconds, or when its disk has less than `min_free_mb`
-    left. `baseline` and `strict` are as for `check`. `device_log` adds an NPU's own debug log,
-    which can make it time out. `stdout` is as for `subprocess`. `tell` gets each message as soon as
-    it is known.
+    left. `baseline`, `strict` and `threads` are as for `check`. `device_log` adds an NPU's debug
+    log, which can make it time out. `stdout` is as for `subprocess`. `tell` gets each message as
+    soon as it is known.
     """
     words = _words(command)
     if timeout is not None and not 0 < timeout < math.inf:
         raise Error(f"timeout: {timeout} is not a number of seconds above 0")
     least_free = None if min_free_mb is None else as_int(min_free_mb, "min_free_mb", 2**40)
+    thread_count(threads)  # so that a mistake shows before a long run
     if baseline is not None:
-        read_baseline(baseline)  # so that a mistake in it shows before a long run
+        read_baseline(baseline)
     installed = installed_pypto(words)
     config = config or os.environ.get(CONFIG_VARIABLE) or installed.config
     edited = edited_config(config, installed.version) if config else None
     notes = [] if config else [_NO_CONFIG]
 
     is_new, folder = out is None or not os.path.lexists(out), _new_folder(out)
-    copy = folder / CONFIG
+    copy, used = folder / CONFIG, os.fsdecode(config) if config else None
+    variables = recording_variables(folder, copy if edited else None, device_log)
+    settings: dict[str, object] = {
+        "config": used,
+        "variables": variables,
+        "timeout": timeout,
+        "strict": strict,
+    }
+    settings["baseline"] = None if baseline is None else os.fsdecode(baseline)
+    file = RecordingFile(FORMAT_VERSION, words, installed.version, settings, ending=None)
     try:
         limits = _limits(folder, timeout, least_free)
         if edited:
@@ -187,44 +229,35 @@ def record(
         tell(f"recording in {folder}" + (f", with a copy of {config}" if config else ""))
         for note in notes:
             tell(f"warning: {note}")
-        variables = environment(folder, copy if edited else None, device_log)
-        with kept_small(folder):
-            returncode, stopped = run_program(words, variables, stdout, limits, tell)
+        ending = _run_recorded(file, variables, stdout, limits, tell)
     except Error:  # nothing has run
-        copy.unlink(missing_ok=True)
+        for name in (CONFIG, RECORDING_FILE):
+            (folder / name).unlink(missing_ok=True)
         if is_new:
             folder.rmdir()
         raise
 
-    used = os.fsdecode(config) if config else None
-    recording = Recording(str(folder), words, used, returncode, stopped, notes=notes)
+    recording = Recording(str(folder), words, used, ending.returncode, ending.stopped, notes=notes)
     try:
-        recording.check = check(folder, baseline=baseline, strict=strict)
+        recording.check = check(folder, threads, baseline=baseline, strict=strict)
     except Error as error:
         has_log = any(path.parent.name != "plog" for path in folder.rglob("*.log*"))
-        recording.error = str(error) if has_log else _why_no_log(folder, recording.succeeded)
-    for note in (
-        override_notes(folder) if edited and recording.check and recording.succeeded else ()
-    ):
+        recording.error = str(error) if has_log else _why_no_log(folder, file, threads)
+    late_notes = (
+        list(override_notes(folder)) if edited and recording.check and ending.succeeded else []
+    )
+    if recording.check and not file.tests and any(map(_PYTEST.fullmatch, words)):
+        late_notes.append(_NO_TESTS)
+    for note in late_notes:
         notes.append(note)
         tell(f"warning: {note}")
     return recording
 
 
-def _fate(recording: Recording) -> str:
-    if recording.stopped:
-        return _STOPPED[recording.stopped]
-    if recording.returncode > 0:
-        return f"failed with status {recording.returncode}"
-    with suppress(ValueError):
-        return f"was killed by {signal.Signals(-recording.returncode).name}"
-    return f"was killed by signal {-recording.returncode}"
-
-
 def _recording_lines(recording: Recording, verbose: bool) -> Iterator[str]:
     if not recording.succeeded:
         checked = "What it left was checked" if recording.check else "Nothing was checked"
-        yield f"The program {_fate(recording)}. {checked}."
+        yield f"The program {Ending(recording.returncode, recording.stopped)}. {checked}."
     if recording.check:
         lines = recording.check.text(verbose=verbose).split("\n")
         yield from [*lines, ""] if len(lines) > 1 else lines

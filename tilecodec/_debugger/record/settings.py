@@ -51,10 +51,10 @@ def edited_config(path: PathLike, version: str | None) -> bytes:
     return json.dumps(config, indent=4).encode() + b"\n"
 
 
-def environment(folder: Path, config: Path | None, device_log: bool) -> dict[str, str]:
-    """Paths are absolute, because the program may change its folder."""
-    variables = {name: value for name, value in os.environ.items() if name not in _UNSET}
-    variables |= _DEVICE_LOG if device_log else {}
+def recording_variables(folder: Path, config: Path | None, device_log: bool) -> dict[str, str]:
+    """Returns the variables that make PyPTO write into the folder. Their paths are absolute,
+    because the program may change its working folder."""
+    variables = dict(_DEVICE_LOG) if device_log else {}
     variables["ASCEND_MODULE_LOG_LEVEL"] = "MACHINE=0"
     variables["ASCEND_HOST_LOG_FILE_NUM"] = "1000"
     variables["ASCEND_PROCESS_LOG_PATH"] = os.path.abspath(folder / "log")
@@ -62,3 +62,8 @@ def environment(folder: Path, config: Path | None, device_log: bool) -> dict[str
     if config:
         variables[CONFIG_VARIABLE] = os.path.abspath(config)
     return variables
+
+
+def inherited_variables() -> dict[str, str]:
+    """Returns this process's environment, without the variables that would spoil a recording."""
+    return {name: value for name, value in os.environ.items() if name not in _UNSET}

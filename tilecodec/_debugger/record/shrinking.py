@@ -5,16 +5,15 @@ from __future__ import annotations
 import gzip
 import os
 import shutil
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from tilecodec._io.blocks import BLOCK_BYTES
 from tilecodec._trace.inputs import COMPILED_GRAPHS, OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT, TOPO
 
 _LARGE_BYTES = 256 << 10
-_POLL_SECONDS = 0.05
+_SCRATCH = "compressing.tmp"
 #: The simulator's charts, which tilecodec does not read, are opened in other tools as they are.
 _READ_BY_CHECK = (PROGRAM_IMAGE, PROGRAM_TEXT, COMPILED_GRAPHS, TOPO, OPERAND_FILE, "*.log")
 
@@ -64,25 +63,16 @@ def _large_files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
     return found
 
 
-@contextmanager
-def kept_small(folder: Path) -> Iterator[None]:
-    """While the program runs, this compresses each image that PyPTO has closed; only Linux shows
-    that. PyPTO opens other files again, so those wait for the end."""
-    has_ended, scratch = threading.Event(), folder / "compressing.tmp"
-    images = (f"output/*/{PROGRAM_IMAGE}", f"output/*/*/{PROGRAM_IMAGE}")
+def compress_closed_image(folder: Path) -> None:
+    """Compresses one image that the running program has closed, if there is any. Only Linux shows
+    that. One at a time leaves the caller free to watch the program."""
+    patterns = f"output/*/{PROGRAM_IMAGE}", f"output/*/*/{PROGRAM_IMAGE}"
+    images = _large_files(folder, patterns) if os.path.isdir("/proc/self/fd") else []
+    if image := next(filterfalse(_is_open, images), None):
+        _compress(image, folder / _SCRATCH)
 
-    def watch() -> None:
-        while os.path.isdir("/proc/self/fd") and not has_ended.wait(_POLL_SECONDS):
-            for image in _large_files(folder, images):
-                if not _is_open(image):
-                    _compress(image, scratch)
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        has_ended.set()
-        watcher.join()
+def compress_large_files(folder: Path) -> None:
+    """Compresses the large files that `check` reads. PyPTO opens those again while it runs."""
     for path in _large_files(folder, tuple(f"**/{name}" for name in _READ_BY_CHECK)):
-        _compress(path, scratch)
+        _compress(path, folder / _SCRATCH)

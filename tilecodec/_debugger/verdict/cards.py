@@ -31,6 +31,8 @@ _RAN = {"reversed": "in the wrong order", "together": "at the same time", "in_or
 _BY_DATA = "some part of that box: the data decide which, as in a gather or scatter"
 _EDITED = "This file was changed after the run, so its lines may have moved."
 _BOXES_SHOWN = 4
+_TESTS_SHOWN = 10
+TEST_LABEL = "test"
 
 
 class Detail(NamedTuple):
@@ -59,6 +61,16 @@ def _tensor(name: str, side: Side) -> str:
         return name
     about = f" ({side.dtype or 'shape'} {list(side.shape)})" if side.shape else ""
     return f"tensor {name}{about}"
+
+
+def _calls_and_tests(entries: Sequence[Race | Remark], style: Style) -> Iterator[Detail]:
+    launches = {(entry.stream, entry.launch) for entry in entries}
+    yield Detail("in", style.places.text(launches))
+    tests = style.places.tests(launches)
+    # As code, so that an id is never wrapped and can be given to pytest.
+    yield from (Detail(TEST_LABEL, test, is_code=True) for test in tests[:_TESTS_SHOWN])
+    if len(tests) > _TESTS_SHOWN:
+        yield Detail("", f"and {len(tests) - _TESTS_SHOWN:,} more, which --json lists")
 
 
 def _excerpt(source: str, side: Side) -> Iterator[Detail]:
@@ -168,7 +180,7 @@ def _race_title(finding: Finding, style: Style) -> str:
 def race_card(finding: Finding, style: Style) -> Card:
     """Its first race is the example."""
     example, races = finding.example, finding.races
-    details = [Detail("in", style.places.text((own.stream, own.launch) for own in races))]
+    details = list(_calls_and_tests(races, style))
     details += _sides(example, style)
     if isinstance(example, Overlap):
         details.append(Detail("shared", _shared(example)))
@@ -229,7 +241,7 @@ def _fault_details(example: Remark, side: Side, style: Style) -> Iterator[Detail
 def fault_card(remarks: Sequence[Remark], style: Style) -> Card:
     """Returns the card of faults that have a side. It shows the first of each line and tensor."""
     first, kind, count = remarks[0], KINDS[remarks[0].kind], sum(own.count for own in remarks)
-    details = [Detail("in", style.places.text((own.stream, own.launch) for own in remarks))]
+    details = list(_calls_and_tests(remarks, style))
     examples: dict[object, Remark] = {}
     for remark in remarks:
         examples.setdefault((remark.source, remark.subject), remark)

@@ -191,6 +191,8 @@ class Unknown(Result):
     running: tuple[OpId, ...] = ()
     source: str | None = None
     tensor: str | None = None
+    #: The operand at `source`.
+    side: Side | None = field(default=None, repr=False, metadata=INTERNAL)
 
 
 @dataclass(frozen=True)

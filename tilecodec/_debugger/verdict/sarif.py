@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tilecodec._debugger.verdict.baseline_entries import portable
-from tilecodec._debugger.verdict.cards import Card, Style, fault_card, race_card
+from tilecodec._debugger.verdict.cards import TEST_LABEL, Card, Style, fault_card, race_card
 from tilecodec._debugger.verdict.entries import Remark, Side
 from tilecodec._debugger.verdict.findings import Finding, findings_of, remark_groups
 from tilecodec._debugger.verdict.kinds import KINDS
@@ -38,7 +38,7 @@ def _message(*lines: str) -> Json:
 
 def _card_message(card: Card) -> Json:
     """A code review shows the source itself."""
-    details = (own for own in card.details if not own.is_code)
+    details = (own for own in card.details if own.label == TEST_LABEL or not own.is_code)
     return _message(card.title, *(": ".join(filter(None, own[:2])) for own in details))
 
 

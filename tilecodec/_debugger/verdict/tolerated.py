@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tilecodec._debugger.verdict.baseline import accept
-from tilecodec._debugger.verdict.baseline_entries import Entry, Named, named_races
+from tilecodec._debugger.verdict.baseline_entries import Entry, Named, Namer
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark
 from tilecodec._debugger.verdict.kinds import DISTINCT_INDICES, PARTLY_WRITTEN
 from tilecodec._debugger.verdict.result import CheckResult, with_races
@@ -21,8 +21,8 @@ def _task_of(race: Race) -> tuple[int, int, int]:
     return race.stream, race.launch, race.task
 
 
-def _names(races: Sequence[Race]) -> set[Named]:
-    return {named for _, named in named_races(races)}
+def _names(races: Sequence[Race], result: CheckResult) -> set[Named]:
+    return {named for _, named in Namer(result.calls).races(races)}
 
 
 def _with_tails_as_faults(result: CheckResult) -> CheckResult:
@@ -53,7 +53,7 @@ def _note_scatters(result: CheckResult, strict: bool) -> CheckResult:
     left = with_races(result, [race for race in result.races if not race.is_one_scatter])
     if not strict:
         return replace(left, notes=result.notes + remarks)
-    set_aside = _names([race for race in result.races if race.is_one_scatter])
+    set_aside = _names([race for race in result.races if race.is_one_scatter], result)
     return replace(left, faults=result.faults + remarks, set_aside=[*result.set_aside, *set_aside])
 
 
@@ -70,4 +70,4 @@ def without_tolerated(
     for own in left.overlaps:
         is_left_out = own.is_implied and _task_of(own) not in tolerant
         (implied if is_left_out else listed).append(own)
-    return replace(left, overlaps=listed, set_aside=[*left.set_aside, *_names(implied)])
+    return replace(left, overlaps=listed, set_aside=[*left.set_aside, *_names(implied, result)])

@@ -8,11 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.verdict.entries import Unknown
+from tilecodec._debugger.verdict.entries import Side, Unknown
+from tilecodec._errors import first_few
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
 from tilecodec._run.task_gaps import lost_records
 from tilecodec._trace.inputs import OPERAND_FILE
+from tilecodec._trace.recording_file import RecordingFile
 from tilecodec.words import OpId
 
 _HOST_LOG = (
@@ -32,6 +34,10 @@ _WHOLE_GRAPHS = (
 )
 _PROGRAM_JSON = "this run's own program.json and dyn_topo.txt, from its output folder"
 _FENCE = "submit_before_loop=True on the later operation's loop, which orders the two"
+_KEEP_ENVIRONMENT = (
+    "let each child process inherit the ASCEND_* and TILE* variables that `record` sets; or, if "
+    "another program compiled it, record in a working folder that nothing else uses"
+)
 _ACCEPT = "accept this with --baseline"
 _IF_HIDDEN = f"{_FENCE}; or, if they touch different elements, {_ACCEPT}"
 #: The reasons that the kernel itself can cause. No recording settles those, so a baseline can
@@ -68,7 +74,14 @@ _UNKNOWNS = {
         "a file beside the log disagrees with it, so one of them is damaged or of another run",
         "the whole log, with this run's own output folder or with none",
     ),
-    "unread_file": ("a file that may hold a log or a dump was not read", "that file, whole"),
+    "unread_file": (
+        "a file that may hold a log or a dump was not read",
+        "that file, whole and unpacked",
+    ),
+    "recording_unfinished": (
+        "the recording is not whole, so launches may be missing",
+        "record a run that ends by itself, with status 0",
+    ),
     "empty_log": ("a log shows no launch", f"{_WHOLE_LOG}; or leave it out"),
     "no_log": (
         "an output folder has more than the logs, so parallel loops, hangs and errors there were "
@@ -203,10 +216,10 @@ def lines_text(unknowns: Sequence[Unknown]) -> str:
     return f"{_UNKNOWNS[unknowns[0].reason][0]}. That is at {'; '.join(in_order)}"
 
 
-def at_line(unknown: Unknown, source: str, tensor: str | None) -> Unknown:
+def at_line(unknown: Unknown, source: str, tensor: str | None, side: Side) -> Unknown:
     """Returns the unknown as one that the kernel causes, with an access at that line."""
     remedy = _IF_HIDDEN if unknown.reason == "no_box" else unknown.remedy
-    located = replace(unknown, source=source, tensor=tensor, remedy=remedy)
+    located = replace(unknown, source=source, tensor=tensor, side=side, remedy=remedy)
     return replace(located, message=lines_text([located]))
 
 
@@ -273,3 +286,28 @@ def launch_unknowns(place: tuple[int, int, int], launch: Launch) -> Iterator[Unk
         yield unknown_at(place, "cached", f"tasks 0 to {logged.first_task - 1}")
     if logged.first_task >= 0 and not logged.ended and not logged.last_task_open:
         yield unknown_at(place, "launch_unfinished")
+
+
+def _why_unfinished(recording: RecordingFile) -> str:
+    if recording.ending is None:
+        why = "it is still being written, or `record` was killed"
+    else:
+        why = f"the program {recording.ending}"
+    running = [test.id for test in recording.tests if test.end is None]
+    failed = [test.id for test in recording.tests if test.failed]
+    for label, tests in (("running then", running), ("failed", failed)):
+        if tests:
+            why += f"; {label}: {first_few(tests, len(tests))}"
+    return why
+
+
+def recording_unknowns(folder: str, recording: RecordingFile) -> Iterator[Unknown]:
+    """Yields what a recording says that it lacks."""
+    nowhere = -1, -1, -1
+    if not recording.ended_well:
+        yield unknown_at(nowhere, "recording_unfinished", f"{folder}: {_why_unfinished(recording)}")
+    for compilation in recording.unrecorded:
+        message = (
+            f"a kernel was compiled outside the recording, and was not checked ({compilation})"
+        )
+        yield Unknown(*nowhere, "no_log", message, _KEEP_ENVIRONMENT)

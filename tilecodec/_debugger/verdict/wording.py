@@ -28,11 +28,11 @@ def style_of(result: Contents, verbose: bool) -> Style:
 
 
 def _place(items: Sequence[Unknown | Remark], style: Style) -> str:
-    calls = style.places.text((own.stream, own.launch) for own in items)
+    calls = style.places.text_with_tests([(item.stream, item.launch) for item in items])
     if not style.is_verbose:
         has_line = any(getattr(own, "source", None) for own in items)
         return "; ".join(filter(None, (calls, "" if has_line else in_numbers(items, ["task"]))))
-    is_named = any(style.places.kernel(own.stream, own.launch) for own in items)
+    is_named = any(style.places.knows(item.stream, item.launch) for item in items)
     numbers = in_numbers(items, ("stream", "launch", "task", "slot"))
     return f"{numbers} ({calls})" if is_named else numbers
 
@@ -53,7 +53,7 @@ def unknown_lines(result: Contents, style: Style) -> list[str]:
 def remark_line(items: list[Remark], style: Style) -> str:
     first, count = items[0], sum(item.count for item in items)
     if first.kind == PARTLY_WRITTEN.name:
-        calls = style.places.text((own.stream, own.launch) for own in items)
+        calls = style.places.text_with_tests([(item.stream, item.launch) for item in items])
         lines = ", ".join(first.written_by)
         written = f"{calls} writes only part of {first.tensor}, at {lines}"
         return f"{written}. Nothing writes {unwritten_text(items)}. {first.remedy}"

@@ -25,20 +25,20 @@ class KernelSource:
     `compiled_at` `is_edited`."""
 
     def __init__(self, path: str, compiled_at: float) -> None:
-        self._lines: list[str] = []
+        self.lines: list[str] = []
         self._excerpts: dict[tuple[int, str | None, bool], Excerpt] = {}
         self._statements_around: dict[int, list[ast.stmt]] = {}
         self.is_edited = False
         try:
             if path.endswith(".py") and os.path.isfile(path) and os.path.getsize(path) < _MAX_BYTES:
                 with tokenize.open(path) as file:
-                    self._lines = file.readlines()
+                    self.lines = file.readlines()
                 self.is_edited = os.path.getmtime(path) > compiled_at
         except (OSError, SyntaxError, ValueError):
             pass
 
     def text(self, line: int) -> str | None:
-        return self._lines[line - 1].strip() if 0 < line <= len(self._lines) else None
+        return self.lines[line - 1].strip() if 0 < line <= len(self.lines) else None
 
     @once
     def _statements(self) -> list[ast.stmt]:
@@ -46,7 +46,7 @@ class KernelSource:
         try:
             with _PARSING, warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                tree = ast.parse("".join(self._lines))
+                tree = ast.parse("".join(self.lines))
         except (SyntaxError, ValueError, RecursionError):
             return []
         return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
@@ -57,6 +57,13 @@ class KernelSource:
             around = [own for own in self._statements if line in _lines_of(own)]
             self._statements_around[line] = around
         return self._statements_around[line]
+
+    def function_line(self, inside: int) -> int | None:
+        """Returns the line of the innermost `def` around a line."""
+        around = self._around(inside)
+        return max(
+            (node.lineno for node in around if isinstance(node, ast.FunctionDef)), default=None
+        )
 
     def _loops_around(self, line: int) -> list[ast.For]:
         return [own for own in self._around(line) if isinstance(own, ast.For)]
@@ -96,7 +103,7 @@ class KernelSource:
         come before that, and the `assemble` that writes one after it."""
         if (line, tensor, is_write) not in self._excerpts:
             numbers = self._numbers_to_show(line, tensor, is_write) if self.text(line) else []
-            lines = {own: self._lines[own - 1].expandtabs().rstrip() for own in numbers}
+            lines = {own: self.lines[own - 1].expandtabs().rstrip() for own in numbers}
             indents = (len(own) - len(own.lstrip()) for own in lines.values() if own)
             indent = min(indents, default=0)
             shown = tuple((number, text[indent:]) for number, text in lines.items())
@@ -105,7 +112,7 @@ class KernelSource:
 
     def _numbers_to_show(self, line: int, tensor: str | None, is_write: bool) -> list[int]:
         if not (access := self._statement_with(tensor, line, is_later=is_write)):
-            last = min(line + _CONTEXT_LINES, len(self._lines))
+            last = min(line + _CONTEXT_LINES, len(self.lines))
             return list(range(max(line - _CONTEXT_LINES, 1), last + 1))
         numbers = sorted({line, *_lines_of(access)[:_LONGEST_EXCERPT]})
         all_between = range(numbers[0], numbers[-1] + 1)

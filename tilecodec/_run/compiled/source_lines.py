@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tilecodec._run.compiled.opcodes import OPCODES
@@ -31,10 +33,16 @@ class SourceLine(NamedTuple):
 Lines = tuple[SourceLine, ...]
 
 
+@lru_cache(4096)
+def _source_line(file: str, line: int) -> SourceLine:
+    """Returns the line under one spelling of its path. A kernel is often imported through `..`."""
+    return SourceLine(os.path.normpath(file), line)
+
+
 def loop_line_of(function: Function) -> SourceLine | None:
     """Returns the line of a function's loop, or of the last condition in that loop."""
     has_line = function.file and function.line > 0 and _PARSER_OF_02 not in function.file
-    return SourceLine(function.file, function.line) if has_line else None
+    return _source_line(function.file, function.line) if has_line else None
 
 
 def _lines_on(operations: Iterable[Operation]) -> set[tuple[str, int]]:
@@ -88,7 +96,7 @@ class CallLines:
         return not (is_stale and _MAY_BE_ADDED.search(step.opcode))
 
     def _lines_of(self, steps: Iterable[Operation]) -> Lines:
-        lines = (SourceLine(step.file, step.line) for step in steps if self._has_true_line(step))
+        lines = (_source_line(step.file, step.line) for step in steps if self._has_true_line(step))
         return tuple(dict.fromkeys(lines))
 
     def of_call(self) -> Lines:
@@ -105,7 +113,7 @@ class CallLines:
             return (self._loop,)
         of_this_kernel = self._stale.of_any_kernel - self._stale.of_earlier_kernel
         lines = sorted(_lines_on(self._steps) & of_this_kernel)
-        return tuple(SourceLine(file, line) for file, line in lines if line > 0)
+        return tuple(_source_line(file, line) for file, line in lines if line > 0)
 
     def of_operand(self, tensor: int, *, write: bool) -> Lines:
         """Returns the lines that may have made the call's access to one of its tensors."""
