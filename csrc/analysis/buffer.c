@@ -121,25 +121,27 @@ static bool moves_along(const shape *own, int axis) {
     return own->around.end[axis] - own->around.low[axis] > own->most[axis];
 }
 
-static tc_gap_cause cause_in(const shape *own, const tc_box *gap) {
-    if (own->has_overlap) return TC_GAP_OTHER;
+static tc_unwritten_cause cause_in(const shape *own, const tc_box *unwritten) {
+    if (own->has_overlap) return TC_UNWRITTEN_OTHER;
     bool moves = false;
     for (int axis = 0; axis < own->view.rank; axis++) moves |= moves_along(own, axis);
     for (int axis = 0; axis < own->view.rank; axis++) {
-        if (gap->low[axis] < own->around.end[axis]) continue;
-        if (own->least[axis] < own->most[axis]) return TC_GAP_SMALL_WRITE;
-        if (moves_along(own, axis)) return TC_GAP_SHORT_LOOP;
+        if (unwritten->low[axis] < own->around.end[axis]) continue;
+        if (own->least[axis] < own->most[axis]) return TC_UNWRITTEN_SMALL_WRITE;
+        if (moves_along(own, axis)) return TC_UNWRITTEN_SHORT_LOOP;
         const bool has_room = own->view.raw[axis] - own->around.end[axis] >= own->most[axis];
-        return has_room && !moves ? TC_GAP_SHORT_LOOP : TC_GAP_SMALL_WRITE;
+        return has_room && !moves ? TC_UNWRITTEN_SHORT_LOOP : TC_UNWRITTEN_SMALL_WRITE;
     }
-    return TC_GAP_OTHER;
+    return TC_UNWRITTEN_OTHER;
 }
 
-/* Where all writes are under other shapes, it goes by the first gap in the first of those. */
-static tc_gap_cause cause_of(const tc_buffer *buffer, const shape *own, const tc_box *gap) {
-    if (buffer->has_empty_write) return TC_GAP_SMALL_WRITE;
-    if (!buffer->n_writes) return TC_GAP_NO_WRITE;
-    if (own->has_writes) return cause_in(own, gap);
+/* Where all writes are under other shapes, it goes by the first unwritten box in the first of
+ * those. */
+static tc_unwritten_cause cause_of(const tc_buffer *buffer, const shape *own,
+                                   const tc_box *unwritten) {
+    if (buffer->has_empty_write) return TC_UNWRITTEN_SMALL_WRITE;
+    if (!buffer->n_writes) return TC_UNWRITTEN_NO_WRITE;
+    if (own->has_writes) return cause_in(own, unwritten);
     for (size_t i = 0; i < TC_COUNT(buffer->shapes, shape); i++) {
         const shape *other = &TC_ITEMS(buffer->shapes, shape)[i];
         tc_box whole, first;
@@ -147,23 +149,23 @@ static tc_gap_cause cause_of(const tc_buffer *buffer, const shape *own, const tc
         if (other->has_writes && first_part(other, &whole, false, &first))
             return cause_in(other, &first);
     }
-    return TC_GAP_OTHER;
+    return TC_UNWRITTEN_OTHER;
 }
 
-static bool list_gaps(const tc_buffer *buffer, const shape *own, const tc_box *box, tc_gap gap,
-                      tc_vec *gaps) {
+static bool list_unwritten_boxes(const tc_buffer *buffer, const shape *own, const tc_box *box,
+                                 tc_unwritten_box unwritten, tc_vec *unwritten_boxes) {
     tc_vec parts = {0};
-    tc_region_parts(&own->written, box, false, TC_MOST_GAPS, &parts);
+    tc_region_parts(&own->written, box, false, TC_MOST_UNWRITTEN_BOXES, &parts);
     for (size_t i = 0; i < TC_COUNT(parts, tc_box); i++) {
         const tc_box *part = &TC_ITEMS(parts, tc_box)[i];
-        gap.cause = cause_of(buffer, own, part);
-        memcpy(gap.low, part->low, sizeof gap.low);
-        memcpy(gap.end, part->end, sizeof gap.end);
+        unwritten.cause = cause_of(buffer, own, part);
+        memcpy(unwritten.low, part->low, sizeof unwritten.low);
+        memcpy(unwritten.end, part->end, sizeof unwritten.end);
         for (int k = 0; k < TC_MOST_WRITERS; k++)
-            gap.writers[k] = k < buffer->n_writers ? buffer->writers[k].id : -1;
-        tc_vec_append(gaps, &gap, sizeof gap);
+            unwritten.writers[k] = k < buffer->n_writers ? buffer->writers[k].id : -1;
+        tc_vec_append(unwritten_boxes, &unwritten, sizeof unwritten);
     }
-    const bool has_failed = parts.failed || gaps->failed;
+    const bool has_failed = parts.failed || unwritten_boxes->failed;
     tc_vec_free(&parts);
     return !has_failed;
 }
@@ -176,24 +178,26 @@ static shape *shape_with_all_writes(tc_buffer *buffer, const tc_view *view, cons
     return add_other_shapes(buffer, own) ? own : NULL;
 }
 
-bool tc_buffer_find_gaps(tc_buffer *buffer, const tc_view *view, const tc_box *box, bool needs_some,
-                         tc_gap model, tc_vec *gaps) {
+bool tc_buffer_find_unwritten_boxes(tc_buffer *buffer, const tc_view *view, const tc_box *box,
+                                    bool needs_some, tc_unwritten_box model,
+                                    tc_vec *unwritten_boxes) {
     const shape *own = shape_with_all_writes(buffer, view, box);
     if (!own) return false;
     tc_box part;
     if (needs_some ? first_part(own, box, true, &part) : tc_region_holds(&own->written, box))
         return true;
     model.is_certain &= !own->may_lack_writes;
-    return list_gaps(buffer, own, box, model, gaps);
+    return list_unwritten_boxes(buffer, own, box, model, unwritten_boxes);
 }
 
-bool tc_buffer_find_all_gaps(tc_buffer *buffer, tc_vec *gaps) {
+bool tc_buffer_find_all_unwritten_boxes(tc_buffer *buffer, tc_vec *unwritten_boxes) {
     if (!buffer->shapes.size) return true;
     const tc_view view = TC_ITEMS(buffer->shapes, shape)->view;
     tc_box whole;
     tc_cover_whole(&view, &whole);
     const shape *own = shape_with_all_writes(buffer, &view, &whole);
     if (!own) return false;
-    const tc_gap model = {.row = -1, .is_certain = true};
-    return own->may_lack_writes || list_gaps(buffer, own, &whole, model, gaps);
+    const tc_unwritten_box model = {.row = -1, .is_certain = true};
+    return own->may_lack_writes ||
+           list_unwritten_boxes(buffer, own, &whole, model, unwritten_boxes);
 }

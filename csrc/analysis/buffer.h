@@ -32,10 +32,11 @@ void tc_buffer_free(tc_buffer *buffer);
 /* The functions below return false if memory ran out. */
 bool tc_buffer_write(tc_buffer *buffer, const tc_view *view, const tc_box *box, tc_extent extent,
                      tc_writer writer);
-/* Appends a tc_gap for each part of the box that is not written. With `needs_some`, it does so only
- * if nothing of the box is written. The gaps are like `model` in `row` and `is_certain`, unless
- * writes under another shape cannot be compared with the box. */
-bool tc_buffer_find_gaps(tc_buffer *buffer, const tc_view *view, const tc_box *box, bool needs_some,
-                         tc_gap model, tc_vec *gaps);
-/* Appends the certain gaps in all of the shape that it was first seen under. */
-bool tc_buffer_find_all_gaps(tc_buffer *buffer, tc_vec *gaps);
+/* Appends a tc_unwritten_box for each part of the box that is not written. With `needs_some`, it
+ * does so only if nothing of the box is written. The unwritten boxes are like `model` in `row` and
+ * `is_certain`, unless writes under another shape cannot be compared with the box. */
+bool tc_buffer_find_unwritten_boxes(tc_buffer *buffer, const tc_view *view, const tc_box *box,
+                                    bool needs_some, tc_unwritten_box model,
+                                    tc_vec *unwritten_boxes);
+/* Appends the certain unwritten boxes in all of the shape that it was first seen under. */
+bool tc_buffer_find_all_unwritten_boxes(tc_buffer *buffer, tc_vec *unwritten_boxes);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* What is known of a task so far. */
-enum { SUSPECT = 1, RACES = 2, MAY_TOLERATE = 4, JUDGED = 8, HAS_CYCLE = 16, CROWDED = 32 };
+enum { SUSPECT = 1, RACES = 2, MAY_TOLERATE = 4, JUDGED = 8, HAS_CYCLE = 16, TOO_MANY_PAIRS = 32 };
 
 typedef struct {
     const tc_part *part;
@@ -34,7 +34,7 @@ static bool choose_operands(judge *j, query q) {
     const uint8_t *access = q.is_certain ? p->certain_access : p->operands->access;
     bool any = false;
     for (size_t i = 0; i < p->operands->count; i++) {
-        const bool is_chosen = (j->marks[p->tasks[i]] & (q.marks | CROWDED)) == q.marks;
+        const bool is_chosen = (j->marks[p->tasks[i]] & (q.marks | TOO_MANY_PAIRS)) == q.marks;
         j->access[i] = is_chosen ? access[i] : TC_IGNORED;
         j->seeds[i] = false;
         any |= is_chosen;
@@ -64,13 +64,13 @@ static void drop_cyclic(judge *j, const tc_vec *cycles, tc_vec *pairs) {
 }
 
 /* A task's pairs follow one another. */
-static void drop_crowded(judge *j, tc_vec *pairs) {
+static void drop_if_too_many(judge *j, tc_vec *pairs) {
     const tc_part *p = j->part;
     const tc_pair *all = TC_ITEMS(*pairs, tc_pair);
     for (size_t i = p->most_pairs; i < TC_COUNT(*pairs, tc_pair); i++)
         if (p->tasks[all[i].first] == p->tasks[all[i - p->most_pairs].first])
-            j->marks[p->tasks[all[i].first]] |= CROWDED;
-    drop_pairs(j, pairs, CROWDED);
+            j->marks[p->tasks[all[i].first]] |= TOO_MANY_PAIRS;
+    drop_pairs(j, pairs, TOO_MANY_PAIRS);
 }
 
 static void search(judge *j, query q, tc_vec *pairs) {
@@ -87,7 +87,7 @@ static void search(judge *j, query q, tc_vec *pairs) {
                         : tc_find_overlaps(&operands, p->tasks, p->steps, q.graph, nodes, q.teams,
                                            p->most_pairs + 1, pairs, &cycles);
     if (j->status == TC_OK) drop_cyclic(j, &cycles, pairs);
-    if (!q.seeds) drop_crowded(j, pairs);
+    if (!q.seeds) drop_if_too_many(j, pairs);
     tc_vec_free(&cycles);
 }
 
@@ -150,7 +150,7 @@ static void judge_tasks(judge *j, tc_vec *possible, tc_judgement *out) {
             (p->may_tolerate[task] ? MAY_TOLERATE : 0) | (p->is_judged[task] ? JUDGED : 0);
     tc_vec_append(possible, p->possible, p->n_possible * sizeof(tc_pair));
     if (possible->failed) j->status = TC_NO_MEMORY;
-    drop_crowded(j, possible);
+    drop_if_too_many(j, possible);
     mark_tasks(j, possible, SUSPECT);
     search(j, (query){p->fullest_graph, true, SUSPECT, NULL, NULL}, out->certain);
     if (out->certain->size) {
@@ -173,9 +173,10 @@ tc_status tc_judge(const tc_part *part, tc_judgement *out) {
         j.status = TC_OK;
         judge_tasks(&j, &possible, out);
         tc_vec *const lists[] = {out->certain, out->examples, out->doubts, out->doubt_examples};
-        for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) drop_pairs(&j, lists[i], CROWDED);
+        for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+            drop_pairs(&j, lists[i], TOO_MANY_PAIRS);
         for (size_t task = 0; task < part->n_tasks; task++)
-            out->is_crowded[task] = j.marks[task] & CROWDED;
+            out->has_too_many_pairs[task] = j.marks[task] & TOO_MANY_PAIRS;
     }
     tc_vec_free(&possible);
     free(j.marks);

@@ -1,8 +1,8 @@
 /* Follows the buffers of one launch through its function instances.
  *
- * It assumes the worst, so that it misses no unwritten read. To tell which gaps are certain, it
- * counts eras: a new one begins wherever writes may be lost. All writes to a buffer are known only
- * if it was surely allocated in the present era. */
+ * It assumes the worst, so that it misses no unwritten read. To tell which unwritten boxes are
+ * certain, it counts eras: a new one begins wherever writes may be lost. All writes to a buffer are
+ * known only if it was surely allocated in the present era. */
 #include "analysis/buffer.h"
 #include "base/support.h"
 #include <stdlib.h>
@@ -44,7 +44,7 @@ typedef struct {
     const tc_operands *operands;
     const tc_uses *uses;
     size_t first, end;
-    tc_vec *gaps;
+    tc_vec *unwritten_boxes;
 } instance;
 
 static void empty_set(buffer_set *set) {
@@ -239,11 +239,13 @@ static void read_operand(tc_memory *memory, const instance *own, size_t row) {
     if (has(own, row, TC_MEANING_ANYWHERE) && buffer->n_writes) return;
     const bool needs_some = has(own, row, TC_MEANING_BY_DATA | TC_MEANING_BY_COMPILER);
     const bool is_certain = buffer->era == memory->era && view.has_shape && !has(own, row, UNSURE);
-    const tc_gap model = {.row = (int64_t)row, .is_certain = is_certain};
-    const size_t n_earlier = TC_COUNT(*own->gaps, tc_gap);
-    memory->has_failed |= !tc_buffer_find_gaps(buffer, &view, &box, needs_some, model, own->gaps);
-    for (size_t i = n_earlier; own->uses->write[row] && i < TC_COUNT(*own->gaps, tc_gap); i++)
-        TC_ITEMS(*own->gaps, tc_gap)[i].cause = TC_GAP_ADD;
+    const tc_unwritten_box model = {.row = (int64_t)row, .is_certain = is_certain};
+    const size_t n_earlier = TC_COUNT(*own->unwritten_boxes, tc_unwritten_box);
+    memory->has_failed |= !tc_buffer_find_unwritten_boxes(buffer, &view, &box, needs_some, model,
+                                                          own->unwritten_boxes);
+    for (size_t i = n_earlier;
+         own->uses->write[row] && i < TC_COUNT(*own->unwritten_boxes, tc_unwritten_box); i++)
+        TC_ITEMS(*own->unwritten_boxes, tc_unwritten_box)[i].cause = TC_UNWRITTEN_ADD;
 }
 
 /* When an operand of an instance is followed. */
@@ -296,23 +298,24 @@ static void follow_stage(tc_memory *memory, const instance *own, row_range rows,
 }
 
 /* An operation reads before it writes, but may read what another update writes. So those whose
- * reads are written go first, for as long as there are any. The others then keep their gaps. */
+ * reads are written go first, for as long as there are any. The others then keep their unwritten
+ * boxes. */
 static void follow_updates(tc_memory *memory, const instance *own) {
     row_range *updates = TC_ITEMS(memory->updates, row_range);
     size_t count = TC_COUNT(memory->updates, row_range);
-    for (bool keeps_gaps = false; count && !memory->has_failed;) {
+    for (bool keeps_unwritten_boxes = false; count && !memory->has_failed;) {
         size_t n_waiting = 0;
         for (size_t i = 0; i < count; i++) {
-            const size_t earlier_gaps = own->gaps->size;
+            const size_t earlier_unwritten_boxes = own->unwritten_boxes->size;
             follow_stage(memory, own, updates[i], UPDATE_READS);
-            if (keeps_gaps || own->gaps->size == earlier_gaps) {
+            if (keeps_unwritten_boxes || own->unwritten_boxes->size == earlier_unwritten_boxes) {
                 follow_stage(memory, own, updates[i], UPDATE_WRITES);
             } else {
-                own->gaps->size = earlier_gaps;
+                own->unwritten_boxes->size = earlier_unwritten_boxes;
                 updates[n_waiting++] = updates[i];
             }
         }
-        keeps_gaps = n_waiting == count;
+        keeps_unwritten_boxes = n_waiting == count;
         count = n_waiting;
     }
 }
@@ -336,8 +339,8 @@ static void follow_instance(tc_memory *memory, const instance *own) {
 }
 
 tc_status tc_memory_follow(tc_memory *memory, const tc_operands *operands, const tc_uses *uses,
-                           size_t first, size_t end, tc_vec *gaps) {
-    instance own = {operands, uses, first, first, gaps};
+                           size_t first, size_t end, tc_vec *unwritten_boxes) {
+    instance own = {operands, uses, first, first, unwritten_boxes};
     for (; own.first < end && !memory->has_failed; own.first = own.end) {
         while (own.end < end && uses->instance[own.end] == uses->instance[own.first]) own.end++;
         follow_instance(memory, &own);
@@ -345,11 +348,12 @@ tc_status tc_memory_follow(tc_memory *memory, const tc_operands *operands, const
     return memory->has_failed ? TC_NO_MEMORY : TC_OK;
 }
 
-tc_status tc_memory_list_arguments(tc_memory *memory, tc_vec *gaps) {
+tc_status tc_memory_list_arguments(tc_memory *memory, tc_vec *unwritten_boxes) {
     for (size_t i = 0; i < TC_COUNT(memory->shared.items, tc_buffer); i++) {
         tc_buffer *buffer = &TC_ITEMS(memory->shared.items, tc_buffer)[i];
         if (!buffer->is_argument || buffer->is_whole || buffer->is_read) continue;
-        if (buffer->era == memory->era && !tc_buffer_find_all_gaps(buffer, gaps))
+        if (buffer->era == memory->era &&
+            !tc_buffer_find_all_unwritten_boxes(buffer, unwritten_boxes))
             return TC_NO_MEMORY;
     }
     return TC_OK;

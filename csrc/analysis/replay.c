@@ -13,9 +13,9 @@ typedef struct {
 struct tc_replay {
     tc_vec cells;
     tc_map numbers;
-    uint64_t era; /* each gap in the log begins a new one */
+    uint64_t era; /* each loss in the log begins a new one */
     int32_t launch;
-    /* Each task has its own tags. So if the task began after the last gap, no missing fill can
+    /* Each task has its own tags. So if the task began after the last loss, no missing fill can
      * have borne them. */
     bool tags_are_new;
     bool failed;
@@ -165,11 +165,11 @@ static bool is_boundary(const tc_step *steps, size_t i) {
            steps[i].launch != steps[i - 1].launch;
 }
 
-/* The last late gap before the next boundary, or `first` if there is none. */
-static size_t last_late_gap(const tc_step *steps, size_t first, size_t n_steps) {
+/* The last late loss before the next boundary, or `first` if there is none. */
+static size_t last_late_loss(const tc_step *steps, size_t first, size_t n_steps) {
     size_t found = first;
     for (size_t i = first + 1; i < n_steps && !is_boundary(steps, i); i++)
-        if (steps[i].kind == TC_STEP_LATE_GAP) found = i;
+        if (steps[i].kind == TC_STEP_LATE_LOSS) found = i;
     return found;
 }
 
@@ -180,9 +180,9 @@ tc_status tc_replay_run(tc_replay *r, const tc_step *steps, size_t n_steps, size
         const tc_step *step = &steps[i];
         if (step->launch != r->launch) drop_cells(r);
         r->launch = step->launch;
-        if (is_boundary(steps, i)) suspect_until = last_late_gap(steps, i, n_steps);
+        if (is_boundary(steps, i)) suspect_until = last_late_loss(steps, i, n_steps);
         if (step->kind == TC_STEP_TASK_BEGINS) r->tags_are_new = true;
-        if (i < suspect_until || step->kind == TC_STEP_GAP || step->kind == TC_STEP_LATE_GAP)
+        if (i < suspect_until || step->kind == TC_STEP_LOSS || step->kind == TC_STEP_LATE_LOSS)
             forget(r);
 
         if (step->kind == TC_STEP_SHOW) {
@@ -199,7 +199,7 @@ tc_status tc_replay_run(tc_replay *r, const tc_step *steps, size_t n_steps, size
 }
 
 void tc_replay_summarise(const tc_replay *r, int32_t slot, tc_replay_summary *summary) {
-    *summary = (tc_replay_summary){.layout = {{1, 0, 0}}, .has_gap = r->era > 1};
+    *summary = (tc_replay_summary){.layout = {{1, 0, 0}}, .has_loss = r->era > 1};
     for (size_t i = 0; i < TC_COUNT(r->cells, cell_state); i++) {
         const cell_state *cell = TC_ITEMS(r->cells, cell_state) + i;
         if (cell->key >> 32 != (uint32_t)slot) continue;

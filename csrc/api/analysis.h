@@ -22,10 +22,10 @@ bool tc_find_places(const int64_t *sorted, size_t n_sorted, const int64_t *value
 typedef struct tc_replay tc_replay;
 
 typedef enum {
-    TC_STEP_GAP, /* records are missing here */
-    /* A break in the numbering shows only at a later record, so that gap may lie anywhere since
+    TC_STEP_LOSS, /* records are missing here */
+    /* A break in the numbering shows only at a later record, so that loss may lie anywhere since
      * the last boundary. */
-    TC_STEP_LATE_GAP,
+    TC_STEP_LATE_LOSS,
     TC_STEP_BOUNDARY,    /* a function begins, or a task is submitted */
     TC_STEP_TASK_BEGINS, /* a boundary too */
     TC_STEP_FILL,
@@ -53,12 +53,12 @@ typedef struct {
     int64_t n_cells;       /* one more than the highest cell named */
     /* Cells that were shown before anything touched them, by what they held. */
     int64_t began_unset, began_all_ones, began_otherwise;
-    bool has_gap;
+    bool has_loss;
 } tc_replay_summary;
 
 tc_replay *tc_replay_new(void);
 void tc_replay_free(tc_replay *replay);
-/* Applies the first `n_wanted` steps; the rest only tell of gaps. Steps are sorted by launch and
+/* Applies the first `n_wanted` steps; the rest only tell of losses. Steps are sorted by launch and
  * then in log order, and each launch starts afresh. */
 tc_status tc_replay_run(tc_replay *replay, const tc_step *steps, size_t n_steps, size_t n_wanted,
                         const tc_cell_columns *cells, const tc_op_columns *ops,
@@ -169,10 +169,10 @@ typedef struct {
 } tc_part;
 
 /* Pairs of operands. The examples have one for each two kinds, and take in the pairs that follow
- * from others. There are none of a task that `is_crowded`, which has too many. */
+ * from others. There are none of a task that `has_too_many_pairs`. */
 typedef struct {
     tc_vec *certain, *examples, *doubts, *doubt_examples;
-    bool *is_crowded;
+    bool *has_too_many_pairs;
 } tc_judgement;
 
 tc_status tc_judge(const tc_part *part, tc_judgement *judgement);

@@ -9,7 +9,7 @@ enum {
     TC_RECORD_BYTES = 1023, /* where both loggers cut a record */
     /* A record this long was cut by its logger. The slack allows for edited prefixes. */
     TC_NEARLY_FULL_RECORD = 960,
-    TC_GAP = '\0' /* stands for lost segments in a joined message; logs are cleaned of it */
+    TC_LOST_TEXT = '\0' /* stands for lost segments in a joined message; logs are cleaned of it */
 };
 
 /* What the merger does with an event. The order means nothing. */

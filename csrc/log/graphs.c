@@ -25,7 +25,7 @@ static bool parse_stitches(tc_cursor *c, int32_t op, tc_vec *links) {
         int32_t position, func, target;
         if (!(TC_TAKE(c, "[") && take_index(c, INT32_MAX, &position) && TC_TAKE(c, "]=") &&
               take_index(c, TC_OLD_MAX_FUNC, &func) && TC_TAKE(c, "!") &&
-              take_index(c, TC_OLD_MAX_OP, &target) && tc_left(c) && *c->at != TC_GAP))
+              take_index(c, TC_OLD_MAX_OP, &target) && tc_left(c) && *c->at != TC_LOST_TEXT))
             return false;
         TC_PUSH(links, tc_graph_link, op, func, target);
     }

@@ -32,10 +32,10 @@ void tc_join_segment(tc_joining *j, tc_segment segment, tc_cursor text) {
     bool is_last = segment.index == segment.total;
     bool cut_short = segment.cut && !is_last && tc_left(&text) < TC_SEGMENT_BYTES;
     if (!j->headless) {
-        if (segment.index != j->last + 1) tc_vec_repeat(&j->text, TC_GAP, 1);
+        if (segment.index != j->last + 1) tc_vec_repeat(&j->text, TC_LOST_TEXT, 1);
         tc_vec_append(&j->text, text.at, tc_left(&text));
         if (cut_short)
-            tc_vec_repeat(&j->text, TC_GAP, 1);
+            tc_vec_repeat(&j->text, TC_LOST_TEXT, 1);
         else if (!is_last)
             tc_vec_repeat(&j->text, ' ', TC_SEGMENT_BYTES - tc_left(&text));
     }

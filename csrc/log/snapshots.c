@@ -19,9 +19,9 @@ typedef struct {
 
 /* Whether a cell can end here: before another one, a gap or the end, any of which may be cut. */
 static bool ends_cell(tc_cursor c) {
-    if (tc_left(&c) && *c.at != ' ' && *c.at != TC_GAP) return false;
+    if (tc_left(&c) && *c.at != ' ' && *c.at != TC_LOST_TEXT) return false;
     tc_skip_blanks(&c);
-    const char *gap = memchr(c.at, TC_GAP, TC_MIN(tc_left(&c), 5));
+    const char *gap = memchr(c.at, TC_LOST_TEXT, TC_MIN(tc_left(&c), 5));
     if (gap) c.end = gap;
     return TC_SEES_START_OF(&c, "cell[");
 }
@@ -107,7 +107,7 @@ static bool take_any_cell(cell_reader *r) {
 static bool skip_cell(cell_reader *r) {
     const char *start = r->text.at++;
     if (!TC_FIND(&r->text, "cell[")) return false;
-    if (memchr(start, TC_GAP, (size_t)(r->text.at - start))) {
+    if (memchr(start, TC_LOST_TEXT, (size_t)(r->text.at - start))) {
         r->after_gap = true;
     } else if (r->expected.value < TC_MAX_CELLS) {
         r->damaged++;

@@ -36,7 +36,7 @@ class TableState(NamedTuple):
     began_unset: int
     began_all_ones: int
     began_otherwise: int
-    has_gap: bool
+    has_loss: bool
 
 
 class ReplayedTables:
@@ -172,7 +172,7 @@ class Judgement(NamedTuple):
     examples: Array
     doubts: Array
     doubt_examples: Array
-    is_crowded: Array
+    has_too_many_pairs: Array
 
 
 class Measures(NamedTuple):
@@ -262,7 +262,7 @@ class NumberedGraph:
     ) -> Judgement:
         """`fullest` has the same nodes, and all edges that this one may lack."""
         pairs = [new_vec() for _ in Judgement._fields[:-1]]
-        is_crowded = np.zeros(suspects.is_judged.size, bool)
+        has_too_many_pairs = np.zeros(suspects.is_judged.size, bool)
         possible = pointer(suspects.possible_access)
         fields = {
             "operands": boxes.native(possible, True),
@@ -283,9 +283,9 @@ class NumberedGraph:
             "possible": _as_pairs(suspects.possible),
             "n_possible": len(suspects.possible),
         }
-        found = [*pairs, pointer(is_crowded, writable=True)]
+        found = [*pairs, pointer(has_too_many_pairs, writable=True)]
         call(lib.tc_judge, ffi.new("tc_part *", fields), ffi.new("tc_judgement *", found))
-        return Judgement._make([*map(_pairs_in, pairs), is_crowded])
+        return Judgement._make([*map(_pairs_in, pairs), has_too_many_pairs])
 
     def shortest_path(self, start: int, goal: int) -> Array:
         """The indices of its edges; none if there is no path."""

@@ -9,13 +9,13 @@ from tilecodec._native import binding
 from tilecodec._native.analysis import Boxes
 from tilecodec._native.binding import call, ffi, lib, new_vec, vec_items
 
-GAP_CAUSES = binding.enum_names("tc_gap_cause", "TC_GAP_")
+UNWRITTEN_CAUSES = binding.enum_names("tc_unwritten_cause", "TC_UNWRITTEN_")
 FROM_ANYWHERE: int = lib.TC_FROM_ANYWHERE
 FROM_CALLER: int = lib.TC_FROM_CALLER
 NEW_IN_INSTANCE: int = lib.TC_NEW_IN_INSTANCE
 GENERATION_BITS: int = lib.TC_GENERATION_BITS
 #: That are listed of one read or one argument.
-MOST_GAPS: int = lib.TC_MOST_GAPS
+MOST_UNWRITTEN_BOXES: int = lib.TC_MOST_UNWRITTEN_BOXES
 
 
 class Uses:
@@ -28,15 +28,17 @@ class Uses:
 
 
 class Memory:
-    """As `tc_memory`. Its methods give rows of `tc_gap`."""
+    """As `tc_memory`. Its methods give rows of `tc_unwritten_box`."""
 
     def __init__(self, *, doubts_incasts: bool) -> None:
         self._native = binding.owned(lib.tc_memory_new(doubts_incasts), lib.tc_memory_free)
 
     def follow(self, uses: Uses, rows: slice) -> Array:
-        gaps = new_vec()
-        call(lib.tc_memory_follow, self._native, *uses.native, rows.start, rows.stop, gaps)
-        return vec_items(gaps, "tc_gap")
+        unwritten_boxes = new_vec()
+        call(
+            lib.tc_memory_follow, self._native, *uses.native, rows.start, rows.stop, unwritten_boxes
+        )
+        return vec_items(unwritten_boxes, "tc_unwritten_box")
 
     def doubt(self) -> None:
         lib.tc_memory_doubt(self._native)
@@ -44,7 +46,7 @@ class Memory:
     def forget(self) -> None:
         lib.tc_memory_forget(self._native)
 
-    def gaps_in_arguments(self) -> Array:
-        gaps = new_vec()
-        call(lib.tc_memory_list_arguments, self._native, gaps)
-        return vec_items(gaps, "tc_gap")
+    def unwritten_boxes_in_arguments(self) -> Array:
+        unwritten_boxes = new_vec()
+        call(lib.tc_memory_list_arguments, self._native, unwritten_boxes)
+        return vec_items(unwritten_boxes, "tc_unwritten_box")

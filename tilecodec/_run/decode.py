@@ -9,7 +9,7 @@ from tilecodec._errors import Error
 from tilecodec._io.source import PathLike
 from tilecodec._run.slot_names import Slots, slot_numbers
 from tilecodec._run.table_reader import TableReader
-from tilecodec._trace.decoder import Progress
+from tilecodec._trace.decoder import DecoderOptions, Progress
 from tilecodec._trace.discovery import Paths, find_inputs
 from tilecodec._trace.rows import Numbers, Selection
 from tilecodec._trace.summary import SUMMARY_TABLES, Summary, summarise
@@ -47,14 +47,13 @@ def decode(
     needed = SUMMARY_TABLES if out is None else SUMMARY_TABLES + exported
     inputs = find_inputs(paths)
     selection = Selection(needed, launch=launch, task=task, slot=slot_numbers(slot, inputs))
-    reader = TableReader(inputs, selection, strict, () if out is None else exported)
-    decoder = reader.decoder(threads, None, progress)
-    run = partial(reader.summary, decoder, scheduler=scheduler)
+    options = DecoderOptions(threads, strict, None, progress, with_function_names=out is not None)
+    reader = TableReader(inputs, selection, options, () if out is None else exported)
+    run = partial(reader.summary, scheduler=scheduler)
     if out is None:
         return run(summarise)
     from tilecodec._trace.export import export  # the writers are slow to import
 
-    decoder.with_function_names = True
     format = format or ("parquet" if scheduler else "csv")
     return export(
         run, out, format, exported, selection.wanted, force=force, on_cluster=bool(scheduler)

@@ -18,7 +18,7 @@ from tilecodec._io.source import Source
 from tilecodec._once import once
 from tilecodec._run.compiled.kernel import CompiledKernel
 from tilecodec._run.equal_files import EqualFiles
-from tilecodec._run.side_files.operand_file import OperandFile, RunAddresses
+from tilecodec._run.side_files.operand_file import LaunchAddresses, OperandFile
 from tilecodec._run.side_files.sheet import read_slot_names
 from tilecodec._run.side_files.topo import TopoFile
 from tilecodec._trace.inputs import (
@@ -29,7 +29,7 @@ from tilecodec._trace.inputs import (
     SLOT_MAPPING,
     TOPO,
     Inputs,
-    RunFolder,
+    OutputFolder,
 )
 from tilecodec.programs import Program, read_program
 
@@ -44,7 +44,7 @@ _READERS: dict[str, Callable[[Source], Any]] = {
     OPERAND_FILE: OperandFile,
 }
 #: Stands in for the folder of a launch that has none, so that options still apply.
-NO_FOLDER = RunFolder("")
+NO_FOLDER = OutputFolder("")
 
 
 def _outline(program: Program) -> object:
@@ -54,7 +54,7 @@ def _outline(program: Program) -> object:
 class _FolderFiles:
     """`named` has the contents of the files that options name."""
 
-    def __init__(self, folder: RunFolder, named: Mapping[str, Any]) -> None:
+    def __init__(self, folder: OutputFolder, named: Mapping[str, Any]) -> None:
         self.folder, self._contents = folder, dict(named)
         self._named, self._problems = set(named), dict[str, str]()
         self._reading = threading.Lock()
@@ -80,7 +80,7 @@ class _FolderFiles:
 class KernelFiles(_FolderFiles):
     def __init__(
         self,
-        folder: RunFolder,
+        folder: OutputFolder,
         named: Mapping[str, Any],
         equal_files: EqualFiles,
         compiled: CompiledKernel,
@@ -139,7 +139,7 @@ class Dumps(_FolderFiles):
     @property
     def topo(self) -> TopoFile | None:
         found: TopoFile | None = self._read(TOPO)
-        return found if found and found.rows.n_runs else None
+        return found if found and found.rows.n_launches else None
 
     @property
     def operand_file(self) -> OperandFile | None:
@@ -174,10 +174,10 @@ class DumpIndex:
         if topo:
             self.checksums.pop(topo.open_place, None)
         file = topo or dumps().operand_file
-        self.n_runs = file.rows.n_runs if file else 0
+        self.n_launches = file.rows.n_launches if file else 0
 
     @once
-    def runs_with_task(self) -> dict[tuple[int, int], list[int]]:
+    def launches_with_task(self) -> dict[tuple[int, int], list[int]]:
         """By a task's number and its checksum."""
         found = defaultdict(list)
         for place, checksum in self.checksums.items():
@@ -185,12 +185,12 @@ class DumpIndex:
         return found
 
     @once
-    def addresses(self) -> RunAddresses:
+    def addresses(self) -> LaunchAddresses:
         file = self._dumps().operand_file
-        return file.addresses if file else RunAddresses()
+        return file.addresses if file else LaunchAddresses()
 
 
-def _worth_sharing(folder: RunFolder) -> Iterator[Source]:
+def _worth_sharing(folder: OutputFolder) -> Iterator[Source]:
     """Most of a large image is never read, so it is faster to parse than to compare."""
     for name, source in (folder.files | folder.compiled).items():
         is_small_image = name == PROGRAM_IMAGE and source.size < _SMALL_IMAGE_BYTES
@@ -204,7 +204,7 @@ class Folders:
     def __init__(self, inputs: Inputs) -> None:
         self.all, self.overrides = inputs.folders, inputs.overrides
         self.with_dumps = [own for own in self.all if own.has_dumps]
-        self._indexes: dict[RunFolder, DumpIndex] = {}
+        self._indexes: dict[OutputFolder, DumpIndex] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         lists = {name: vars(self)[name] for name in ("all", "overrides", "with_dumps")}
@@ -215,21 +215,21 @@ class Folders:
         return {name: _READERS[name](source) for name, source in self.overrides.items()}
 
     @once
-    def kernel(self) -> Callable[[RunFolder], KernelFiles]:
+    def kernel(self) -> Callable[[OutputFolder], KernelFiles]:
         equal_files = EqualFiles(source for folder in self.all for source in _worth_sharing(folder))
         # A table is small and slow to make, so it outlasts its kernel's program.
         compiled = cache(lambda folder: CompiledKernel(folder.compiled, equal_files))
 
-        def files(folder: RunFolder) -> KernelFiles:
+        def files(folder: OutputFolder) -> KernelFiles:
             return KernelFiles(folder, self._named, equal_files, compiled(folder))
 
         return lru_cache(CACHED_FOLDERS)(files)
 
     @once
-    def dumps(self) -> Callable[[RunFolder], Dumps]:
+    def dumps(self) -> Callable[[OutputFolder], Dumps]:
         return lru_cache(CACHED_FOLDERS)(partial(Dumps, named=self._named))
 
-    def index(self, folder: RunFolder) -> DumpIndex:
+    def index(self, folder: OutputFolder) -> DumpIndex:
         if folder not in self._indexes:
             self._indexes[folder] = DumpIndex(partial(self.dumps, folder))
         return self._indexes[folder]

@@ -12,8 +12,8 @@ from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
-from tilecodec._run.task_gaps import can_be_searched, has_gaps, may_lack_stitches
 from tilecodec._trace import keys
+from tilecodec._trace.row_types import PerTask
 
 _NO_EDGES = np.zeros((0, 2), np.int64)
 
@@ -35,7 +35,7 @@ class Graph:
         functions = keys.instance_of(nodes)
         return np.where(keys.contains(self.open_functions, functions), functions, nodes)
 
-    def of_tasks(self, wanted: Array) -> Graph:
+    def of_tasks(self, wanted: PerTask) -> Graph:
         if wanted.all():
             return self
         kept = wanted[keys.task_of(self.sources)]
@@ -64,15 +64,6 @@ class Graph:
         return own.judge(other, keys.task_of(own.nodes), boxes, suspects)
 
 
-def has_all_edges(part: Part, graph: Graph) -> Array:
-    """For each task."""
-    is_open = part.having({"task_index": keys.task_of(graph.open_functions)})
-    is_logged = can_be_searched(part) & ~may_lack_stitches(part) & ~is_open
-    is_in_file = part.having(part.rows["functions"]) & part.having(part.topo.ops)
-    whole: Array = is_in_file | is_logged
-    return whole
-
-
 def _edges_in_program(launch: Launch, key: int) -> Array | None:
     if (operations := launch.operations(key)) is None:
         return None
@@ -89,9 +80,9 @@ class Graphs:
 
     def of(self, part: Part) -> Graph:
         """dyn_topo.txt for the tasks that it has, and the log for the others."""
-        rows, from_log = part.rows, ~part.having(part.topo.ops)
+        rows, from_log = part.rows, ~part.completeness.is_dumped
         wanted = {"edges": from_log, "static_edges": from_log}
-        needs_graph_edges = part.lacks_edge_records | has_gaps(part)
+        needs_graph_edges = part.completeness.lacks_edge_records | part.completeness.has_loss
         wanted["graph_edges"] = from_log & needs_graph_edges
         edges = [keys.edge_keys(part.topo.edges)]
         for name, of_task in wanted.items():
@@ -100,7 +91,7 @@ class Graphs:
                 own = table if of_task.all() else table.take(of_task[table["task_index"]])
                 edges.append(keys.edge_keys(own))
         functions = rows["functions"]
-        cut = functions.take(from_log[functions["task_index"]] & ~part.has_whole_graph)
+        cut = functions.take(from_log[functions["task_index"]] & ~part.completeness.has_whole_graph)
         completed, open_functions = self._complete(cut)
         sources, targets = map(np.concatenate, zip(*edges, completed, strict=True))
         return Graph(sources, targets, open_functions)
@@ -130,7 +121,7 @@ class Graphs:
         """By launch and key, from the first instance whose graph the logger did not cut."""
         found: dict[tuple[int, int], Array] = {}
         for part in self._group.parts(("functions", "graphs", "static_edges")):
-            whole = part.rows["functions"].take(part.has_whole_graph)
+            whole = part.rows["functions"].take(part.completeness.has_whole_graph)
             firsts = whole.take(keys.first_rows(keys.joined(whole["launch"], whole["key"])))
             static = part.rows["static_edges"]
             static = static.take(np.argsort(keys.instance_keys(static), kind="stable"))

@@ -15,11 +15,11 @@ from tilecodec._run.launch import Launch
 from tilecodec._run.pairing import Pairer, Pairing
 from tilecodec._run.part import Part, in_pieces
 from tilecodec._run.side_files.topo import Topology, functions_in
-from tilecodec._run.vetting import vet
+from tilecodec._run.verifying import verified_launches
 from tilecodec._trace import keys
 from tilecodec._trace.batch import Decoded, by_stream
 from tilecodec._trace.cutter import LaunchRows, PartCutter
-from tilecodec._trace.inputs import Inputs, RunFolder
+from tilecodec._trace.inputs import Inputs, OutputFolder
 from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec._trace.rows import Numbers, Selection, Tables, concatenate, empty_table
 from tilecodec._trace.table import TraceTable
@@ -36,7 +36,7 @@ class LaunchGroup:
 
     @once
     def launches(self) -> dict[int, Launch]:
-        return vet(self._rows, self._pairings, self._folders)
+        return verified_launches(self._rows, self._pairings, self._folders)
 
     def pieces(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tables]:
         """The rows of each part. `tables` must include `functions`."""
@@ -109,7 +109,7 @@ def groups_of_batches(
 def _submissions(topo: Topology, functions: TraceTable, open_place: int) -> TraceTable:
     """The table `tasks`. It lacks those of which the file has only a part."""
     places = keys.joined(functions["launch"], functions["task"])
-    lasts = functions.take(np.roll(keys.starts_of_runs(places), -1))
+    lasts = functions.take(np.roll(keys.differs_from_previous(places), -1))
     places, ops, edges = keys.distinct(places), topo.ops, topo.edges
     owners = [np.searchsorted(places, keys.joined(own["run"], own["task"])) for own in (ops, edges)]
     targets = keys.node_keys(owners[1], edges["dst_func"], edges["dst_op"])
@@ -121,7 +121,7 @@ def _submissions(topo: Topology, functions: TraceTable, open_place: int) -> Trac
 
 
 def dumped_group(
-    folders: Folders, folder: RunFolder, stream: int, selection: Selection, places: Array
+    folders: Folders, folder: OutputFolder, stream: int, selection: Selection, places: Array
 ) -> LaunchGroup:
     """These tasks of a dyn_topo.txt, with a launch for each run. To every question they are a log
     that names its functions, and has nothing else."""
@@ -135,8 +135,13 @@ def dumped_group(
             submitted = _submissions(own, functions, topo.open_place)
             yield selection.of(blank | {"functions": functions, "tasks": submitted})
 
-    runs = keys.distinct(places >> 32).tolist()
+    dumped_launches = keys.distinct(places >> 32).tolist()
     made_up = LoggedLaunch(first_task=0, has_functions=True, is_from_dumps=True)
-    launches = [replace(made_up, launch=run, order=run) for run in runs]
-    pairings = [Pairing(folder, run, True, False, set()) for run in runs]
+    launches = [
+        replace(made_up, launch=dumped_launch, order=dumped_launch)
+        for dumped_launch in dumped_launches
+    ]
+    pairings = [
+        Pairing(folder, dumped_launch, True, False, set()) for dumped_launch in dumped_launches
+    ]
     return LaunchGroup(stream, LaunchRows.of(launches, parts()), pairings, folders)

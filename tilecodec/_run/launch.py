@@ -15,7 +15,7 @@ from tilecodec._run.compiled.kernel import CompiledKernel, kernel_named_in
 from tilecodec._run.folders import Dumps, Folders, KernelFiles
 from tilecodec._run.pairing import Pairing
 from tilecodec._run.side_files.topo import TopoFile, Topology
-from tilecodec._trace.inputs import RunFolder
+from tilecodec._trace.inputs import OutputFolder
 from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec.programs import Function, ImageInfo, Program
 from tilecodec.programs._operation_arrays import OperationArrays, arrays_of
@@ -30,7 +30,7 @@ class KernelChoice:
     is the only one. `hashes` and `names` are those of the launch's root functions."""
 
     folders: Folders
-    candidates: Sequence[RunFolder]
+    candidates: Sequence[OutputFolder]
     program: Program | None
     hashes: Collection[int] = ()
     names: Collection[str] = ()
@@ -49,7 +49,7 @@ class KernelChoice:
         return self.files.derived if self.program is self.files.program else {}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Launch:
     """`run` is its part of the `dumps`, or -1. `notes` say why a file is not used."""
 
@@ -57,7 +57,7 @@ class Launch:
     pairing: Pairing
     kernel: KernelChoice
     dumps: Dumps
-    run: int
+    dumped_launch: int
     #: A task that dyn_topo.txt has only a part of, because the file is cut.
     cut_task: int
     notes: list[str]
@@ -65,7 +65,7 @@ class Launch:
     disagreement: str | None
     #: How the run that it was first paired with does.
     dump_disagreement: str | None
-    has_gaps: bool
+    has_loss: bool
     #: Whether its release or its build logs no look-ups, fills or edges.
     is_silent: bool
     #: For a slot, each position at which the log gave its table's words, with those.
@@ -93,13 +93,13 @@ class Launch:
 
     @property
     def topo(self) -> TopoFile | None:
-        return self.dumps.topo if self.run >= 0 else None
+        return self.dumps.topo if self.dumped_launch >= 0 else None
 
     @property
     def has_other_addresses(self) -> bool:
         """Whether the operand file is of a launch with other kernel arguments."""
         file = self.dumps.operand_file
-        return bool(file and file.addresses.excludes(self.run, self.pairing.arguments))
+        return bool(file and file.addresses.excludes(self.dumped_launch, self.pairing.arguments))
 
     def declared_desc(self, slot: int, table_words: int | None = None) -> TableDesc | None:
         """A slot's descriptor. One that is sized at launch needs the words that the log gives."""
@@ -191,8 +191,8 @@ class LaunchFiles:
     @property
     def topo(self) -> Topology | None:
         """This launch's part of dyn_topo.txt."""
-        topo, run = self._launch.topo, self._launch.run
-        return topo.of_runs(run, run) if topo else None
+        topo, dumped_launch = self._launch.topo, self._launch.dumped_launch
+        return topo.of_launches(dumped_launch, dumped_launch) if topo else None
 
     def desc(self, slot: int, table_words: int | None = None) -> TableDesc | None:
         """The layout of a slot's cell table. For one that gets its size at launch, give

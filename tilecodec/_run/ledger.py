@@ -1,7 +1,7 @@
 """Accounts for all that a run's input holds or speaks of: files, streams, folders and dumped tasks.
 
 Each must turn out to be in a log that was read, a copy of something that is, or of no interest.
-Any other is a gap, whatever has caused it.
+Any other is a entry, whatever has caused it.
 """
 
 from __future__ import annotations
@@ -24,11 +24,11 @@ from tilecodec._trace.inputs import (
     SLOT_MAPPING,
     TOPO,
     Inputs,
-    RunFolder,
+    OutputFolder,
     Stream,
 )
 from tilecodec._trace.logged_launch import LoggedLaunch, launches_in
-from tilecodec._trace.loss import LossExample, wide_gaps_in
+from tilecodec._trace.loss import LossExample
 from tilecodec._trace.table import TraceTable
 from tilecodec._trace.task_rows import TaskRows
 
@@ -39,15 +39,15 @@ if TYPE_CHECKING:  # slower to import than a small log is to read
 _HOST_LOG = "pypto-simulation-"
 
 
-class Gap(NamedTuple):
-    """`reason` is one of loss. A gap in a folder's dumps has their `places`, each a run and a task;
+class OpenEntry(NamedTuple):
+    """`reason` is one of loss. A entry in a folder's dumps has their `places`, each a run and a task;
     `disagreement` says how the log contradicts them, and `is_damaged` that they are of its launch
     all the same."""
 
     reason: str
     name: str
     cause: str
-    folder: RunFolder | None = None
+    folder: OutputFolder | None = None
     places: Sequence[int] = ()
     disagreement: str | None = None
     is_damaged: bool = False
@@ -56,16 +56,18 @@ class Gap(NamedTuple):
         return f"{self.name}: {self.cause}"
 
 
-def _gaps_in_stream(stream: Stream, has_launch: bool, processes: set[int | None]) -> Iterator[Gap]:
+def _open_entries_of_stream(
+    stream: Stream, has_launch: bool, processes: set[int | None]
+) -> Iterator[OpenEntry]:
     """Only the host's runtime logs nothing but launches. A device may log just its errors, or
     nothing, and a saved console output is read for its errors too."""
     is_of_host = os.path.basename(stream.name).startswith(_HOST_LOG) and stream.pid is not None
     is_beside_host = not is_of_host and stream.pid is not None and stream.pid in processes
     empty = [source for source in stream.sources if source.repeatable and not source.size]
     if has_launch or not is_beside_host:
-        yield from (Gap("empty_logs", source.name, "it is empty") for source in empty)
+        yield from (OpenEntry("empty_logs", source.name, "it is empty") for source in empty)
     if is_of_host and not has_launch and not empty:
-        yield Gap("empty_logs", stream.sources[0].name, "it has no launch")
+        yield OpenEntry("empty_logs", stream.sources[0].name, "it has no launch")
 
 
 @dataclass
@@ -95,7 +97,9 @@ class Ledger:
             self.enter_launches(stream, [logged])
 
     def enter_dumps(self, group: LaunchGroup) -> None:
-        runs, dumps = {}, next(iter(group.launches.values())).dumps
+        from tilecodec._run.completeness import Completeness  # slow to import
+
+        dumped_launches, dumps = {}, next(iter(group.launches.values())).dumps
         if dumps.folder.name not in self.dumped:
             self.dumped[dumps.folder.name] = dumps.places(), dumps.unreadable()
         for number, launch in group.launches.items():
@@ -105,15 +109,16 @@ class Ledger:
                 self.launched.add(launch.kernel.files.folder.name)
             if launch.dump_disagreement:
                 dispute = launch.dump_disagreement, pairing.is_alike
-                self.disputes.setdefault((pairing.folder.name, pairing.run), dispute)
+                self.disputes.setdefault((pairing.folder.name, pairing.dumped_launch), dispute)
             elif pairing.is_alike and (logged.is_on_device or not launch.has_other_addresses):
-                runs[number] = launch.run
-        for rows in group.rows(("functions", "tasks", "losses")) if runs else ():
+                dumped_launches[number] = launch.dumped_launch
+        for rows in group.rows(("functions", "tasks", "losses")) if dumped_launches else ():
             tasks = TaskRows(rows)
-            is_whole = tasks.having(tasks.rows["functions"]) & tasks.having(tasks.rows["tasks"])
-            is_whole &= ~tasks.having(wide_gaps_in(tasks.rows["losses"]))
-            own_runs = np.array([runs.get(own, -1) for own in tasks.launch.tolist()], np.int64)
-            places = keys.joined(own_runs, tasks.task)[is_whole & (own_runs >= 0)]
+            is_whole = Completeness(tasks.rows, tasks.task.size).has_all_functions
+            in_dumps = np.array(
+                [dumped_launches.get(own, -1) for own in tasks.launch.tolist()], np.int64
+            )
+            places = keys.joined(in_dumps, tasks.task)[is_whole & (in_dumps >= 0)]
             self.logged[dumps.folder.name].update(places.tolist())
 
     def add(self, other: Ledger) -> None:
@@ -124,27 +129,27 @@ class Ledger:
         for name, places in other.logged.items():
             self.logged[name] |= places
 
-    def gaps(self, inputs: Inputs, folders: Folders | None) -> Iterator[Gap]:
+    def open_entries(self, inputs: Inputs, folders: Folders | None) -> Iterator[OpenEntry]:
         """Once all of the run is entered. `folders` are needed if any has dumps."""
-        yield from (Gap("unread_files", name, inputs.skipped[name]) for name in inputs.unread)
+        yield from (OpenEntry("unread_files", name, inputs.skipped[name]) for name in inputs.unread)
         processes = {inputs.streams[number].pid for number in self.streams}
         for number, stream in enumerate(inputs.streams):
-            yield from _gaps_in_stream(stream, number in self.streams, processes)
+            yield from _open_entries_of_stream(stream, number in self.streams, processes)
         copies = defaultdict(list)
         for folder in inputs.folders:
             copies[folder.pid, folder.time].append(folder)
         for alike in copies.values():
-            found = list(self._gaps_in_dumps(alike, folders)) if folders else []
+            found = list(self._open_entries_of_dumps(alike, folders)) if folders else []
             yield from found
             recording = inputs.recording_of(alike[0].name)
             if found or (recording and recording.ended_well):
                 continue
             if self._lacks_launch(alike, processes, is_paired=folders is not None):
                 cause = "a kernel was compiled there, and no log launches it"
-                yield Gap("missing_logs", alike[0].name, cause, alike[0])
+                yield OpenEntry("missing_logs", alike[0].name, cause, alike[0])
 
     def _lacks_launch(
-        self, copies: list[RunFolder], processes: set[int | None], is_paired: bool
+        self, copies: list[OutputFolder], processes: set[int | None], is_paired: bool
     ) -> bool:
         """Returns whether these copies of a folder have a kernel that no log launches. Unless each
         launch `is_paired` with its folder, only the `processes` that have launches can tell."""
@@ -157,7 +162,9 @@ class Ledger:
         # Healthy runs can have a folder with a lone program.json, and no code to launch.
         return is_paired and names != {COMPILED_GRAPHS}
 
-    def _gaps_in_dumps(self, alike: list[RunFolder], folders: Folders) -> Iterator[Gap]:
+    def _open_entries_of_dumps(
+        self, alike: list[OutputFolder], folders: Folders
+    ) -> Iterator[OpenEntry]:
         """They have one pid and time, or none, so they may be copies of each other."""
         counted = {folder: set(self.logged.get(folder.name, ())) for folder in alike}
         for folder in sorted(alike, key=lambda own: -len(counted[own])):
@@ -166,7 +173,7 @@ class Ledger:
                 dumps.places(),
                 dumps.unreadable(),
             )
-            yield from (Gap("unread_files", *problem) for problem in unreadable.items())
+            yield from (OpenEntry("unread_files", *problem) for problem in unreadable.items())
             left = dumped - counted[folder]
             for other in alike:
                 copied, theirs = left & counted[other], partial(folders.dumps, other)
@@ -174,19 +181,19 @@ class Ledger:
             counted[folder] |= left
             yield from self._unlogged(folder, sorted(left))
 
-    def _unlogged(self, folder: RunFolder, places: list[int]) -> Iterator[Gap]:
-        for run, in_run in groupby(places, lambda place: place >> 32):
-            own, file = list(in_run), folder.files.get(TOPO) or folder.files[OPERAND_FILE]
+    def _unlogged(self, folder: OutputFolder, places: list[int]) -> Iterator[OpenEntry]:
+        for dumped_launch, in_launch in groupby(places, lambda place: place >> 32):
+            own, file = list(in_launch), folder.files.get(TOPO) or folder.files[OPERAND_FILE]
             tasks = ranges("task", (place & 0xFFFFFFFF for place in own))
-            cause = f"no log has the whole of {tasks} of its launch {run}"
-            dispute = self.disputes.get((folder.name, run), (None, False))
-            yield Gap("unlogged_tasks", file.name, cause, folder, own, *dispute)
+            cause = f"no log has the whole of {tasks} of its launch {dumped_launch}"
+            dispute = self.disputes.get((folder.name, dumped_launch), (None, False))
+            yield OpenEntry("unlogged_tasks", file.name, cause, folder, own, *dispute)
 
 
-def as_loss(gaps: Iterable[Gap]) -> tuple[dict[str, int], dict[str, LossExample]]:
+def as_loss(entries: Iterable[OpenEntry]) -> tuple[dict[str, int], dict[str, LossExample]]:
     """Their counts, and an example of each reason."""
     counts, examples = Counter[str](), dict[str, LossExample]()
-    for gap in gaps:
-        counts[gap.reason] += len(gap.places) or 1
-        examples.setdefault(gap.reason, LossExample(gap.name, 1, gap.cause))
+    for entry in entries:
+        counts[entry.reason] += len(entry.places) or 1
+        examples.setdefault(entry.reason, LossExample(entry.name, 1, entry.cause))
     return dict(counts), examples

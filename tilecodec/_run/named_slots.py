@@ -8,7 +8,7 @@ from tilecodec._errors import Error
 from tilecodec._run.folders import NO_FOLDER, Folders, KernelFiles
 from tilecodec._run.group import groups_of_batches
 from tilecodec._run.launch import Launch
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Decoder
 from tilecodec._trace.inputs import COMPILED_GRAPHS, SLOT_MAPPING, Inputs
@@ -23,7 +23,7 @@ def _names_in_logs(inputs: Inputs, folders: Folders) -> dict[tuple[int, int], di
     for group in groups_of_batches(batches, inputs, selection, folders):
         for part in group.parts(("functions", "casts")):
             casts = part.rows["casts"].take(part.rows["casts"]["slot"] >= 0)
-            kinds, kind_of = part.kinds_of(casts)
+            kinds, kind_of = part.functions_by_launch(casts)
             uses = {"kind": kind_of} | {key: casts[key] for key in ("outcast", "index", "slot")}
             for kind, is_outcast, index, slot in keys.distinct_rows(uses, *uses):
                 launch, key = kinds[kind]

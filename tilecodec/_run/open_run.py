@@ -19,13 +19,13 @@ from tilecodec._run.group import LaunchGroup, dumped_group, groups_of_batches
 from tilecodec._run.named_slots import SlotNames
 from tilecodec._run.slot_names import slots_named
 from tilecodec._run.trace import DecodedRun, Trace, decoded_run
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
 from tilecodec._trace import keys
 from tilecodec._trace.batch import Decoded
 from tilecodec._trace.cluster import map_streams
-from tilecodec._trace.decoder import Decoder, Progress
+from tilecodec._trace.decoder import Decoder, DecoderOptions, Progress
 from tilecodec._trace.discovery import Paths, find_inputs, listed_paths
-from tilecodec._trace.inputs import TOPO, Inputs, RunFolder
+from tilecodec._trace.inputs import TOPO, Inputs, OutputFolder
 from tilecodec._trace.loss import ROUTINE_LOSS
 from tilecodec._trace.rows import Numbers, Selection
 from tilecodec._trace.table import TraceTable
@@ -76,17 +76,20 @@ class _Files:
         self.inputs, self.folders, self.loss = inputs, Folders(inputs), Counter[str]()
         self._options, self._replays = options, replays
 
-    def _decoder(self, selection: Selection) -> Decoder:
-        threads, progress = self._options.threads, self._options.progress
-        decoder = Decoder(self.inputs, selection, threads, progress=progress)
-        decoder.with_first_fills = self._replays
+    def _decoder(self, selection: Selection, batch_divisor: int = 1) -> Decoder:
+        options = DecoderOptions(
+            self._options.threads,
+            progress=self._options.progress,
+            with_first_fills=self._replays,
+            batch_divisor=batch_divisor,
+        )
+        decoder = Decoder(self.inputs, selection, options)
         self.loss = self.loss or decoder.loss
         return decoder
 
     def groups(self, selection: Selection) -> Iterator[LaunchGroup]:
-        decoder = self._decoder(selection)
         # A question makes several copies of its tasks.
-        decoder.batch_divisor = 2 * self._options.runs_at_once
+        decoder = self._decoder(selection, batch_divisor=2 * self._options.runs_at_once)
         yield from groups_of_batches(decoder.batches(), self.inputs, selection, self.folders)
         decoder.require_records()
 
@@ -200,7 +203,9 @@ class Run:
     def logged_groups(self, **wanted: Numbers) -> Iterator[LaunchGroup]:
         return self._source.groups(self._selection.within(Selection(None, (), **wanted)))
 
-    def dumped_group(self, folder: RunFolder, places: Sequence[int] | None = None) -> LaunchGroup:
+    def dumped_group(
+        self, folder: OutputFolder, places: Sequence[int] | None = None
+    ) -> LaunchGroup:
         """These tasks of its dyn_topo.txt, or all."""
         dumps = self.folders.dumps(folder)
         if not dumps.topo:

@@ -52,7 +52,7 @@ def _listed_in_topo(part: Part) -> keys.Columns:
     listing = {key: ops[key] for key in ("core_type", "leaf", "opmagic")}
     listing["leaf_hash"] = ops["leaf_hash"].view(np.int64)
     listing["node"] = keys.instance_keys(ops) + ops["op"]
-    is_begun = part.having(part.rows["functions"])[ops["task_index"]]
+    is_begun = part.completeness.is_begun[ops["task_index"]]
     return listing if is_begun.all() else {key: listing[key][is_begun] for key in listing}
 
 
@@ -77,9 +77,7 @@ def _in_function(launch: Launch, key: int) -> Array:
 def _listed_in_program(part: Part, functions: keys.Columns) -> keys.Columns:
     if not functions["func"].size:
         return {"node": _NO_NODES}
-    kinds, kind_of = part.kinds_of(functions)
-    described = [launch.per_function(_in_function, key) for launch, key in kinds]
-    pool, spans = keys.pooled(described, kind_of)
+    pool, spans = keys.pooled(*part.per_function(_in_function, functions))
     picked, owners = keys.spans(*spans)
     listing = dict(zip(_IN_PROGRAM, pool[picked].T, strict=True))
     listing["node"] = keys.instance_keys(functions)[owners] + listing.pop("op")
@@ -93,7 +91,7 @@ def _listed_in_graphs(part: Part) -> keys.Columns:
     # Some compiler options make the log print leaf k as 2k - 1, with the hash of that other leaf.
     # A task with an even number cannot be of those.
     is_even = (index > 0) & (index & 1 == 0)
-    is_reliable = part.having({"task_index": calls["task_index"][is_even]})[calls["task_index"]]
+    is_reliable = part.marking(calls["task_index"][is_even])[calls["task_index"]]
     is_reliable |= index <= 1
     return {
         "node": keys.instance_keys(calls) + calls["op"],
@@ -113,7 +111,7 @@ class Operations:
     def __init__(self, part: Part, more_nodes: Array = _NO_NODES) -> None:
         self._part = part
         functions, graphs = part.rows["functions"], part.rows["graphs"]
-        is_left = ~part.having(part.topo.ops)[functions["task_index"]]
+        is_left = ~part.completeness.is_dumped[functions["task_index"]]
         self._whole = _listed_in_topo(part), _listed_in_program(part, functions.take(is_left))
         listings = (*self._whole, _listed_in_graphs(part))
         in_graphs, _ = keys.spans(keys.instance_keys(graphs), graphs["ops_seen"])
@@ -132,7 +130,7 @@ class Operations:
         part, functions = self._part, self._part.rows["functions"]
         described = keys.instance_of(np.concatenate([listing["node"] for listing in self._whole]))
         is_known = keys.contains(keys.distinct(described), keys.instance_keys(functions))
-        is_known |= part.has_whole_graph
+        is_known |= part.completeness.has_whole_graph
         complete: Array = part.having(functions) & ~part.having(functions.take(~is_known))
         return complete
 
@@ -156,7 +154,7 @@ class Operations:
     def _roots(self) -> tuple[Rows, Array, Array]:
         """Returns the joined table of the part's kernels. For each operation, it also returns its
         root's number there or -1, and whether its kernel's table lacks its root's hash."""
-        kinds, kind_of = self._part.kinds_of(keys.columns_of(self.nodes))
+        kinds, kind_of = self._part.functions_by_launch(keys.columns_of(self.nodes))
         first_roots: dict[KernelTable, int] = {}
         numbers, is_missing = [], []
         for launch, key in kinds:

@@ -192,7 +192,10 @@ class Origins:
     def iterations(self) -> tuple[list[str | None], Array]:
         """Returns texts of iterations, and for each row of `functions` the index of its text."""
         part, functions = self._part, self._part.rows["functions"]
-        instances, (kinds, kind_of) = keys.instance_keys(functions), part.functions_of(functions)
+        instances, (kinds, kind_of) = (
+            keys.instance_keys(functions),
+            part.functions_by_kernel(functions),
+        )
         starts, counts = part.expression_spans(instances)
         values = np.append(part.rows["expression_values"]["value"], [0])
         # Instances have one text if they agree in the run-time values that are indices of loops.

@@ -13,16 +13,16 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
+from tilecodec._run.completeness import Completeness
 from tilecodec._run.folders import NO_FOLDER, DumpIndex, Folders
-from tilecodec._run.side_files.agreement import whole_tasks
 from tilecodec._run.side_files.topo import checksums_of
 from tilecodec._trace import keys
 from tilecodec._trace.cutter import LaunchRows
-from tilecodec._trace.inputs import TOPO, RunFolder, Stream, nearness
+from tilecodec._trace.inputs import TOPO, OutputFolder, Stream, nearness
 from tilecodec._trace.logged_launch import LoggedLaunch
 from tilecodec._trace.task_rows import TaskRows
 
-_RUNS_TRIED = 8
+_LAUNCHES_TRIED = 8
 
 
 class Pairing(NamedTuple):
@@ -32,8 +32,8 @@ class Pairing(NamedTuple):
     functions. `is_first` says that no earlier launch was paired with the folder.
     """
 
-    folder: RunFolder
-    run: int
+    folder: OutputFolder
+    dumped_launch: int
     is_alike: bool
     is_first: bool
     arguments: set[int]
@@ -46,11 +46,12 @@ class _Marks:
     arguments: set[int] = field(default_factory=set)
     checksums: dict[int, int] = field(default_factory=dict)
 
-    def fit(self, index: DumpIndex, run: int) -> bool:
+    def fit(self, index: DumpIndex, dumped_launch: int) -> bool:
         """The dumps can lack tasks at their end, where a process was killed."""
         own = self.checksums.items()
         return all(
-            index.checksums.get(run << 32 | task, checksum) == checksum for task, checksum in own
+            index.checksums.get(dumped_launch << 32 | task, checksum) == checksum
+            for task, checksum in own
         )
 
 
@@ -61,14 +62,15 @@ def _marks_in(rows: LaunchRows) -> dict[int, _Marks]:
             marks[launch].arguments.add(address)
         tasks = TaskRows(own)
         functions = tasks.working_functions
-        functions = functions.take(whole_tasks(tasks)[functions["task_index"]])
+        is_whole = Completeness(tasks.rows, tasks.task.size).is_logged_whole
+        functions = functions.take(is_whole[functions["task_index"]])
         places = keys.joined(functions["launch"], functions["task"])
         for place, checksum in checksums_of(places, functions).items():
             marks[place >> 32].checksums[place & 0xFFFFFFFF] = checksum
     return marks
 
 
-def _time_of(folder: RunFolder) -> int:
+def _time_of(folder: OutputFolder) -> int:
     return folder.time or 0
 
 
@@ -77,15 +79,15 @@ class Pairer:
 
     def __init__(self, folders: Folders, stream: Stream) -> None:
         self._folders, self._stream = folders, stream
-        self._ranked: dict[int | None, tuple[list[RunFolder], list[RunFolder]]] = {}
-        self._paired: set[RunFolder] = set()
+        self._ranked: dict[int | None, tuple[list[OutputFolder], list[OutputFolder]]] = {}
+        self._paired: set[OutputFolder] = set()
         #: The last run and task that were taken. A device stitches what the host has dumped.
-        self._taken: dict[tuple[RunFolder, bool], tuple[int, float]] = {}
+        self._taken: dict[tuple[OutputFolder, bool], tuple[int, float]] = {}
 
-    def _folders_of(self, pid: int | None) -> tuple[list[RunFolder], list[RunFolder]]:
+    def _folders_of(self, pid: int | None) -> tuple[list[OutputFolder], list[OutputFolder]]:
         """The process's own by time, and all that have dumps, the likeliest first."""
 
-        def distance(folder: RunFolder) -> tuple[int, int]:
+        def distance(folder: OutputFolder) -> tuple[int, int]:
             kinship = 1 if folder.pid is None else 0 if pid in (None, folder.pid) else 2
             return kinship, -nearness(folder.name, self._stream.name)
 
@@ -105,7 +107,7 @@ class Pairer:
             return stream.on_hosts_clock(logged.time)
         return logged.time if logged.time >= 0 else None
 
-    def _latest_compilation(self, logged: LoggedLaunch) -> RunFolder:
+    def _latest_compilation(self, logged: LoggedLaunch) -> OutputFolder:
         own, time = self._folders_of(logged.process)[0], self._time(logged)
         if not own and self._stream.pid is None:
             # Only the name of a device's log has the host's pid and clock.
@@ -115,55 +117,74 @@ class Pairer:
             return own[count - 1] if count else NO_FOLDER
         return own[0] if len(own) == 1 else NO_FOLDER
 
-    def _next_run(self, folder: RunFolder, logged: LoggedLaunch) -> int:
+    def _next_in_dumps(self, folder: OutputFolder, logged: LoggedLaunch) -> int:
         """A launch that stitches only what the cache lacks goes on in the run before it."""
-        run, last_task = self._taken.get((folder, logged.is_on_device), (-1, math.inf))
-        return run if logged.first_task > last_task else run + 1
+        dumped_launch, last_task = self._taken.get((folder, logged.is_on_device), (-1, math.inf))
+        return dumped_launch if logged.first_task > last_task else dumped_launch + 1
 
-    def _run_alike(self, folder: RunFolder, logged: LoggedLaunch, marks: _Marks) -> int:
+    def _match_in_dumps(self, folder: OutputFolder, logged: LoggedLaunch, marks: _Marks) -> int:
         """The first free run with the launch's functions that uses most of its arguments, or -1."""
-        index, earliest = self._folders.index(folder), self._next_run(folder, logged)
-        runs = [earliest]
+        index, earliest = self._folders.index(folder), self._next_in_dumps(folder, logged)
+        dumped_launches = [earliest]
         if index.checksums:
-            alike = index.runs_with_task.get(next(iter(marks.checksums.items()), (-1, 0)), [])
-            runs = alike[(at := bisect_left(alike, earliest)) : at + _RUNS_TRIED]
-            if not runs:
+            alike = index.launches_with_task.get(next(iter(marks.checksums.items()), (-1, 0)), [])
+            dumped_launches = alike[(at := bisect_left(alike, earliest)) : at + _LAUNCHES_TRIED]
+            if not dumped_launches:
                 return -1
         # The operand file is large, and a device has addresses of its own.
-        has_choice = index.n_runs > 1 or len(self._folders.with_dumps) > 1
+        has_choice = index.n_launches > 1 or len(self._folders.with_dumps) > 1
         if has_choice and not logged.is_on_device:
             addresses, arguments = index.addresses, marks.arguments
-            runs = sorted({*runs, *addresses.runs_using(arguments, earliest)})
-            runs = [run for run in runs if not addresses.excludes(run, arguments)]
-            runs.sort(key=lambda run: -addresses.count_used(run, arguments))
+            dumped_launches = sorted(
+                {*dumped_launches, *addresses.launches_using(arguments, earliest)}
+            )
+            dumped_launches = [
+                dumped_launch
+                for dumped_launch in dumped_launches
+                if not addresses.excludes(dumped_launch, arguments)
+            ]
+            dumped_launches.sort(
+                key=lambda dumped_launch: -addresses.count_used(dumped_launch, arguments)
+            )
             if not index.checksums and folder is not self._latest_compilation(logged):
-                runs = [run for run in runs if addresses.count_used(run, arguments)]
-        return next((run for run in runs if run < index.n_runs and marks.fit(index, run)), -1)
+                dumped_launches = [
+                    dumped_launch
+                    for dumped_launch in dumped_launches
+                    if addresses.count_used(dumped_launch, arguments)
+                ]
+        return next(
+            (
+                dumped_launch
+                for dumped_launch in dumped_launches
+                if dumped_launch < index.n_launches and marks.fit(index, dumped_launch)
+            ),
+            -1,
+        )
 
-    def _stitched_in(self, logged: LoggedLaunch, marks: _Marks) -> tuple[RunFolder, int, bool]:
+    def _stitched_in(self, logged: LoggedLaunch, marks: _Marks) -> tuple[OutputFolder, int, bool]:
         latest = self._latest_compilation(logged)
         for folder in chain([latest], self._folders_of(logged.process)[1]):
-            if (run := self._run_alike(folder, logged, marks)) >= 0:
-                return folder, run, True
-        index, run = self._folders.index(latest), self._next_run(latest, logged)
+            if (dumped_launch := self._match_in_dumps(folder, logged, marks)) >= 0:
+                return folder, dumped_launch, True
+        index, dumped_launch = self._folders.index(latest), self._next_in_dumps(latest, logged)
         if TOPO in self._folders.overrides:
-            run = min(run, index.n_runs - 1)
-        if run >= index.n_runs:
+            dumped_launch = min(dumped_launch, index.n_launches - 1)
+        if dumped_launch >= index.n_launches:
             return latest, -1, False
-        return latest, run, marks.fit(index, run)
+        return latest, dumped_launch, marks.fit(index, dumped_launch)
 
     def _pair(self, logged: LoggedLaunch, marks: _Marks) -> Pairing:
         if logged.has_functions:
-            folder, run, is_alike = self._stitched_in(logged, marks)
+            folder, dumped_launch, is_alike = self._stitched_in(logged, marks)
             if is_alike:
                 last_task = max(marks.checksums, default=math.inf)
-                self._taken[folder, logged.is_on_device] = run, last_task
+                self._taken[folder, logged.is_on_device] = dumped_launch, last_task
         else:  # it may replay the latest
             folder, is_alike = self._latest_compilation(logged), False
-            run = self._taken.get((folder, logged.is_on_device), (0,))[0]
+            dumped_launch = self._taken.get((folder, logged.is_on_device), (0,))[0]
         is_first = folder not in self._paired
         self._paired.add(folder)
-        return Pairing(folder, run, is_alike, is_first, marks.arguments)
+        return Pairing(folder, dumped_launch, is_alike, is_first, marks.arguments)
 
     def pair(self, rows: LaunchRows) -> list[Pairing]:
         """For each launch."""
@@ -174,7 +195,7 @@ class Pairer:
         return [self._pair(logged, marks[logged.launch]) for logged in rows.launches]
 
 
-def compiled_before(folders: Folders, dumped_in: RunFolder) -> Iterator[RunFolder]:
+def compiled_before(folders: Folders, dumped_in: OutputFolder) -> Iterator[OutputFolder]:
     """Yields the folders of the other kernels that a folder's process had compiled by then."""
     for folder in folders.all if dumped_in is not NO_FOLDER else ():
         is_earlier = folder is not dumped_in and _time_of(folder) <= _time_of(dumped_in)
@@ -182,11 +203,11 @@ def compiled_before(folders: Folders, dumped_in: RunFolder) -> Iterator[RunFolde
             yield folder
 
 
-def kernel_folders(folders: Folders, dumped_in: RunFolder) -> Iterator[RunFolder]:
+def kernel_folders(folders: Folders, dumped_in: OutputFolder) -> Iterator[OutputFolder]:
     """Yields the folders that may have the kernel of a launch, the likeliest first. Mostly only
     that one is needed."""
 
-    def distance(folder: RunFolder) -> tuple[int, int]:
+    def distance(folder: OutputFolder) -> tuple[int, int]:
         return -nearness(folder.name, dumped_in.name), -_time_of(folder)
 
     yield dumped_in

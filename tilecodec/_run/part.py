@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._once import once
-from tilecodec._run.hidden_gaps import HiddenGap, hidden_gaps
+from tilecodec._run.completeness import Completeness
+from tilecodec._run.inferred_losses import InferredLoss
 from tilecodec._run.launch import Launch
 from tilecodec._run.side_files.task_file import places_of
 from tilecodec._run.side_files.topo import NO_TOPOLOGY, Topology, functions_in
@@ -21,7 +25,9 @@ from tilecodec._trace.table import TraceTable
 from tilecodec._trace.task_rows import TaskRows
 from tilecodec.programs._model import HUB_CORE_TYPES
 
-#: Of the files beside the log, for one part.
+T = TypeVar("T")
+
+#: How many rows of the files beside the log one part should have.
 ROWS_AT_ONCE = 1 << 15
 _OPERANDS_OF_AN_OPERATION = 4
 
@@ -38,27 +44,39 @@ class Part(TaskRows):
         """The stream, the launch and the task."""
         return self.stream, int(self.launch[task_index]), int(self.task[task_index])
 
-    def kinds_of(self, table: keys.Columns) -> tuple[list[tuple[Launch, int]], Array]:
-        """The distinct launches and function keys of some rows, and the number of each row's."""
-        functions, instances = self.rows["functions"], keys.instance_keys(table)
-        is_first = keys.starts_of_runs(instances)
-        owners = table["task_index"][is_first]
-        own_keys = keys.look_up(
-            keys.instance_keys(functions), functions["key"], instances[is_first]
-        )
-        kinds = keys.joined(self.launch[owners], own_keys)
-        _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
-        examples = zip(owners[firsts].tolist(), own_keys[firsts].tolist(), strict=True)
-        distinct = [(self.launches[index], key) for index, key in examples]
-        return distinct, kind_of[np.cumsum(is_first) - 1]
+    def functions_by_launch(self, table: keys.Columns) -> tuple[list[tuple[Launch, int]], Array]:
+        """Returns the functions that some rows are in, and for each row the index of its function.
 
-    def functions_of(self, table: keys.Columns) -> tuple[list[tuple[Launch, int]], Array]:
-        """Does what `kinds_of` does, but one launch stands for all that have the same kernel."""
-        kinds, kind_of = self.kinds_of(table)
+        A function is given as a launch and its key in that launch's program. All its instances
+        count as one.
+        """
+        begun, instances = self.rows["functions"], keys.instance_keys(table)
+        is_first = keys.differs_from_previous(instances)
+        tasks = table["task_index"][is_first]
+        function_keys = keys.look_up(keys.instance_keys(begun), begun["key"], instances[is_first])
+        joined = keys.joined(self.launch[tasks], function_keys)
+        _, firsts, function_of = np.unique(joined, return_index=True, return_inverse=True)
+        examples = zip(tasks[firsts].tolist(), function_keys[firsts].tolist(), strict=True)
+        functions = [(self.launches[task], key) for task, key in examples]
+        return functions, function_of[np.cumsum(is_first) - 1]
+
+    def functions_by_kernel(self, table: keys.Columns) -> tuple[list[tuple[Launch, int]], Array]:
+        """Returns the same as `functions_by_launch`, but with one launch for all of a kernel."""
+        functions, function_of = self.functions_by_launch(table)
         numbers: dict[object, int] = {}
-        of_kinds = [numbers.setdefault((it.kernel, key), len(numbers)) for it, key in kinds]
-        examples = dict(zip(of_kinds, kinds, strict=True))
-        return list(examples.values()), np.array(of_kinds, np.int64)[kind_of]
+        merged = [
+            numbers.setdefault((launch.kernel, key), len(numbers)) for launch, key in functions
+        ]
+        examples = dict(zip(merged, functions, strict=True))
+        return list(examples.values()), np.array(merged, np.int64)[function_of]
+
+    def per_function(
+        self, derive: Callable[[Launch, int], T], table: keys.Columns
+    ) -> tuple[list[T], Array]:
+        """Returns `Launch.per_function` of each function that some rows are in, and for each row
+        the index of its result."""
+        functions, function_of = self.functions_by_launch(table)
+        return [launch.per_function(derive, key) for launch, key in functions], function_of
 
     def expression_spans(self, instances: Array) -> tuple[Array, Array]:
         """Each one's first row of `expression_values`, and how many of its values the log has."""
@@ -84,20 +102,9 @@ class Part(TaskRows):
         names = self.rows[named_as].names, self.function_names
         return TraceTable(name, {"stream": streams, **typed}, *names)
 
-    @once
-    def has_whole_graph(self) -> Array:
-        """For each row of `functions`, whether the log has its task graph uncut."""
-        graphs = self.rows["graphs"]
-        whole = keys.instance_keys(graphs)[graphs["complete"]]
-        return keys.contains(whole, keys.instance_keys(self.rows["functions"]))
-
     @property
     def is_from_dumps(self) -> bool:
         return any(launch.logged.is_from_dumps for launch in self.launches[:1])
-
-    @property
-    def is_silent(self) -> Array:
-        return np.array([launch.is_silent for launch in self.launches], bool)
 
     @once
     def topo(self) -> Topology:
@@ -108,19 +115,26 @@ class Part(TaskRows):
         file = next(filter(None, (launch.topo for launch in self.launches)), None)
         if file is None:
             return NO_TOPOLOGY
-        runs, cut_tasks = np.array([(own.run, own.cut_task) for own in self.launches], np.int64).T
-        return file.of_tasks(np.where(wanted & (self.task != cut_tasks), runs, -1), self.task)
-
-    @property
-    def has_ended(self) -> Array:
-        """For each task, whether the log goes on to its launch's end."""
-        return np.array([launch.logged.ended for launch in self.launches], bool)
+        dumped_launches, cut_tasks = np.array(
+            [(own.dumped_launch, own.cut_task) for own in self.launches], np.int64
+        ).T
+        return file.of_tasks(
+            np.where(wanted & (self.task != cut_tasks), dumped_launches, -1), self.task
+        )
 
     @once
-    def hidden_gaps(self) -> dict[int, HiddenGap]:
-        """By task index. A question that finds more adds them."""
-        logs_edges = ~self.lacks_edge_records & (self.topo.dialect != "0.2")
-        return hidden_gaps(self, self.topo, logs_edges, self.has_ended)
+    def completeness(self) -> Completeness:
+        is_silent = [launch.is_silent for launch in self.launches]
+        has_ended = [launch.logged.ended for launch in self.launches]
+        return Completeness(self.rows, self.task.size, self.topo, is_silent, has_ended)
+
+    def with_replay_losses(self, losses: Mapping[int, InferredLoss]) -> Part:
+        """Returns the same part, with these losses counted too. They are by task index."""
+        if not losses:
+            return self
+        part = copy(self)
+        vars(part)["completeness"] = replace(self.completeness, replay_losses=losses)
+        return part
 
     def with_replayed_functions(self) -> Part:
         """A task from the cache logs no functions. It gets those of dyn_topo.txt, if that has a
@@ -137,20 +151,15 @@ class Part(TaskRows):
         both = concatenate([{"functions": functions}, {"functions": more}])
         return Part({**self._given, **both}, self.stream, self._by_number)
 
-    @property
-    def lacks_edge_records(self) -> Array:
-        """For each task, whether only its task graphs have all its stitched edges."""
-        is_vague = self.having(self.rows["vague_edges"])
-        lacking: Array = self.is_silent | is_vague | ~self.having(self.rows["functions"])
-        return lacking
-
 
 def _rows_to_come(
     functions: TraceTable, places: Array, launches: Mapping[int, Launch], with_operands: bool
 ) -> Array:
     """For each place, how many rows the files beside the log will add to its task."""
     own = [launches[number] for number in (places >> 32).tolist()]
-    dumped = places_of(np.array([launch.run for launch in own], np.int64), places & 0xFFFFFFFF)
+    dumped = places_of(
+        np.array([launch.dumped_launch for launch in own], np.int64), places & 0xFFFFFFFF
+    )
     dumps, sizes = own[0].dumps, np.zeros(places.size, np.int64)
     if dumps.topo:
         sizes = dumps.topo.rows.sizes(dumped)

@@ -50,7 +50,7 @@ def _fits(desc: TableDesc, state: TableState, cells_shown: int | None) -> bool:
 
 def _starting_word(state: TableState, is_fresh: bool) -> int | None:
     """What the table was full of when the launch began, if that is known."""
-    if state.has_gap or state.began_otherwise or (state.began_unset and state.began_all_ones):
+    if state.has_loss or state.began_otherwise or (state.began_unset and state.began_all_ones):
         return None
     if state.began_all_ones:
         return MAX_WORD
@@ -61,7 +61,7 @@ def _doubts(known: Array, n_cells: int | None, state: TableState) -> list[str]:
     doubts = []
     if unknown := known.size - int(np.count_nonzero(known)):
         cause = "an earlier launch may have left something in them"
-        if state.has_gap:
+        if state.has_loss:
             cause = "records before this snapshot are missing"
         doubts.append(f"{unknown} of {known.size} cells are unknown, because {cause}")
     if n_cells is None:

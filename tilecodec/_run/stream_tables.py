@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tilecodec._run.dependencies import dependency_table
 from tilecodec._run.detail_names import DetailNames
-from tilecodec._run.graph import Graphs, has_all_edges
+from tilecodec._run.graph import Graphs
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.ledger import Ledger
 from tilecodec._run.operands.arguments import Arguments
@@ -22,7 +22,7 @@ from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import ADDRESS_TABLES, Operands
 from tilecodec._run.origins import ORIGIN_TABLES, Origins
 from tilecodec._run.part import Part
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
 from tilecodec._trace.rows import Selection, Tables
 from tilecodec._trace.table import TraceTable, with_columns
 from tilecodec._trace.workers import Job
@@ -113,7 +113,9 @@ class StreamTables:
             graph = readers.graphs.of(part)
             if "dependencies" in wanted:
                 tables["dependencies"] = dependency_table(part, graph)
-            is_complete = has_all_edges(part, graph)[part.rows["tasks"]["task_index"]]
+            is_complete = part.completeness.has_all_edges(graph.open_functions)[
+                part.rows["tasks"]["task_index"]
+            ]
             tables["tasks"] = with_columns(rows["tasks"], complete=is_complete)
         if "functions" in wanted:
             tables["functions"] = self._with_iterations(part, rows["functions"], origins, names)

@@ -1,7 +1,7 @@
 """Completes a decoder's tables with what only whole launches and the files beside the log can tell.
 
 The decoder holds those tables back, and each launch's rows of them follow once it is closed. The
-ledger's gaps come last.
+ledger's entries come last.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from tilecodec._run.detail_names import DetailNames
 from tilecodec._run.ledger import Ledger, as_loss
 from tilecodec._trace.batch import Batch, Decoded, by_stream
 from tilecodec._trace.cluster import BatchWork, map_streams
-from tilecodec._trace.decoder import Decoder, Progress
+from tilecodec._trace.decoder import Decoder, DecoderOptions
 from tilecodec._trace.inputs import (
     COMPILED_GRAPHS,
     CONTROL_FLOW,
@@ -93,9 +93,13 @@ class TableReader:
     """
 
     def __init__(
-        self, inputs: Inputs, selection: Selection, strict: bool, completed: Collection[str]
+        self,
+        inputs: Inputs,
+        selection: Selection,
+        options: DecoderOptions,
+        completed: Collection[str],
     ) -> None:
-        self.inputs, self.selection, self._strict = inputs, selection, strict
+        self.inputs, self.selection, self._options = inputs, selection, options
         self.folders: Folders | None = None
         self._evidence: Sequence[str] = ()
         names = {name for own in inputs.folders for name in own.files} | inputs.overrides.keys()
@@ -116,13 +120,10 @@ class TableReader:
             self.folders = folders.Folders(inputs)
             self._evidence = stream_tables.evidence_for(self._derived, self._has_details)
 
-    def decoder(
-        self, threads: int | None, chunk_size: int | None, progress: Progress | None
-    ) -> Decoder:
-        options = threads, self._strict, chunk_size, progress
-        return Decoder(
-            self.inputs, self.selection, *options, evidence=self._evidence, withheld=self._derived
-        )
+    def _decoder(self, **needs: Any) -> Decoder:
+        """Returns a decoder with the user's options, and with those that the caller `needs`."""
+        options = self._options._replace(evidence=self._evidence, withheld=self._derived, **needs)
+        return Decoder(self.inputs, self.selection, options)
 
     def _readers_of(
         self, stream: int, ledger: Ledger, names: DetailNames
@@ -176,12 +177,16 @@ class TableReader:
             yield decoded._replace(batch=_with_details(decoded.batch, names))
 
     def _loss(self, ledger: Ledger) -> tuple[dict[str, int], dict[str, LossExample]]:
-        gaps = list(ledger.gaps(self.inputs, self.folders))
-        if gaps and self._strict:
-            raise Error(f"{gaps[0]} ({gaps[0].reason}), and strict mode allows no loss")
-        return as_loss(gaps)
+        entries = list(ledger.open_entries(self.inputs, self.folders))
+        if entries and self._options.strict:
+            raise Error(f"{entries[0]} ({entries[0].reason}), and strict mode allows no loss")
+        return as_loss(entries)
 
-    def batches(self, decoder: Decoder) -> Iterator[Batch]:
+    def batches(self) -> Iterator[Batch]:
+        # The decoder is made at once, so that a wrong option does not wait for the first batch.
+        return self._batches(self._decoder(with_function_names=True))
+
+    def _batches(self, decoder: Decoder) -> Iterator[Batch]:
         ledger = Ledger()
         for decoded in self._completed_batches(decoder.batches(), ledger, decoder.workers):
             yield decoded.batch
@@ -190,7 +195,8 @@ class TableReader:
         if loss:
             yield replace(_emptied(decoded).batch, loss=loss, examples=examples)
 
-    def whole(self, decoder: Decoder) -> Decoded:
+    def whole(self) -> Decoded:
+        decoder = self._decoder(with_first_fills=True, with_function_names=True)
         whole, ledger, detail_names = decoder.whole(), Ledger(), DetailNames()
         chosen, notes = list[Tables](), dict[str, None]()
         ledger.enter_closed(whole.closed_launches)
@@ -213,10 +219,10 @@ class TableReader:
         ledger = Ledger()
         return work(self._completed_batches(batches, ledger, workers), workers), ledger
 
-    def summary(self, decoder: Decoder, work: BatchWork[Summary], scheduler: str | None) -> Summary:
+    def summary(self, work: BatchWork[Summary], scheduler: str | None) -> Summary:
         """Runs `work` on the batches, and joins the summaries that it returns."""
         parts, ledger = [], Ledger()
-        decoder.joins_streams = not self.folders
+        decoder = self._decoder(joins_streams=not self.folders)
         for part, own in map_streams(decoder, partial(self._work_on, work), scheduler):
             parts.append(part)
             ledger.add(own)

@@ -25,9 +25,9 @@ from tilecodec._run.table_reader import (
     has_side_files,
     with_joined_parts,
 )
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
 from tilecodec._trace.batch import Batch, Decoded, table_named
-from tilecodec._trace.decoder import Progress
+from tilecodec._trace.decoder import DecoderOptions, Progress
 from tilecodec._trace.discovery import Paths, find_inputs
 from tilecodec._trace.inputs import Inputs
 from tilecodec._trace.replay import REPLAY_TABLES, Replay
@@ -205,11 +205,10 @@ def read_trace(
         tables is None and selection.wanted.keys() <= {"launch"} and not has_side_files(inputs)
     )
     later = OF_WHOLE_TASKS if can_wait else ()
-    reader = TableReader(inputs, selection, strict, set(selection.tables).difference(later))
-    decoder = reader.decoder(threads, chunk_size, progress)
-    decoder.with_first_fills = decoder.with_function_names = True
+    options = DecoderOptions(threads, strict, chunk_size, progress)
+    reader = TableReader(inputs, selection, options, set(selection.tables).difference(later))
     folders = reader.folders or Folders(inputs)
-    return Trace(DecodedRun(inputs, selection, folders, reader.whole(decoder), later))
+    return Trace(DecodedRun(inputs, selection, folders, reader.whole(), later))
 
 
 def iter_trace(
@@ -228,7 +227,5 @@ def iter_trace(
     raises an Error if it is continued after a fork."""
     inputs = find_inputs(paths)
     selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
-    reader = TableReader(inputs, selection, strict, selection.tables)
-    decoder = reader.decoder(threads, chunk_size, progress)
-    decoder.with_function_names = True
-    return reader.batches(decoder)
+    options = DecoderOptions(threads, strict, chunk_size, progress)
+    return TableReader(inputs, selection, options, selection.tables).batches()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from tilecodec._errors import Error, import_extra
@@ -74,7 +73,9 @@ def _on_cluster(decoder: Decoder, work: BatchWork[T], scheduler: str) -> list[T]
     with client:
         futures = {}
         for stream in range(len(inputs.streams)):
-            part = replace(decoder, inputs=inputs.only(stream), progress=None)
+            part = Decoder(
+                inputs.only(stream), decoder.selection, decoder.options._replace(progress=None)
+            )
             futures[client.submit(_on_worker, part, work, pure=False)] = stream
         for future in _as_completed(client, list(futures), scheduler):
             stream = futures[future]
@@ -87,6 +88,6 @@ def _on_cluster(decoder: Decoder, work: BatchWork[T], scheduler: str) -> list[T]
                 raise Error(f"{name}: its task failed on the cluster: {error!r}") from error
             decoder.bytes_done += size
             decoder.found_records |= found_records
-            if decoder.progress:
-                decoder.progress(decoder.bytes_done, total)
+            if decoder.options.progress:
+                decoder.options.progress(decoder.bytes_done, total)
     return [results[stream] for stream in sorted(results)]

@@ -43,7 +43,7 @@ def _split(rows: Tables, launches: Array, tasks: Array, starts: Array) -> tuple[
     is_later, least_launch, least_task = {}, int(launches.min()), min(int(tasks.min()), 2**31)
     for name, table in rows.items():
         if name not in CHILDREN and table.n_rows and _may_have(table, least_launch, least_task):
-            firsts = np.flatnonzero(keys.starts_of_runs(table["launch"]))
+            firsts = np.flatnonzero(keys.differs_from_previous(table["launch"]))
             which = keys.look_up(launches, np.arange(launches.size), table["launch"][firsts])
             counts = np.diff(firsts, append=table.n_rows)
             task = table["task"] if "task" in table else np.full(table.n_rows, -1)

@@ -6,8 +6,8 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
 from itertools import chain
+from typing import NamedTuple
 
 from tilecodec._arrays import as_int
 from tilecodec._errors import Error
@@ -41,37 +41,41 @@ def _mixed_ranks(file: str, prefixes: list[bytes]) -> Error:
     return Error(f"{file}: {cause}. Give each a file of its own, as with: {split}")
 
 
-@dataclass
-class Decoder:
-    """Decodes once. The last three fields say what it has met so far. Whatever works on its
-    batches can share its `workers`."""
+class DecoderOptions(NamedTuple):
+    """How a `Decoder` works. The first four are as for `read_trace`."""
 
-    inputs: Inputs
-    selection: Selection
     threads: int | None = None
     strict: bool = False
     chunk_size: int | None = None
     progress: Progress | None = None
+    #: Whether to note the first fill of each cell, which a replay of a later launch needs.
     with_first_fills: bool = False
-    #: Whether its tables can name their functions.
+    #: Whether the tables can name their functions.
     with_function_names: bool = False
+    #: The tables of which `Decoded.evidence` has all rows, whatever the selection is.
     evidence: Sequence[str] = ()
+    #: The tables that are left empty, because the caller makes them from the evidence.
     withheld: Sequence[str] = ()
     #: Whether small streams share a batch, so that Python does not pay for each.
     joins_streams: bool = False
-    #: How many times smaller than usual its batches are, and fewer those that it makes ahead.
+    #: Makes the batches so many times smaller, and so many times fewer are made ahead.
     batch_divisor: int = 1
-    workers: Workers = field(init=False)
-    bytes_done: int = field(default=0, init=False)
-    found_records: bool = field(default=False, init=False)
-    loss: Counter[str] = field(default_factory=Counter, init=False)
 
-    def __post_init__(self) -> None:
+
+class Decoder:
+    """Decodes the selected rows of a run's logs, once. Code that works on the batches can share
+    its `workers`. `bytes_done`, `found_records` and `loss` say what it has met so far."""
+
+    def __init__(
+        self, inputs: Inputs, selection: Selection, options: DecoderOptions | None = None
+    ) -> None:
+        self.inputs, self.selection, self.options = inputs, selection, options or DecoderOptions()
+        self.workers = Workers(thread_count(self.options.threads))
+        self.bytes_done, self.found_records, self.loss = 0, False, Counter[str]()
         self._in_pipe: OtherInput | None = None  # a file is recognised before it is read
-        self.workers = Workers(thread_count(self.threads))
-        if self.chunk_size is not None:
-            self.chunk_size = as_int(self.chunk_size, "chunk_size", 2**40)
-        if self.chunk_size == 0:
+        size = self.options.chunk_size
+        self._chunk_bytes = CHUNK_BYTES if size is None else as_int(size, "chunk_size", 2**40)
+        if self._chunk_bytes == 0:
             raise Error("chunk_size: it must be at least 1")
 
     def whole(self) -> Decoded:
@@ -99,17 +103,21 @@ class Decoder:
             if stream.sources and self.selection.keeps("stream", number)
         }
         sources = [source for stream in streams.values() for source in stream.sources]
-        chunk_bytes = self.chunk_size or CHUNK_BYTES
+        chunk_bytes, options = self._chunk_bytes, self.options
         scanning = Scanning(sources, self.workers, chunk_bytes)
         collector = Collector(
-            self.inputs, self.selection, self.evidence, self.withheld, self.with_function_names
+            self.inputs,
+            self.selection,
+            options.evidence,
+            options.withheld,
+            options.with_function_names,
         )
         stepper = Stepper(
-            collector, min(BATCH_BYTES // self.batch_divisor, chunk_bytes), in_batches
+            collector, min(BATCH_BYTES // options.batch_divisor, chunk_bytes), in_batches
         )
         # What a pipe has given should not wait for what it has yet to give.
         has_pipe = not all(source.repeatable for source in sources)
-        ahead = 0 if has_pipe else max(self.workers.count // self.batch_divisor, 1)
+        ahead = 0 if has_pipe else max(self.workers.count // options.batch_divisor, 1)
         with closing(scanning.pieces()) as pieces:
             steps = self._steps(streams, pieces, stepper)
             for step in self.workers.results((step.run for step in steps), ahead):
@@ -124,26 +132,30 @@ class Decoder:
     ) -> Iterator[Step]:
         total = sum(source.size for stream in streams.values() for source in stream.sources)
         kept, last = (
-            {*self.selection.tables, *self.evidence, *PRIVATE_TABLES},
+            {*self.selection.tables, *self.options.evidence, *PRIVATE_TABLES},
             max(streams, default=0),
         )
         for number, stream in streams.items():
             one_process = stream.pid is not None
-            merger = Merger(kept, one_process=one_process, with_first_fills=self.with_first_fills)
+            merger = Merger(
+                kept, one_process=one_process, with_first_fills=self.options.with_first_fills
+            )
             stepper.begin_stream(number, merger)
             for piece, source in self._pieces_of(stream, merger, pieces):
                 self.bytes_done += piece.size
                 stepper.share_done = self.bytes_done / max(total, 1)
                 while self._merge(merger, piece, source, stepper.room):
                     yield stepper.at_pause(piece.chunk)
-                if self.progress:
-                    self.progress(self.bytes_done, total)
+                if self.options.progress:
+                    self.options.progress(self.bytes_done, total)
                 if step := stepper.after_chunk(piece.chunk):
                     yield step
             merger.finish()
             self._inspect(merger, stream.sources[-1].name)
             self.loss.update(merger.loss)
-            yield stepper.after_stream(is_last=number == last, may_join_next=self.joins_streams)
+            yield stepper.after_stream(
+                is_last=number == last, may_join_next=self.options.joins_streams
+            )
 
     def _pieces_of(
         self, stream: Stream, merger: Merger, pieces: Iterator[Piece]
@@ -175,7 +187,7 @@ class Decoder:
         tables = map(merger.has_rows, ("snapshots", "flat_snapshots", "losses"))
         self.found_records = self.found_records or merger.has_records or any(tables)
         rivals = merger.rival_prefixes
-        if not (self.strict or rivals) or merger.loss.keys() <= set(ROUTINE_LOSS):
+        if not (self.options.strict or rivals) or merger.loss.keys() <= set(ROUTINE_LOSS):
             return
         if rivals:  # which does no harm as long as their records stay whole and apart
             raise _mixed_ranks(where, rivals)

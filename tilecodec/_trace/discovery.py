@@ -22,7 +22,7 @@ from tilecodec._trace.inputs import (
     SIDE_FILES,
     TOPO,
     Inputs,
-    RunFolder,
+    OutputFolder,
     Stream,
 )
 from tilecodec._trace.other_inputs import OtherInput, other_input
@@ -115,7 +115,7 @@ class _Finder:
     def __init__(self) -> None:
         self.logs: list[Source] = []
         self.launcher_logs: list[Source] = []
-        self.folders: dict[str, RunFolder] = {}
+        self.folders: dict[str, OutputFolder] = {}
         self.skipped: dict[str, str] = {}
         self.unread: list[str] = []
         self.others: list[tuple[OtherInput, str]] = []
@@ -255,7 +255,7 @@ class _Finder:
             return False
         if os.path.basename(parent) in ("dep_verify_dump", "kernel_aicpu"):
             parent = os.path.dirname(parent)
-        folder = self.folders.setdefault(parent, RunFolder(parent or "."))
+        folder = self.folders.setdefault(parent, OutputFolder(parent or "."))
         if named := _FOLDER_NAME.fullmatch(os.path.basename(os.path.abspath(parent))):
             folder.pid, folder.time = int(named["pid"]), int(named["time"].replace("_", ""))
         files = folder.files if match[1] in SIDE_FILES else folder.compiled
@@ -273,9 +273,9 @@ class _Finder:
                 head = head_of(source, LONG_HEAD_BYTES)
                 if not has_records(head) and _TOPO_HEADER.search(decode_text(head, "ignore")):
                     self.logs.remove(source)
-                    self.folders[source.name] = RunFolder(source.name, files={TOPO: source})
+                    self.folders[source.name] = OutputFolder(source.name, files={TOPO: source})
 
-    def run_folders(self) -> list[RunFolder]:
+    def output_folders(self) -> list[OutputFolder]:
         """Many tools write a program.json, so one that stands alone must not hide a real folder."""
         folders = list(self.folders.values())
         likely = [own for own in folders if own.files or own.time or len(own.compiled) > 1]
@@ -385,7 +385,7 @@ def find_inputs(
     named = zip(SIDE_FILES, (program, None, topo, slot_mapping, None), strict=True)
     overrides = {name: source_of(path) for name, path in named if path is not None}
     streams, launcher_logs = finder.streams(finder.logs), finder.streams(finder.launcher_logs)
-    folders = finder.run_folders()
+    folders = finder.output_folders()
     return Inputs(
         streams, folders, finder.skipped, overrides, finder.unread, launcher_logs, finder.recordings
     )

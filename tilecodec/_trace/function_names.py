@@ -50,7 +50,7 @@ class FunctionNames:
             if "key" in table
             else [*launches, table["task"], table[column]]
         )
-        starts = np.flatnonzero(keys.starts_of_runs(*instances))
+        starts = np.flatnonzero(keys.differs_from_previous(*instances))
         instances = [own[starts] for own in instances]
         kinds = *instances[:2], instances[2] if "key" in table else self._keys(instances)
         kind_of, firsts = grouped(*kinds)

@@ -61,7 +61,7 @@ class Stream:
 
 
 @dataclass(eq=False)
-class RunFolder:
+class OutputFolder:
     """The files that one compilation left, by their usual names. `compiled` has program.json and
     the C++ of the control flow."""
 
@@ -79,7 +79,7 @@ class RunFolder:
 @dataclass
 class Inputs:
     streams: list[Stream]
-    folders: list[RunFolder]
+    folders: list[OutputFolder]
     #: Files that were not read, each with the reason.
     skipped: dict[str, str]
     #: Side files named by options, which apply to every launch.
@@ -106,7 +106,7 @@ class Inputs:
         recording = self.recording_of(path)
         return recording.test_at(pid, time) if recording and pid and time else None
 
-    def with_test(self, folder: RunFolder) -> str:
+    def with_test(self, folder: OutputFolder) -> str:
         """Returns the name of an output folder for a message, with the test that compiled it."""
         return folder.name + in_test(self.test_at(folder.name, folder.pid, folder.time))
 

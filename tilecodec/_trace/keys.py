@@ -63,7 +63,7 @@ def joined(high: Any, low: Any) -> Array:
     return keys
 
 
-def starts_of_runs(*columns: Array) -> Array:
+def differs_from_previous(*columns: Array) -> Array:
     """True for each row that differs from the one before."""
     starts = np.empty(columns[0].size, bool)
     starts[:1] = True
@@ -77,8 +77,8 @@ def starts_of_runs(*columns: Array) -> Array:
 def distinct(values: Array) -> Array:
     if not values.size:
         return values
-    ordered = np.sort(values[starts_of_runs(values)])
-    return ordered[starts_of_runs(ordered)]
+    ordered = np.sort(values[differs_from_previous(values)])
+    return ordered[differs_from_previous(ordered)]
 
 
 def numbered_rows(*columns: Array) -> Array:
@@ -134,8 +134,8 @@ def ordinals(values: Array) -> Array:
     """How many rows before each have its value."""
     order = np.argsort(values, kind="stable")
     numbers = np.arange(values.size)
-    run_starts = np.maximum.accumulate(numbers * starts_of_runs(values[order]))
-    numbers[order] = numbers - run_starts
+    group_starts = np.maximum.accumulate(numbers * differs_from_previous(values[order]))
+    numbers[order] = numbers - group_starts
     return numbers
 
 
@@ -154,7 +154,7 @@ def spans(starts: Array, counts: Array) -> tuple[Array, Array]:
 
 def groups_of_size(sizes: Array, limit: int) -> Iterator[slice]:
     """Consecutive rows whose sizes add up to about `limit`."""
-    starts = np.flatnonzero(starts_of_runs(starts_of_spans(sizes) // limit)).tolist()
+    starts = np.flatnonzero(differs_from_previous(starts_of_spans(sizes) // limit)).tolist()
     return starmap(slice, pairwise([*starts, sizes.size]))
 
 

@@ -71,11 +71,11 @@ def has_reason(losses: TraceTable, reasons: tuple[str, ...]) -> Array:
     return flags
 
 
-def gaps_in(losses: TraceTable) -> TraceTable:
+def harmful_losses(losses: TraceTable) -> TraceTable:
     """The losses at which accesses or edges may be missing."""
     return losses.take(~has_reason(losses, HARMLESS_LOSS))
 
 
-def wide_gaps_in(losses: TraceTable) -> TraceTable:
+def misplacing_losses(losses: TraceTable) -> TraceTable:
     """Those after which rows can be in the wrong task or function."""
     return losses.take(~has_reason(losses, (*HARMLESS_LOSS, *LOCAL_LOSS)))

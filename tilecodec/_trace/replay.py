@@ -15,7 +15,7 @@ from tilecodec._errors import Error
 from tilecodec._native import cells
 from tilecodec._native.analysis import STEP, STEP_KINDS, ReplayedTables
 from tilecodec._trace import keys
-from tilecodec._trace.loss import LATE_LOSS, gaps_in, has_reason
+from tilecodec._trace.loss import LATE_LOSS, harmful_losses, has_reason
 from tilecodec._trace.rows import Tables, stacked
 from tilecodec._trace.table import TraceTable, positions, with_columns
 from tilecodec.tables import _memory as memory
@@ -31,17 +31,19 @@ def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) 
     """Applies the rows, or one launch's up to a position, and returns the contradictions: the place
     of each, with its `slot`, `cell`, `is_fill`, `may_be_loss`, and the meta words `replayed` and
     `shown`."""
-    gaps, functions = gaps_in(rows["losses"]), rows["functions"]
+    losses, functions = harmful_losses(rows["losses"]), rows["functions"]
     fills, snapshots = rows["fills"], rows["snapshots"]
-    # Gaps come first, so that they stay before the record that revealed them.
-    sources = [gaps, functions, rows["tasks"], fills, snapshots]
+    # Losses come first, so that they stay before the record that revealed them.
+    sources = [losses, functions, rows["tasks"], fills, snapshots]
     places = stacked("contradictions", sources)
     steps = np.zeros(places.n_rows, STEP)
     steps["launch"] = places["launch"]
     ends = np.cumsum([table.n_rows for table in sources[:-1]])
-    gap, begin, submit, fill, show = np.split(steps, ends)
+    loss, begin, submit, fill, show = np.split(steps, ends)
 
-    gap["kind"] = np.where(has_reason(gaps, LATE_LOSS), STEP_KINDS["late_gap"], STEP_KINDS["gap"])
+    loss["kind"] = np.where(
+        has_reason(losses, LATE_LOSS), STEP_KINDS["late_loss"], STEP_KINDS["loss"]
+    )
     begin["kind"] = np.where(functions["func"], STEP_KINDS["boundary"], STEP_KINDS["task_begins"])
     submit["kind"] = STEP_KINDS["boundary"]
     fill["kind"] = STEP_KINDS["fill"]
@@ -134,7 +136,7 @@ class Replay:
     def _blocks(self) -> Iterator[bytes | memoryview]:
         capacity = self._tables.state(self.slot).capacity
         step = _BLOCK_WORDS // (1 + sum(capacity))
-        bounds = [*np.flatnonzero(keys.starts_of_runs(self.known)).tolist(), self.known.size]
+        bounds = [*np.flatnonzero(keys.differs_from_previous(self.known)).tolist(), self.known.size]
         for start, end in pairwise(bounds):
             if not self.known[start]:
                 last = b"" if end == start + 1 else b"..%d" % (end - 1)

@@ -35,7 +35,7 @@ def locations_of(table: TraceTable, rows: Array) -> list[Location]:
     return list(map(Location, files, table["line"][rows].tolist()))
 
 
-def told(value: SupportsInt) -> int | None:
+def none_if_unknown(value: SupportsInt) -> int | None:
     """A table has -1 where a result has None."""
     return int(value) if int(value) >= 0 else None
 

@@ -11,7 +11,7 @@ from tilecodec._native.log import COPIED_COLUMNS, ROW_DTYPES
 # A column that is added to a released table comes last, so that the others keep their places.
 _COLUMN_ORDER = {"file": 1, "line": 1, "kind": 2, "stitch_slot": 3}
 _COLUMN_ORDER |= dict.fromkeys(("snapshot", "flat_snapshot", "expression_table"), -1)
-_MERGERS_OWN = ("texts", "operand_spans", "open_tasks")
+_ONLY_FOR_THE_MERGER = ("texts", "operand_spans", "open_tasks")
 _OF_DEPENDENCIES = ("launch", "task", "src_func", "src_op", "dst_func", "dst_op", "kind")
 _WITHOUT_TASK = ("launches", "launch_ends", "errors", "arguments", "caches", "returns", "workspace")
 
@@ -28,7 +28,7 @@ def _columns_of(name: str) -> dict[str, np.dtype[Any]]:
 COLUMNS = {
     "snapshots": _columns_of("snapshots"),
     **COPIED_COLUMNS,
-    **{name: _columns_of(name) for name in ROW_DTYPES if name not in _MERGERS_OWN},
+    **{name: _columns_of(name) for name in ROW_DTYPES if name not in _ONLY_FOR_THE_MERGER},
     "dependencies": {key: _columns_of("edges")[key] for key in _OF_DEPENDENCIES},
 }
 #: What a launch must know of the launches before it, so no filter applies to these.

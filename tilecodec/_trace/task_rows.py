@@ -7,6 +7,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._once import once
 from tilecodec._trace import keys
+from tilecodec._trace.row_types import PerTask
 from tilecodec._trace.rows import Tables, stacked
 from tilecodec._trace.table import TraceTable, with_columns
 
@@ -19,9 +20,16 @@ _ACCESS_COLUMNS = ("task_index", "slot", "cell", "type", "tag", "func", "op")
 def _places(table: TraceTable) -> tuple[Array, Array]:
     """The launch and the task of each run of rows, and its length."""
     launch, task = table["launch"], table["task"]
-    starts = np.flatnonzero(keys.starts_of_runs(launch, task))
+    starts = np.flatnonzero(keys.differs_from_previous(launch, task))
     places = keys.joined(launch[starts], task[starts] + np.uint32(1))
     return places, np.append(starts[1:], [task.size]) - starts
+
+
+def tasks_with(task_indices: Array | list[int], n_tasks: int) -> PerTask:
+    """Returns a mask over `n_tasks` tasks, in which those with these indices are True."""
+    mask = np.zeros(n_tasks, bool)
+    mask[task_indices] = True
+    return PerTask(mask)
 
 
 class TaskRows:
@@ -30,25 +38,27 @@ class TaskRows:
 
     def __init__(self, rows: Tables) -> None:
         tables = {name: table for name, table in rows.items() if "task" in table}
-        runs = {name: _places(table) for name, table in tables.items() if table.n_rows}
-        found = keys.distinct(np.concatenate([_NO_ROWS, *(places for places, _ in runs.values())]))
+        spans = {name: _places(table) for name, table in tables.items() if table.n_rows}
+        found = keys.distinct(np.concatenate([_NO_ROWS, *(places for places, _ in spans.values())]))
         self.launch, self.task = found >> 32, (found & 0xFFFFFFFF) - 1
         self.rows = dict(rows)
         for name, table in tables.items():
             indices = _NO_ROWS
-            if name in runs:
-                places, lengths = runs[name]
+            if name in spans:
+                places, lengths = spans[name]
                 indices = found.searchsorted(places).repeat(lengths)
             self.rows[name] = with_columns(table, task_index=indices)
         if edges := self.rows.get("edges"):  # one revision does not log every producer's function
             self.rows["edges"] = edges.take(edges["src_func"] >= 0)
             self.rows["vague_edges"] = edges.take(edges["src_func"] < 0)
 
-    def having(self, table: keys.Columns) -> Array:
-        """For each task, whether the table has a row of it."""
-        found = np.zeros(self.task.size, bool)
-        found[table["task_index"]] = True
-        return found
+    def having(self, table: keys.Columns) -> PerTask:
+        """Returns for each task whether the table has a row of it."""
+        return self.marking(table["task_index"])
+
+    def marking(self, task_indices: Array) -> PerTask:
+        """Returns a mask in which the tasks with these indices are True."""
+        return tasks_with(task_indices, self.task.size)
 
     @once
     def idle_functions(self) -> Array:

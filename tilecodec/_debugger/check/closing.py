@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from tilecodec._debugger.check.accounts import Account, unexplained
+from tilecodec._debugger.check.checked_launches import CheckedLaunch, unexplained
 from tilecodec._debugger.check.judging import Checked
 from tilecodec._debugger.check.launch_faults import add_launcher_errors
 from tilecodec._debugger.check.numbering import kernel_calls
@@ -28,11 +28,11 @@ from tilecodec._debugger.verdict.result import ENTRY_LISTS, CheckResult, add_res
 from tilecodec._debugger.verdict.unknowns import recording_unknowns, unknown_at
 from tilecodec._run.compiled.hashes import hash_clashes
 from tilecodec._run.group import LaunchGroup
-from tilecodec._run.ledger import Gap, Ledger
+from tilecodec._run.ledger import Ledger, OpenEntry
 from tilecodec._run.open_run import Run
 from tilecodec._run.operands.arguments import SharedBuffers
 from tilecodec._text import plural
-from tilecodec._trace.inputs import OPERAND_FILE, TOPO, Inputs, RunFolder, in_test
+from tilecodec._trace.inputs import OPERAND_FILE, TOPO, Inputs, OutputFolder, in_test
 
 _NOWHERE = -1, -1, -1
 _REASONS = {
@@ -58,40 +58,45 @@ def _merged(remarks: list[Remark]) -> list[Remark]:
     return list(merged.values())
 
 
-def _judge_dumps(run: Run, gaps: Iterable[Gap], judge: Judge, total: CheckResult) -> None:
+def _judge_dumps(run: Run, entries: Iterable[OpenEntry], judge: Judge, total: CheckResult) -> None:
     """Dumps show races too. Those that are a damaged record of a logged launch could show false
     ones."""
-    places: dict[RunFolder, list[int]] = defaultdict(list)
-    for gap in gaps:
-        if gap.folder and gap.places and not gap.is_damaged and TOPO not in run.inputs.overrides:
-            places[gap.folder] += gap.places
+    places: dict[OutputFolder, list[int]] = defaultdict(list)
+    for entry in entries:
+        if (
+            entry.folder
+            and entry.places
+            and not entry.is_damaged
+            and TOPO not in run.inputs.overrides
+        ):
+            places[entry.folder] += entry.places
     for folder, own in places.items():
         topo = run.folders.dumps(folder).topo if OPERAND_FILE in folder.files else None
         if topo and (own := np.intersect1d(own, topo.rows.places).tolist()):
             checked = judge(run.dumped_group(folder, own), None)
             add_result(total, replace(checked.result, unknown=[]))
             test = run.inputs.test_at(folder.name, folder.pid, folder.time)
-            calls = kernel_calls(checked.accounts, {}, run.inputs, is_whole=False)
+            calls = kernel_calls(checked.checked_launches, {}, run.inputs, is_whole=False)
             # Only the simulator compiles for each call. Further launches can be of later tests.
             total.calls += (call if call.launch else replace(call, test=test) for call in calls)
 
 
-def _unknown_for(gap: Gap, inputs: Inputs) -> Unknown:
-    folder = gap.folder
+def _unknown_for(entry: OpenEntry, inputs: Inputs) -> Unknown:
+    folder = entry.folder
     test = in_test(inputs.test_at(folder.name, folder.pid, folder.time)) if folder else ""
-    if gap.disagreement:
-        return unknown_at(_NOWHERE, "files_disagree", gap.disagreement + test)
-    unknown = unknown_at(_NOWHERE, _REASONS[gap.reason], f"{gap}{test}")
-    return replace(unknown, count=len(gap.places) or 1)
+    if entry.disagreement:
+        return unknown_at(_NOWHERE, "files_disagree", entry.disagreement + test)
+    unknown = unknown_at(_NOWHERE, _REASONS[entry.reason], f"{entry}{test}")
+    return replace(unknown, count=len(entry.places) or 1)
 
 
 def _sharing_calls(
-    accounts: Iterable[Account], twins: Twins, total: CheckResult
+    checked_launches: Iterable[CheckedLaunch], twins: Twins, total: CheckResult
 ) -> dict[tuple[int, int], list[SharedBuffers]]:
     """For each launch that built the cache, the ways in which its calls share buffers."""
     found: dict[tuple[int, int], list[SharedBuffers]] = defaultdict(list)
     # A call whose twin is certain can settle one whose twin is not.
-    for call in sorted(accounts, key=lambda own: len(twins.get(own.place, ()))):
+    for call in sorted(checked_launches, key=lambda own: len(twins.get(own.place, ()))):
         ways = {own.place: shared_buffers(own, call) for own in twins.get(call.place, ())}
         if not any(ways.values()) or any(own in found.get(at, ()) for at, own in ways.items()):
             continue
@@ -129,21 +134,21 @@ def _identity(race: Race) -> Hashable:
 
 
 def _cover_by_twins(
-    run: Run, accounts: list[Account], judge: Judge, total: CheckResult
+    run: Run, checked_launches: list[CheckedLaunch], judge: Judge, total: CheckResult
 ) -> CheckResult:
-    twins = find_twins(accounts)
-    if ways := _sharing_calls(accounts, twins, total):
+    twins = find_twins(checked_launches)
+    if ways := _sharing_calls(checked_launches, twins, total):
         _judge_sharing(run, ways, judge, total)
     total = without_repeats(total, twins)
-    total.calls = list(kernel_calls(accounts, twins, run.inputs, run.is_whole))
+    total.calls = list(kernel_calls(checked_launches, twins, run.inputs, run.is_whole))
     covered = total.coverage
-    replays = (own for own in accounts if own.logged.cached_tasks > 0)
+    replays = (own for own in checked_launches if own.logged.cached_tasks > 0)
     covered.replayed_launches = sum(own.place in twins for own in replays)
     left = covered.tasks_without_operands
     covered.tasks_without_operands = [
         own for own in left if not is_covered(twins, own.stream, own.launch, own.task)
     ]
-    total.unknown += unexplained(accounts, partial(is_covered, twins), total)
+    total.unknown += unexplained(checked_launches, partial(is_covered, twins), total)
     return total
 
 
@@ -180,17 +185,21 @@ def _in_order(run: Run, total: CheckResult) -> CheckResult:
 
 
 def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
-    total, accounts, ledger = CheckResult(arguments=run.arguments), list[Account](), Ledger()
+    total, checked_launches, ledger = (
+        CheckResult(arguments=run.arguments),
+        list[CheckedLaunch](),
+        Ledger(),
+    )
     for checked in groups:
         add_result(total, checked.result)
-        accounts += checked.accounts
+        checked_launches += checked.checked_launches
         ledger.add(checked.ledger)
-    total = _cover_by_twins(run, accounts, judge, total)
-    gaps = list(ledger.gaps(run.inputs, run.folders))
+    total = _cover_by_twins(run, checked_launches, judge, total)
+    entries = list(ledger.open_entries(run.inputs, run.folders))
     # A filter on launches leaves out the others on purpose.
-    gaps = [gap for gap in gaps if run.is_whole or gap.reason == "unread_files"]
-    _judge_dumps(run, gaps, judge, total)
-    total.unknown += (_unknown_for(gap, run.inputs) for gap in gaps)
+    entries = [entry for entry in entries if run.is_whole or entry.reason == "unread_files"]
+    _judge_dumps(run, entries, judge, total)
+    total.unknown += (_unknown_for(entry, run.inputs) for entry in entries)
     total.unknown += (unknown_at(_NOWHERE, "same_hash", own) for own in hash_clashes(run.inputs))
     add_launcher_errors(run, total)
     if not (total.coverage.operands or total.unknown or total.faults):

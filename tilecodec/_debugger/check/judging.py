@@ -9,10 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecodec._arrays import Array
-from tilecodec._debugger.check.accounts import Account, accounts_of_part, opened_accounts
+from tilecodec._debugger.check.checked_launches import (
+    CheckedLaunch,
+    checked_in_part,
+    launches_as_logged,
+)
 from tilecodec._debugger.check.kernel_unknowns import kernel_unknowns
 from tilecodec._debugger.check.launch_faults import add_outcomes
-from tilecodec._debugger.check.table_faults import table_remarks
+from tilecodec._debugger.check.table_faults import split_contradictions, table_remarks
 from tilecodec._debugger.evidence.outcomes import OUTCOME_TABLES
 from tilecodec._debugger.races.across_tasks import LaneJudge, Shared
 from tilecodec._debugger.races.cells import is_in_cell, search_cells
@@ -29,7 +33,7 @@ from tilecodec._debugger.verdict.unknowns import (
     launch_unknowns,
     task_unknowns,
     unknown_at,
-    with_own_remedy,
+    with_remedy_for,
 )
 from tilecodec._native.analysis import ReplayedTables
 from tilecodec._native.operands import BY_COMPILER, BY_DATA
@@ -41,10 +45,10 @@ from tilecodec._run.operands.meanings import Meanings
 from tilecodec._run.operands.memory import ADDRESS_TABLES, LAUNCH_WIDE_TABLES, OperandReader
 from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
-from tilecodec._run.task_gaps import can_be_searched, may_lack_stitches
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
 from tilecodec._trace import keys
 from tilecodec._trace.replay import REPLAY_TABLES, apply_steps
+from tilecodec._trace.row_types import PerTask
 from tilecodec._trace.rows import Tables
 from tilecodec._trace.table import TraceTable
 from tilecodec._trace.workers import Job, Workers
@@ -62,22 +66,22 @@ class Checked(NamedTuple):
     """One group's result, and what only the whole run can settle."""
 
     result: CheckResult
-    accounts: list[Account]
+    checked_launches: list[CheckedLaunch]
     ledger: Ledger
 
 
-def _count(coverage: Coverage, meanings: Meanings, by_cell: Array, by_address: Array) -> None:
+def _count(coverage: Coverage, meanings: Meanings, by_cell: PerTask, by_address: PerTask) -> None:
     operands = meanings.operands
     part, judged = operands.part, by_cell | by_address
     with_workspace = by_address & operands.has_addresses
     coverage.tasks += int(judged.sum())
-    coverage.tasks_from_dyn_topo += int((judged & part.having(part.topo.ops)).sum())
+    coverage.tasks_from_dyn_topo += int((judged & part.completeness.is_dumped).sum())
     coverage.tasks_by_address += int(by_address.sum())
     coverage.tasks_with_workspace += int(with_workspace.sum())
     coverage.tasks_with_sizes += int((with_workspace & operands.has_sizes).sum())
-    rows = operands.rows
-    is_judged = True if by_address.all() else by_address[rows["task_index"]]
-    is_counted = rows["is_placed"] & is_judged
+    columns = operands.columns
+    is_judged = True if by_address.all() else by_address[columns.task_index]
+    is_counted = columns.is_placed & is_judged
     coverage.operands += int(np.count_nonzero(is_counted))
     is_by_data = meanings.meaning & (BY_DATA | BY_COMPILER) == BY_DATA
     coverage.operands_by_data += int(np.count_nonzero(is_counted & is_by_data))
@@ -85,7 +89,7 @@ def _count(coverage: Coverage, meanings: Meanings, by_cell: Array, by_address: A
     for records in (part.rows["lookups"], part.rows["fills"]):
         coverage.accesses += int((is_in_cell(records) & by_cell[records["task_index"]]).sum())
     coverage.full_cover_snapshots += int(part.rows["flat_snapshots"]["full_cover"].sum())
-    left = np.flatnonzero(part.having(part.rows["functions"]) & ~by_address)
+    left = np.flatnonzero(part.completeness.is_begun & ~by_address)
     coverage.tasks_without_operands += (TaskId(*part.place(index)) for index in left.tolist())
 
 
@@ -95,29 +99,26 @@ def _cycle_faults(part: Part, cycles: Array) -> Iterator[Remark]:
         yield Remark(*part.place(keys.task_of(node)), -1, -1, kinds.CYCLE.name, message)
 
 
-def judge_part(meanings: Meanings, graph: Graph, has_baseline: bool, result: CheckResult) -> Array:
+def judge_part(
+    meanings: Meanings, graph: Graph, has_baseline: bool, result: CheckResult
+) -> PerTask:
     """Adds to the result, and returns the tasks that were judged in full. Their boxes clear most
     tasks, and the cell tables of the others are searched for the cause."""
     operands, part = meanings.operands, meanings.operands.part
-    is_searchable = can_be_searched(part)
-    has_graph = is_searchable & ~may_lack_stitches(part)
+    is_searchable = part.completeness.can_be_searched
+    has_graph = is_searchable & ~part.completeness.may_lack_stitches
     possible, cycles = screen(meanings, graph, has_graph)
-    owners = operands.rows["task_index"][possible[:, 0]]
+    owners = operands.columns.task_index[possible[:, 0]]
     cycles = cycles[is_searchable[keys.task_of(cycles)]]
     result.faults += _cycle_faults(part, cycles)
-    has_bad_graph = part.having({"task_index": keys.task_of(cycles)})
+    has_bad_graph = part.marking(keys.task_of(cycles))
 
-    has_cells = is_searchable & ~part.is_silent & ~has_bad_graph
-    is_cleared = (
-        has_graph
-        & operands.complete
-        & operands.has_addresses
-        & ~part.having({"task_index": owners})
-    )
+    has_cells = is_searchable & ~np.array(part.completeness.is_silent, bool) & ~has_bad_graph
+    is_cleared = has_graph & operands.complete & operands.has_addresses & ~part.marking(owners)
     cells = search_cells(part, meanings.origins, graph, has_cells & ~is_cleared, result)
     has_bad_graph |= cells.has_bad_graph
     possible = possible[~has_bad_graph[owners]]
-    judged: Array = has_graph & operands.complete & ~has_bad_graph
+    judged = has_graph & operands.complete & ~has_bad_graph
     sides = RaceSides(meanings)
     if possible.size or cells.pairs or spilling_rows(meanings).size:
         TaskJudge(meanings, sides, judged, has_baseline).judge(graph, possible, cells.pairs, result)
@@ -134,7 +135,7 @@ class _Judged(NamedTuple):
     """What one part adds to its group."""
 
     result: CheckResult
-    accounts: dict[int, Account]
+    checked_launches: dict[int, CheckedLaunch]
     shared: Shared | None
     file_notes: list[tuple[int, str]]
 
@@ -149,7 +150,7 @@ class _GroupCheck:
         self._graphs, self._reader = Graphs(group), OperandReader(group, shared=shared)
         self._lane_judge = LaneJudge(group)
         self._memory_judge = MemoryJudge(group, self._reader.arguments)
-        self._result, self._accounts = CheckResult(), dict[int, Account]()
+        self._result, self._checked_launches = CheckResult(), dict[int, CheckedLaunch]()
         self._file_notes: dict[tuple[int, str], None] = {}
 
     def jobs(self) -> Iterator[Job[_Step]]:
@@ -164,21 +165,23 @@ class _GroupCheck:
 
     def _judge(self, number: int, rows: Tables, contradictions: TraceTable) -> _Step:
         part, result = self._group.part(rows), CheckResult()
+        contradictions, losses = split_contradictions(part, contradictions)
+        part = part.with_replay_losses(losses)
         for remark in table_remarks(part, contradictions):
             (result.notes if kinds.KINDS[remark.kind].is_quiet else result.faults).append(remark)
         graph = self._graphs.of(part)
         meanings = Meanings(self._reader.of(part), Origins(part))
         judged = judge_part(meanings, graph, self._has_baseline, result)
-        accounts = accounts_of_part(meanings.operands, graph, judged)
+        checked_launches = checked_in_part(meanings.operands, graph, judged)
         self._memory_judge.add(number, meanings)
         shared = self._lane_judge.shared(number, meanings)
-        return self, _Judged(result, accounts, shared, list(meanings.origins.notes))
+        return self, _Judged(result, checked_launches, shared, list(meanings.origins.notes))
 
     def add(self, judged: _Judged) -> None:
         add_result(self._result, judged.result)
-        for launch, account in judged.accounts.items():
-            if self._accounts.setdefault(launch, account) is not account:
-                self._accounts[launch].add(account)
+        for launch, checked_launch in judged.checked_launches.items():
+            if self._checked_launches.setdefault(launch, checked_launch) is not checked_launch:
+                self._checked_launches[launch].add(checked_launch)
         self._lane_judge.add(judged.shared)
         self._file_notes |= dict.fromkeys(judged.file_notes)
 
@@ -215,14 +218,14 @@ class _GroupCheck:
                 Remark(group.stream, number, -1, -1, -1, kinds.SIDE_FILES.name, note)
             )
         result.unknown = [
-            with_own_remedy(own, group.launches[own.launch]) for own in result.unknown
+            with_remedy_for(own, group.launches[own.launch]) for own in result.unknown
         ]
         ledger.enter_launches(group.stream, group.logged_launches)
         ledger.enter_dumps(group)
-        accounts = opened_accounts(group)
-        for number, account in self._accounts.items():
-            accounts[number].add(account)
-        return Checked(result, list(accounts.values()), ledger)
+        checked_launches = launches_as_logged(group)
+        for number, checked_launch in self._checked_launches.items():
+            checked_launches[number].add(checked_launch)
+        return Checked(result, list(checked_launches.values()), ledger)
 
 
 #: A group, and the result of one of its parts or None after the last.

@@ -16,12 +16,13 @@ from tilecodec._native.rows import grouped
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.meanings import Meanings
 from tilecodec._trace import keys
+from tilecodec._trace.row_types import PerTask
 from tilecodec._trace.rows import span
 from tilecodec._trace.table import TraceTable
 
 
-def _unproven_boxes(meanings: Meanings, is_judged: Array) -> Iterator[Unknown]:
-    part, owners = meanings.operands.part, meanings.operands.rows["task_index"]
+def _unproven_boxes(meanings: Meanings, is_judged: PerTask) -> Iterator[Unknown]:
+    part, owners = meanings.operands.part, meanings.operands.columns.task_index
     counts = np.bincount(owners[meanings.having(UNPROVEN)], minlength=is_judged.size)
     for index in np.flatnonzero(counts * is_judged).tolist():
         yield replace(unknown_at(part.place(index), "unproven_boxes"), count=int(counts[index]))
@@ -29,8 +30,8 @@ def _unproven_boxes(meanings: Meanings, is_judged: Array) -> Iterator[Unknown]:
 
 def _at_lines(reason: str, meanings: Meanings, sides: RaceSides, rows: Array) -> Iterator[Unknown]:
     """Yields one for each task, source line and tensor that these operands have."""
-    columns = meanings.operands.rows
-    traits = columns["task_index"], meanings.sources, columns["base"]
+    columns = meanings.operands.columns
+    traits = columns.task_index, meanings.sources, columns.base
     kind_of, firsts = grouped(*(trait[rows] for trait in traits))
     for row, count in zip(rows[firsts].tolist(), np.bincount(kind_of).tolist(), strict=True):
         access = sides.of(row)
@@ -50,28 +51,28 @@ def _scalar_addresses(launch: Launch, arguments: TraceTable) -> Array:
 
 def _writes_to_scalar_arguments(meanings: Meanings) -> Array:
     """Returns their rows. They are found by address, or else by their tensor's name."""
-    operands, columns = meanings.operands, meanings.operands.rows
+    operands, columns = meanings.operands, meanings.operands.columns
     if not any(launch.compiled.scalar_arguments for launch in operands.part.launches):
         return np.zeros(0, np.int64)
-    is_write = columns["write"] & meanings.having(TOUCHES)
+    is_write = columns.write & meanings.having(TOUCHES)
     is_write &= ~meanings.is_empty | meanings.having(ANYWHERE)
     rows = np.flatnonzero(is_write & ((operands.argument >= 0) | (not operands.arguments.n_rows)))
     tensors = meanings.table.operands.tensor_number[meanings.table_row[rows]]
-    launches = operands.part.launch[columns["task_index"][rows]]
-    kind_of, firsts = grouped(launches, columns["address"][rows], tensors)
+    launches = operands.part.launch[columns.task_index[rows]]
+    kind_of, firsts = grouped(launches, columns.address[rows], tensors)
     arguments = operands.arguments.take(np.argsort(operands.arguments["launch"], kind="stable"))
 
     def is_scalar_argument(row: int) -> bool:
-        launch = operands.part.launches[keys.task_of(int(columns["node"][row]))]
+        launch = operands.part.launches[keys.task_of(int(columns.node[row]))]
         name = meanings.table.operands.tensor[meanings.table_row[row]].name
         is_named = name in launch.compiled.scalar_arguments
-        return is_named or columns["address"][row] in _scalar_addresses(launch, arguments)
+        return is_named or columns.address[row] in _scalar_addresses(launch, arguments)
 
     found: Array = rows[np.array(list(map(is_scalar_argument, rows[firsts])), bool)[kind_of]]
     return found
 
 
-def kernel_unknowns(meanings: Meanings, sides: RaceSides, is_judged: Array) -> Iterator[Unknown]:
+def kernel_unknowns(meanings: Meanings, sides: RaceSides, is_judged: PerTask) -> Iterator[Unknown]:
     """`is_judged` marks the tasks that were searched for races. Any other is unknown already."""
     yield from _unproven_boxes(meanings, is_judged)
     shared = np.flatnonzero(meanings.having(SHARED) & ~meanings.is_hub)

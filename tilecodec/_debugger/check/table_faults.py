@@ -12,9 +12,8 @@ from tilecodec._arrays import Array
 from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Remark
 from tilecodec._native.cells import LIST_FULL, NO_LIST
-from tilecodec._run.hidden_gaps import HiddenGap
+from tilecodec._run.inferred_losses import InferredLoss
 from tilecodec._run.part import Part
-from tilecodec._run.task_gaps import has_gaps
 from tilecodec._trace import keys
 from tilecodec._trace.loss import HARMLESS_LOSS, LOSS_MEANINGS, has_reason
 from tilecodec._trace.results import location_of
@@ -51,6 +50,7 @@ def _failure_words(kind: str, row: Row) -> str:
 
 def _failures(part: Part) -> Iterator[_Findings]:
     failed, snapshots = part.rows["failed_fills"], part.rows["snapshots"]
+    has_ended = np.array(part.completeness.has_ended, bool)
     latest_first = part.rows["functions"].take(slice(None, None, -1))
     # A snapshot's code tells of a failure whose own record is not there.
     coded = with_columns(snapshots, code=snapshots["ret"]).take(snapshots["ret"] != 0)
@@ -61,11 +61,11 @@ def _failures(part: Part) -> Iterator[_Findings]:
             continue
         begun = latest_first["task_index"], positions(latest_first)
         last_begun = keys.look_up(*begun, table["task_index"])
-        submitted = part.having(part.rows["tasks"])[table["task_index"]]
+        submitted = part.completeness.is_submitted[table["task_index"]]
         handled = (table["code"] == LIST_FULL) & submitted & (positions(table) > last_begun)
         # Only records that are all there can show that a full list did not end the task.
-        went_on = (positions(table) < last_begun) | part.has_ended[table["task_index"]]
-        is_shown = went_on & ~has_gaps(part)[table["task_index"]] & (table["task"] >= 0)
+        went_on = (positions(table) < last_begun) | has_ended[table["task_index"]]
+        is_shown = went_on & ~part.completeness.has_loss[table["task_index"]] & (table["task"] >= 0)
         is_fault = ~handled & ((table["code"] != LIST_FULL) | is_shown)
         for kind, chosen in ((_HANDLED, handled), (kinds.FAILED_FILL.name, is_fault)):
             yield _Findings(table.take(chosen), kind, partial(_failure_words, kind))
@@ -103,7 +103,7 @@ def _groups_in_snapshots(part: Part) -> Iterator[TraceTable]:
     snapshots, cells = part.rows["snapshots"], part.rows["cells"]
     if not cells.n_rows:
         return
-    cells = cells.take(keys.starts_of_runs(cells["snapshot"], cells["meta"]))
+    cells = cells.take(keys.differs_from_previous(cells["snapshot"], cells["meta"]))
     meta = unpack_meta(cells["meta"])
     owners = np.searchsorted(snapshots["snapshot"], cells["snapshot"])
     previous_count = np.where(meta.prev_count == INVALID_COUNT, 0, meta.prev_count)
@@ -133,33 +133,38 @@ def _has_repeats(part: Part) -> Array:
     ):
         ordered = [table[key] for key in ("task_index", *columns)]
         order = np.lexsort(ordered)
-        is_repeat = ~keys.starts_of_runs(*(column[order] for column in ordered))
+        is_repeat = ~keys.differs_from_previous(*(column[order] for column in ordered))
         found[table["task_index"][order[is_repeat]]] = True
     return found
 
 
-def _contradictions(part: Part, found: TraceTable) -> TraceTable:
-    """Those that lines which were lost or repeated could explain become gaps of their tasks."""
-    found = found.take(found["slot"] >= 0)
+def split_contradictions(
+    part: Part, contradictions: TraceTable
+) -> tuple[TraceTable, dict[int, InferredLoss]]:
+    """Sorts the contradictions of a replay into faults and losses.
+
+    Returns the rows that are the runtime's fault. For each task in which lost or repeated lines
+    could explain them, it returns a loss instead.
+    """
+    found = contradictions.take(contradictions["slot"] >= 0)
     if not found.n_rows:
-        return found
+        return found, {}
     places = keys.joined(part.launch, part.task + 1)
     owners = np.searchsorted(places, keys.joined(found["launch"], found["task"] + 1))
-    is_damaged = _has_repeats(part) | has_gaps(part) | ~part.having(part.rows["tasks"])
+    is_damaged = _has_repeats(part) | part.completeness.has_loss | ~part.completeness.is_submitted
     is_doubtful = found["may_be_loss"] | is_damaged[owners]
+    losses = {}
     for row in np.flatnonzero(is_doubtful)[keys.first_rows(owners[is_doubtful])].tolist():
         words = f"{_contradiction_words(keys.row_of(found, row))}; at {location_of(found, row)}"
-        part.hidden_gaps.setdefault(int(owners[row]), HiddenGap(words, is_local=True))
-    return found.take(~np.isin(owners, owners[is_doubtful]))
+        losses[int(owners[row])] = InferredLoss(words, may_misplace=False)
+    return found.take(~np.isin(owners, owners[is_doubtful])), losses
 
 
 def _findings(part: Part, contradictions: TraceTable) -> Iterator[_Findings]:
-    yield _Findings(
-        _contradictions(part, contradictions), kinds.CONTRADICTION.name, _contradiction_words
-    )
+    yield _Findings(contradictions, kinds.CONTRADICTION.name, _contradiction_words)
     yield from _failures(part)
     # After a gap, a fill can have been given another slot, with other capacities.
-    accesses = part.accesses.take(~has_gaps(part)[part.accesses["task_index"]])
+    accesses = part.accesses.take(~part.completeness.has_loss[part.accesses["task_index"]])
     for groups in (*_groups_in_snapshots(part), accesses):
         yield from _bad_groups(part, groups) if groups.n_rows else ()
     losses = with_columns(part.rows["losses"], times=part.rows["losses"]["count"])

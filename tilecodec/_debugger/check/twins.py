@@ -12,13 +12,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilecodec._debugger.check.accounts import Account
+from tilecodec._debugger.check.checked_launches import CheckedLaunch
 from tilecodec._debugger.verdict.entries import Race, Remark, Unknown
 from tilecodec._debugger.verdict.kinds import KINDS
 from tilecodec._debugger.verdict.result import CheckResult, with_races
 
 #: By the stream and the launch of each that has one. Several if nothing tells which it is.
-Twins = Mapping[tuple[int, int], list[Account]]
+Twins = Mapping[tuple[int, int], list[CheckedLaunch]]
 
 #: A twin settles these. The others are of how the launch itself ran, or of its own log.
 _OF_STITCHING = (
@@ -29,17 +29,17 @@ _OF_STITCHING = (
 )
 
 
-def _sizes_of(account: Account) -> tuple[int, ...]:
+def _sizes_of(checked_launch: CheckedLaunch) -> tuple[int, ...]:
     """Each task's number of operations, or -1. Empty if the log does not name all the tasks."""
-    n_cached, n_named = account.logged.cached_tasks, len(account.named)
+    n_cached, n_named = checked_launch.logged.cached_tasks, len(checked_launch.named)
     # The number in one record must not set the size of anything.
     if n_cached > n_named:
         return ()
     n_tasks = n_cached if n_cached > 0 else n_named
-    return tuple(account.sizes.get(task, -1) for task in range(n_tasks))
+    return tuple(checked_launch.sizes.get(task, -1) for task in range(n_tasks))
 
 
-def _are_of_one_call(stitched: Account, later: Account, is_exact: bool) -> bool:
+def _are_of_one_call(stitched: CheckedLaunch, later: CheckedLaunch, is_exact: bool) -> bool:
     """A log that was renamed has no pid of the host, so there all else must be known to agree."""
     if stitched.slots and later.slots and stitched.slots != later.slots:
         return False
@@ -53,57 +53,66 @@ def _are_of_one_call(stitched: Account, later: Account, is_exact: bool) -> bool:
 class _Stitched:
     """The launches that can be a twin. Of those that are alike, one stands for all."""
 
-    def __init__(self, accounts: Sequence[Account]) -> None:
-        self._by_place = {account.place: account for account in accounts}
-        self._by_sizes: dict[tuple[int, ...], list[Account]] = defaultdict(list)
-        self._by_checksum: dict[int, list[Account]] = defaultdict(list)
-        self._replayed: dict[Hashable, list[Account]] = {}
+    def __init__(self, checked_launches: Sequence[CheckedLaunch]) -> None:
+        self._by_place = {
+            checked_launch.place: checked_launch for checked_launch in checked_launches
+        }
+        self._by_sizes: dict[tuple[int, ...], list[CheckedLaunch]] = defaultdict(list)
+        self._by_checksum: dict[int, list[CheckedLaunch]] = defaultdict(list)
+        self._replayed: dict[Hashable, list[CheckedLaunch]] = {}
         seen = set()
-        for account in accounts:
-            logged, sizes = account.logged, _sizes_of(account)
+        for checked_launch in checked_launches:
+            logged, sizes = checked_launch.logged, _sizes_of(checked_launch)
             if not logged.has_functions or logged.first_task or logged.cached_tasks > 0:
                 continue
-            content = account.checksum, np.asarray(account.box_sums).tobytes(), account.slots, sizes
+            content = (
+                checked_launch.checksum,
+                np.asarray(checked_launch.box_sums).tobytes(),
+                checked_launch.slots,
+                sizes,
+            )
             kind = logged.process, logged.is_on_device, content
             if kind not in seen:
                 seen.add(kind)
-                self._by_sizes[sizes].append(account)
+                self._by_sizes[sizes].append(checked_launch)
                 if not logged.is_on_device:
-                    self._by_checksum[account.checksum].append(account)
+                    self._by_checksum[checked_launch.checksum].append(checked_launch)
 
-    def _replayed_by(self, replay: Account) -> Iterator[Account]:
+    def _replayed_by(self, replay: CheckedLaunch) -> Iterator[CheckedLaunch]:
         sizes = _sizes_of(replay)
-        for own, accounts in self._by_sizes.items():
+        for own, checked_launches in self._by_sizes.items():
             pairs = list(zip(own, sizes, strict=False))
             if sizes and len(own) == len(sizes) and all(a == b or -1 in (a, b) for a, b in pairs):
                 is_exact = -1 not in (*own, *sizes)
-                yield from (it for it in accounts if _are_of_one_call(it, replay, is_exact))
+                yield from (it for it in checked_launches if _are_of_one_call(it, replay, is_exact))
 
-    def _stitched_as(self, device: Account) -> Iterator[Account]:
+    def _stitched_as(self, device: CheckedLaunch) -> Iterator[CheckedLaunch]:
         for host in self._by_checksum.get(device.checksum, ()):
             has_same_boxes = not np.any(np.abs(host.box_sums - device.box_sums) > 0)
             if has_same_boxes and _are_of_one_call(host, device, True):
                 yield host
 
-    def twins_of(self, account: Account) -> list[Account]:
-        logged = account.logged
+    def twins_of(self, checked_launch: CheckedLaunch) -> list[CheckedLaunch]:
+        logged = checked_launch.logged
         if logged.cached_tasks > 0:
-            kind = logged.process, logged.pid, account.slots, _sizes_of(account)
+            kind = logged.process, logged.pid, checked_launch.slots, _sizes_of(checked_launch)
             if kind not in self._replayed:
-                self._replayed[kind] = list(self._replayed_by(account))
+                self._replayed[kind] = list(self._replayed_by(checked_launch))
             found = self._replayed[kind]
             # The host emulates a launch right after it has built its cache.
-            before = self._by_place.get((account.stream, logged.launch - 1))
+            before = self._by_place.get((checked_launch.stream, logged.launch - 1))
             if before and any(own.checksum == before.checksum for own in found):
                 return [before]
             return found
         is_stitched_again = logged.is_on_device and logged.has_functions and logged.ended
-        return list(self._stitched_as(account)) if is_stitched_again else []
+        return list(self._stitched_as(checked_launch)) if is_stitched_again else []
 
 
-def find_twins(accounts: Sequence[Account]) -> Twins:
-    later = [own for own in accounts if own.logged.cached_tasks > 0 or own.logged.is_on_device]
-    stitched = _Stitched(accounts if later else [])
+def find_twins(checked_launches: Sequence[CheckedLaunch]) -> Twins:
+    later = [
+        own for own in checked_launches if own.logged.cached_tasks > 0 or own.logged.is_on_device
+    ]
+    stitched = _Stitched(checked_launches if later else [])
     return {own.place: found for own in later if (found := stitched.twins_of(own))}
 
 
@@ -135,20 +144,20 @@ def without_repeats(result: CheckResult, twins: Twins) -> CheckResult:
     remarks = (own for own in (*result.faults, *result.notes) if KINDS[own.kind].is_of_operands)
     entries: list[Race | Remark] = [*result.races, *remarks]
     listed = {((own.stream, own.launch), _what_is_found(own)) for own in entries}
-    repeats = {
-        id(own)
-        for own in entries
-        for twin in twins.get((own.stream, own.launch), ())
-        if (twin.place, _what_is_found(own)) in listed
-    }
-    unknown = [own for own in result.unknown if not _is_settled(own, twins)]
-    faults = [own for own in result.faults if id(own) not in repeats]
-    notes = [own for own in result.notes if id(own) not in repeats]
-    left = with_races(result, [own for own in result.races if id(own) not in repeats])
-    return replace(left, unknown=unknown, faults=faults, notes=notes)
+
+    def is_new(entry: Race | Remark) -> bool:
+        of_twins = twins.get((entry.stream, entry.launch), ())
+        return not any((twin.place, _what_is_found(entry)) in listed for twin in of_twins)
+
+    return replace(
+        with_races(result, list(filter(is_new, result.races))),
+        unknown=[unknown for unknown in result.unknown if not _is_settled(unknown, twins)],
+        faults=list(filter(is_new, result.faults)),
+        notes=list(filter(is_new, result.notes)),
+    )
 
 
-def shared_buffers(builder: Account, call: Account) -> dict[int, tuple[int, int]]:
+def shared_buffers(builder: CheckedLaunch, call: CheckedLaunch) -> dict[int, tuple[int, int]]:
     """The arguments of a launch that built the cache which share memory in a call that used it, as
     `SharedBuffers`. Where none of them is written, that does not matter."""
     used = [

@@ -149,7 +149,7 @@ def differences(a: Compared, b: Compared, name: str) -> Iterator[tuple[int, Trac
     parent, _, count = CHILDREN[name]
     sides, paired = (a, b), _paired(a.rows[parent], b.rows[parent])
     sizes = np.maximum(a.rows[parent][count][paired[0]], b.rows[parent][count][paired[1]]) + 1
-    starts = np.flatnonzero(keys.starts_of_runs(np.cumsum(sizes) // _BLOCK_ROWS))[1:]
+    starts = np.flatnonzero(keys.differs_from_previous(np.cumsum(sizes) // _BLOCK_ROWS))[1:]
     for block in zip(np.split(paired[0], starts), np.split(paired[1], starts), strict=True):
         shown = _shown(a, name, block[0]), _shown(b, name, block[1])
         if all(np.array_equal(column, shown[1][key]) for key, column in shown[0].items()):

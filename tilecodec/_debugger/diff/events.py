@@ -215,7 +215,7 @@ def unmatched(a: Events, b: Events) -> list[Array]:
     columns = [np.concatenate(both) for both in zip(a.values.T, b.values.T, strict=True)]
     order = np.lexsort(columns)
     groups = np.empty_like(order)  # equal events share a number
-    is_new = np.logical_or.reduce([keys.starts_of_runs(column[order]) for column in columns])
+    is_new = np.logical_or.reduce([keys.differs_from_previous(column[order]) for column in columns])
     groups[order] = np.cumsum(is_new)
     in_a, in_b = np.split(groups, [len(a.values)])
     return [

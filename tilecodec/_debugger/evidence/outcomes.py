@@ -14,7 +14,7 @@ from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
-from tilecodec._trace.decoder import Decoder
+from tilecodec._trace.decoder import Decoder, DecoderOptions
 from tilecodec._trace.error_records import TIMEOUT_CODES, ErrorGroup, Nature, groups_in
 from tilecodec._trace.inputs import Inputs, Stream
 from tilecodec._trace.logged_launch import LoggedLaunch
@@ -199,7 +199,8 @@ class LauncherOutcome(NamedTuple):
 
 def _read(log: Stream, threads: int | None) -> tuple[Outcome, str | None]:
     outcome = Outcome()
-    decoder = Decoder(Inputs([replace(log, first_file=0)], [], {}), Selection("errors"), threads)
+    inputs = Inputs([replace(log, first_file=0)], [], {})
+    decoder = Decoder(inputs, Selection("errors"), DecoderOptions(threads))
     try:
         for decoded in decoder.batches():
             for group in groups_in(decoded.batch.errors):

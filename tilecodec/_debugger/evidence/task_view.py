@@ -10,12 +10,11 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._errors import Error
 from tilecodec._once import once
-from tilecodec._run.graph import Graph, Graphs, has_all_edges
+from tilecodec._run.graph import Graph, Graphs
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operations import LeafCall
 from tilecodec._run.origins import ORIGIN_TABLES, Origins
-from tilecodec._run.task_gaps import lost_records
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, Result, location_of
 from tilecodec._trace.table import TraceTable
@@ -90,7 +89,7 @@ class TaskView:
 
     @once
     def has_all_edges(self) -> bool:
-        return bool(has_all_edges(self.part, self.graph).all())
+        return bool(self.part.completeness.has_all_edges(self.graph.open_functions).all())
 
     def waiting_on(self, node: int) -> list[int]:
         """Its successors first, and then theirs."""
@@ -150,11 +149,12 @@ class TaskView:
 
     def doubt(self, ends: Array) -> str | None:
         """Why the lack of a path between `ends` proves nothing, if so."""
-        if self.part.topo.ops["op"].size:
+        completeness = self.part.completeness
+        if completeness.is_dumped.any():
             return None
-        if lost := lost_records(self.part):
-            return f"records are lost: {lost[0]}"
-        if self.part.lacks_edge_records.any() and not self.rows["graphs"]["complete"].all():
+        if losses := completeness.first_losses():
+            return f"records are lost: {losses[0]}"
+        if completeness.may_lack_stitches.any():
             return "the logger cut a task graph, and this log has no other record of its edges"
         merged = self.graph.merged(ends)
         if merged[0] == merged[1] or shortest_path(self.graph.assuming_edges(), merged):

@@ -145,7 +145,7 @@ def history(
     tables = (*_KINDS, "edges", "functions", "graphs")
     parts = group.parts(tables, launch=launch, task=task, slot=slot, cell=cell)
     accesses = [access for part in parts for access in _accesses(part)]
-    about = own.slot_names.get(slot), element_range(desc, cell), not own.has_gaps
+    about = own.slot_names.get(slot), element_range(desc, cell), not own.has_loss
     return History(stream, launch, slot, cell, *about, accesses, list(own.notes))
 
 

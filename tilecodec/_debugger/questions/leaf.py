@@ -16,7 +16,7 @@ from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run, RunOptions, RunSource
 from tilecodec._run.origins import ORIGIN_TABLES, Origins
 from tilecodec._run.part import Part
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
 from tilecodec._text import paragraph, plural, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress
@@ -85,7 +85,7 @@ class _Search:
         origins, found = Origins(part), self.found
         operations = origins.operations
         hashes, is_work = operations.leaf_hash, ~operations.is_hub
-        is_partial = part.having(part.rows["functions"]) & ~operations.complete
+        is_partial = part.completeness.is_begun & ~operations.complete
         if is_partial.any() or not hashes[is_work].all():
             self.has_unknown_leaves = True
         is_match = np.isin(hashes, self._hashes) & is_work & (hashes != 0)

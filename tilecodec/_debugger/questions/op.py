@@ -17,7 +17,7 @@ from tilecodec._run.open_run import RunOptions, RunSource
 from tilecodec._text import op_text, ranges, slot_text, table_lines, the_rest
 from tilecodec._trace import keys
 from tilecodec._trace.decoder import Progress
-from tilecodec._trace.results import Answer, Location, Result, location_of, told
+from tilecodec._trace.results import Answer, Location, Result, location_of, none_if_unknown
 from tilecodec.words import OpId, pack_op_ids, type_name
 
 _EDGES_SHOWN = 20
@@ -116,9 +116,9 @@ class OpInfo(Answer):
 def _operands(found: Located) -> Iterator[OperandUse]:
     operands = found.meanings.operands
     for row in operands.span_of(found.node):
-        own, size = found.sides.of(row), int(operands.rows["size"][row])
+        own, size = found.sides.of(row), int(operands.columns.size[row])
         tensor = own.tensor.name or ("workspace" if own.tensor.is_private else None)
-        memory = own.tensor.address, told(size)
+        memory = own.tensor.address, none_if_unknown(size)
         side, source = own.side, own.origin.source
         yield OperandUse(own.write, tensor, side.shape, side.box, *memory, source, side.meaning)
 
@@ -143,7 +143,7 @@ def _executions(group: LaunchGroup, launch: int, task: int, op: OpId) -> Iterato
         sent = rows["executions"]
         for index in range(sent.n_rows):
             row = keys.row_of(sent, index)
-            times = told(row["start_time"]), told(row["finish_time"])
+            times = none_if_unknown(row["start_time"]), none_if_unknown(row["finish_time"])
             yield Execution(row["core"], bool(row["finished"]), *times, location_of(sent, index))
     for held in outcomes_of(group)[launch].running:
         if (held.task, held.op) == (task, op) and held.state != "sent":
@@ -163,7 +163,7 @@ def _describe(found: Located) -> OpInfo:
         op=op,
         id=pack_op_ids(op=op.op, func=op.func, dialect=dialect),
         function=found.function,
-        key=told(view.labels.key(node)),
+        key=none_if_unknown(view.labels.key(node)),
         sources=view.origins.sources(node),
         iteration=view.origins.of(node, write=True).iteration,
         core_type=call.core_type,

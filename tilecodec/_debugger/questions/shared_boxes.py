@@ -14,7 +14,6 @@ from tilecodec._debugger.races.describing import shared_box, tensor_text
 from tilecodec._debugger.verdict.entries import Box
 from tilecodec._native.analysis import AXIS_COLUMNS, Boxes
 from tilecodec._run.operands.meanings import Meanings
-from tilecodec._run.operands.memory import is_address
 from tilecodec._trace.results import Result
 
 
@@ -41,7 +40,7 @@ class SharedBox(Result):
 def _comparable_rows(found: Located, in_one_task: bool) -> list[int]:
     """A buffer's number means nothing in another task."""
     operands = found.meanings.operands
-    usable = operands.rows["is_placed"] if in_one_task else is_address(operands.rows["base"])
+    usable = operands.columns.is_placed if in_one_task else operands.columns.is_at_address
     return [row for row in operands.span_of(found.node) if usable[row]]
 
 

@@ -11,16 +11,18 @@ from tilecodec._arrays import Array, starts_of_spans
 from tilecodec._debugger.evidence.lanes import Lane, Lanes
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.conflicts import reasons_for
-from tilecodec._debugger.races.crowded import CountedPairs
 from tilecodec._debugger.races.doubts import summed_doubts, unknown_for
 from tilecodec._debugger.races.sides import RaceSide, SidesById, operand_ids
+from tilecodec._debugger.races.too_many_pairs import CountedPairs, PairCounter, cut_list_notes
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.unknowns import unknown_at
 from tilecodec._native.analysis import AXIS_COLUMNS, IGNORED, Boxes, NumberedGraph
 from tilecodec._run.group import LaunchGroup
+from tilecodec._run.operands.bases import BaseKind
 from tilecodec._run.operands.meanings import KIND_COLUMNS, Meanings
-from tilecodec._run.operands.memory import POOL_START, WORKSPACE, is_address
+from tilecodec._run.operands.memory import WORKSPACE, OperandColumns
 from tilecodec._trace import keys
+from tilecodec._trace.row_types import PerTask
 
 _NO_LANE = Lane(0, 0, 0)
 
@@ -33,35 +35,33 @@ class Shared(NamedTuple):
     doubts: dict[str, Array]
 
 
-def _shared_rows(operands: keys.Columns, is_parallel: Array, is_inferred: Array) -> Array:
+def _shared_rows(operands: OperandColumns, is_parallel: PerTask, is_inferred: PerTask) -> Array:
     """The last two are for each task."""
-    owners = operands["task_index"]
+    owners = operands.task_index
     # A lane has its own workspace, and one write of each function shows it if that is not so.
-    is_private = operands["location"] == WORKSPACE
-    writes = np.flatnonzero(is_private & operands["write"] & ~is_inferred[owners])
-    is_private[writes[keys.starts_of_runs(owners[writes], operands["func"][writes])]] = False
-    has_place = operands["is_placed"] & (operands["base"] < POOL_START)
+    is_private = operands.location == WORKSPACE
+    writes = np.flatnonzero(is_private & operands.write & ~is_inferred[owners])
+    is_private[writes[keys.differs_from_previous(owners[writes], operands.func[writes])]] = False
+    has_place = operands.is_placed & (operands.base_kind != BaseKind.POOL_OFFSET)
     return np.flatnonzero(is_parallel[owners] & has_place & ~is_private)
 
 
 def _shared_by_lanes(meanings: Meanings, lanes: list[Lane], part_number: int) -> Shared:
     """`lanes` has each task's."""
-    part, all_rows = meanings.operands.part, meanings.operands.rows
+    part, columns = meanings.operands.part, meanings.operands.columns
     numbers = np.array([lane[:4] for lane in lanes], np.int64).reshape(-1, 4)
     loops, iterations, workspaces, is_inferred = numbers.T
-    rows = _shared_rows(all_rows, loops != 0, is_inferred != 0)
-    columns = {"task_index": all_rows["task_index"], "func": all_rows["func"]}
-    columns |= {"source": meanings.sources, "is_hidden": meanings.is_hidden, **meanings.box_columns}
-    own = meanings.kind_columns(rows) | {key: column[rows] for key, column in columns.items()}
-    tasks = {"launch": part.launch, "task": part.task, "loop": loops, "iteration": iterations}
-    tasks |= {"workspace": workspaces, "is_complete": meanings.operands.complete}
-    owners = own.pop("task_index")
-    own |= {key: column[owners] for key, column in tasks.items()} | {
-        "id": operand_ids(part_number, rows)
-    }
-
+    rows = _shared_rows(columns, PerTask(loops != 0), PerTask(is_inferred != 0))
+    of_operands: dict[str, Array] = {"func": columns.func, "source": meanings.sources}
+    of_operands |= {"is_hidden": meanings.is_hidden, **meanings.box_columns}
+    of_tasks = {"launch": part.launch, "task": part.task, "loop": loops, "iteration": iterations}
+    of_tasks |= {"workspace": workspaces, "is_complete": meanings.operands.complete}
+    owners = columns.task_index[rows]
+    own = meanings.kind_columns(rows) | {key: column[rows] for key, column in of_operands.items()}
+    own |= {key: column[owners] for key, column in of_tasks.items()}
+    own["id"] = operand_ids(part_number, rows)
     doubts = {reason: flags[rows] for reason, flags in meanings.doubts().items()}
-    doubts["no_addresses"] = ~is_address(own["base"])
+    doubts["no_addresses"] = ~columns.is_at_address[rows]
     doubts["only_cache_built"] = is_inferred[owners] != 0
     if is_inferred.any():
         doubts["only_cache_built"] &= meanings.operands.argument[rows] < 0
@@ -84,7 +84,7 @@ class _Pool:
         order = np.lexsort([operands[key] for key in ("workspace", "loop", "launch")])
         self.operands = operands = {key: column[order] for key, column in operands.items()}
         self.doubts = {reason: flags[order] for reason, flags in doubts.items()}
-        self.groups = np.cumsum(keys.starts_of_runs(operands["launch"], operands["loop"]))
+        self.groups = np.cumsum(keys.differs_from_previous(operands["launch"], operands["loop"]))
         tasks = keys.ranked_rows(self.groups, operands["task"])
         operands["node"] = keys.node_keys(tasks, operands["func"], operands["op"])
         self.boxes = Boxes(operands, self._axes)
@@ -124,20 +124,16 @@ class _Pool:
         tasks, workspaces = keys.task_of(self.operands["node"]), self.operands["workspace"]
         rows = np.flatnonzero(np.isin(self.groups, self.groups[loops]))
         in_lanes = rows[np.lexsort((tasks[rows], workspaces[rows], self.groups[rows]))]
-        follows = ~keys.starts_of_runs(self.groups[in_lanes], workspaces[in_lanes])
-        follows &= keys.starts_of_runs(tasks[in_lanes])
+        follows = ~keys.differs_from_previous(self.groups[in_lanes], workspaces[in_lanes])
+        follows &= keys.differs_from_previous(tasks[in_lanes])
         sources, targets = tasks[in_lanes][:-1][follows[1:]], tasks[in_lanes][follows]
         rows = rows[np.argsort(tasks[rows], kind="stable")]
         boxes = Boxes({key: column[rows] for key, column in self.operands.items()}, self._axes)
         graph = NumberedGraph(keys.distinct(tasks), sources, targets)
         places = self.groups[rows], tasks[rows], tasks[rows]
-        access = self._access(certain)[rows]
-        found = graph.count_overlaps(
-            boxes, access, *places, kinds[rows], assume_overlap=not certain
-        )
-        examples = rows[found.examples]
-        is_kept = self._are_of_two_iterations(examples)
-        return CountedPairs(examples[is_kept], found.counts[is_kept])
+        counter = PairCounter(graph, boxes, self._access(certain)[rows], *places, certain)
+        pairs, counts = counter.by_kinds(kinds[rows])
+        return CountedPairs(rows[pairs], counts).where(self._are_of_two_iterations(rows[pairs]))
 
 
 class LaneJudge:
@@ -231,18 +227,17 @@ class LaneJudge:
             return
         pairs = pairs[~np.isin(pool.groups[pairs[:, 0]], pool.groups[full_loops])]
         listed = describing.distinct_pairs(pool.operands, pairs[self._are_of_one_loop(pool, pairs)])
-        more, counts = pool.examples(full_loops, self._kinds(pool), certain=True)
-        is_race = self._are_of_one_loop(pool, more)
-        more, counts = more[is_race], counts[is_race]
-        sides = self._sides(pool, np.union1d(listed, more).tolist(), sides_by_id)
-        subjects = describing.subjects_of(more, pool.groups, sides.__getitem__)
-        more, counts = describing.one_of_each_finding(more, counts, subjects)
-        pairs = np.concatenate([listed, more])
-        _, bounds = pool.boxes.shared(pairs, assume_overlap=False)
-        all_counts = [1] * len(listed) + counts.tolist()
-        for (first, second), box, count in zip(pairs.tolist(), bounds, all_counts, strict=True):
+        counted = pool.examples(full_loops, self._kinds(pool), certain=True)
+        counted = counted.where(self._are_of_one_loop(pool, counted.pairs))
+        sides = self._sides(pool, np.union1d(listed, counted.pairs).tolist(), sides_by_id)
+        subjects = describing.subjects_of(counted.pairs, pool.groups, sides.__getitem__)
+        races = CountedPairs.each_once(listed).followed_by(counted.one_for_each_finding(subjects))
+        _, bounds = pool.boxes.shared(races.pairs, assume_overlap=False)
+        for (first, second), box, count in zip(
+            races.pairs.tolist(), bounds, races.counts.tolist(), strict=True
+        ):
             result.overlaps.append(
                 describing.overlap(sides[first], sides[second], box, count=count)
             )
-        for row in full_loops.tolist():
-            result.notes.append(describing.cut_list_note(self._place(pool, row), "a parallel loop"))
+        cut_loops = (self._place(pool, row) for row in full_loops.tolist())
+        result.notes += cut_list_notes(cut_loops, "a parallel loop")

@@ -12,7 +12,6 @@ from tilecodec._arrays import Array
 from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._native.rows import grouped
 from tilecodec._run.operands.meanings import Meanings
-from tilecodec._run.operands.memory import NOWHERE
 from tilecodec._trace import keys
 
 _OF_OPERANDS = ("func", "op", "write", "position", "location", "rank", "has_box")
@@ -27,22 +26,22 @@ def _by_task(owners: Array, n_tasks: int, *columns: Array) -> Iterator[bytes]:
 
 
 def _operand_contents(meanings: Meanings, n_tasks: int) -> list[Iterator[bytes]]:
-    rows, arguments = meanings.operands.rows, meanings.operands.arguments
-    owners = rows["task_index"]
+    columns, arguments = meanings.operands.columns, meanings.operands.arguments
+    owners = columns.task_index
     # Addresses change from call to call. What counts is which operands have the same one.
-    buffers, firsts = grouped(owners, rows["base"])
+    buffers, firsts = grouped(owners, columns.base)
     first_in_buffer = firsts[buffers] - owners.searchsorted(owners)
     of_arguments = keys.numbered_rows(*(arguments[key] for key in ("output", "index", "slot")))
-    columns = (
-        *(rows[key] for key in _OF_OPERANDS),
-        np.where(rows["base"] == NOWHERE, -1, first_in_buffer),
+    traits = (
+        *(getattr(columns, key) for key in _OF_OPERANDS),
+        np.where(columns.is_placed, first_in_buffer, -1),
         np.append(of_arguments, [-1])[meanings.operands.argument],
         meanings.table_row,
         meanings.meaning,
     )
-    axes, operands = keys.spans(rows["first_axis"], rows["rank"].astype(np.int64))
+    axes, operands = keys.spans(columns.first_axis, columns.rank.astype(np.int64))
     boxes = (meanings.axes[key][axes] for key in AXIS_COLUMNS)
-    return [_by_task(owners, n_tasks, *columns), _by_task(owners[operands], n_tasks, *boxes)]
+    return [_by_task(owners, n_tasks, *traits), _by_task(owners[operands], n_tasks, *boxes)]
 
 
 def first_alike_tasks(meanings: Meanings) -> list[int]:

@@ -17,9 +17,9 @@ from tilecodec._native.log import OUTCOMES
 from tilecodec._run.graph import Graph
 from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
-from tilecodec._run.task_gaps import may_lack_stitches
 from tilecodec._trace import keys
 from tilecodec._trace.results import Location, locations_of
+from tilecodec._trace.row_types import PerTask
 from tilecodec._trace.table import TraceTable, positions, with_columns
 from tilecodec._trace.task_rows import FILL
 from tilecodec.tables._desc import element_range
@@ -35,7 +35,7 @@ def is_in_cell(records: TraceTable) -> Array:
     return is_known
 
 
-def records_by_cell(part: Part, searched: Array) -> TraceTable:
+def records_by_cell(part: Part, searched: PerTask) -> TraceTable:
     """The look-ups and fills of the searched tasks, sorted by `group`, function, type, operation
     and position. A group is one cell under one tag."""
     records = part.accesses
@@ -43,19 +43,21 @@ def records_by_cell(part: Part, searched: Array) -> TraceTable:
     table = keys.joined(records["task_index"], records["slot"])
     order = order[np.lexsort((positions(records)[order], table[order]))]
     # A tag that comes back after the slot had another is a new one.
-    generation = np.cumsum(keys.starts_of_runs(table[order], records["tag"][order]))
+    generation = np.cumsum(keys.differs_from_previous(table[order], records["tag"][order]))
     cell = generation << _CELL_BITS | records["cell"][order]
     actor = (records["func"].astype(np.int64) << _TYPE_BITS | records["type"]) << _OP_BITS
     actor |= records["op"]
     by_cell = np.lexsort((actor[order], cell))
     records = records.take(order[by_cell])
-    group = np.cumsum(keys.starts_of_runs(cell[by_cell]))
+    group = np.cumsum(keys.differs_from_previous(cell[by_cell]))
     return with_columns(records, group=group, node=keys.instance_keys(records) + records["op"])
 
 
 def starts_of_accesses(records: TraceTable) -> Array:
     """An operation that both looks a cell up and fills it is one access."""
-    return np.flatnonzero(keys.starts_of_runs(records["group"], records["node"], records["type"]))
+    return np.flatnonzero(
+        keys.differs_from_previous(records["group"], records["node"], records["type"])
+    )
 
 
 def unordered(records: TraceTable, graph: Graph, *, assume_edges: bool = False) -> Array:
@@ -93,7 +95,7 @@ def _cause(first: _Side, second: _Side) -> str:
     return "stale_tag" if second.found_stale_tag else "edge_absent"
 
 
-def _any_in_run(starts: Array, flags: Array) -> Array:
+def _any_in_span(starts: Array, flags: Array) -> Array:
     """For each row, whether any row of its run has the flag."""
     return np.repeat(np.logical_or.reduceat(flags, starts), np.diff(starts, append=flags.size))
 
@@ -101,11 +103,11 @@ def _any_in_run(starts: Array, flags: Array) -> Array:
 def _sides_of(origins: Origins, records: TraceTable, rows: Array) -> dict[int, _Side]:
     """Returns the accesses that begin at these rows of `records`, which are sorted by cell."""
     is_fill, nodes = records["outcome"] == FILL, records["node"][rows]
-    is_new_function = keys.starts_of_runs(records["group"], records["func"], records["type"])
+    is_new_function = keys.differs_from_previous(records["group"], records["func"], records["type"])
     flags = is_fill, ~is_fill, records["outcome"] == OUTCOMES.index("stale_tag")
-    in_function = [_any_in_run(np.flatnonzero(is_new_function), flag)[rows] for flag in flags]
+    in_function = [_any_in_span(np.flatnonzero(is_new_function), flag)[rows] for flag in flags]
     # The log shows a hub as a look-up whose fill is another operation's.
-    seems_hub = in_function[0] & ~_any_in_run(starts_of_accesses(records), is_fill)[rows]
+    seems_hub = in_function[0] & ~_any_in_span(starts_of_accesses(records), is_fill)[rows]
     sides = map(
         _Side,
         map(keys.op_of, nodes.tolist()),
@@ -156,36 +158,36 @@ class CellSearch(NamedTuple):
     """Each pair is with the index of its task. The other two are for each task."""
 
     pairs: list[tuple[int, UnorderedPair]]
-    searched: Array
-    has_bad_graph: Array
+    searched: PerTask
+    has_bad_graph: PerTask
 
 
-def _has_unconfirmed_gap(part: Part, found: list[tuple[int, UnorderedPair]]) -> Array:
+def _has_unconfirmed_edge(part: Part, found: list[tuple[int, UnorderedPair]]) -> PerTask:
     """For each task. A look-up without its edge is the runtime's fault only if a second record
     lacks that edge too."""
     graphs = part.rows["graphs"]
-    cut = graphs.take(~graphs["complete"] & ~part.having(part.topo.ops)[graphs["task_index"]])
+    cut = graphs.take(~graphs["complete"] & ~part.completeness.is_dumped[graphs["task_index"]])
     sources = zip(cut["task_index"].tolist(), cut["func"].tolist(), strict=True)
     whole_ops = dict(zip(sources, (cut["ops_seen"] - 1).tolist(), strict=True))
     doubted = np.zeros(part.task.size, bool)
     for index, pair in found:
         is_cut = pair.first.op >= whole_ops.get((index, pair.first.func), math.inf)
         doubted[index] |= is_cut and pair.cause == "edge_absent"
-    return doubted
+    return PerTask(doubted)
 
 
 def search_cells(
-    part: Part, origins: Origins, graph: Graph, wanted: Array, result: CheckResult
+    part: Part, origins: Origins, graph: Graph, wanted: PerTask, result: CheckResult
 ) -> CellSearch:
     """In the wanted tasks, which have no cycle. Adds unknowns to the result."""
-    searched, doubted = wanted.copy(), np.zeros(wanted.size, bool)
+    searched, doubted = PerTask(wanted.copy()), PerTask(np.zeros(wanted.size, bool))
     if not wanted.any():
         return CellSearch([], searched, doubted)
     records = records_by_cell(part, searched)
     owners = records["task_index"]
     pairs = unordered(records, graph)
     if pairs.size:
-        is_unsure = may_lack_stitches(part)[owners[pairs[:, 0]]]
+        is_unsure = part.completeness.may_lack_stitches[owners[pairs[:, 0]]]
         for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
             result.unknown.append(unknown_at(part.place(index), "cut_stitches"))
             searched[index] = False
@@ -201,7 +203,7 @@ def search_cells(
     if pairs.size:
         indices = owners[pairs[:, 0]]
         found = list(zip(indices.tolist(), describe(part, origins, records, pairs), strict=True))
-        doubted = _has_unconfirmed_gap(part, found)
+        doubted = _has_unconfirmed_edge(part, found)
         for index in np.flatnonzero(doubted).tolist():
             result.unknown.append(unknown_at(part.place(index), "unconfirmed_edge"))
         found = [(index, pair) for index, pair in found if not doubted[index]]

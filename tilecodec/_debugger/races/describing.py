@@ -19,7 +19,6 @@ from tilecodec._debugger.verdict.entries import (
     hazard_of,
     unnamed_tensor,
 )
-from tilecodec._native.rows import grouped
 from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.results import with_fields
@@ -46,7 +45,7 @@ def distinct_pairs(operands: keys.Columns, pairs: Array) -> Array:
     nodes, reads = operands["node"][pairs], ~operands["write"][pairs]
     columns = [*nodes.T, *reads.T, operands["base"][pairs[:, 0]]]
     order = np.lexsort([pairs[:, 1], pairs[:, 0], *columns[::-1]])
-    return pairs[order[keys.starts_of_runs(*(column[order] for column in columns))]]
+    return pairs[order[keys.differs_from_previous(*(column[order] for column in columns))]]
 
 
 def of_other_kinds(examples: Array, listed: Array, kind_of: Array) -> Array:
@@ -75,20 +74,6 @@ def of_other_findings(
         return examples
     subjects = subjects_of(np.concatenate([examples, listed]), groups, side_of)
     return of_other_kinds(examples, listed, subjects)
-
-
-def one_of_each_finding(examples: Array, counts: Array, subjects: Array) -> tuple[Array, Array]:
-    """The first example of each finding and hazard, with the sum of their counts."""
-    numbers, firsts = grouped(*subjects[examples].T)
-    return examples[firsts], np.bincount(numbers, counts, firsts.size).astype(np.int64)
-
-
-def cut_list_note(place: tuple[int, int, int], what: str) -> Remark:
-    message = (
-        f"{what} has too many pairs of operands to list. Each finding has one as its example, and "
-        "counts them all"
-    )
-    return Remark(*place, -1, -1, kinds.MORE_OVERLAPS.name, message)
 
 
 def _is_one_scatter(first: RaceSide, second: RaceSide) -> bool:

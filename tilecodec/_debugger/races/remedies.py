@@ -14,7 +14,7 @@ from tilecodec._debugger.verdict.entries import Overlap
 from tilecodec._debugger.verdict.kinds import REPORT_IT
 from tilecodec._run.compiled.kernel import kernel_named_in
 from tilecodec._run.compiled.source_lines import SourceLine
-from tilecodec._run.operands.memory import NOWHERE
+from tilecodec._run.operands.bases import NOWHERE
 from tilecodec._run.origins import Loop, Origin
 
 #: The causes of a cell pair in which the runtime did not do what it sets out to.

@@ -137,10 +137,10 @@ class RaceSides:
     @once
     def _readers(self) -> tuple[Array, Array]:
         """A key for each operand's task, tensor and function; and sorted, those that only read."""
-        rows = self._operands.rows
-        uses = keys.joined(keys.numbered_rows(rows["task_index"], rows["base"]), rows["func"])
-        reads = keys.distinct(uses[~rows["write"] & self._meanings.having(TOUCHES)])
-        return uses, reads[~keys.contains(uses[rows["write"]], reads)]
+        columns = self._operands.columns
+        uses = keys.joined(keys.numbered_rows(columns.task_index, columns.base), columns.func)
+        reads = keys.distinct(uses[~columns.write & self._meanings.having(TOUCHES)])
+        return uses, reads[~keys.contains(uses[columns.write], reads)]
 
     def _next_reader(self, row: int) -> int | None:
         uses, readers = self._readers
@@ -152,20 +152,20 @@ class RaceSides:
         return self._race_side(node, write, self._origins.of(node, write=write), Tensor())
 
     def first_write(self, node: int) -> RaceSide:
-        writes = [row for row in self._operands.span_of(node) if self._operands.rows["write"][row]]
+        writes = [row for row in self._operands.span_of(node) if self._operands.columns.write[row]]
         return self.of(writes[0]) if writes else self.of_operation(node, write=True)
 
     @once
     def _tasks(self) -> list[tuple[int, int, tuple[int, int, int]]]:
         """For each task: the first that is like it, its first operand, and its place."""
         indices = np.arange(self._part.task.size)
-        first_rows = self._operands.rows["task_index"].searchsorted(indices).tolist()
+        first_rows = self._operands.columns.task_index.searchsorted(indices).tolist()
         places = map(self._part.place, indices.tolist())
         return list(zip(first_alike_tasks(self._meanings), first_rows, places, strict=True))
 
     def of(self, row: int) -> RaceSide:
         if row not in self._found:
-            node = self._operands.rows["node"].item(row)
+            node = self._operands.columns.node.item(row)
             first_alike, first_row, place = self._tasks[keys.task_of(node)]
             likeness = first_alike, row - first_row
             if alike := self._by_likeness.get(likeness):
@@ -184,18 +184,18 @@ class RaceSides:
 
     def _shape_and_box(self, row: int) -> tuple[tuple[int, ...], Box]:
         """The box is the operand's bound, if that is known to be more than the logged one."""
-        rows, meaning = self._operands.rows, self._meanings.meaning[row]
-        first = int(rows["first_axis"][row])
-        axes = slice(first, first + int(rows["rank"][row]))
+        columns, meaning = self._operands.columns, self._meanings.meaning[row]
+        first = int(columns.first_axis[row])
+        axes = slice(first, first + int(columns.rank[row]))
         starts, extents, shape = (self._meanings.axes[key][axes].tolist() for key in AXIS_COLUMNS)
         if meaning & (ANYWHERE | UNPROVEN) == ANYWHERE:
             return tuple(shape), tuple((0, extent) for extent in shape)
         box = tuple((start, start + extent) for start, extent in zip(starts, extents, strict=True))
-        return tuple(shape), box if rows["has_box"][row] else ()
+        return tuple(shape), box if columns.has_box[row] else ()
 
     def _of_operand(self, row: int) -> RaceSide:
-        meanings, rows = self._meanings, self._operands.rows
-        node, write, bits = int(rows["node"][row]), bool(rows["write"][row]), meanings.meaning[row]
+        meanings, columns = self._meanings, self._operands.columns
+        node, write, bits = int(columns.node[row]), bool(columns.write[row]), meanings.meaning[row]
         lines = meanings.table.operands.lines[meanings.table_row[row]]
         origin, (shape, box) = self._origins.at_lines(node, lines), self._shape_and_box(row)
         meaning = next((name for bit, name in _MEANING_NAMES.items() if bits & bit), "none")

@@ -11,10 +11,10 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.conflicts import conflict, reasons_for
-from tilecodec._debugger.races.crowded import CountedPairs, count_races
 from tilecodec._debugger.races.doubts import summed_doubts, unknown_for
 from tilecodec._debugger.races.remedies import with_kernels_causes
 from tilecodec._debugger.races.sides import RaceSides
+from tilecodec._debugger.races.too_many_pairs import CountedPairs, count_in_tasks, cut_list_notes
 from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
 from tilecodec._debugger.verdict.kinds import DISJOINT_BOXES
 from tilecodec._debugger.verdict.result import CheckResult
@@ -24,15 +24,16 @@ from tilecodec._native.operands import ANYWHERE, BY_COMPILER, MAY_BE_HUB, SCATTE
 from tilecodec._run.graph import Graph
 from tilecodec._run.operands.meanings import Meanings
 from tilecodec._trace import keys
+from tilecodec._trace.row_types import PerTask
 
 _NO_PAIRS = np.zeros((0, 2), np.int64)
 
 
-def screen(meanings: Meanings, graph: Graph, searched: Array) -> tuple[Array, Array]:
+def screen(meanings: Meanings, graph: Graph, searched: PerTask) -> tuple[Array, Array]:
     """The pairs that race in the worst case, up to one more than a task can list; and a node of
     each cycle. `searched` marks the tasks that have all their stitched edges."""
-    owners, nodes = meanings.operands.rows["task_index"], meanings.operands.rows["node"]
-    access = meanings.access(certain=False)
+    owners, nodes = meanings.operands.columns.task_index, meanings.operands.columns.node
+    access: Array = meanings.access(certain=False)
     if not searched.all():
         access = np.where(searched[owners], access, np.uint8(IGNORED))
     places = owners, keys.instance_of(nodes), nodes
@@ -61,24 +62,24 @@ class _Pairs(NamedTuple):
     listed: Array
     implied: Array
     doubtful: Array
-    is_crowded: Array
+    has_too_many_pairs: PerTask
 
 
 class TaskJudge:
     """`judged` marks the tasks in which any race would be found."""
 
     def __init__(
-        self, meanings: Meanings, sides: RaceSides, judged: Array, has_baseline: bool
+        self, meanings: Meanings, sides: RaceSides, judged: PerTask, has_baseline: bool
     ) -> None:
         self._meanings, self._sides = meanings, sides
         self._judged, self._has_baseline = judged, has_baseline
         self._entries = describing.RaceEntries()
         self._operands = operands = meanings.operands
-        self._rows, self._part = operands.rows, operands.part
+        self._columns, self._part = operands.columns, operands.part
 
-    def _scatter_teams(self, kinds: Array, tasks: Array) -> Array:
+    def _scatter_teams(self, kinds: Array, tasks: PerTask) -> Array:
         """A number above 0 for the operands of each scatter, in each tensor."""
-        rows = np.flatnonzero(self._meanings.having(SCATTER) & tasks[self._rows["task_index"]])
+        rows = np.flatnonzero(self._meanings.having(SCATTER) & tasks[self._columns.task_index])
         numbers, of_kinds = dict[Hashable, int](), np.zeros(kinds.size, np.int64)
         for row in rows[keys.first_rows(kinds[rows])].tolist():
             side = self._sides.of(row)
@@ -87,30 +88,32 @@ class TaskJudge:
                 of_kinds[kinds[row]] = numbers.setdefault(team, len(numbers) + 1)
         return of_kinds[kinds]
 
-    def _tasks_with(self, pairs: Array) -> Array:
-        return self._part.having({"task_index": self._rows["task_index"][pairs[:, 0]]})
+    def _tasks_with(self, pairs: Array) -> PerTask:
+        return self._part.marking(self._columns.task_index[pairs[:, 0]])
 
     def _pairs(self, graph: Graph, possible: Array) -> _Pairs:
-        meanings, rows, suspects = self._meanings, self._rows, self._tasks_with(possible)
+        meanings, columns, suspects = self._meanings, self._columns, self._tasks_with(possible)
         if not possible.size:
             return _Pairs(_NO_PAIRS, _NO_PAIRS, _NO_PAIRS, suspects)
-        owners, nodes = rows["task_index"], rows["node"]
+        owners, nodes = columns.task_index, columns.node
         accesses = meanings.access(certain=False), meanings.access(certain=True)
         places = owners, keys.instance_of(nodes), nodes, graph.merged(nodes)
         kinds = meanings.kinds_in_tasks()
         # A baseline can accept a hidden box, so it must be written with all that follow from one.
-        has_hidden = self._part.having({"task_index": owners[meanings.is_hidden]})
+        has_hidden = self._operands.tasks_with(meanings.is_hidden)
         tasks = self._judged, has_hidden | self._has_baseline
         teams, limit = self._scatter_teams(kinds, suspects), describing.MAX_PAIRS
         asked = Suspects(*accesses, *places, kinds, teams, *tasks, limit, possible)
         found = graph.judge(meanings.boxes, asked)
-        listed = describing.distinct_pairs(rows, found.certain)
+        listed = describing.distinct_pairs(columns._asdict(), found.certain)
         implied = describing.of_other_kinds(_in_order(found.examples), listed, kinds)
         implied = describing.of_other_findings(implied, listed, owners, self._sides.of)
-        doubts = describing.distinct_pairs(rows, found.doubts)
+        doubts = describing.distinct_pairs(columns._asdict(), found.doubts)
         known = np.concatenate([found.examples, doubts])
         more = describing.of_other_kinds(_in_order(found.doubt_examples), known, kinds)
-        return _Pairs(listed, implied, np.concatenate([doubts, more]), found.is_crowded)
+        return _Pairs(
+            listed, implied, np.concatenate([doubts, more]), PerTask(found.has_too_many_pairs)
+        )
 
     def _add_doubts(self, pairs: Array, weights: Array, result: CheckResult) -> None:
         meanings = self._meanings
@@ -118,19 +121,19 @@ class TaskJudge:
             pairs, meanings.doubts(), meanings.access(certain=True), meanings.boxes
         )
         reasons["cut_graph"] = ~np.logical_or.reduce(list(reasons.values()))
-        operands = {"scope": self._rows["task_index"], "base": self._rows["base"]}
+        operands = {"scope": self._columns.task_index, "base": self._columns.base}
         operands |= {"source": meanings.sources, "is_hidden": meanings.is_hidden}
         for doubt in summed_doubts(pairs, weights, reasons, operands):
-            place = self._part.place(self._rows["task_index"][doubt.first])
+            place = self._part.place(self._columns.task_index[doubt.first])
             hidden = self._sides.of(doubt.hidden) if doubt.hidden >= 0 else None
-            result.unknown.append(unknown_for(doubt, self._rows["node"], place, hidden))
+            result.unknown.append(unknown_for(doubt, self._columns.node, place, hidden))
 
     def _add_out_of_bounds(self, result: CheckResult) -> None:
         """Once for each operation, tensor and direction."""
-        operands, rows = self._rows, spilling_rows(self._meanings)
+        columns, rows = self._columns, spilling_rows(self._meanings)
         may_be_hub = self._meanings.having(MAY_BE_HUB)[rows]
-        rows, doubtful = rows[~may_be_hub], operands["node"][rows[may_be_hub]]
-        accesses = keys.numbered_rows(*(operands[key][rows] for key in ("node", "write", "base")))
+        rows, doubtful = rows[~may_be_hub], columns.node[rows[may_be_hub]]
+        accesses = keys.numbered_rows(columns.node[rows], columns.write[rows], columns.base[rows])
         for row in np.sort(rows[keys.first_rows(accesses)]).tolist():
             result.faults.append(describing.out_of_bounds(self._sides.of(row)))
         for node in keys.distinct(doubtful).tolist():
@@ -148,7 +151,7 @@ class TaskJudge:
         pairs, owners = np.stack([first_rows[of_first], second_rows], axis=1), owners[of_first]
         may_conflict = conflict(*self._meanings.access(certain=False)[pairs].T)
         may_conflict &= boxes.shared(pairs, assume_overlap=True)[0]
-        bases = self._rows["base"][pairs]
+        bases = self._columns.base[pairs]
         is_shared = (bases[:, 0] == bases[:, 1]) | boxes.shared(pairs, assume_overlap=False)[0]
         bears_out = (
             may_conflict & is_shared & ~self._meanings.having(BY_COMPILER)[pairs].any(axis=1)
@@ -162,13 +165,13 @@ class TaskJudge:
         self,
         found: Sequence[tuple[int, UnorderedPair]],
         racy: set[int],
-        is_suspect: Array,
+        is_suspect: PerTask,
         result: CheckResult,
     ) -> None:
         """Each with its source lines and remedy, or as a note if its boxes do not meet. One whose
         operands are in doubt is left to that unknown."""
         ends = np.array([_nodes_of(index, pair) for index, pair in found])
-        is_write = self._rows["write"].item
+        is_write = self._columns.write.item
         shared, suspects = self._conflicts_of(ends)
         has_operands = self._operands.rows_of(ends)[1].min(axis=1) > 0
         for number, ((index, pair), nodes) in enumerate(zip(found, ends.tolist(), strict=True)):
@@ -197,16 +200,16 @@ class TaskJudge:
     ) -> None:
         """Adds to the result. `possible` are the pairs that `screen` left. Each cell pair comes
         with the index of its task."""
-        listed, implied, in_doubt, is_crowded = self._pairs(graph, possible)
+        listed, implied, in_doubt, has_too_many_pairs = self._pairs(graph, possible)
         races = CountedPairs.each_once(np.concatenate([listed, implied]))
         doubts = CountedPairs.each_once(in_doubt)
-        if is_crowded.any():
-            counted, more_doubts = count_races(
-                self._meanings, self._sides, graph, is_crowded, self._judged
+        if has_too_many_pairs.any():
+            counted = count_in_tasks(
+                self._meanings, self._sides, graph, has_too_many_pairs, self._judged
             )
-            races, doubts = races.followed_by(counted), doubts.followed_by(more_doubts)
-            for index in np.flatnonzero(self._tasks_with(races.pairs[races.counts > 1])).tolist():
-                result.notes.append(describing.cut_list_note(self._part.place(index), "a task"))
+            races, doubts = races.followed_by(counted[0]), doubts.followed_by(counted[1])
+            cut_tasks = np.flatnonzero(self._tasks_with(races.pairs[races.counts > 1]))
+            result.notes += cut_list_notes(map(self._part.place, cut_tasks.tolist()), "a task")
         certain, doubtful = races.pairs, doubts.pairs
         causes = {
             (index, pair.first.func, pair.second.func, pair.hazard): pair.cause
@@ -217,7 +220,7 @@ class TaskJudge:
         for number, rows in enumerate(certain.tolist()):
             first, second = map(self._sides.of, rows)
             hazard = hazard_of(first.write, second.write)
-            index = int(self._rows["task_index"][rows[0]])
+            index = int(self._columns.task_index[rows[0]])
             cause = causes.get((index, first.op.func, second.op.func, hazard))
             is_implied = len(listed) <= number < len(listed) + len(implied)
             count = int(races.counts[number])

@@ -15,12 +15,12 @@ from tilecodec._trace.inputs import (
     PROGRAM_TEXT,
     SLOT_MAPPING,
     TOPO,
-    RunFolder,
+    OutputFolder,
 )
 from tilecodec.programs import _reader as reader
 
 
-def _lacks_dump(output: RunFolder) -> bool:
+def _lacks_dump(output: OutputFolder) -> bool:
     """Release 0.2 dumps only its graph, and only 9.2 its operands."""
     if OPERAND_FILE in output.files:
         return False
@@ -31,7 +31,7 @@ def _lacks_dump(output: RunFolder) -> bool:
     return dialect == "9.2" or (TOPO if dialect == "0.2" else SLOT_MAPPING) not in output.files
 
 
-def _named(outputs: list[RunFolder]) -> str:
+def _named(outputs: list[OutputFolder]) -> str:
     more = f" and {len(outputs) - 1:,} more" if len(outputs) > 1 else ""
     return f"{outputs[0].name}{more}"
 

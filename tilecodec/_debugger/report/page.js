@@ -64,12 +64,12 @@ class SlotView {
   }
 
   about() {
-    const { cells, desc, gaps, sizeKnown } = this.slot;
+    const { cells, desc, hasLoss, sizeKnown } = this.slot;
     return [
       `${sizeKnown ? "" : "At least "}${cells.toLocaleString("en")} cells`,
       this.folded || !this.slot.grid ? `drawn ${this.columns} to a row` : "",
       desc,
-      gaps ? "this launch has lost records, so fills may be missing" : "",
+      hasLoss ? "this launch has lost records, so fills may be missing" : "",
     ].filter(Boolean).join(" · ");
   }
 

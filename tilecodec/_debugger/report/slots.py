@@ -72,7 +72,7 @@ def _slot_json(
         "desc": str(desc) if desc else None,
         "cells": n_cells,
         "sizeKnown": bool(grid or snapshots["complete"].any()),
-        "gaps": launch.has_gaps,
+        "hasLoss": launch.has_loss,
         "grid": grid.grid if grid else None,
         "cellShape": grid.cell_shape if grid else None,
         "flagged": sorted({pair.cell for pair in pairs}),

@@ -42,7 +42,7 @@ def _critical_edges(measures: Measures, nodes: Array, sources: Array) -> tuple[A
     """The deepest node of each task, and the edges of one path to each."""
     owners = keys.task_of(nodes)
     order = np.lexsort((-measures.depths, owners))
-    deepest = order[keys.starts_of_runs(owners[order])]
+    deepest = order[keys.differs_from_previous(owners[order])]
     is_critical, steps = np.zeros(sources.size, bool), measures.arrivals[deepest]
     while (steps := steps[steps >= 0]).size:
         is_critical[steps] = True
@@ -69,7 +69,7 @@ def measure(part: Part, graph: Graph, operations: Operations) -> Shapes:
     own = kinds[groups & 0xFFFFFFFF]
     counts = (np.bincount(group_of, flags) for flags in (None, measures.implied, is_critical))
     columns = np.stack([groups >> 32, own >> 32, own.astype(np.int32), *counts], axis=1)
-    has_cycle = part.having({"task_index": keys.task_of(measures.cycles)})
+    has_cycle = part.marking(keys.task_of(measures.cycles))
     steps = np.append(sources[is_critical], deepest)
     steps = steps[~operations.is_hub[steps]]
     path = nodes[steps[np.lexsort((measures.depths[steps], keys.task_of(nodes[steps])))]]

@@ -14,14 +14,14 @@ from tilecodec._debugger.schedule.result import EdgeCount, PathStep, TaskEnding,
 from tilecodec._native.cells import LIST_FULL
 from tilecodec._native.log import NAMES
 from tilecodec._native.rows import grouped
-from tilecodec._run.graph import Graphs, has_all_edges
+from tilecodec._run.graph import Graphs
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.operations import Operations, core_name
 from tilecodec._run.origins import Origins
 from tilecodec._run.part import Part
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
 from tilecodec._trace import keys
-from tilecodec._trace.results import told
+from tilecodec._trace.results import none_if_unknown
 from tilecodec._trace.rows import Numbers
 
 ENDING_TABLES = ("task_endings", "failed_fills")
@@ -93,7 +93,7 @@ class _Summaries:
     def _paths(self, part: Part, nodes: Array, operations: Operations) -> dict[int, list[PathStep]]:
         """Returns the steps of each task's path. Equal steps are one object, to save memory."""
         origins, paths = Origins(part, operations), defaultdict(list)
-        _, function_of = part.functions_of(keys.columns_of(nodes))
+        _, function_of = part.functions_by_kernel(keys.columns_of(nodes))
         kind_of, firsts = grouped(function_of, keys.within_task(nodes))
         steps = [
             PathStep(keys.op_of(node), origins.labels.function(node), origins.source_of(node))
@@ -105,7 +105,7 @@ class _Summaries:
         return paths
 
     def of(self, part: Part) -> Iterator[TaskSummary]:
-        sized, is_begun = part.rows["device_tasks"], part.having(part.rows["functions"])
+        sized, is_begun = part.rows["device_tasks"], part.completeness.is_begun
         graph = self._graphs.of(part).of_tasks(is_begun)
         operations = Operations(part, np.append(graph.sources, graph.targets))
         owners, indices = keys.task_of(operations.nodes), np.arange(part.task.size)
@@ -113,7 +113,7 @@ class _Summaries:
         work = np.bincount(owners[~operations.is_hub], minlength=indices.size)
         shapes = measure(part, graph, operations)
         hubs = np.bincount(owners, minlength=indices.size) - work
-        is_whole = operations.complete & has_all_edges(part, graph)
+        is_whole = operations.complete & part.completeness.has_all_edges(graph.open_functions)
         doubts = np.select(
             [~is_begun, shapes.has_cycle, ~is_whole, (logged >= 0) & (logged != work)],
             [_NO_GRAPH, _CYCLE, _PART_OF_GRAPH, _UNKNOWN_HUBS],
@@ -132,12 +132,12 @@ class _Summaries:
             core_types[index][core_name(kind)] = count
         for index, kind, slot, *counts in shapes.edges:
             tensor = part.launches[index].slot_names.get(slot)
-            edges[index].append(EdgeCount(EDGE_KINDS[kind], told(slot), tensor, *counts))
+            edges[index].append(EdgeCount(EDGE_KINDS[kind], none_if_unknown(slot), tensor, *counts))
         paths = self._paths(part, shapes.path, operations)
         is_cached = part.having(sized.take(sized["cached"]))
         for index in np.flatnonzero((is_begun | (logged >= 0)) & (part.task >= 0)).tolist():
             stream, launch, task = part.place(index)
-            n_operations, length = told(work[index]), told(lengths[index])
+            n_operations, length = none_if_unknown(work[index]), none_if_unknown(lengths[index])
             lane = self._lanes.get((launch, task))
             yield TaskSummary(
                 stream,

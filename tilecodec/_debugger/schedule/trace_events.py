@@ -47,7 +47,9 @@ class TraceEvents:
         finishes[unfinished] = keys.look_up(*last_times, sent["launch"][unfinished])
         starts = np.where(sent["start_time"] < 0, finishes, sent["start_time"])
         order = np.argsort(sent["core"], kind="stable")
-        for rows in np.split(order, np.flatnonzero(keys.starts_of_runs(sent["core"][order])))[1:]:
+        for rows in np.split(
+            order, np.flatnonzero(keys.differs_from_previous(sent["core"][order]))
+        )[1:]:
             track = stream, int(sent["core"][rows[0]])
             free_from = self._busy_until.get(track, 0)
             busy = np.maximum.accumulate(np.append([free_from], finishes[rows]))

@@ -15,16 +15,10 @@ from tilecodec._native.memory import FROM_ANYWHERE, FROM_CALLER, GENERATION_BITS
 from tilecodec._run.compiled.control_flow import Allocation
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.arguments import Arguments
-from tilecodec._run.operands.memory import (
-    NOWHERE,
-    OUTCAST,
-    WORKSPACE,
-    Operands,
-    bases_from_program,
-    cast_of,
-    is_address,
-)
+from tilecodec._run.operands.bases import NOWHERE, BaseKind
+from tilecodec._run.operands.memory import OUTCAST, WORKSPACE, Operands, bases_from_program, cast_of
 from tilecodec._trace import keys
+from tilecodec._trace.row_types import PerTask
 from tilecodec.programs import Function, Program
 from tilecodec.programs._model import HUB_CORE_TYPES
 from tilecodec.programs._operation_arrays import arrays_of
@@ -80,11 +74,11 @@ def _origins_of_function(launch: Launch, key: int) -> _Origins:
 
 def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> Array:
     """Sets the origins that the log tells, and gives the operands whose record it has lost."""
-    casts, rows = operands.part.rows["casts"], operands.rows
+    casts, columns = operands.part.rows["casts"], operands.columns
     casts = casts.take(casts["outcast"])
     owners = keys.instance_keys(casts)
-    own = np.flatnonzero(wanted & (rows["location"] == OUTCAST))
-    instances = keys.instance_of(rows["node"][own])
+    own = np.flatnonzero(wanted & (columns.location == OUTCAST))
+    instances = keys.instance_of(columns.node[own])
 
     def counts(values: Array) -> Array:
         return keys.look_up(*np.unique(values, return_counts=True), instances, missing=0)
@@ -92,11 +86,11 @@ def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> Array:
     def distinct_counts(groups: Array, values: Array) -> Array:
         return counts(groups[keys.first_rows(keys.numbered_rows(groups, values))])
 
-    n_buffers, n_records = distinct_counts(instances, rows["base"][own]), counts(owners)
+    n_buffers, n_records = distinct_counts(instances, columns.base[own]), counts(owners)
     is_alike = (distinct_counts(owners, casts["slot"]) == 1) & (n_buffers == n_records)
     slots = keys.look_up(owners, casts["slot"], instances)
     origins[own[is_alike]] = np.where(slots < 0, NEW_IN_INSTANCE, slots)[is_alike]
-    has_records = operands.part.having(operands.part.rows["casts"])[rows["task_index"][own]]
+    has_records = operands.part.having(operands.part.rows["casts"])[columns.task_index[own]]
     lost: Array = own[has_records & (n_buffers > n_records)]
     return lost
 
@@ -115,7 +109,7 @@ def _generations_by_loops(
     """From the iterations of the loops around the allocation. Where the log lacks one, it is the
     negative of a generation that only that function instance has."""
     values = operands.part.rows["expression_values"]
-    wanted = keys.instance_of(operands.rows["node"][rows])
+    wanted = keys.instance_of(operands.columns.node[rows])
     starts, n_values = operands.part.expression_spans(wanted)
     mixed, is_known = np.zeros(rows.size, np.int64), np.ones(rows.size, bool)
     for loop in allocation.loops:
@@ -129,12 +123,11 @@ def _generations_by_loops(
 
 def _generations(operands: Operands, origins: Array, wanted: Array) -> Array:
     """A slot's new buffer often gets the number of its old one."""
-    addresses, found = operands.rows["address"], np.zeros(origins.size, np.int64)
+    addresses, found = operands.columns.address, np.zeros(origins.size, np.int64)
     rows = np.flatnonzero(wanted & (origins >= 0))
-    placed = rows[is_address(addresses[rows])]
+    placed = rows[operands.columns.is_at_address[rows]]
     found[placed] = _BY_ADDRESS << GENERATION_BITS | addresses[placed] & _GENERATION_MASK
-    some = {key: operands.rows[key][rows] for key in ("task_index", "func")}
-    kinds, kind_of = operands.part.kinds_of(some)
+    kinds, kind_of = operands.part.functions_by_launch(operands.columns.take(rows))
     for kind, slot in keys.distinct_rows({"kind": kind_of, "slot": origins[rows]}, "kind", "slot"):
         launch, key = kinds[kind]
         kernel = launch.compiled
@@ -145,53 +138,51 @@ def _generations(operands: Operands, origins: Array, wanted: Array) -> Array:
 
 
 def _origins_in_program(operands: Operands) -> Array:
-    rows = operands.rows
-    kinds, kind_of = operands.part.kinds_of(rows)
-    described = [launch.per_function(_origins_of_function, key) for launch, key in kinds]
+    columns = operands.columns
+    described, kind_of = operands.part.per_function(_origins_of_function, columns._asdict())
     starts, (first, count) = keys.pooled([own.starts for own in described], kind_of)
-    lists = 2 * rows["op"].astype(np.int64) + rows["write"]
+    lists = 2 * columns.op.astype(np.int64) + columns.write
     list_starts = np.append(starts, [2**40])[np.where(lists < count, first + lists, -1)]
-    at = list_starts + rows["position"]
+    at = list_starts + columns.position
     origins, (first, count) = keys.pooled([own.of_operands for own in described], kind_of)
     found: Array = np.append(origins, [FROM_ANYWHERE])[np.where(at < count, first + at, -1)]
     return found
 
 
 def buffers_of(operands: Operands, arguments: Arguments) -> Buffers:
-    part, rows = operands.part, operands.rows
-    names, owners = rows["base"], rows["task_index"]
-    columns: dict[str, Array] = {}
+    part, columns = operands.part, operands.columns
+    names: Array = columns.base
+    owners = columns.task_index
     has_program = np.array([bool(own.program) for own in part.launches], bool)
     if not names.size or not (has_program.any() or part.rows["casts"].n_rows):
-        return Buffers(names, columns)
+        return Buffers(names, {})
     origins = _origins_in_program(operands)
     by_numbers = np.array(list(map(_goes_by_numbers, part.launches)), bool)[owners]
-    is_shared = rows["location"] != WORKSPACE
+    is_shared = columns.location != WORKSPACE
     # A number cannot be compared with the addresses of other tasks.
-    names = np.where(~by_numbers & (names < NOWHERE), NOWHERE, names)
+    names = np.where(~by_numbers & (columns.base_kind == BaseKind.BUFFER_NUMBER), NOWHERE, names)
     if not has_program.all():
         names[_origins_in_log(operands, origins, ~has_program[owners])] = NOWHERE
     if (by_numbers := by_numbers & is_shared).any():
-        numbered = {key: column[by_numbers] for key, column in rows.items()}
-        names[by_numbers] = bases_from_program(part, numbered, arguments)
-        names = np.where((names == NOWHERE) & (origins == FROM_CALLER), rows["base"], names)
-        columns["generation"] = _generations(operands, origins, by_numbers)
-    return Buffers(names, {**columns, "origin": origins})
+        names[by_numbers] = bases_from_program(part, columns.take(by_numbers), arguments)
+        names = np.where((names == NOWHERE) & (origins == FROM_CALLER), columns.base, names)
+        generations = _generations(operands, origins, by_numbers)
+        return Buffers(names, {"origin": origins, "generation": generations})
+    return Buffers(names, {"origin": origins})
 
 
-def lacks_operands(operands: Operands) -> Array:
+def lacks_operands(operands: Operands) -> PerTask:
     """For each task, whether it lacks one that the program or dyn_topo.txt speaks of."""
-    part, rows, functions = operands.part, operands.rows, operands.part.rows["functions"]
-    lacking = np.zeros(part.task.size, bool)
+    part, columns, functions = operands.part, operands.columns, operands.part.rows["functions"]
+    lacking = PerTask(np.zeros(part.task.size, bool))
     if any(launch.program for launch in part.launches):
-        kinds, kind_of = part.kinds_of(functions)
-        described = (launch.per_function(_origins_of_function, key) for launch, key in kinds)
+        described, kind_of = part.per_function(_origins_of_function, functions)
         wanted = np.array([origins.of_operands.size for origins in described], np.int64)
         instances = keys.instance_keys(functions)
-        starts, ends = rows["node"].searchsorted([instances, instances + keys.node_keys(0, 1)])
+        starts, ends = columns.node.searchsorted([instances, instances + keys.node_keys(0, 1)])
         lacking |= part.having(functions.take(ends - starts < wanted[kind_of]))
     if (ops := part.topo.ops)["op"].size:
-        has_write = keys.contains(rows["node"][rows["write"]], keys.instance_keys(ops) + ops["op"])
+        has_write = keys.contains(columns.node[columns.write], keys.instance_keys(ops) + ops["op"])
         is_lost = ~has_write & ~np.isin(ops["core_type"], HUB_CORE_TYPES)
-        lacking |= part.having({"task_index": ops["task_index"][is_lost]})
+        lacking |= part.marking(ops["task_index"][is_lost])
     return lacking

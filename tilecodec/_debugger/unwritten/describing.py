@@ -11,7 +11,7 @@ from tilecodec._debugger.races.remedies import loop_of
 from tilecodec._debugger.races.sides import RaceSide
 from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Box, Remark, box_text
-from tilecodec._native.memory import GAP_CAUSES
+from tilecodec._native.memory import UNWRITTEN_CAUSES
 
 _ROUND_UP = (
     "If the last tile is not full, round the count up, as in (n+tile-1)//tile, and give the view a "
@@ -20,8 +20,10 @@ _ROUND_UP = (
 _IF_MASKED = "If it is padding that is masked later, accept this with --baseline."
 
 
-def _box_of(gap: Array, rank: int) -> Box:
-    return tuple(zip(gap["low"][:rank].tolist(), gap["end"][:rank].tolist(), strict=True))
+def _box_of(unwritten: Array, rank: int) -> Box:
+    return tuple(
+        zip(unwritten["low"][:rank].tolist(), unwritten["end"][:rank].tolist(), strict=True)
+    )
 
 
 def _too_short(writer: RaceSide) -> str:
@@ -60,8 +62,8 @@ def _remark(
     return replace(remark, written_by=lines, subject=access.tensor_text)
 
 
-def unwritten_read(gap: Array, reader: RaceSide, writers: Sequence[RaceSide]) -> Remark:
-    box, cause = _box_of(gap, len(reader.side.shape)), GAP_CAUSES[gap["cause"]]
+def unwritten_read(unwritten: Array, reader: RaceSide, writers: Sequence[RaceSide]) -> Remark:
+    box, cause = _box_of(unwritten, len(reader.side.shape)), UNWRITTEN_CAUSES[unwritten["cause"]]
     when = f" ({reader.side.iteration})" if reader.side.iteration else ""
     verb = "adds to" if cause == "add" else "reads"
     message = (
@@ -71,12 +73,14 @@ def unwritten_read(gap: Array, reader: RaceSide, writers: Sequence[RaceSide]) ->
     return _remark(kinds.UNWRITTEN_READ.name, reader, box, writers, message, remedy)
 
 
-def partly_written(gap: Array, writers: Sequence[RaceSide]) -> Remark:
-    """The gap is in the shape of the first writer."""
+def partly_written(unwritten: Array, writers: Sequence[RaceSide]) -> Remark:
+    """The unwritten box is in the shape of the first writer."""
     first = writers[0]
-    box = _box_of(gap, len(first.side.shape))
+    box = _box_of(unwritten, len(first.side.shape))
     message = f"nothing writes {box_text(box)} of {first.tensor_text}"
     change = "Change the offsets or the valid shape of the writes."
-    change = _too_short(writers[-1]) if GAP_CAUSES[gap["cause"]] == "short_loop" else change
+    change = (
+        _too_short(writers[-1]) if UNWRITTEN_CAUSES[unwritten["cause"]] == "short_loop" else change
+    )
     remedy = f"{change} Nothing is wrong if that is meant to stay as it was."
     return _remark(kinds.PARTLY_WRITTEN.name, first, box, writers, message, remedy)

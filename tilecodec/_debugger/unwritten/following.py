@@ -15,9 +15,9 @@ from tilecodec._native.memory import Memory, Uses
 from tilecodec._native.operands import MAY_BE_UNWRITTEN
 from tilecodec._run.launch import Launch
 from tilecodec._run.operands.arguments import Arguments
+from tilecodec._run.operands.bases import NOWHERE
 from tilecodec._run.operands.meanings import Meanings
-from tilecodec._run.operands.memory import NOWHERE, WORKSPACE
-from tilecodec._run.task_gaps import has_gaps
+from tilecodec._run.operands.memory import WORKSPACE
 from tilecodec._trace import keys
 from tilecodec._trace.rows import span
 from tilecodec._trace.table import TraceTable
@@ -46,41 +46,51 @@ class PartUses(NamedTuple):
     tasks: list[_Tasks]
 
 
-def _runs_of_tasks(meanings: Meanings, states: Array) -> Iterator[_Tasks]:
+def _consecutive_tasks(meanings: Meanings, states: Array) -> Iterator[_Tasks]:
     part = meanings.operands.part
-    indices = np.flatnonzero(part.having(part.rows["functions"]) & (part.task >= 0))
+    indices = np.flatnonzero(part.completeness.is_begun & (part.task >= 0))
     steps = part.task[indices] - np.arange(indices.size)
-    starts = np.flatnonzero(keys.starts_of_runs(part.launch[indices], steps, states[indices]))
+    starts = np.flatnonzero(
+        keys.differs_from_previous(part.launch[indices], steps, states[indices])
+    )
     firsts, lasts = indices[starts], indices[np.roll(starts, -1) - 1]
-    bounds = meanings.operands.rows["task_index"].searchsorted([firsts, lasts + 1]).T.tolist()
+    bounds = meanings.operands.columns.task_index.searchsorted([firsts, lasts + 1]).T.tolist()
     for first, last, rows in zip(firsts.tolist(), lasts.tolist(), bounds, strict=True):
         numbers = int(part.task[first]), int(part.task[last]) + 1
         yield _Tasks(part.launches[first], *numbers, int(states[first]), slice(*rows))
 
 
 def uses_in(meanings: Meanings, arguments: Arguments, part_number: int) -> PartUses:
-    operands, part, rows = meanings.operands, meanings.operands.part, meanings.operands.rows
-    names, columns = buffers_of(operands, arguments)
-    owners, meaning = rows["task_index"], meanings.meaning
+    operands, part, columns = meanings.operands, meanings.operands.part, meanings.operands.columns
+    names, use_columns = buffers_of(operands, arguments)
+    owners = columns.task_index
+    meaning: Array = meanings.meaning
     is_broken = ~operands.complete
     if (is_nameless := names == NOWHERE).any():
-        is_lost = is_nameless & (rows["location"] != WORKSPACE)
-        is_broken = is_broken | part.having({"task_index": owners[is_lost]})
+        is_lost = is_nameless & (columns.location != WORKSPACE)
+        is_broken = is_broken | part.marking(owners[is_lost])
         # In the worst case, nothing has written a buffer that is not known.
-        meaning = meaning * (~is_nameless | (is_lost & ~rows["write"]))
+        meaning = meaning * (~is_nameless | (is_lost & ~columns.write))
     if not operands.complete.all():  # such a task is unknown anyway
         is_skipped = ~operands.complete[owners]
         meaning = np.where(is_skipped, meaning | np.uint16(MAY_BE_UNWRITTEN), meaning)
-    is_damaged = has_gaps(part, only_wide=True) | lacks_operands(operands)
+    is_damaged = part.completeness.may_be_misplaced | lacks_operands(operands)
     is_damaged |= np.array([bool(launch.disagreement) for launch in part.launches], bool)
     states = np.where(is_broken, _BROKEN, np.where(is_damaged, _DAMAGED, _WHOLE))
 
-    columns |= {key: rows[key] for key in ("operation", "write", "location")}
-    columns |= {"instance": keys.instance_of(rows["node"]), "is_argument": operands.argument >= 0}
-    columns |= {"meaning": meaning, "source": meanings.sources}
+    use_columns |= {
+        "operation": columns.operation,
+        "write": columns.write,
+        "location": columns.location,
+    }
+    use_columns |= {
+        "instance": keys.instance_of(columns.node),
+        "is_argument": operands.argument >= 0,
+    }
+    use_columns |= {"meaning": meaning, "source": meanings.sources}
     boxes = Boxes({**meanings.box_columns, "base": names}, meanings.axes)
-    uses = Uses(boxes, columns, operand_ids(part_number, 0))
-    return PartUses(meanings, uses, list(_runs_of_tasks(meanings, states)))
+    uses = Uses(boxes, use_columns, operand_ids(part_number, 0))
+    return PartUses(meanings, uses, list(_consecutive_tasks(meanings, states)))
 
 
 class Follower:
@@ -101,7 +111,7 @@ class Follower:
         return memory
 
     def follow(self, part: PartUses) -> Iterator[Array]:
-        """Yields rows of `tc_gap`."""
+        """Yields rows of `tc_unwritten_box`."""
         for launch, first, end, state, rows in part.tasks:
             number = launch.logged.launch
             memory, expected = self._memories.get(number) or (self._begin(launch), 0)
@@ -110,15 +120,15 @@ class Follower:
                 memory.forget()
             elif first != expected:
                 memory.doubt()
-            gaps = memory.follow(part.uses, rows)
+            unwritten_boxes = memory.follow(part.uses, rows)
             if state != _WHOLE:
-                gaps["is_certain"] = False
+                unwritten_boxes["is_certain"] = False
                 memory.doubt()
-            if gaps.size:
-                yield gaps
+            if unwritten_boxes.size:
+                yield unwritten_boxes
 
-    def gaps_in_arguments(self) -> Iterator[tuple[int, Array]]:
+    def unwritten_boxes_in_arguments(self) -> Iterator[tuple[int, Array]]:
         """Each with its launch."""
         for launch, (memory, _) in self._memories.items():
-            if (gaps := memory.gaps_in_arguments()).size:
-                yield launch, gaps
+            if (unwritten_boxes := memory.unwritten_boxes_in_arguments()).size:
+                yield launch, unwritten_boxes

@@ -30,28 +30,31 @@ MAX_READS = 256
 
 @dataclass
 class _UnwrittenRead:
-    """A row of `tc_gap`, the id of the operand that reads it, and how many it stands for."""
+    """A row of `tc_unwritten_box`, the id of the operand that reads it, and how many it stands for."""
 
-    gap: Array
+    unwritten: Array
     reader: int
     count: int = 1
 
 
 def _has_all_tasks(launch: Launch) -> bool:
-    return launch.logged.ended and not launch.logged.last_task_open and not launch.has_gaps
+    return (
+        launch.logged.ended and not launch.logged.last_task_open and not launch.has_loss
+    )
 
 
-def _writers_of(gap: Array) -> list[int]:
-    return [writer for writer in gap["writers"].tolist() if writer >= 0]
+def _writers_of(unwritten: Array) -> list[int]:
+    return [writer for writer in unwritten["writers"].tolist() if writer >= 0]
 
 
 def _doubtful_reads(meanings: Meanings, rows: Array) -> Iterator[Unknown]:
     """Yields one for each task, with the first of its reads as the example."""
     operands, tensors = meanings.operands, Tensors(meanings)
-    task_of, firsts = grouped(operands.rows["task_index"][rows])
+    columns = operands.columns
+    task_of, firsts = grouped(columns.task_index[rows])
     for row, count in zip(rows[firsts].tolist(), np.bincount(task_of).tolist(), strict=True):
         node, first_axis, rank = (
-            operands.rows[key].item(row) for key in ("node", "first_axis", "rank")
+            column.item(row) for column in (columns.node, columns.first_axis, columns.rank)
         )
         shape = tuple(meanings.axes["raw"][first_axis : first_axis + rank].tolist())
         op, lines = keys.op_of(node), meanings.table.operands.lines[meanings.table_row[row]]
@@ -85,43 +88,49 @@ class MemoryJudge:
     def _follow_waiting_parts(self) -> None:
         while part := self._waiting.pop(self._next_part, None):
             if found := list(self._follower.follow(part)):
-                gaps = np.concatenate(found)
-                gaps = gaps[~part.meanings.feeds_nothing(gaps["row"])]
-                self._keep_faults(part.meanings, gaps[gaps["is_certain"]])
-                in_doubt = keys.distinct(gaps["row"][~gaps["is_certain"]])
+                unwritten_boxes = np.concatenate(found)
+                unwritten_boxes = unwritten_boxes[
+                    ~part.meanings.feeds_nothing(unwritten_boxes["row"])
+                ]
+                self._keep_faults(part.meanings, unwritten_boxes[unwritten_boxes["is_certain"]])
+                in_doubt = keys.distinct(unwritten_boxes["row"][~unwritten_boxes["is_certain"]])
                 self._doubts += _doubtful_reads(part.meanings, in_doubt)
             self._next_part += 1
 
-    def _keep_faults(self, meanings: Meanings, gaps: Array) -> None:
-        operands, kinds = meanings.operands, meanings.kind_columns(gaps["row"])
-        launches = operands.part.launch[operands.rows["task_index"][gaps["row"]]]
+    def _keep_faults(self, meanings: Meanings, unwritten_boxes: Array) -> None:
+        operands, kinds = meanings.operands, meanings.kind_columns(unwritten_boxes["row"])
+        launches = operands.part.launch[operands.columns.task_index[unwritten_boxes["row"]]]
         columns = (launches, *(kinds[key] for key in ("key", "op", "write", "position")))
         for index, kind in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
             reads = self._reads.setdefault(kind, [])
             if len(reads) < MAX_READS:
-                gap = gaps[index].copy()
-                reads.append(_UnwrittenRead(gap, operand_ids(self._next_part, int(gap["row"]))))
+                unwritten = unwritten_boxes[index].copy()
+                reads.append(
+                    _UnwrittenRead(unwritten, operand_ids(self._next_part, int(unwritten["row"])))
+                )
             else:
                 reads[-1].count += 1
 
-    def _gaps_in_arguments(self) -> Iterator[Array]:
-        for launch, gaps in self._follower.gaps_in_arguments():
+    def _unwritten_boxes_in_arguments(self) -> Iterator[Array]:
+        for launch, unwritten_boxes in self._follower.unwritten_boxes_in_arguments():
             if _has_all_tasks(self._group.launches[launch]):
-                yield from filter(_writers_of, gaps)
+                yield from filter(_writers_of, unwritten_boxes)
 
     def finish(self, sides_by_id: SidesById, result: CheckResult) -> None:
         self._follow_waiting_parts()
         reads = [read for of_operand in self._reads.values() for read in of_operand]
         reads.sort(key=lambda read: read.reader)
-        tails = list(self._gaps_in_arguments())
-        writers = (_writers_of(gap) for gap in (*tails, *(read.gap for read in reads)))
+        tails = list(self._unwritten_boxes_in_arguments())
+        writers = (
+            _writers_of(unwritten) for unwritten in (*tails, *(read.unwritten for read in reads))
+        )
         sides = sides_by_id({read.reader for read in reads}.union(*writers))
 
-        def writers_of(gap: Array) -> list[RaceSide]:
-            return [sides[writer] for writer in _writers_of(gap)]
+        def writers_of(unwritten: Array) -> list[RaceSide]:
+            return [sides[writer] for writer in _writers_of(unwritten)]
 
         for read in reads:
-            fault = unwritten_read(read.gap, sides[read.reader], writers_of(read.gap))
+            fault = unwritten_read(read.unwritten, sides[read.reader], writers_of(read.unwritten))
             result.faults.append(with_fields(fault, count=read.count))
         result.unknown += self._doubts
-        result.notes += (partly_written(gap, writers_of(gap)) for gap in tails)
+        result.notes += (partly_written(unwritten, writers_of(unwritten)) for unwritten in tails)

@@ -61,7 +61,7 @@ def _in_casts(group: LaunchGroup) -> Iterator[Remark]:
     for part in group.parts(("functions", "casts")):
         casts = part.rows["casts"]
         casts = casts.take((casts["buffer"] == NO_BUFFER) & ~casts["outcast"])
-        functions, function_of = part.kinds_of(casts)
+        functions, function_of = part.functions_by_launch(casts)
         for row in keys.first_rows(keys.joined(function_of, casts["index"])).tolist():
             (launch, key), place = functions[function_of[row]], part.place(casts["task_index"][row])
             incast = launch.function_name(key), int(casts["index"][row])

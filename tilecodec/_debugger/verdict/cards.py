@@ -23,7 +23,7 @@ from tilecodec._debugger.verdict.entries import (
 from tilecodec._debugger.verdict.findings import Finding, hubs_of, subject_of
 from tilecodec._debugger.verdict.kinds import HAZARDS, KINDS, PARTLY_WRITTEN, UNFINISHED
 from tilecodec._errors import first_few
-from tilecodec._native.memory import MOST_GAPS
+from tilecodec._native.memory import MOST_UNWRITTEN_BOXES
 from tilecodec._text import op_text, plural, ranges, slot_text
 
 _VERBS = {False: "reads", True: "writes"}
@@ -224,7 +224,9 @@ def unwritten_boxes(remarks: Sequence[Remark]) -> list[Box]:
 def unwritten_text(remarks: Sequence[Remark]) -> str:
     boxes = unwritten_boxes(remarks)
     per_access = Counter((own.stream, own.launch, own.task, own.op) for own in remarks)
-    is_cut = max(per_access.values()) >= MOST_GAPS or any(own.count > 1 for own in remarks)
+    is_cut = max(per_access.values()) >= MOST_UNWRITTEN_BOXES or any(
+        own.count > 1 for own in remarks
+    )
     shown = ", ".join(map(box_text, boxes[:_BOXES_SHOWN]))
     return f"{shown} and more" if is_cut or len(boxes) > _BOXES_SHOWN else shown
 

@@ -90,10 +90,10 @@ def findings_of(races: Sequence[Race]) -> list[Finding]:
 
 def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:
     groups: dict[object, list[Remark]] = {}
-    for item in remarks:
+    for number, item in enumerate(remarks):
         key: object
         if KINDS[item.kind].stands_alone:
-            key = id(item)
+            key = number
         elif item.fix:
             key = item.kind, item.fix
         elif item.side:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -57,6 +57,11 @@ def _note_scatters(result: CheckResult, strict: bool) -> CheckResult:
     return replace(left, faults=result.faults + remarks, set_aside=[*result.set_aside, *set_aside])
 
 
+def _n_direct_overlaps(result: CheckResult) -> Counter[tuple[int, int, int]]:
+    """Returns how many overlaps each task has that do not follow from others."""
+    return Counter(_task_of(overlap) for overlap in result.overlaps if not overlap.is_implied)
+
+
 def without_tolerated(
     result: CheckResult, accepted: list[Entry] | None, strict: bool
 ) -> CheckResult:
@@ -64,8 +69,7 @@ def without_tolerated(
     some are tolerated."""
     left = _note_scatters(result if accepted is None else accept(result, accepted), strict)
     left = _with_tails_as_faults(left) if strict else left
-    kept = set(map(id, left.overlaps))
-    tolerant = {_task_of(own) for own in result.overlaps if not (own.is_implied or id(own) in kept)}
+    tolerant = _n_direct_overlaps(result) - _n_direct_overlaps(left)
     listed, implied = list[Overlap](), list[Overlap]()
     for own in left.overlaps:
         is_left_out = own.is_implied and _task_of(own) not in tolerant

@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilecodec._arrays import Array
 from tilecodec._debugger.verdict.entries import Side, Unknown
 from tilecodec._errors import first_few
 from tilecodec._run.launch import Launch
 from tilecodec._run.part import Part
-from tilecodec._run.task_gaps import lost_records
 from tilecodec._trace.inputs import OPERAND_FILE
 from tilecodec._trace.recording_file import RecordingFile
+from tilecodec._trace.row_types import PerTask
 from tilecodec.words import OpId
 
 _HOST_LOG = (
@@ -223,7 +222,7 @@ def at_line(unknown: Unknown, source: str, tensor: str | None, side: Side) -> Un
     return replace(located, message=lines_text([located]))
 
 
-def with_own_remedy(item: Unknown, launch: Launch) -> Unknown:
+def with_remedy_for(item: Unknown, launch: Launch) -> Unknown:
     """Nobody is told to record a run who has done so."""
     program = launch.program
     if item.reason not in _WITHOUT_OPERAND_FILE:
@@ -257,12 +256,12 @@ def _why_not_by_address(launch: Launch, has_operands: bool) -> str:
     return "no_accesses" if launch.is_silent and not launch.is_release_02 else "no_operands"
 
 
-def task_unknowns(part: Part, is_left: Array, has_operands: Array) -> Iterator[Unknown]:
+def task_unknowns(part: Part, is_left: PerTask, has_operands: PerTask) -> Iterator[Unknown]:
     """`is_left` marks the tasks that were not judged by address, where nothing says why yet."""
-    lost = lost_records(part)
+    lost = part.completeness.first_losses()
     for index, detail in lost.items():
         yield unknown_at(part.place(index), "lost_records", detail)
-    begun, submitted = part.having(part.rows["functions"]), part.having(part.rows["tasks"])
+    begun, submitted = part.completeness.is_begun, part.completeness.is_submitted
     for index in np.flatnonzero((begun != submitted) | (begun & is_left)).tolist():
         if begun[index] and not submitted[index]:
             yield unknown_at(part.place(index), "not_submitted")
@@ -282,7 +281,7 @@ def launch_unknowns(place: tuple[int, int, int], launch: Launch) -> Iterator[Unk
             yield unknown_at(place, "cached" if logged.kind == "cached" else "log_level")
         else:
             yield replace(unknown_at(place, "cached"), message=_NO_RECORDS)
-    if logged.announced and logged.first_task > 0 and not launch.has_gaps:
+    if logged.announced and logged.first_task > 0 and not launch.has_loss:
         yield unknown_at(place, "cached", f"tasks 0 to {logged.first_task - 1}")
     if logged.first_task >= 0 and not logged.ended and not logged.last_task_open:
         yield unknown_at(place, "launch_unfinished")

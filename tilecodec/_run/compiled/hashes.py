@@ -9,7 +9,7 @@ from functools import partial
 from tilecodec._errors import Error
 from tilecodec._io.source import Source
 from tilecodec._run.compiled.control_flow import code_in
-from tilecodec._trace.inputs import CONTROL_FLOW, Inputs, RunFolder, nearness
+from tilecodec._trace.inputs import CONTROL_FLOW, Inputs, OutputFolder, nearness
 
 
 def hash_clashes(inputs: Inputs) -> Iterator[str]:
@@ -20,7 +20,7 @@ def hash_clashes(inputs: Inputs) -> Iterator[str]:
             return code_in(first) != code_in(second)
         return False
 
-    firsts: dict[Hashable, RunFolder] = {}
+    firsts: dict[Hashable, OutputFolder] = {}
     for folder in sorted(inputs.folders, key=lambda own: own.time or 0):
         # Two containers can have one pid, and each has its own log.
         logs = [stream.name for stream in inputs.streams if stream.pid == folder.pid]

@@ -31,7 +31,7 @@ _UNPROVEN = LeafOperand(TOUCHES | UNPROVEN)
 _NO_TENSOR = TensorInfo()
 
 
-class CallColumns(NamedTuple):
+class CompiledCalls(NamedTuple):
     """A row for each operation of a root function, sorted by `key`: its root's number joined with
     its opmagic. Its operands are the rows from `first_operand` on, the inputs first."""
 
@@ -43,7 +43,7 @@ class CallColumns(NamedTuple):
     n_outputs: Array
 
 
-class OperandColumns(NamedTuple):
+class CompiledOperands(NamedTuple):
     """A row for each operand of each call."""
 
     #: The bits of `tc_meaning`.
@@ -68,8 +68,8 @@ class Rows(NamedTuple):
     kernel lacks, so that the index -1 is safe. `fed_outputs` has the positions of outputs, for each
     input those that its values go into."""
 
-    calls: CallColumns
-    operands: OperandColumns
+    calls: CompiledCalls
+    operands: CompiledOperands
     fed_outputs: Array
 
 
@@ -140,14 +140,14 @@ class _RowBuilder:
     def finish(self) -> Rows:
         calls = zip(*sorted(self._calls), (2**63 - 1, 0, False, -1, 0, 0), strict=True)
         dtypes = np.int64, np.uint64, bool, np.int64, np.int64, np.int64
-        call_columns = CallColumns(*map(np.array, calls, dtypes))
+        call_columns = CompiledCalls(*map(np.array, calls, dtypes))
         operands, lines = [*self._operands, _UNPROVEN], [*self._lines, ()]
         tensors = [*self._tensors, _NO_TENSOR]
         reach = np.zeros((len(operands), MOST_AXES), np.int32)
         for row, of_axes in self._reaches.items():
             reach[row, : len(of_axes)] = of_axes
         n_fed = np.array([len(operand.fed_outputs) for operand in operands], np.int64)
-        operand_columns = OperandColumns(
+        operand_columns = CompiledOperands(
             meaning=np.array([operand.meaning for operand in operands], np.uint16),
             tensor=_objects(tensors),
             tensor_number=np.array([tensor.number for tensor in tensors], np.int32),
@@ -244,7 +244,7 @@ def joined_rows(tables: Sequence[KernelTable]) -> Rows:
         n_operands += of_operands.meaning.size
         n_fed += fed_outputs.size
     return Rows(
-        CallColumns(*map(np.concatenate, zip(*calls, NO_ROWS.calls, strict=True))),
-        OperandColumns(*map(np.concatenate, zip(*operands, strict=True))),
+        CompiledCalls(*map(np.concatenate, zip(*calls, NO_ROWS.calls, strict=True))),
+        CompiledOperands(*map(np.concatenate, zip(*operands, strict=True))),
         np.concatenate([table.rows.fed_outputs for table in tables]),
     )

@@ -15,13 +15,12 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._once import once
 from tilecodec._run.group import LaunchGroup
+from tilecodec._run.operands.bases import base_of_argument
 from tilecodec._run.part import Part
 from tilecodec._trace import keys
 from tilecodec._trace.rows import concatenate
 
 _STEP_BITS, _MOST_ARGUMENTS = 32, 1024
-#: Arguments with made-up addresses are moved up here, 64 TiB apart.
-_SPREAD_START, _SPREAD_BITS = 2**58, 46
 
 #: For some made-up addresses: that of the argument whose buffer each is in, and its offset there.
 SharedBuffers = Mapping[int, tuple[int, int]]
@@ -33,7 +32,7 @@ def is_made_up(addresses: Any) -> Any:
 
 
 def _spread(addresses: Any) -> Any:
-    return _SPREAD_START + (addresses >> _STEP_BITS << _SPREAD_BITS)
+    return base_of_argument(addresses >> _STEP_BITS)
 
 
 class Arguments:
@@ -68,12 +67,13 @@ class Arguments:
         building = launches[~keys.contains(launches[real], launches)]
         return np.append(building, np.array(unlogged, np.int64))
 
-    def bases_for(self, part: Part, operands: keys.Columns, may_be_argument: Array) -> Array:
+    def bases_for(
+        self, part: Part, task_indices: Array, addresses: Array, may_be_argument: Array
+    ) -> Array:
         """Their addresses, with each that is made up replaced by one that does not mislead."""
-        addresses = operands["address"]
         if not self._building_cache.size:
             return addresses
-        is_building = keys.contains(self._building_cache, part.launch)[operands["task_index"]]
+        is_building = keys.contains(self._building_cache, part.launch)[task_indices]
         is_moved = is_building & may_be_argument & is_made_up(addresses)
         bases = np.where(is_moved, _spread(addresses), addresses)
         for address, (owner, offset) in self._shared.items():

@@ -13,7 +13,8 @@ from tilecodec._run.operands.from_file import FileOperands
 from tilecodec._run.operands.from_image import operands_from_image
 from tilecodec._run.operands.rows import OperandRows, compare, merged, valid_elements, with_sizes
 from tilecodec._run.part import Part
-from tilecodec._run.vetting import LAUNCH_TABLES
+from tilecodec._run.verifying import LAUNCH_TABLES
+from tilecodec._trace.row_types import PerTask
 from tilecodec._trace.rows import Tables
 from tilecodec._trace.schema import OPERAND_TABLES
 
@@ -41,7 +42,7 @@ class OperandChoice:
         """Each with its launch."""
         return self._file.notes
 
-    def of(self, part: Part) -> tuple[OperandRows, Array, Array]:
+    def of(self, part: Part) -> tuple[OperandRows, Array, PerTask]:
         """The operands, and for each task its source and whether it has them all."""
         rows, n_tasks = part.rows, part.task.size
         is_logged = part.having(rows["operand_sources"].take(rows["operand_sources"]["complete"]))
@@ -64,7 +65,7 @@ class OperandChoice:
         for kind, (listing, _) in offers.items():
             own = listing.of_tasks(source == kind)
             chosen.append(own if kind == _FILE else with_sizes(part, own))
-        return merged(chosen), source, best == _COMPLETE
+        return merged(chosen), source, PerTask(best == _COMPLETE)
 
 
 def operand_tables(part: Part, listing: OperandRows, source: Array, complete: Array) -> Tables:

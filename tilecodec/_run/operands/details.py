@@ -47,10 +47,11 @@ def _known_tensors(_launch: Launch, _key: int) -> dict[Hashable, _Description]:
 
 def _tensor_columns(meanings: Meanings, names: DetailNames) -> dict[str, Array]:
     operands, tensors = meanings.operands, Tensors(meanings)
-    rows, (functions, function_of) = operands.rows, operands.part.functions_of(operands.operations)
-    function_of = function_of[rows["operation"]]
+    columns = operands.columns
+    functions, function_of = operands.part.functions_by_kernel(operands.operations._asdict())
+    function_of = function_of[columns.operation]
     # Without a row of the table, only its place in its function tells which tensor it is in.
-    places = rows["op"].astype(np.int64) << 32 | rows["position"] << 1 | rows["write"]
+    places = columns.op.astype(np.int64) << 32 | columns.position << 1 | columns.write
     in_table = meanings.table.operands.tensor_number.take(meanings.table_row)
     numbers = np.where(in_table >= 0, in_table, -1 - places)
     slots = np.append(operands.arguments["slot"], np.int32(-1))[operands.argument]

@@ -11,7 +11,7 @@ import numpy as np
 from tilecodec._arrays import Array
 from tilecodec._native.analysis import AXIS_COLUMNS
 from tilecodec._run.group import LaunchGroup
-from tilecodec._run.operands.rows import OWN_COLUMNS, OperandRows, compare
+from tilecodec._run.operands.rows import LISTED_COLUMNS, OperandRows, compare
 from tilecodec._run.part import Part
 from tilecodec._run.side_files.operand_file import OperandFile
 from tilecodec._run.side_files.task_file import places_of
@@ -26,7 +26,7 @@ class FileOperands:
     def __init__(self, group: LaunchGroup) -> None:
         self._unused: list[tuple[int, str]] = []
         self._file: OperandFile | None = None
-        self._runs: dict[int, int] = {}
+        self._dumped_launches: dict[int, int] = {}
         #: Launches and tasks.
         self._refuted: set[tuple[int, int]] = set()
         self._cut: set[tuple[int, int]] = set()
@@ -38,7 +38,7 @@ class FileOperands:
             if problem := launch.dumps.problem_with(OPERAND_FILE):
                 self._unused.append((number, f"not used: {problem}"))
             elif file and not launch.has_other_addresses:
-                self._runs[number] = launch.run
+                self._dumped_launches[number] = launch.dumped_launch
             elif file and not launch.logged.is_on_device:  # which has addresses of its own
                 cause = f"has no launch with the kernel arguments of launch {number}"
                 self._unused.append((number, f"{file.name} {cause}"))
@@ -62,10 +62,12 @@ class FileOperands:
         `is_logged` marks those of which `logged` has all."""
         if not self._file:
             return None
-        runs = np.array([self._runs.get(launch, -1) for launch in part.launch.tolist()], np.int64)
-        places = places_of(runs, part.task)
+        dumped_launches = np.array(
+            [self._dumped_launches.get(launch, -1) for launch in part.launch.tolist()], np.int64
+        )
+        places = places_of(dumped_launches, part.task)
         rows, axes, owners = self._file.rows.fetch(places)
-        operands = {key: rows[key] for key in OWN_COLUMNS if key != "raw_tensor"}
+        operands = {key: rows[key] for key in LISTED_COLUMNS if key != "raw_tensor"}
         operands |= {"task_index": owners, "raw_tensor": np.full(rows.size, -1, np.int32)}
         listing = OperandRows(operands, {key: axes[key] for key in AXIS_COLUMNS})
 
@@ -114,17 +116,17 @@ class FileOperands:
 def _has_other_keys(part: Part, operands: keys.Columns, rows: Array) -> Array:
     """For each task, whether the file has a function that the log shows it not to have."""
     functions, submitted = part.rows["functions"], part.rows["tasks"]
-    firsts = np.flatnonzero(keys.starts_of_runs(operands["task_index"], operands["func"]))
+    firsts = np.flatnonzero(keys.differs_from_previous(operands["task_index"], operands["func"]))
     owners, funcs = operands["task_index"][firsts], operands["func"][firsts]
     logged = keys.look_up(
         keys.instance_keys(functions), functions["key"], keys.node_keys(owners, funcs)
     )
     counts = keys.look_up(submitted["task_index"], submitted["functions"], owners, missing=2**31)
     differs = ((logged >= 0) & (logged != rows["key"][firsts])) | (funcs >= counts)
-    return part.having({"task_index": owners[differs]})
+    return part.marking(owners[differs])
 
 
 def _has_other_operations(part: Part, operands: keys.Columns) -> Array:
     """For each task, whether dyn_topo.txt lacks an operation, and so perhaps its edges."""
     ran, listed = (keys.instance_keys(own) + own["op"] for own in (part.topo.ops, operands))
-    return part.having({"task_index": operands["task_index"][~keys.contains(ran, listed)]})
+    return part.marking(operands["task_index"][~keys.contains(ran, listed)])

@@ -55,14 +55,14 @@ def operands_from_image(part: Part, wanted: Array) -> tuple[OperandRows, Array]:
     """Those of the wanted tasks, and which tasks have them all. An operand whose expressions
     the log lacks has no axes."""
     functions = part.rows["functions"].take(wanted[part.rows["functions"]["task_index"]])
-    kinds, kind_of = part.kinds_of(functions)
-    templates = [*(launch.per_function(_template_of, key) for launch, key in kinds), _NO_TEMPLATE]
+    templates, template_of = part.per_function(_template_of, functions)
+    templates.append(_NO_TEMPLATE)  # so that the list is never empty
     value_spans = part.expression_spans(keys.instance_keys(functions))
-    syms, sym_spans = keys.pooled([template.syms for template in templates], kind_of)
+    syms, sym_spans = keys.pooled([template.syms for template in templates], template_of)
     values = part.rows["expression_values"]["value"]
     numbers, known = evaluate_syms(syms, sym_spans, np.ascontiguousarray(values), value_spans)
 
-    static, spans = keys.pooled([template.operands for template in templates], kind_of)
+    static, spans = keys.pooled([template.operands for template in templates], template_of)
     rows, owners = keys.spans(*spans)
     operands = dict(zip(_STATIC_COLUMNS, static[rows].T, strict=True))
     operands |= {key: functions[key][owners] for key in ("task_index", "func")}
@@ -71,7 +71,7 @@ def operands_from_image(part: Part, wanted: Array) -> tuple[OperandRows, Array]:
     operands["rank"][axis_owners[~known.reshape(-1, 3).all(axis=1)]] = 0
     kept = numbers.reshape(-1, 3)[operands["rank"][axis_owners] > 0]
 
-    is_whole = np.array([template.is_whole for template in templates])[kind_of]
+    is_whole = np.array([template.is_whole for template in templates])[template_of]
     submitted = part.rows["tasks"]
     n_whole = np.bincount(functions["task_index"][is_whole], minlength=wanted.size)
     complete = part.having(

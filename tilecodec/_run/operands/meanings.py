@@ -21,10 +21,12 @@ from tilecodec._native.operands import (
 )
 from tilecodec._once import once
 from tilecodec._run.launch import Launch
+from tilecodec._run.operands.bases import with_arguments_apart
 from tilecodec._run.operands.bounds import with_computed_boxes, with_first_extents
-from tilecodec._run.operands.memory import Operands, is_address
+from tilecodec._run.operands.memory import Operands
 from tilecodec._run.origins import Origins
 from tilecodec._trace import keys
+from tilecodec._trace.row_types import PerOperand, PerOperation
 from tilecodec.words import AccessType
 
 #: Operands of a launch that agree in these are of one kind: one operand of the program, in one
@@ -32,9 +34,6 @@ from tilecodec.words import AccessType
 KIND_COLUMNS = ("key", "op", "write", "position", "certain", "possible", "base")
 #: An address in memory that ranks share has this bit.
 _SHARED_ADDRESS = 1 << 58
-#: Workspace never shares memory with a kernel argument, but the simulator lets it run over them.
-#: So boxes are compared with all arguments moved by this much.
-_ARGUMENT_SHIFT = 1 << 57
 _NOT_MARKED, _MARKED = 0, 1
 
 
@@ -48,35 +47,35 @@ def _atomic_marks(launch: Launch, key: int) -> Array:
     return marks
 
 
-def _may_be_atomic(operands: Operands) -> Array:
+def _may_be_atomic(operands: Operands) -> PerOperation:
     """Returns for each operation whether the run leaves it open that it writes atomically.
 
     The image and the cell tables mark every atomic write. But the compiler also gives that mark to
     two plain writes that it cannot prove disjoint, so only the lack of it proves anything.
     """
-    part, operations, rows = operands.part, operands.operations, operands.rows
-    marks = np.full(operations["op"].size, -1)
+    part, operations, columns = operands.part, operands.operations, operands.columns
+    marks = np.full(operations.op.size, -1)
     if any(launch.program for launch in part.launches):
-        kinds, kind_of = part.kinds_of(operations)
-        of_kinds = [launch.per_function(_atomic_marks, key) for launch, key in kinds]
-        pool, (starts, counts) = keys.pooled(of_kinds, kind_of)
-        ops = operations["op"]
+        pool, (starts, counts) = keys.pooled(
+            *part.per_function(_atomic_marks, operations._asdict())
+        )
+        ops = operations.op
         marks = np.append(pool, [-1])[np.where(ops < counts, starts + ops, -1)]
     if "fills" in part.rows and (accesses := part.accesses).n_rows:
         actors = keys.instance_keys(accesses) + accesses["op"]
-        is_marked = keys.contains(actors[accesses["type"] == AccessType.AW], operations["node"])
-        is_plain = keys.contains(actors[accesses["type"] == AccessType.NW], operations["node"])
+        is_marked = keys.contains(actors[accesses["type"] == AccessType.AW], operations.node)
+        is_plain = keys.contains(actors[accesses["type"] == AccessType.NW], operations.node)
         # A cell tells of one tensor, so it proves nothing for an operation that writes several.
-        owners, bases = rows["operation"][rows["write"]], rows["base"][rows["write"]]
-        is_plain[owners[keys.starts_of_runs(bases) & ~keys.starts_of_runs(owners)]] = False
+        owners, bases = columns.operation[columns.write], columns.base[columns.write]
+        is_plain[
+            owners[keys.differs_from_previous(bases) & ~keys.differs_from_previous(owners)]
+        ] = False
         marks = np.maximum(marks, np.where(is_marked, _MARKED, np.where(is_plain, _NOT_MARKED, -1)))
-    may_be: Array = marks != _NOT_MARKED
-    return may_be
+    return PerOperation(marks != _NOT_MARKED)
 
 
-def _of_operations(values: Array, indices: Array, missing: int) -> Array:
-    picked: Array = np.append(values, np.array(missing, values.dtype))[indices]
-    return picked
+def _of_operations(values: Array, indices: Array, missing: int) -> PerOperation:
+    return PerOperation(np.append(values, np.array(missing, values.dtype))[indices])
 
 
 class Meanings:
@@ -88,38 +87,38 @@ class Meanings:
     """
 
     def __init__(self, operands: Operands, origins: Origins) -> None:
-        self.operands, self.origins, self._rows = operands, origins, operands.rows
+        self.operands, self.origins, self._columns = operands, origins, operands.columns
         self.table, call_rows, is_proven, _ = origins.operations.calls
-        self._indices = origins.operations.indices_of(operands.operations["node"])
+        self._indices = origins.operations.indices_of(operands.operations.node)
         self.table_row = self._rows_of(_of_operations(call_rows, self._indices, -1))
         self._is_proven = _of_operations(is_proven, self._indices, False)
-        self.bits = self.table.operands.bits.take(self.table_row)
+        self.bits = PerOperand(self.table.operands.bits.take(self.table_row))
         meaning = self._given_meanings()
         self.axes = self._bounding_axes(meaning)
-        places = self._rows if self.axes is operands.axes else self._places_in(self.axes)
-        self.is_empty, self.is_outside = places["is_empty"], places["is_outside"]
-        described = {**self._rows, "meaning": meaning, "is_empty": self.is_empty}
+        self.is_empty, self.is_outside = self._emptiness_and_bounds()
+        described = {**self._columns._asdict(), "meaning": meaning, "is_empty": self.is_empty}
+        described["is_placed"] = self._columns.is_placed
         self._accesses = assign_accesses(described)
-        self.meaning = self._accesses["meaning"]
+        self.meaning = PerOperand(self._accesses["meaning"])
 
-    def _rows_of(self, calls: Array) -> Array:
+    def _rows_of(self, calls: PerOperation) -> PerOperand:
         """Returns each operand's row of the table, from the row of each operation's call."""
-        columns, rows = self.table.calls, self._rows
-        firsts, n_inputs = columns.first_operand[calls], columns.n_inputs[calls]
+        compiled, columns = self.table.calls, self._columns
+        firsts, n_inputs = compiled.first_operand[calls], compiled.n_inputs[calls]
         starts = np.stack([firsts, firsts + n_inputs], axis=1)
-        counts = np.stack([n_inputs, columns.n_outputs[calls]], axis=1)
-        lists, positions = 2 * rows["operation"] + rows["write"], rows["position"]
-        return np.where(positions < counts.take(lists), starts.take(lists) + positions, -1)
+        counts = np.stack([n_inputs, compiled.n_outputs[calls]], axis=1)
+        lists, positions = 2 * columns.operation + columns.write, columns.position
+        is_listed = positions < counts.take(lists)
+        return PerOperand(np.where(is_listed, starts.take(lists) + positions, -1))
 
     @once
-    def is_hub(self) -> Array:
+    def is_hub(self) -> PerOperand:
         """For each operand, whether its operation is known to be a hub."""
         hubs = _of_operations(self.origins.operations.is_hub, self._indices, False)
-        of_operands: Array = hubs[self._rows["operation"]]
-        return of_operands
+        return PerOperand(hubs[self._columns.operation])
 
     def _given_meanings(self) -> Array:
-        owners, addresses = self._rows["operation"], self._rows["address"]
+        owners, addresses = self._columns.operation, self._columns.address
         meaning: Array = self.table.operands.meaning.take(self.table_row)
         if not self._is_proven.all():
             meaning[~self._is_proven[owners]] = TOUCHES | UNPROVEN
@@ -133,42 +132,44 @@ class Meanings:
         return meaning
 
     def _bounding_axes(self, meaning: Array) -> keys.Columns:
-        axes = with_first_extents(self._rows, self.operands.axes, self.bits)
+        axes = with_first_extents(self._columns, self.operands.axes, self.bits)
         rows = np.flatnonzero(meaning & BY_DATA)
         reach = self.table.operands.reach[self.table_row[rows]]
-        is_computed = reach.any(axis=1) & self._rows["has_box"][rows]
+        is_computed = reach.any(axis=1) & self._columns.has_box[rows]
         if not is_computed.any():
             return axes
-        return with_computed_boxes(self._rows, axes, rows[is_computed], reach[is_computed])
+        return with_computed_boxes(self._columns, axes, rows[is_computed], reach[is_computed])
 
-    def _places_in(self, axes: keys.Columns) -> keys.Columns:
-        ranks = self._rows["rank"] * self._rows["has_box"]
-        return place_operands({**self._rows, "rank": ranks}, axes)[0]
+    def _emptiness_and_bounds(self) -> tuple[PerOperand, PerOperand]:
+        """Returns `is_empty` and `is_outside`, for the widened axes."""
+        columns = self._columns
+        if self.axes is self.operands.axes:
+            return columns.is_empty, columns.is_outside
+        ranks = columns.rank * columns.has_box
+        places, _ = place_operands({**columns._asdict(), "rank": ranks}, self.axes)
+        return PerOperand(places["is_empty"]), PerOperand(places["is_outside"])
 
-    def having(self, bits: int) -> Array:
+    def having(self, bits: int) -> PerOperand:
         """Returns for each operand whether its meaning has any of these bits."""
-        found: Array = self.meaning & bits != 0
-        return found
+        return PerOperand(self.meaning & bits != 0)
 
     @once
-    def is_hidden(self) -> Array:
+    def is_hidden(self) -> PerOperand:
         """For each operand, whether program.json shows that the compiler did not log its box."""
-        found: Array = self.meaning & (BY_COMPILER | UNPROVEN) == BY_COMPILER
-        return found
+        return PerOperand(self.meaning & (BY_COMPILER | UNPROVEN) == BY_COMPILER)
 
     @once
-    def sources(self) -> Array:
+    def sources(self) -> PerOperand:
         """For each operand, a number that is equal where they come from one source line."""
-        found: Array = self.table.operands.source.take(self.table_row)
-        return found
+        return PerOperand(self.table.operands.source.take(self.table_row))
 
     def feeds_nothing(self, rows: Array) -> Array:
         """Returns for each of these reads whether all outputs that it goes into are empty."""
         columns, table_rows = self.table.operands, self.table_row[rows]
         counts = columns.n_fed[table_rows] * (self.meaning[rows] & UNPROVEN == 0)
         entries, owners = keys.spans(columns.first_fed[table_rows], counts)
-        lists = 2 * self._rows["operation"] + self._rows["write"]
-        of_outputs = 2 * self._rows["operation"][rows[owners]] + 1
+        lists = 2 * self._columns.operation + self._columns.write
+        of_outputs = 2 * self._columns.operation[rows[owners]] + 1
         outputs = lists.searchsorted(of_outputs) + self.table.fed_outputs[entries]
         outputs = np.minimum(outputs, lists.size - 1)
         is_empty = (lists[outputs] == of_outputs) & self.is_empty[outputs]
@@ -179,16 +180,17 @@ class Meanings:
     @once
     def box_columns(self) -> keys.Columns:
         """What `Boxes` needs of each operand."""
-        rows, sizes = self._rows, self._rows["size"]
-        if not rows["has_box"].all():  # only the table can tell how far these reach
+        columns = self._columns
+        sizes: Array = columns.size
+        if not columns.has_box.all():  # only the table can tell how far these reach
             in_table = self.table.operands.size.take(self.table_row)
-            sizes = np.where((sizes <= 0) & (rows["rank"] == 0), in_table, sizes)
-        is_argument = (self.operands.argument >= 0) & is_address(rows["base"])
+            sizes = np.where((sizes <= 0) & (columns.rank == 0), in_table, sizes)
+        is_argument = (self.operands.argument >= 0) & columns.is_at_address
         return {
-            "base": rows["base"] + is_argument * _ARGUMENT_SHIFT,
+            "base": with_arguments_apart(columns.base, is_argument),
             "size": sizes,
-            "first_axis": rows["first_axis"],
-            "rank": rows["rank"],
+            "first_axis": columns.first_axis,
+            "rank": columns.rank,
             "bits": self.bits,
             "anywhere": self._accesses["anywhere"],
         }
@@ -199,8 +201,9 @@ class Meanings:
 
     def kind_columns(self, rows: Array | slice = slice(None)) -> dict[str, Array]:
         """The KIND_COLUMNS of these operands."""
-        functions, columns = self.operands.part.rows["functions"], self._rows | self._accesses
-        instances = keys.instance_keys(functions), keys.instance_of(columns["node"][rows])
+        functions = self.operands.part.rows["functions"]
+        columns: dict[str, Array] = self._columns._asdict() | self._accesses
+        instances = keys.instance_keys(functions), keys.instance_of(self._columns.node[rows])
         kinds = {key: columns[key][rows] for key in KIND_COLUMNS if key != "key"}
         return {"key": keys.look_up(instances[0], functions["key"], instances[1]), **kinds}
 
@@ -210,14 +213,14 @@ class Meanings:
         # Numbering takes time for each column, so the narrow ones go together.
         accesses = kinds["certain"] << 4 | kinds["possible"]
         place = keys.joined(kinds["op"] << 1 | kinds["write"], kinds["position"])
-        function = keys.joined(self._rows["task_index"], kinds["key"])
+        function = keys.joined(self._columns.task_index, kinds["key"])
         return keys.numbered_rows(function, place << 8 | accesses, kinds["base"])
 
-    def doubts(self) -> dict[str, Array]:
+    def doubts(self) -> dict[str, PerOperand]:
         """By the reason for an unknown, the operands that may conflict less than they seem to."""
         bits = {"may_be_hub": MAY_BE_HUB, "no_numbers": NO_NUMBERS, "no_box": BY_COMPILER}
         return {reason: self.having(bit) for reason, bit in bits.items()}
 
-    def access(self, *, certain: bool) -> Array:
+    def access(self, *, certain: bool) -> PerOperand:
         """For each operand, such that a conflict is certain, or else such that none is missed."""
-        return self._accesses["certain" if certain else "possible"]
+        return PerOperand(self._accesses["certain" if certain else "possible"])

@@ -17,11 +17,11 @@ from tilecodec._trace.schema import COLUMNS
 #: The first extent of a tensor whose length PyPTO does not know.
 UNKNOWN_EXTENT = 2**63 - 1
 _DERIVED = ("operand", "launch", "task", "elements")
-OWN_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in _DERIVED)
+LISTED_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in _DERIVED)
 
 
 class OperandRows(NamedTuple):
-    """`operands` has `task_index` and the OWN_COLUMNS. Each owns `rank` of the `axes`, in turn."""
+    """`operands` has `task_index` and the LISTED_COLUMNS. Each owns `rank` of the `axes`, in turn."""
 
     operands: keys.Columns
     axes: keys.Columns
@@ -35,7 +35,7 @@ class OperandRows(NamedTuple):
             return self
         ranks = self.operands["rank"].astype(np.int64)
         axes, _ = keys.spans(starts_of_spans(ranks)[rows], ranks[rows])
-        operands = {key: self.operands[key][rows] for key in ("task_index", *OWN_COLUMNS)}
+        operands = {key: self.operands[key][rows] for key in ("task_index", *LISTED_COLUMNS)}
         return OperandRows(operands, {key: self.axes[key][axes] for key in AXIS_COLUMNS})
 
     def of_tasks(self, wanted: Array) -> OperandRows:
@@ -48,7 +48,7 @@ def merged(listings: Sequence[OperandRows]) -> OperandRows:
     owners = used[0].operands["task_index"]
     if len(used) == 1 and (owners[1:] >= owners[:-1]).all():
         return used[0]
-    columns = ("task_index", *OWN_COLUMNS)
+    columns = ("task_index", *LISTED_COLUMNS)
     operands = {key: np.concatenate([own.operands[key] for own in used]) for key in columns}
     axes = {key: np.concatenate([own.axes[key] for own in used]) for key in AXIS_COLUMNS}
     return OperandRows(operands, axes).take(np.argsort(operands["task_index"], kind="stable"))
@@ -111,9 +111,7 @@ def with_sizes(part: Part, listing: OperandRows) -> OperandRows:
     operands = listing.operands
     if not operands["rank"].size or not any(launch.program for launch in part.launches):
         return listing
-    kinds, kind_of = part.kinds_of(operands)
-    described = [launch.per_function(_raw_tensors, key) for launch, key in kinds]
-    raws, (starts, counts) = keys.pooled(described, kind_of)
+    raws, (starts, counts) = keys.pooled(*part.per_function(_raw_tensors, operands))
 
     rows = np.flatnonzero(operands["raw_tensor"] < counts)
     stated, bits = raws[starts[rows] + operands["raw_tensor"][rows]].T
@@ -121,6 +119,6 @@ def with_sizes(part: Part, listing: OperandRows) -> OperandRows:
     needed = (_products(listing, extents)[rows] * bits + 7) // 8
     # A text has only the low 32 bits of a size.
     found = np.where((stated == 0) | (needed >= 2**32), needed, stated)
-    sizes = np.full(kind_of.size, -1)
+    sizes = np.full(counts.size, -1)
     sizes[rows] = np.where(found > 0, found, -1)
     return OperandRows({**operands, "size": sizes}, listing.axes)

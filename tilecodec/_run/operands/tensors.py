@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tilecodec._run.compiled.tensor_names import TensorInfo
+from tilecodec._run.operands.bases import NOWHERE, BaseKind
 from tilecodec._run.operands.meanings import Meanings
-from tilecodec._run.operands.memory import NOWHERE, WORKSPACE, cast_of, is_address
+from tilecodec._run.operands.memory import WORKSPACE, cast_of
 from tilecodec._trace import keys
 from tilecodec.programs._model import Function, RawTensor
 from tilecodec.programs._operation_arrays import arrays_of
@@ -39,7 +40,7 @@ class Tensors:
 
     def __init__(self, meanings: Meanings) -> None:
         self._meanings, self._operands = meanings, meanings.operands
-        self._rows, self._part = meanings.operands.rows, meanings.operands.part
+        self._columns, self._part = meanings.operands.columns, meanings.operands.part
 
     def _argument(self, row: int) -> tuple[str, int] | tuple[None, None]:
         """Returns what to call the kernel argument that an operand is in, and its slot."""
@@ -50,12 +51,12 @@ class Tensors:
         return f"{noun} {arguments['index'][at]}", int(arguments["slot"][at])
 
     def _in_program(self, row: int) -> tuple[Function, RawTensor] | None:
-        node = int(self._rows["node"][row])
+        node = int(self._columns.node[row])
         key = self._meanings.origins.labels.key(node)
         if not (function := self._part.launches[keys.task_of(node)].function(key)):
             return None
         raw = arrays_of(function).raw_tensor_of(
-            keys.op_of(node).op, self._rows["position"][row], write=self._rows["write"][row]
+            keys.op_of(node).op, self._columns.position[row], write=self._columns.write[row]
         )
         # A program that an option names need not be this launch's.
         is_listed = 0 <= raw < len(function.raw_tensors)
@@ -76,17 +77,18 @@ class Tensors:
         return info._replace(bits=found[1].dtype.bits, dtype=found[1].dtype.name)
 
     def of(self, row: int) -> Tensor:
-        launch = self._part.launches[self._rows["task_index"][row]]
+        launch = self._part.launches[self._columns.task_index[row]]
         argument, slot = self._argument(row)
         slots = self._slots_in_program(row) if slot is None else [slot]
         mapped = _first_name(slots, launch.kernel.files.mapped_slot_names)
         name = mapped or self.info(row).name or _first_name(slots, launch.slot_names)
-        is_private = bool(self._rows["location"][row] == WORKSPACE)
+        is_private = bool(self._columns.location[row] == WORKSPACE)
         return Tensor(name, mapped or argument, *self._memory(row), slot, is_private)
 
     def _memory(self, row: int) -> tuple[int, int | None]:
-        address = self._rows["address"].item(row)
-        return self._rows["base"].item(row), address if is_address(address) else None
+        columns = self._columns
+        is_address = columns.base_kind.item(row) == BaseKind.ADDRESS
+        return columns.base.item(row), columns.address.item(row) if is_address else None
 
     def moved(self, tensor: Tensor, row: int) -> Tensor:
         """Returns the same tensor in the memory of this operand."""

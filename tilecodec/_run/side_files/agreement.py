@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from tilecodec._arrays import Array
+from tilecodec._run.completeness import Completeness
 from tilecodec._run.side_files.topo import TopoFile, Topology
 from tilecodec._trace import keys
 from tilecodec._trace.rows import Tables
@@ -21,13 +22,6 @@ _LOGGED_EDGES = {
     "static_edges": _STATIC_EDGE,
     "graph_edges": _STITCHED_EDGE,
 }
-
-
-def whole_tasks(part: TaskRows) -> Array:
-    """The tasks of which the log has every function and every stitched edge."""
-    begun, submitted = part.having(part.rows["functions"]), part.having(part.rows["tasks"])
-    whole: Array = begun & submitted & ~part.having(part.rows["losses"])
-    return whole
 
 
 def _comparisons(topo: Topology, part: TaskRows) -> Iterator[tuple[keys.Columns, Array, str]]:
@@ -55,12 +49,13 @@ def _comparisons(topo: Topology, part: TaskRows) -> Iterator[tuple[keys.Columns,
         absent = ~keys.has_edges(own, keys.edge_keys(logged))
         yield logged, covered[logged["task_index"]] & absent, f"it lacks {words}"
     if topo.dialect != "0.2":  # which logs no edge records
-        # An edge that only lacks its record may have lost it, and `hidden_gaps` says so.
+        # An edge that only lacks its record may have lost it, and `inferred_losses` finds that.
         edges = topo.edges
         whole_ops = np.where(graphs["complete"], 2**31 - 1, graphs["ops_seen"] - 1)
         sources = keys.node_keys(edges["task_index"], edges["src_func"])
         is_shown = edges["src_op"] < keys.look_up(keys.instance_keys(graphs), whole_ops, sources)
-        expected = (edges["src_func"] != edges["dst_func"]) & whole_tasks(part)[edges["task_index"]]
+        is_whole = Completeness(part.rows, part.task.size).is_logged_whole
+        expected = (edges["src_func"] != edges["dst_func"]) & is_whole[edges["task_index"]]
         absent = expected & is_shown
         for name in ("graph_edges", "edges"):
             absent &= ~keys.has_edges(keys.edge_keys(part.rows[name]), own)
@@ -68,14 +63,16 @@ def _comparisons(topo: Topology, part: TaskRows) -> Iterator[tuple[keys.Columns,
 
 
 def topo_disagreements(
-    topo: TopoFile, runs: Mapping[int, int], parts: Iterable[Tables]
+    topo: TopoFile, dumped_launches: Mapping[int, int], parts: Iterable[Tables]
 ) -> dict[int, tuple[int, str]]:
     """Compares launches with their `runs`, and gives the earliest task and reason against each.
     Part that a run lacks are not compared."""
     reasons: dict[int, tuple[int, str]] = {}
     for part in map(TaskRows, parts):
-        own_runs = np.array([runs.get(launch, -1) for launch in part.launch.tolist()], np.int64)
-        own_rows = topo.of_tasks(own_runs, part.task)
+        in_dumps = np.array(
+            [dumped_launches.get(launch, -1) for launch in part.launch.tolist()], np.int64
+        )
+        own_rows = topo.of_tasks(in_dumps, part.task)
         for table, disagrees, words in _comparisons(own_rows, part):
             rows = np.flatnonzero(disagrees)
             launches = part.launch[table["task_index"][rows]]

@@ -29,43 +29,46 @@ _COLUMNS = {
     "raw": "rawShape",
 }
 _WORKSPACE = NAMES["location"].index("workspace")
-_BASES_PER_RUN = 256
+_BASES_PER_LAUNCH = 256
 
 
-class RunAddresses:
+class LaunchAddresses:
     """Where each run's tensors are, which tells apart two launches of one kernel."""
 
     def __init__(self) -> None:
         self._bases: dict[int, set[int]] = defaultdict(set)
-        self._runs_with_base: dict[int, list[int]] = defaultdict(list)
+        self._launches_with_base: dict[int, list[int]] = defaultdict(list)
 
     def add(self, table: keys.Columns) -> None:
-        for run, base in keys.distinct_rows(table, "run", "base"):
-            if len(self._bases[run]) < _BASES_PER_RUN and base not in self._bases[run]:
-                self._bases[run].add(base)
-                self._runs_with_base[base].append(run)
+        for dumped_launch, base in keys.distinct_rows(table, "run", "base"):
+            if (
+                len(self._bases[dumped_launch]) < _BASES_PER_LAUNCH
+                and base not in self._bases[dumped_launch]
+            ):
+                self._bases[dumped_launch].add(base)
+                self._launches_with_base[base].append(dumped_launch)
 
-    def runs_using(self, arguments: set[int], earliest: int) -> Iterator[int]:
+    def launches_using(self, arguments: set[int], earliest: int) -> Iterator[int]:
         """For each of these addresses, the first run from that one on which uses it."""
         for address in arguments:
-            runs = self._runs_with_base.get(address, [])
-            at = bisect_left(runs, earliest)
-            yield from runs[at : at + 1]
+            dumped_launches = self._launches_with_base.get(address, [])
+            at = bisect_left(dumped_launches, earliest)
+            yield from dumped_launches[at : at + 1]
 
-    def count_used(self, run: int, arguments: set[int]) -> int:
-        return len(arguments & self._bases.get(run, set()))
+    def count_used(self, dumped_launch: int, arguments: set[int]) -> int:
+        return len(arguments & self._bases.get(dumped_launch, set()))
 
-    def excludes(self, run: int, arguments: set[int]) -> bool:
+    def excludes(self, dumped_launch: int, arguments: set[int]) -> bool:
         """Whether the run cannot be of a launch with these kernel arguments."""
-        knows_all = 0 < len(self._bases.get(run, ())) < _BASES_PER_RUN
-        return bool(arguments) and knows_all and not self.count_used(run, arguments)
+        knows_all = 0 < len(self._bases.get(dumped_launch, ())) < _BASES_PER_LAUNCH
+        return bool(arguments) and knows_all and not self.count_used(dumped_launch, arguments)
 
 
 class OperandFile:
     def __init__(self, source: Source) -> None:
         self.name = source.name
         self.rows = TaskFile(OPERAND_FILE_ROW, AXIS, "rank")
-        self.addresses = RunAddresses()
+        self.addresses = LaunchAddresses()
         with open_sheet(source, "seqNo") as sheet:
             columns = {field: sheet.column(name) for field, name in _COLUMNS.items()}
             columns["location"] = sheet.column("location", optional=True)
@@ -81,8 +84,8 @@ class OperandFile:
                 # An operation lists its inputs first, so this also finds a launch of just one.
                 order = keys.node_keys(rows["task"], rows["func"], rows["op"]) << 1 | rows["write"]
                 restarts = np.diff(order, prepend=last) < 0
-                runs = self.rows.add(rows, axes, restarts)
+                dumped_launches = self.rows.add(rows, axes, restarts)
                 shared = rows["location"] != _WORKSPACE
-                self.addresses.add({"run": runs[shared], "base": rows["base"][shared]})
+                self.addresses.add({"run": dumped_launches[shared], "base": rows["base"][shared]})
                 last = int(order[-1])
         self.ends_open, self.is_cut = sheet.ends_open, sheet.ends_cut

@@ -24,19 +24,19 @@ class TaskFile:
         self._blocks: list[Mapping[str, Mapping[str, Array]]] = []
         self._index: list[Array] = [np.zeros((0, 4), np.int64)]
         self._load = lru_cache(2)(lambda block, blocks=self._blocks: blocks[block]["block"])
-        self.n_runs = 0
+        self.n_launches = 0
 
     def add(self, rows: Array, children: Array, restarts: Array) -> Array:
         """`restarts` marks the rows that begin a run, other than the first. Gives their runs."""
-        runs: Array = max(self.n_runs - 1, 0) + np.cumsum(restarts)
-        self.n_runs = int(runs[-1]) + 1
-        places = keys.joined(runs, rows["task"])
-        starts = np.flatnonzero(keys.starts_of_runs(places))
+        dumped_launches: Array = max(self.n_launches - 1, 0) + np.cumsum(restarts)
+        self.n_launches = int(dumped_launches[-1]) + 1
+        places = keys.joined(dumped_launches, rows["task"])
+        starts = np.flatnonzero(keys.differs_from_previous(places))
         block = np.full(starts.size, len(self._blocks))
         counts = np.diff(starts, append=rows.size)
         self._index.append(np.stack([places[starts], block, starts, counts], axis=1))
         self._blocks.append(self._spool.store({"block": {"rows": rows, "children": children}}))
-        return runs
+        return dumped_launches
 
     def _pieces(self, places: Array) -> tuple[Array, Array]:
         """The index's entries for these places, and which place each is for."""
@@ -58,7 +58,7 @@ class TaskFile:
 
     @property
     def last_place(self) -> int:
-        return int(self.index[-1, 0]) if self.n_runs else -1
+        return int(self.index[-1, 0]) if self.n_launches else -1
 
     def sizes(self, places: Array) -> Array:
         pieces, owners = self._pieces(places)
@@ -68,7 +68,7 @@ class TaskFile:
         """The rows of each place in turn, their children, and the number of each row's place."""
         pieces, owners = self._pieces(places)
         found_rows, found_children = [self._none[0]], [self._none[1]]
-        for own in np.split(pieces, np.flatnonzero(keys.starts_of_runs(pieces[:, 1])))[1:]:
+        for own in np.split(pieces, np.flatnonzero(keys.differs_from_previous(pieces[:, 1])))[1:]:
             block = self._load(int(own[0, 1]))
             counts = block["rows"][self._count].astype(np.int64)
             rows, _ = keys.spans(own[:, 2], own[:, 3])
@@ -85,6 +85,6 @@ class TaskFile:
         return b"".join(own.tobytes() for own in (*columns, children))
 
 
-def places_of(runs: Array, tasks: Array) -> Array:
+def places_of(dumped_launches: Array, tasks: Array) -> Array:
     """Run or task -1 has no rows."""
-    return np.where((runs < 0) | (tasks < 0), -1, keys.joined(runs, tasks))
+    return np.where((dumped_launches < 0) | (tasks < 0), -1, keys.joined(dumped_launches, tasks))

@@ -103,7 +103,7 @@ def _dialect(names: list[str], ids: Array) -> str:
 
 def functions_in(ops: keys.Columns, stream: int, launches: Array) -> TraceTable:
     """The table `functions`, as a log of these operations would have it."""
-    firsts = keys.starts_of_runs(launches, ops["task"], ops["func"])
+    firsts = keys.differs_from_previous(launches, ops["task"], ops["func"])
     own = {**ops, "stream": np.full(firsts.size, stream), "launch": launches}
     own["file"] = np.zeros(firsts.size)
     blank = empty_table("functions")
@@ -202,22 +202,27 @@ class TopoFile:
         self.is_cut = sheet.ends_cut
         self.open_place = self.rows.last_place if sheet.ends_open else -1
 
-    def _note_functions(self, rows: Array, funcs: Array, runs: Array) -> None:
-        places = keys.joined(runs, rows["task"])
-        is_first = keys.starts_of_runs(places, funcs)
+    def _note_functions(self, rows: Array, funcs: Array, dumped_launches: Array) -> None:
+        places = keys.joined(dumped_launches, rows["task"])
+        is_first = keys.differs_from_previous(places, funcs)
         is_first[0] = (int(places[0]), int(funcs[0])) != self._last_function
         self._last_function = int(places[-1]), int(funcs[-1])
-        columns = {"run": runs, "func": funcs, "key": rows["key"], "hash": rows["root_hash"]}
+        columns = {
+            "run": dumped_launches,
+            "func": funcs,
+            "key": rows["key"],
+            "hash": rows["root_hash"],
+        }
         functions = {key: column[is_first] for key, column in columns.items()}
         for place, checksum in checksums_of(places[is_first], functions).items():
             self.checksums[place] += checksum
-        for run, key, root_hash in keys.distinct_rows(functions, "run", "key", "hash"):
+        for dumped_launch, key, root_hash in keys.distinct_rows(functions, "run", "key", "hash"):
             if root_hash:
-                self.root_hashes[run][key] = root_hash
+                self.root_hashes[dumped_launch][key] = root_hash
 
-    def of_tasks(self, runs: Array, tasks: Array) -> Topology:
+    def of_tasks(self, dumped_launches: Array, tasks: Array) -> Topology:
         """The rows of each task in its run, with a column `task_index`."""
-        rows, successors, owners = self.rows.fetch(places_of(runs, tasks))
+        rows, successors, owners = self.rows.fetch(places_of(dumped_launches, tasks))
         return _topology(self.name, self.dialect, rows, successors, task_index=owners)
 
     def parts_of(self, places: Array) -> Iterator[Topology]:
@@ -225,21 +230,21 @@ class TopoFile:
         groups = list(keys.groups_of_size(self.rows.sizes(places), ROWS_AT_ONCE)) or [slice(0)]
         for group in groups:
             rows, successors, owners = self.rows.fetch(places[group])
-            runs = places[group][owners] >> 32
-            yield _topology(self.name, self.dialect, rows, successors, run=runs)
+            dumped_launches = places[group][owners] >> 32
+            yield _topology(self.name, self.dialect, rows, successors, run=dumped_launches)
 
-    def of_runs(self, first: int, last: int) -> Topology:
+    def of_launches(self, first: int, last: int) -> Topology:
         # Columns that grow in place spare a second copy of the whole.
         ops, edges = _Growing(), _Growing()
         places = self.rows.places
         for part in self.parts_of(places[(places >> 32 >= first) & (places >> 32 <= last)]):
             ops.extend(part.ops)
             edges.extend(part.edges)
-        is_cut = self.is_cut and last >= self.rows.n_runs - 1
+        is_cut = self.is_cut and last >= self.rows.n_launches - 1
         return Topology(self.name, self.dialect, ops.columns, edges.columns, is_cut)
 
 
 def read_topo(path: PathLike | bytes | Source) -> Topology:
     """Reads a dyn_topo.txt of any release."""
     file = TopoFile(source_of(path))
-    return file.of_runs(0, file.rows.n_runs)
+    return file.of_launches(0, file.rows.n_launches)

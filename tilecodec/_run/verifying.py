@@ -18,9 +18,9 @@ from tilecodec._run.part import in_pieces
 from tilecodec._run.side_files.agreement import program_disagreement, topo_disagreements
 from tilecodec._trace import keys
 from tilecodec._trace.cutter import LaunchRows
-from tilecodec._trace.inputs import PROGRAM_TEXT, TOPO, RunFolder
+from tilecodec._trace.inputs import PROGRAM_TEXT, TOPO, OutputFolder
 from tilecodec._trace.logged_launch import LoggedLaunch
-from tilecodec._trace.loss import gaps_in
+from tilecodec._trace.loss import harmful_losses
 from tilecodec._trace.rows import Tables
 from tilecodec._trace.table import positions
 from tilecodec.programs import Program
@@ -52,8 +52,19 @@ class _Survey:
     def add(self, rows: Tables) -> None:
         flat, graphs, sizes = rows["flat_snapshots"], rows["graphs"], rows["table_sizes"]
         untagged = ~flat["full_cover"] | (flat["complete"] & (flat["tag"] < 0))
-        tables = {**rows, "gaps": gaps_in(rows["losses"]), "old_snapshots": flat.take(untagged)}
-        for name in ("functions", "graph_edges", "edges", "losses", "gaps", "old_snapshots"):
+        tables = {
+            **rows,
+            "harmful_losses": harmful_losses(rows["losses"]),
+            "old_snapshots": flat.take(untagged),
+        }
+        for name in (
+            "functions",
+            "graph_edges",
+            "edges",
+            "losses",
+            "harmful_losses",
+            "old_snapshots",
+        ):
             self.having[name].update(keys.distinct(tables[name]["launch"]).tolist())
         for launch, key in keys.distinct_rows(rows["functions"], "launch", "key"):
             self.function_sizes[launch].add((key, -1))
@@ -105,14 +116,14 @@ def _program_of(
 
 def _kernel_of(
     folders: Folders,
-    dumped_in: RunFolder,
+    dumped_in: OutputFolder,
     names: Mapping[int, str],
     sizes: Collection[tuple[int, int]],
     hashes: Mapping[int, int],
 ) -> _Kernel:
     """The first whose program agrees with the launch, or else all that have none."""
     notes, disagreement = list[str](), None
-    without_program, of_other_hashes = list[RunFolder](), list[KernelChoice]()
+    without_program, of_other_hashes = list[OutputFolder](), list[KernelChoice]()
     for folder in kernel_folders(folders, dumped_in):
         files = folders.kernel(folder)
         program, why = _program_of(files, names, sizes)
@@ -163,23 +174,27 @@ def _with_problems(kernel: _Kernel, dumps: Dumps) -> _Kernel:
     return kernel._replace(notes=[*kernel.notes, *(f"not used: {own}" for own in problems)])
 
 
-def _doubt_run(launch: Launch, task: int, why: str, is_named: bool) -> None:
-    """Its run of dyn_topo.txt disagrees with the log in that task."""
+def _with_disagreement(launch: Launch, task: int, why: str, is_named: bool) -> Launch:
+    """Returns a launch as it is once its dyn_topo.txt has disagreed with the log in a task. A file
+    that `is_named` by an option is used all the same."""
     assert launch.topo
     name = launch.topo.name
     problem = f"{name} disagrees with the log: {why}"
-    if keys.joined(launch.run, task) == launch.topo.open_place:
-        launch.cut_task = task
-        launch.notes.append(f"{name} ends inside task {task}, and is not used for it")
+    if keys.joined(launch.dumped_launch, task) == launch.topo.open_place:
+        note = f"{name} ends inside task {task}, and is not used for it"
+        launch = replace(launch, cut_task=task)
     elif is_named:
-        launch.disagreement = launch.disagreement or problem
-        launch.notes.append(f"{problem}. {_USED_ANYWAY}")
+        note = f"{problem}. {_USED_ANYWAY}"
+        launch = replace(launch, disagreement=launch.disagreement or problem)
     else:
-        launch.run, launch.dump_disagreement = -1, problem
-        launch.notes.append(f"{problem}. The dumps beside it are not used for this launch")
+        note = f"{problem}. The dumps beside it are not used for this launch"
+        launch = replace(launch, dumped_launch=-1, dump_disagreement=problem)
+    return replace(launch, notes=[*launch.notes, note])
 
 
-def vet(rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders) -> dict[int, Launch]:
+def verified_launches(
+    rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders
+) -> dict[int, Launch]:
     """The launches were all paired with one folder."""
     survey, folder = _Survey(), pairings[0].folder
     for own in rows.rows(LAUNCH_TABLES):
@@ -190,7 +205,9 @@ def vet(rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders) -> dict
     launches = {}
     for logged, pairing in zip(rows.launches, pairings, strict=True):
         number, sizes = logged.launch, survey.function_sizes[logged.launch]
-        hashes = root_hashes.get(pairing.run, {}) if pairing.is_alike and has_choice else {}
+        hashes = (
+            root_hashes.get(pairing.dumped_launch, {}) if pairing.is_alike and has_choice else {}
+        )
         kind = *logged.names.items(), *sizes, *hashes.items(), logged.program_text
         if kind not in kernels:
             kernel = _kernel_of(folders, folder, logged.names, sizes, hashes)
@@ -204,18 +221,20 @@ def vet(rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders) -> dict
             pairing,
             kernel.choice,
             dumps,
-            pairing.run,
+            pairing.dumped_launch,
             cut_task=-1,
             notes=list(kernel.notes),
             disagreement=kernel.disagreement if must_agree else None,
             dump_disagreement=None,
-            has_gaps=number in survey.having["gaps"],
+            has_loss=number in survey.having["harmful_losses"],
             is_silent=survey.is_silent(logged),
             table_sizes=survey.table_sizes[number],
         )
-    if dumps.topo and not rows.launches[0].is_from_dumps:
-        runs = {number: launch.run for number, launch in launches.items()}
-        pieces = in_pieces(rows.rows(LAUNCH_TABLES), launches, with_operands=False)
-        for number, (task, why) in topo_disagreements(dumps.topo, runs, pieces).items():
-            _doubt_run(launches[number], task, why, TOPO in folders.overrides)
-    return launches
+    if not dumps.topo or rows.launches[0].is_from_dumps:
+        return launches
+    dumped_launches = {number: launch.dumped_launch for number, launch in launches.items()}
+    pieces = in_pieces(rows.rows(LAUNCH_TABLES), launches, with_operands=False)
+    return launches | {
+        number: _with_disagreement(launches[number], task, why, TOPO in folders.overrides)
+        for number, (task, why) in topo_disagreements(dumps.topo, dumped_launches, pieces).items()
+    }

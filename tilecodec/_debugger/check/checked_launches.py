@@ -25,6 +25,7 @@ from tilecodec._run.part import Part
 from tilecodec._text import ranges
 from tilecodec._trace import keys
 from tilecodec._trace.logged_launch import LoggedLaunch
+from tilecodec._trace.row_types import PerTask
 
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
 #: The tables whose rows name a task.
@@ -32,7 +33,7 @@ _NAMING_TASKS = ("tasks", "device_tasks", "lanes", "executions")
 
 
 @dataclass(slots=True)
-class Account:
+class CheckedLaunch:
     """One launch. `sizes` has each task's number of operations, where the log gives it."""
 
     stream: int
@@ -62,7 +63,7 @@ class Account:
         most, was_written = self.uses.get(address, (1, False))
         self.uses[address] = max(most, size), was_written or is_written
 
-    def add(self, part: Account) -> None:
+    def add(self, part: CheckedLaunch) -> None:
         self.named |= part.named
         self.judged |= part.judged
         self.checksum += part.checksum
@@ -72,7 +73,7 @@ class Account:
 
 
 def _slim(logged: LoggedLaunch) -> LoggedLaunch:
-    """An account lasts as long as the check."""
+    """An checked_launch lasts as long as the check."""
     return replace(logged, names={}, program_text=None, first_fills=())
 
 
@@ -85,10 +86,10 @@ def _mixed(*columns: Array) -> Array:
     return mixed >> np.uint64(40)
 
 
-def opened_accounts(group: LaunchGroup) -> dict[int, Account]:
+def launches_as_logged(group: LaunchGroup) -> dict[int, CheckedLaunch]:
     """By launch, with what the log tells apart from any judging."""
     found = {
-        number: Account(group.stream, _slim(own.logged), own.kernel_name)
+        number: CheckedLaunch(group.stream, _slim(own.logged), own.kernel_name)
         for number, own in group.launches.items()
     }
     for rows in group.rows(("arguments", *_NAMING_TASKS)):
@@ -118,50 +119,54 @@ def _checksums(part: Part, graph: Graph) -> Array:
     return found
 
 
-def _add_boxes(operands: Operands, accounts: dict[int, Account]) -> None:
+def _add_boxes(operands: Operands, checked_launches: dict[int, CheckedLaunch]) -> None:
     part = operands.part
     launches, launch_of = np.unique(part.launch, return_inverse=True)
-    sums = box_sums(operands.rows, operands.axes, part.task, launch_of)
+    sums = box_sums(operands.columns._asdict(), operands.axes, part.task, launch_of)
     for launch, own in zip(launches.tolist(), sums, strict=True):
-        accounts[launch].box_sums = accounts[launch].box_sums + own
+        checked_launches[launch].box_sums = checked_launches[launch].box_sums + own
 
 
-def _add_uses(operands: Operands, accounts: dict[int, Account]) -> None:
-    rows = operands.rows
-    if rows["base"] is rows["address"]:
+def _add_uses(operands: Operands, checked_launches: dict[int, CheckedLaunch]) -> None:
+    columns = operands.columns
+    if columns.base is columns.address:
         return
-    moved = np.flatnonzero(rows["base"] != rows["address"])
-    used = {key: rows[key][moved] for key in ("address", "size", "write")}
-    used["launch"] = operands.part.launch[rows["task_index"][moved]]
-    for address, size, write, launch in keys.distinct_rows(used, *used):
-        accounts[launch].add_use(address, size, bool(write))
+    moved = np.flatnonzero(columns.base != columns.address)
+    used = columns.take(moved)
+    used["launch"] = operands.part.launch[used["task_index"]]
+    for address, size, write, launch in keys.distinct_rows(
+        used, "address", "size", "write", "launch"
+    ):
+        checked_launches[launch].add_use(address, size, bool(write))
 
 
-def accounts_of_part(operands: Operands, graph: Graph, judged: Array) -> dict[int, Account]:
-    """By launch, what to add to its account."""
+def checked_in_part(operands: Operands, graph: Graph, judged: PerTask) -> dict[int, CheckedLaunch]:
+    """By launch, what to add to its checked_launch."""
     part = operands.part
-    found = {own.logged.launch: Account(part.stream, own.logged) for own in part.launches}
-    begun = part.having(part.rows["functions"]).tolist()
+    found = {own.logged.launch: CheckedLaunch(part.stream, own.logged) for own in part.launches}
+    begun = part.completeness.is_begun.tolist()
     tasks = zip(
         part.launch.tolist(), part.task.tolist(), _checksums(part, graph).tolist(), strict=True
     )
     for index, (launch, task, checksum) in enumerate(tasks):
-        account = found[launch]
+        checked_launch = found[launch]
         if begun[index]:
-            account.named.add(task)
-            account.checksum += int(checksum) * (task + 1)
+            checked_launch.named.add(task)
+            checked_launch.checksum += int(checksum) * (task + 1)
         if begun[index] and not operands.is_listed[index]:
-            account.box_sums = math.nan
+            checked_launch.box_sums = math.nan
         if judged[index]:
-            account.judged.add(task)
-    if operands.rows["op"].size:
+            checked_launch.judged.add(task)
+    if operands.columns.op.size:
         _add_boxes(operands, found)
         _add_uses(operands, found)
     return found
 
 
 def unexplained(
-    accounts: Iterable[Account], is_covered: Callable[[int, int, int], bool], result: CheckResult
+    checked_launches: Iterable[CheckedLaunch],
+    is_covered: Callable[[int, int, int], bool],
+    result: CheckResult,
 ) -> Iterator[Unknown]:
     """For all that is not settled, unless the result says why already."""
     stops = (
@@ -170,13 +175,17 @@ def unexplained(
     explained = {(own.stream, own.launch, own.task) for own in stops}
     # What a baseline may yet accept must not stand for anything else.
     explained |= {(own.stream, own.launch, own.task) for own in result.unknown if not own.source}
-    for account in accounts:
-        logged, place = account.logged, account.place
+    for checked_launch in checked_launches:
+        logged, place = checked_launch.logged, checked_launch.place
         if (*place, -1) in explained or logged.launch < 0:  # whose start counts as lost
             continue
-        unjudged = (task for task in account.named - account.judged if not is_covered(*place, task))
+        unjudged = (
+            task
+            for task in checked_launch.named - checked_launch.judged
+            if not is_covered(*place, task)
+        )
         left = [task for task in unjudged if (*place, task) not in explained]
         if left:
             yield unknown_at((*place, -1), "not_judged", ranges("task", left))
-        elif logged.announced and not account.named:
+        elif logged.announced and not checked_launch.named:
             yield unknown_at((*place, -1), "not_judged", "it has no task")
