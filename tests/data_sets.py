@@ -1,5 +1,6 @@
 """Where the captures and the vectors are: the full sets if present, else the bundled ones."""
 
+import gzip
 import json
 import lzma
 import shutil
@@ -15,7 +16,8 @@ CASES = SHARED / "cases"
 
 
 def read(path):
-    return lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    unpack = {".xz": lzma.decompress, ".gz": gzip.decompress}.get(path.suffix, bytes)
+    return unpack(path.read_bytes())
 
 
 def editable_copy(run, destination, *left_out):

@@ -205,3 +205,24 @@ def test_errors_print_under_their_public_names():
     assert [repr(own) for own in (tc.Error, tc.FillError, tc.InputWarning)] == [
         f"<class 'tilecodec.{name}'>" for name in ("Error", "FillError", "InputWarning")
     ]
+
+
+def test_mypy_tells_a_mask_for_each_task_from_one_for_each_operand(tmp_path):
+    api = pytest.importorskip("mypy.api")
+    (tmp_path / "masks.py").write_text(
+        "from tilecodec._trace.row_types import PerOperand, PerTask\n"
+        "def f(tasks: PerTask, operands: PerOperand) -> None:\n"
+        "    f(tasks & ~tasks, operands | operands)\n"
+        "    f(operands, operands)\n"
+        "    f(tasks & operands, operands)\n"
+    )
+    report = api.run(["--cache-dir", str(tmp_path), str(tmp_path / "masks.py")])[0]
+    assert set(re.findall(r"masks.py:(\d): error", report)) == {"4", "5"}
+
+
+def test_no_name_is_a_filler():
+    for path in Path(tc.__file__).parent.rglob("*.py"):
+        names = {
+            node.id for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Name)
+        }
+        assert not names & {"own", "it"}, path

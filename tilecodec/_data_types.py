@@ -158,5 +158,7 @@ _FACTS = {
 }
 _FP4_PAIRS = "float4_e2m1fn_x2"
 _BY_LIBRARY_NAME = {_FP4_PAIRS: "FP4_E2M1X2"} | {
-    own: name for name, facts in _FACTS.items() if (own := facts.numpy or facts.ml_dtypes)
+    numpy_name: name
+    for name, facts in _FACTS.items()
+    if (numpy_name := facts.numpy or facts.ml_dtypes)
 }

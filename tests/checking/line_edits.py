@@ -43,11 +43,11 @@ class EditableRun:
 
     def __init__(self, run, folder):
         self.folder = data_sets.editable_copy(run, folder)
-        logs = [path for path in folder.glob("log/**/*.log*") if not path.name.startswith("plog")]
+        logs = [path for path in folder.glob("log/**/*.log*") if path.parent.name != "plog"]
         packed = max(logs, key=lambda path: path.stat().st_size)
         self.lines = data_sets.read(packed).splitlines(True)
         packed.unlink()
-        self.log = packed.with_name(packed.name.removesuffix(".xz"))
+        self.log = packed.with_name(packed.name.removesuffix(".xz").removesuffix(".gz"))
         self.log.write_bytes(b"".join(self.lines))
         self._telling = [at for at, line in enumerate(self.lines) if _TELLING.search(line)]
 

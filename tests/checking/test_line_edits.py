@@ -12,8 +12,9 @@ from line_edits import Edit, EditableRun
 import tilecodec as tc
 
 RUNS = [
-    *map(data_sets.run_of, data_sets.runs("9.*")),
+    *map(data_sets.run_of, data_sets.runs()),
     *(data_sets.RUNS / name / "run" for name in data_sets.real_runs()),
+    *sorted(data_sets.RECORDINGS.glob("*/run")),
 ]
 #: Lines of log to check for each run. Set more for a longer search.
 EFFORT = int(os.environ.get("EDIT_EFFORT", 200_000))

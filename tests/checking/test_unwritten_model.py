@@ -9,7 +9,7 @@ from helpers import small_batches
 from operand_model import Function, Op, Task, Tensor, View
 
 import tilecodec as tc
-from tilecodec._native.memory import MOST_GAPS
+from tilecodec._native.memory import MOST_UNWRITTEN_BOXES
 
 #: All have 192 bytes.
 SHAPES = [
@@ -134,7 +134,7 @@ def test_random_launches(tmp_path, seed):
     assert found.keys() == wanted.keys() and not result.unknown
     for place, addresses in found.items():
         assert addresses == wanted[place] or (
-            counts[place] >= MOST_GAPS and addresses < wanted[place]
+            counts[place] >= MOST_UNWRITTEN_BOXES and addresses < wanted[place]
         )
     notes = [bytes_of(own, tasks) for own in result.notes if own.tensor == "argument 1"]
     noted = {address for addresses, _ in notes for address in addresses}

@@ -95,7 +95,7 @@ def test_workspace_from_the_image_is_where_the_operand_file_has_it(tmp_path, nam
     def workspace_of(run):
         for group in open_for_check(run, RunOptions(), "check").groups():
             for part in group.parts():
-                rows = OperandReader(group).of(part).rows
+                rows = OperandReader(group).of(part).columns._asdict()
                 own = rows["location"] == WORKSPACE
                 for index in np.unique(rows["task_index"][own]):
                     bases = rows["base"][own & (rows["task_index"] == index)]

@@ -15,7 +15,7 @@ from synthetic import NW, RD, Run, small_launches
 import tilecodec as tc
 from tilecodec._debugger.diff import runs
 from tilecodec._io import temporary as spool
-from tilecodec._run import group, vetting
+from tilecodec._run import group, verifying
 from tilecodec._run.compiled import kernel
 from tilecodec._trace.workers import Workers
 
@@ -84,8 +84,8 @@ def test_small_launches_travel_together(tmp_path):
 def test_a_topo_that_disagrees_with_every_launch_is_compared_a_few_times(tmp_path):
     run = small_launches(200, key_of=lambda launch: launch % 10)
     run.topo = small_launches(200, key_of=lambda launch: 10 + launch).topo
-    compare = vetting.topo_disagreements
-    with mock.patch.object(vetting, "topo_disagreements", wraps=compare) as passes:
+    compare = verifying.topo_disagreements
+    with mock.patch.object(verifying, "topo_disagreements", wraps=compare) as passes:
         result = tc.check(run.save_with_topo(tmp_path))
     assert len(result.notes) == 200 and result.coverage.tasks_from_dyn_topo == 0
     assert passes.call_count < 10

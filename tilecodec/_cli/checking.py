@@ -91,9 +91,9 @@ def add_check(parser: ArgumentParser) -> None:
 def run_check(options: Namespace) -> int:
     if options.write_baseline is not None:
         refuse_existing([Path(options.write_baseline)], options.force)
-    own = {key: getattr(options, key) for key in ("scheduler", "strict", "baseline")}
+    keywords = {key: getattr(options, key) for key in ("scheduler", "strict", "baseline")}
     with reading(options) as given:
-        result = tc.check(options.paths, **own, **given)
+        result = tc.check(options.paths, **keywords, **given)
     if options.write_baseline is not None:
         tc.write_baseline(result, options.write_baseline, force=options.force)
         warn(f"wrote {options.write_baseline}")

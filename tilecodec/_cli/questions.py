@@ -58,10 +58,10 @@ def add_decode(parser: ArgumentParser) -> None:
 
 
 def run_decode(options: Namespace) -> int:
-    own = {key: getattr(options, key) for key in ("force", "strict", "scheduler", "slot")}
+    keywords = {key: getattr(options, key) for key in ("force", "strict", "scheduler", "slot")}
     with reading(options) as given:
         summary = tc.decode(
-            options.paths, options.out, options.format, tables=options.table, **own, **given
+            options.paths, options.out, options.format, tables=options.table, **keywords, **given
         )
     say_result(summary, options.json, options.verbose)
     for line in () if options.json else summary.skipped_lines(verbose=options.verbose):

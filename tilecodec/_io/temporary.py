@@ -127,7 +127,7 @@ class Spool:
                 arrays: list[pickle.PickleBuffer] = []
                 outline = pickle.dumps(table, 5, buffer_callback=arrays.append)
                 bounds[name] = [file.tell()]
-                for piece in (memoryview(outline), *(own.raw() for own in arrays)):
+                for piece in (memoryview(outline), *(array.raw() for array in arrays)):
                     bounds[name].append(bounds[name][-1] + file.write(piece))
             file.flush()
         return _Stored(self._file, bounds)

@@ -296,7 +296,7 @@ class NumberedGraph:
     def _measure(self, counted: Array, implied: CData) -> tuple[Array, Array, Array]:
         depths, arrivals = np.zeros((2, self.nodes.size), np.int64)
         weights = pointer(np.broadcast_to(counted, self.nodes.shape).astype(np.uint8))
-        found, cycles = (pointer(own, writable=True) for own in (depths, arrivals)), new_vec()
+        found, cycles = (pointer(column, writable=True) for column in (depths, arrivals)), new_vec()
         call(lib.tc_measure_graph, self._native, weights, *found, implied, cycles)
         return depths, arrivals, self.nodes[vec_items(cycles, "uint32_t")]
 

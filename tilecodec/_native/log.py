@@ -220,7 +220,7 @@ class Merger:
     @property
     def rival_prefixes(self) -> list[bytes]:
         """Two whose records take turns, or none."""
-        return [own for own in map(ffi.string, self._out.rivals) if own]
+        return [prefix for prefix in map(ffi.string, self._out.rivals) if prefix]
 
     @property
     def loss(self) -> dict[str, int]:

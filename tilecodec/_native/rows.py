@@ -14,7 +14,7 @@ def grouped(*columns: Array) -> tuple[Array, Array]:
     n_rows = columns[0].size
     if any(column.shape != (n_rows,) or column.dtype.kind not in "biu" for column in columns):
         raise ValueError("the columns are not integers of one length")
-    described = [(chars(np.ascontiguousarray(own)), own.itemsize) for own in columns]
+    described = [(chars(np.ascontiguousarray(column)), column.itemsize) for column in columns]
     numbers, firsts = np.empty(n_rows, np.int64), new_vec()
     given = ffi.new("tc_key_column[]", described), len(columns), n_rows
     call(lib.tc_number_rows, *given, pointer(numbers, writable=True), firsts)

@@ -28,6 +28,8 @@ class Dependencies(NamedTuple):
 
 
 def dependencies_of(part: Part, graph: Graph) -> Dependencies:
+    """Returns each edge of the graph once, with its kind and slot if a record of the log tells
+    them."""
     _, firsts = grouped(graph.sources, graph.targets)
     firsts = firsts[np.argsort(keys.task_of(graph.sources[firsts]), kind="stable")]
     sources, targets = graph.sources[firsts], graph.targets[firsts]

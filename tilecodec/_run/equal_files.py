@@ -33,14 +33,16 @@ def _digest(source: Source) -> bytes:
 
 
 class EqualFiles:
-    """`sources` are the files that may have an equal. Any thread can `read`."""
+    """A cache of parsed files, by their content. `sources` are the files that may have an equal.
+    Any thread can `read`."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self._sizes = Counter(source.size for source in sources)
         self._slot = lru_cache(_MOST_KEPT)(_Slot)
 
     def read(self, parse: Callable[[Source], T], source: Source) -> T:
-        """An error is not kept, so that it names the file that was asked for."""
+        """Returns `parse(source)`, or the result for an equal file. An error is not kept, so that
+        it names the file that was asked for."""
         if self._sizes[source.size] < 2 or not source.repeatable:
             return parse(source)
         slot = self._slot((parse, _digest(source)))

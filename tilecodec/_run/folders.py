@@ -48,11 +48,13 @@ NO_FOLDER = OutputFolder("")
 
 
 def _outline(program: Program) -> object:
+    """Returns the parts of a program that its text and its image both have."""
     return [(function.name, function.operations) for function in program.functions]
 
 
 class _FolderFiles:
-    """`named` has the contents of the files that options name."""
+    """Reads the files of one folder when they are asked for. `named` has the contents of the files
+    that options name, which take their place."""
 
     def __init__(self, folder: OutputFolder, named: Mapping[str, Any]) -> None:
         self.folder, self._contents = folder, dict(named)
@@ -72,12 +74,14 @@ class _FolderFiles:
         return _READERS[name](source)
 
     def problem_with(self, name: str) -> str | None:
-        """Why that file cannot be read, if it is there."""
+        """Returns why that file cannot be read, if it is there."""
         self._read(name)
         return self._problems.get(name)
 
 
 class KernelFiles(_FolderFiles):
+    """The files that describe the kernel which was compiled into a folder."""
+
     def __init__(
         self,
         folder: OutputFolder,
@@ -117,12 +121,14 @@ class KernelFiles(_FolderFiles):
 
     @property
     def mapped_slot_names(self) -> dict[int, str]:
-        """Those of slot_mapping.csv, where release 9.2 leaves most names empty."""
+        """The tensor in each slot by slot_mapping.csv, where release 9.2 leaves most names
+        empty."""
         return self._read(SLOT_MAPPING) or {}
 
     @once
     def slot_names(self) -> dict[int, str]:
-        """With those of program.json, for which the program must tell each tensor's slots."""
+        """The tensor in each slot, by slot_mapping.csv and program.json. The latter needs the
+        program, which tells each tensor's slots."""
         names: dict[int, str] = {}
         program = self.program if COMPILED_GRAPHS in self.folder.compiled else None
         for function in program.functions if program else ():
@@ -134,7 +140,8 @@ class KernelFiles(_FolderFiles):
 
 
 class Dumps(_FolderFiles):
-    """Both files list the same launches, which are called their runs."""
+    """The dyn_topo.txt and the operand file of a folder. Both list the same launches, numbered from
+    0. A place joins such a number with a task."""
 
     @property
     def topo(self) -> TopoFile | None:
@@ -147,12 +154,14 @@ class Dumps(_FolderFiles):
         return found
 
     def places(self) -> set[int]:
-        """Of all their tasks. A file that an option names is not of this folder."""
+        """Returns the place of each task in the dumps. A file that an option names is not of this
+        folder, and does not count."""
         files = self.operand_file, None if TOPO in self._named else self.topo
         return {place for file in files if file for place in file.rows.places.tolist()}
 
     def unreadable(self) -> dict[str, str]:
-        """By file, why it cannot be read. One that is empty hides nothing."""
+        """Returns why each file cannot be read, by its name. An empty file hides nothing, and is
+        left out."""
         found = {}
         for name in (TOPO, OPERAND_FILE):
             if (problem := self.problem_with(name)) and (file := self.folder.files[name]).size:
@@ -160,16 +169,18 @@ class Dumps(_FolderFiles):
         return found
 
     def content(self, place: int) -> tuple[bytes, ...]:
+        """Returns bytes that are equal for two places if the dumps say the same of them."""
         return tuple(file.rows.content(place) for file in (self.topo, self.operand_file) if file)
 
 
 class DumpIndex:
-    """The little of a folder's dumps that finds a launch in them. It outlasts their rows."""
+    """What is needed to find a launch in a folder's dumps. It is small, and is kept after their
+    rows are dropped."""
 
     def __init__(self, dumps: Callable[[], Dumps]) -> None:
         self._dumps = dumps
         topo = dumps().topo
-        #: By the place of each task that is whole.
+        #: The checksum of each task that is whole, by its place.
         self.checksums = dict(topo.checksums) if topo else {}
         if topo:
             self.checksums.pop(topo.open_place, None)
@@ -178,7 +189,7 @@ class DumpIndex:
 
     @once
     def launches_with_task(self) -> dict[tuple[int, int], list[int]]:
-        """By a task's number and its checksum."""
+        """The launches in the dumps that have a task, by that task's number and checksum."""
         found = defaultdict(list)
         for place, checksum in self.checksums.items():
             found[place & 0xFFFFFFFF, checksum].append(place >> 32)
@@ -191,7 +202,8 @@ class DumpIndex:
 
 
 def _worth_sharing(folder: OutputFolder) -> Iterator[Source]:
-    """Most of a large image is never read, so it is faster to parse than to compare."""
+    """Yields the files of a folder that are worth comparing with other folders', to parse equal
+    ones once. Most of a large image is never read, so it is faster to parse than to compare."""
     for name, source in (folder.files | folder.compiled).items():
         is_small_image = name == PROGRAM_IMAGE and source.size < _SMALL_IMAGE_BYTES
         if is_small_image or name in (PROGRAM_TEXT, COMPILED_GRAPHS):
@@ -199,11 +211,12 @@ def _worth_sharing(folder: OutputFolder) -> Iterator[Source]:
 
 
 class Folders:
-    """Those of a run. A file that an option names must be readable, and is in every folder."""
+    """The output folders of a run. A file that an option names must be readable, and counts as
+    being in every folder."""
 
     def __init__(self, inputs: Inputs) -> None:
         self.all, self.overrides = inputs.folders, inputs.overrides
-        self.with_dumps = [own for own in self.all if own.has_dumps]
+        self.with_dumps = [folder for folder in self.all if folder.has_dumps]
         self._indexes: dict[OutputFolder, DumpIndex] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -216,6 +229,7 @@ class Folders:
 
     @once
     def kernel(self) -> Callable[[OutputFolder], KernelFiles]:
+        """A function that returns a folder's `KernelFiles`, and keeps the latest few."""
         equal_files = EqualFiles(source for folder in self.all for source in _worth_sharing(folder))
         # A table is small and slow to make, so it outlasts its kernel's program.
         compiled = cache(lambda folder: CompiledKernel(folder.compiled, equal_files))
@@ -227,6 +241,7 @@ class Folders:
 
     @once
     def dumps(self) -> Callable[[OutputFolder], Dumps]:
+        """A function that returns a folder's `Dumps`, and keeps the latest few."""
         return lru_cache(CACHED_FOLDERS)(partial(Dumps, named=self._named))
 
     def index(self, folder: OutputFolder) -> DumpIndex:

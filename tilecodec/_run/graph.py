@@ -20,7 +20,7 @@ _NO_EDGES = np.zeros((0, 2), np.int64)
 
 @dataclass
 class Graph:
-    """Edges between node keys, for any number of tasks."""
+    """The edges of any number of tasks, between node keys."""
 
     sources: Array
     targets: Array
@@ -29,7 +29,8 @@ class Graph:
     _numbered: NumberedGraph | None = None
 
     def merged(self, nodes: Array) -> Array:
-        """Makes one node of each open function, as if it had every static edge."""
+        """Returns these nodes with all those of an open function replaced by one, as if it had
+        every static edge."""
         if not self.open_functions.size:
             return nodes
         functions = keys.instance_of(nodes)
@@ -42,29 +43,35 @@ class Graph:
         return Graph(self.sources[kept], self.targets[kept], self.open_functions)
 
     def assuming_edges(self) -> Graph:
+        """Returns the graph with each open function as one node. It orders all that the true graph
+        may order."""
         if not self.open_functions.size:
             return self
         return Graph(self.merged(self.sources), self.merged(self.targets), self.open_functions)
 
     def numbered(self, more_nodes: Array) -> NumberedGraph:
-        """Both searches ask, and mostly for nodes that have an edge."""
+        """Returns the graph in the form that C searches, with these nodes too. It is kept, because
+        several searches need it."""
         if not self._numbered or not self._numbered.has(more_nodes):
             nodes = np.concatenate([more_nodes, self.sources, self.targets])
             self._numbered = NumberedGraph(keys.distinct(nodes), self.sources, self.targets)
         return self._numbered
 
     def judge(self, boxes: Boxes, suspects: Suspects) -> Judgement:
+        """Returns the pairs that race for certain and those in doubt, by searching this graph and
+        `assuming_edges`."""
         fullest = self.assuming_edges()
         if fullest is self:
-            own = other = self.numbered(suspects.nodes)
+            known = other = self.numbered(suspects.nodes)
         else:
             ends = fullest.sources, fullest.targets
-            own = self.numbered(np.concatenate([suspects.nodes, suspects.fullest_nodes, *ends]))
-            other = NumberedGraph(own.nodes, *ends)
-        return own.judge(other, keys.task_of(own.nodes), boxes, suspects)
+            known = self.numbered(np.concatenate([suspects.nodes, suspects.fullest_nodes, *ends]))
+            other = NumberedGraph(known.nodes, *ends)
+        return known.judge(other, keys.task_of(known.nodes), boxes, suspects)
 
 
 def _edges_in_program(launch: Launch, key: int) -> Array | None:
+    """Returns a function's static edges as pairs of operations, or None without a program."""
     if (operations := launch.operations(key)) is None:
         return None
     sources = np.repeat(np.arange(len(operations)), operations.n_successors)
@@ -73,13 +80,14 @@ def _edges_in_program(launch: Launch, key: int) -> Array | None:
 
 
 class Graphs:
-    """For the tasks of one group of launches."""
+    """Makes the graphs of the tasks of one group of launches."""
 
     def __init__(self, group: LaunchGroup) -> None:
         self._group = group
 
     def of(self, part: Part) -> Graph:
-        """dyn_topo.txt for the tasks that it has, and the log for the others."""
+        """Returns the graph of a part: from dyn_topo.txt for the tasks that it has, and from the
+        log for the others."""
         rows, from_log = part.rows, ~part.completeness.is_dumped
         wanted = {"edges": from_log, "static_edges": from_log}
         needs_graph_edges = part.completeness.lacks_edge_records | part.completeness.has_loss
@@ -88,8 +96,8 @@ class Graphs:
         for name, of_task in wanted.items():
             table = rows[name]
             if table.n_rows:
-                own = table if of_task.all() else table.take(of_task[table["task_index"]])
-                edges.append(keys.edge_keys(own))
+                of_wanted = table if of_task.all() else table.take(of_task[table["task_index"]])
+                edges.append(keys.edge_keys(of_wanted))
         functions = rows["functions"]
         cut = functions.take(from_log[functions["task_index"]] & ~part.completeness.has_whole_graph)
         completed, open_functions = self._complete(cut)
@@ -97,20 +105,21 @@ class Graphs:
         return Graph(sources, targets, open_functions)
 
     def _complete(self, functions: keys.Columns) -> tuple[tuple[Array, Array], Array]:
-        """The static edges of these instances, and the instances of which nothing tells them."""
+        """Returns the static edges of function instances whose task graph is cut, and the instances
+        whose edges nothing tells."""
         if not functions["key"].size:
             return (_NO_EDGES[:, 0], _NO_EDGES[:, 1]), _NO_EDGES[:, 0]
-        kind_keys = keys.joined(functions["launch"], functions["key"])
-        kinds, kind_of = np.unique(kind_keys, return_inverse=True)
-        found = [self._static_edges(*divmod(kind, 2**32)) for kind in kinds.tolist()]
+        launch_and_key = keys.joined(functions["launch"], functions["key"])
+        distinct, function_of = np.unique(launch_and_key, return_inverse=True)
+        found = [self._static_edges(*divmod(function, 2**32)) for function in distinct.tolist()]
         is_open = np.array([edges is None for edges in found], bool)
         known = [_NO_EDGES if edges is None else edges for edges in found]
-        pool, spans = keys.pooled(known or [_NO_EDGES], kind_of)
+        pool, spans = keys.pooled(known or [_NO_EDGES], function_of)
         picked, owners = keys.spans(*spans)
         sources, targets = pool[picked].T
         instances = keys.instance_keys(functions)
         edges = instances[owners] + sources, instances[owners] + targets
-        return edges, instances[is_open[kind_of]]
+        return edges, instances[is_open[function_of]]
 
     def _static_edges(self, launch: int, key: int) -> Array | None:
         edges = self._group.launches[launch].per_function(_edges_in_program, key)
@@ -118,7 +127,8 @@ class Graphs:
 
     @once
     def _logged_whole(self) -> dict[tuple[int, int], Array]:
-        """By launch and key, from the first instance whose graph the logger did not cut."""
+        """The static edges of each function by launch and key, from its first instance whose task
+        graph the logger did not cut."""
         found: dict[tuple[int, int], Array] = {}
         for part in self._group.parts(("functions", "graphs", "static_edges")):
             whole = part.rows["functions"].take(part.completeness.has_whole_graph)

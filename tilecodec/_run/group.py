@@ -1,4 +1,5 @@
-"""What every question is asked of: whole launches, from a log or from the dumps beside it."""
+"""Groups of whole launches, from a log or from the dumps beside it. Every question works on
+those."""
 
 from __future__ import annotations
 
@@ -39,7 +40,7 @@ class LaunchGroup:
         return verified_launches(self._rows, self._pairings, self._folders)
 
     def pieces(self, tables: Sequence[str] | None = None, **wanted: Numbers) -> Iterator[Tables]:
-        """The rows of each part. `tables` must include `functions`."""
+        """Yields the rows of each part. `tables` must include `functions`."""
         with_operands = tables is None or "operands" in tables
         return in_pieces(self.rows(tables, **wanted), self.launches, with_operands)
 
@@ -57,12 +58,12 @@ class LaunchGroup:
         return self._rows.n_parts
 
     def only(self, start: int, end: int) -> LaunchGroup:
-        """Some of its launches, by their places in it."""
+        """Returns a group of its launches from index `start` up to `end`."""
         rows = self._rows.only(self.logged_launches[start:end])
         return LaunchGroup(self.stream, rows, self._pairings[start:end], self._folders)
 
     def split(self) -> Iterator[LaunchGroup]:
-        """A group for each launch."""
+        """Yields a group for each launch."""
         return (self.only(start, start + 1) for start in range(len(self.logged_launches)))
 
 
@@ -91,10 +92,12 @@ class LoggedGroups:
         yield from self.finish()
 
     def _paired(self, closed: list[LaunchRows]) -> Iterator[LaunchGroup]:
+        """Yields the closed launches that are selected, in groups that were paired with one
+        folder."""
         for rows in closed:
             paired = zip(rows.launches, self._pairer.pair(rows), strict=True)
-            kept = [own for own in paired if self._selection.keeps("launch", own[0].launch)]
-            for _, alike in groupby(kept, lambda own: own[1].folder):
+            kept = [pair for pair in paired if self._selection.keeps("launch", pair[0].launch)]
+            for _, alike in groupby(kept, lambda pair: pair[1].folder):
                 launches, pairings = zip(*alike, strict=True)
                 yield LaunchGroup(self._stream, rows.only(list(launches)), pairings, self._folders)
 
@@ -102,16 +105,19 @@ class LoggedGroups:
 def groups_of_batches(
     batches: Iterator[Decoded], inputs: Inputs, selection: Selection, folders: Folders
 ) -> Iterator[LaunchGroup]:
-    for stream, own in by_stream(batches):
-        yield from LoggedGroups(inputs, stream, selection, folders).of(own)
+    for stream, of_stream in by_stream(batches):
+        yield from LoggedGroups(inputs, stream, selection, folders).of(of_stream)
 
 
 def _submissions(topo: Topology, functions: TraceTable, open_place: int) -> TraceTable:
-    """The table `tasks`. It lacks those of which the file has only a part."""
+    """Returns the table `tasks` for tasks from dyn_topo.txt. It leaves out those of which the file
+    has only a part."""
     places = keys.joined(functions["launch"], functions["task"])
     lasts = functions.take(np.roll(keys.differs_from_previous(places), -1))
     places, ops, edges = keys.distinct(places), topo.ops, topo.edges
-    owners = [np.searchsorted(places, keys.joined(own["run"], own["task"])) for own in (ops, edges)]
+    owners = [
+        np.searchsorted(places, keys.joined(table["run"], table["task"])) for table in (ops, edges)
+    ]
     targets = keys.node_keys(owners[1], edges["dst_func"], edges["dst_op"])
     is_listed = keys.contains(keys.node_keys(owners[0], ops["func"], ops["op"]), targets)
     is_whole = places != open_place
@@ -123,16 +129,16 @@ def _submissions(topo: Topology, functions: TraceTable, open_place: int) -> Trac
 def dumped_group(
     folders: Folders, folder: OutputFolder, stream: int, selection: Selection, places: Array
 ) -> LaunchGroup:
-    """These tasks of a dyn_topo.txt, with a launch for each run. To every question they are a log
-    that names its functions, and has nothing else."""
+    """Returns a group of the tasks at these places of a dyn_topo.txt. To every question it looks
+    like a log that names its functions, and has nothing else."""
     topo = folders.dumps(folder).topo
     assert topo
     blank = {name: empty_table(name) for name in selection.tables}
 
     def parts() -> Iterator[Tables]:
-        for own in topo.parts_of(places):
-            functions = functions_in(own.ops, stream, own.ops["run"])
-            submitted = _submissions(own, functions, topo.open_place)
+        for part in topo.parts_of(places):
+            functions = functions_in(part.ops, stream, part.ops["run"])
+            submitted = _submissions(part, functions, topo.open_place)
             yield selection.of(blank | {"functions": functions, "tasks": submitted})
 
     dumped_launches = keys.distinct(places >> 32).tolist()

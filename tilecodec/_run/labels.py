@@ -7,6 +7,8 @@ from tilecodec._trace import keys
 
 
 class Labels:
+    """Tells which function of the program an operation is in."""
+
     def __init__(self, part: Part) -> None:
         self._part = part
         functions = part.rows["functions"]
@@ -14,7 +16,9 @@ class Labels:
         self._keys: dict[int, int] = dict(zip(instances, functions["key"].tolist(), strict=True))
 
     def key(self, node: int) -> int:
+        """Returns the key in the program of a node's function, or -1."""
         return self._keys.get(keys.instance_of(node), -1)
 
     def function(self, node: int) -> str | None:
+        """Returns the name of a node's function."""
         return self._part.launches[int(keys.task_of(node))].function_name(self.key(node))

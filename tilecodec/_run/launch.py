@@ -26,8 +26,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class KernelChoice:
-    """The folders that may have a launch's kernel. Where a `program` agrees with the launch, that
-    is the only one. `hashes` and `names` are those of the launch's root functions."""
+    """The folders that may have a launch's kernel. Where a `program` agrees with the launch, there
+    is only one. `hashes` and `names` are those of the launch's root functions."""
 
     folders: Folders
     candidates: Sequence[OutputFolder]
@@ -37,7 +37,8 @@ class KernelChoice:
 
     @once
     def files(self) -> KernelFiles:
-        """Only program.json can choose among several."""
+        """The files of the first candidate whose program.json has the launch's functions, or else
+        of the first of all."""
         for folder in self.candidates if len(self.candidates) > 1 else ():
             if self.folders.kernel(folder).compiled.has_roots(self.hashes, self.names):
                 return self.folders.kernel(folder)
@@ -51,7 +52,8 @@ class KernelChoice:
 
 @dataclass(frozen=True)
 class Launch:
-    """`run` is its part of the `dumps`, or -1. `notes` say why a file is not used."""
+    """A launch with its files. `dumped_launch` is its number in the `dumps`, or -1. `notes` say why
+    a file is not used."""
 
     logged: LoggedLaunch
     pairing: Pairing
@@ -63,7 +65,7 @@ class Launch:
     notes: list[str]
     #: How the program, or a file that an option names, contradicts the log.
     disagreement: str | None
-    #: How the run that it was first paired with does.
+    #: How the dumps that it was paired with contradict the log. They are then not used.
     dump_disagreement: str | None
     has_loss: bool
     #: Whether its release or its build logs no look-ups, fills or edges.
@@ -73,7 +75,8 @@ class Launch:
 
     @property
     def program(self) -> Program | None:
-        """From the option, the folder's image, its text or the log, whichever comes first."""
+        """The program from the option, the folder's image, its text or the log, whichever comes
+        first."""
         return self.kernel.program
 
     @property
@@ -102,7 +105,8 @@ class Launch:
         return bool(file and file.addresses.excludes(self.dumped_launch, self.pairing.arguments))
 
     def declared_desc(self, slot: int, table_words: int | None = None) -> TableDesc | None:
-        """A slot's descriptor. One that is sized at launch needs the words that the log gives."""
+        """Returns the layout of a slot's cell table, from the program. A table that is sized at
+        launch needs `table_words` from the log."""
         updates = self.program.slot_updates if self.program else []
         desc = updates[slot].desc if 0 <= slot < len(updates) else None
         if not desc or desc.blank or desc.capacity is None:
@@ -110,7 +114,8 @@ class Launch:
         return sized(desc, table_words) if table_words and not desc.n_cells else desc
 
     def desc(self, slot: int, position: int = 0) -> TableDesc | None:
-        """With the size that the log gave last before `position`, or else first after it."""
+        """Returns the layout of a slot's cell table, with the size that the log gave last before
+        `position`, or else first after it."""
         sizes = self.table_sizes.get(slot)
         words = sizes[max(bisect_left(sizes, (position, 0)) - 1, 0)][1] if sizes else None
         return self.declared_desc(slot, words)
@@ -161,6 +166,7 @@ class Launch:
         return self.topo.dialect if self.topo else "0.2" if self.is_release_02 else "9.1"
 
     def cells_filled_earlier(self, slot: int) -> Array:
+        """Returns the cells of a slot that earlier launches of the stream have filled."""
         cells = [np.zeros(0, np.int32)]
         for fills in self.logged.first_fills:
             is_earlier = (fills["slot"] == slot) & (fills["launch"] < self.logged.launch)
@@ -195,6 +201,6 @@ class LaunchFiles:
         return topo.of_launches(dumped_launch, dumped_launch) if topo else None
 
     def desc(self, slot: int, table_words: int | None = None) -> TableDesc | None:
-        """The layout of a slot's cell table. For one that gets its size at launch, give
+        """Returns the layout of a slot's cell table. For one that gets its size at launch, give
         `table_words` from the trace table `table_sizes`."""
         return self._launch.declared_desc(slot, table_words)

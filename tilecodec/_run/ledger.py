@@ -1,7 +1,7 @@
 """Accounts for all that a run's input holds or speaks of: files, streams, folders and dumped tasks.
 
-Each must turn out to be in a log that was read, a copy of something that is, or of no interest.
-Any other is a entry, whatever has caused it.
+Each must turn out to be in a log that was read, a copy of something that is, or of no interest. Any
+other is an open entry, whatever has caused it.
 """
 
 from __future__ import annotations
@@ -40,9 +40,11 @@ _HOST_LOG = "pypto-simulation-"
 
 
 class OpenEntry(NamedTuple):
-    """`reason` is one of loss. A entry in a folder's dumps has their `places`, each a run and a task;
-    `disagreement` says how the log contradicts them, and `is_damaged` that they are of its launch
-    all the same."""
+    """Something in the input that no log accounts for. `reason` is a key of `LOSS_MEANINGS`.
+
+    An entry for tasks in a folder's dumps has their `places`. `disagreement` says how the log
+    contradicts them, and `is_damaged` says that they are of a logged launch all the same.
+    """
 
     reason: str
     name: str
@@ -59,8 +61,11 @@ class OpenEntry(NamedTuple):
 def _open_entries_of_stream(
     stream: Stream, has_launch: bool, processes: set[int | None]
 ) -> Iterator[OpenEntry]:
-    """Only the host's runtime logs nothing but launches. A device may log just its errors, or
-    nothing, and a saved console output is read for its errors too."""
+    """Yields the entries for a stream's empty files, or for a host's log without a launch.
+
+    Only the host's log must have one. A device may log just its errors, or nothing, and a saved
+    console output is read for its errors too.
+    """
     is_of_host = os.path.basename(stream.name).startswith(_HOST_LOG) and stream.pid is not None
     is_beside_host = not is_of_host and stream.pid is not None and stream.pid in processes
     empty = [source for source in stream.sources if source.repeatable and not source.size]
@@ -75,7 +80,7 @@ class Ledger:
     """What the logs account for. Folders go by their names, because a ledger can come from another
     machine."""
 
-    #: Those that have a launch.
+    #: The streams that have a launch.
     streams: set[int] = field(default_factory=set)
     #: By folder: the places in its dumps, and those files that cannot be read. This spares reading
     #: them again at the end.
@@ -84,7 +89,7 @@ class Ledger:
     logged: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     #: The folders whose kernel a log launches.
     launched: set[str] = field(default_factory=set)
-    #: By folder and run: how a launch contradicts it, and whether it has that launch's functions.
+    #: By folder and dumped launch: how the log contradicts it, and whether their functions agree.
     disputes: dict[tuple[str, int], tuple[str, bool]] = field(default_factory=dict)
 
     def enter_launches(self, stream: int, launches: Iterable[LoggedLaunch]) -> None:
@@ -92,11 +97,12 @@ class Ledger:
             self.streams.add(stream)
 
     def enter_closed(self, launches: TraceTable) -> None:
-        """The same for rows of `closed_launches`."""
+        """Does what `enter_launches` does, for rows of the table `closed_launches`."""
         for stream, logged in zip(launches["stream"].tolist(), launches_in(launches), strict=True):
             self.enter_launches(stream, [logged])
 
     def enter_dumps(self, group: LaunchGroup) -> None:
+        """Notes which kernels a group launches, and which tasks of its dumps its log has whole."""
         from tilecodec._run.completeness import Completeness  # slow to import
 
         dumped_launches, dumps = {}, next(iter(group.launches.values())).dumps
@@ -116,7 +122,7 @@ class Ledger:
             tasks = TaskRows(rows)
             is_whole = Completeness(tasks.rows, tasks.task.size).has_all_functions
             in_dumps = np.array(
-                [dumped_launches.get(own, -1) for own in tasks.launch.tolist()], np.int64
+                [dumped_launches.get(number, -1) for number in tasks.launch.tolist()], np.int64
             )
             places = keys.joined(in_dumps, tasks.task)[is_whole & (in_dumps >= 0)]
             self.logged[dumps.folder.name].update(places.tolist())
@@ -130,7 +136,8 @@ class Ledger:
             self.logged[name] |= places
 
     def open_entries(self, inputs: Inputs, folders: Folders | None) -> Iterator[OpenEntry]:
-        """Once all of the run is entered. `folders` are needed if any has dumps."""
+        """Yields all that is not accounted for, once the whole run is entered. `folders` are needed
+        if any has dumps."""
         yield from (OpenEntry("unread_files", name, inputs.skipped[name]) for name in inputs.unread)
         processes = {inputs.streams[number].pid for number in self.streams}
         for number, stream in enumerate(inputs.streams):
@@ -165,9 +172,10 @@ class Ledger:
     def _open_entries_of_dumps(
         self, alike: list[OutputFolder], folders: Folders
     ) -> Iterator[OpenEntry]:
-        """They have one pid and time, or none, so they may be copies of each other."""
+        """Yields the entries for the dumps of some folders. Those have one pid and time, or none,
+        so a task that is equal in two of them counts once."""
         counted = {folder: set(self.logged.get(folder.name, ())) for folder in alike}
-        for folder in sorted(alike, key=lambda own: -len(counted[own])):
+        for folder in sorted(alike, key=lambda folder: -len(counted[folder])):
             dumps = folders.dumps(folder)
             dumped, unreadable = self.dumped.get(folder.name) or (
                 dumps.places(),
@@ -177,21 +185,24 @@ class Ledger:
             left = dumped - counted[folder]
             for other in alike:
                 copied, theirs = left & counted[other], partial(folders.dumps, other)
-                left -= {own for own in copied if dumps.content(own) == theirs().content(own)}
+                left -= {
+                    place for place in copied if dumps.content(place) == theirs().content(place)
+                }
             counted[folder] |= left
             yield from self._unlogged(folder, sorted(left))
 
     def _unlogged(self, folder: OutputFolder, places: list[int]) -> Iterator[OpenEntry]:
+        """Yields an entry for each dumped launch that has some of these places."""
         for dumped_launch, in_launch in groupby(places, lambda place: place >> 32):
-            own, file = list(in_launch), folder.files.get(TOPO) or folder.files[OPERAND_FILE]
-            tasks = ranges("task", (place & 0xFFFFFFFF for place in own))
+            unlogged, file = list(in_launch), folder.files.get(TOPO) or folder.files[OPERAND_FILE]
+            tasks = ranges("task", (place & 0xFFFFFFFF for place in unlogged))
             cause = f"no log has the whole of {tasks} of its launch {dumped_launch}"
             dispute = self.disputes.get((folder.name, dumped_launch), (None, False))
-            yield OpenEntry("unlogged_tasks", file.name, cause, folder, own, *dispute)
+            yield OpenEntry("unlogged_tasks", file.name, cause, folder, unlogged, *dispute)
 
 
 def as_loss(entries: Iterable[OpenEntry]) -> tuple[dict[str, int], dict[str, LossExample]]:
-    """Their counts, and an example of each reason."""
+    """Returns the entries as loss: a count for each reason, and an example of each."""
     counts, examples = Counter[str](), dict[str, LossExample]()
     for entry in entries:
         counts[entry.reason] += len(entry.places) or 1

@@ -16,17 +16,18 @@ from tilecodec._trace.rows import Selection
 
 
 def _names_in_logs(inputs: Inputs, folders: Folders) -> dict[tuple[int, int], dict[int, str]]:
-    """By stream and launch. A verbose log tells the slot of each incast and outcast."""
+    """Returns the tensor in each slot, by stream and launch. It reads the logs, which tell the slot
+    of each incast and outcast if they are verbose."""
     found: dict[tuple[int, int], dict[int, str]] = defaultdict(dict)
     selection = Selection((*LAUNCH_TABLES, "casts"))
     batches = Decoder(inputs, selection).batches()
     for group in groups_of_batches(batches, inputs, selection, folders):
         for part in group.parts(("functions", "casts")):
             casts = part.rows["casts"].take(part.rows["casts"]["slot"] >= 0)
-            kinds, kind_of = part.functions_by_launch(casts)
-            uses = {"kind": kind_of} | {key: casts[key] for key in ("outcast", "index", "slot")}
-            for kind, is_outcast, index, slot in keys.distinct_rows(uses, *uses):
-                launch, key = kinds[kind]
+            functions, function_of = part.functions_by_launch(casts)
+            uses = {"kind": function_of} | {key: casts[key] for key in ("outcast", "index", "slot")}
+            for number, is_outcast, index, slot in keys.distinct_rows(uses, *uses):
+                launch, key = functions[number]
                 kernel, function = launch.compiled, launch.function_name(key)
                 if name := kernel.cast_name(function, bool(is_outcast), index):
                     found[group.stream, launch.logged.launch].setdefault(slot, name)
@@ -34,25 +35,29 @@ def _names_in_logs(inputs: Inputs, folders: Folders) -> dict[tuple[int, int], di
 
 
 def _needs_log(kernel: KernelFiles) -> bool:
+    """Returns whether only the log can tell which slots the names in a kernel's program.json
+    have."""
     return COMPILED_GRAPHS in kernel.folder.compiled and not (kernel.program or kernel.slot_names)
 
 
 class SlotNames:
-    """`mappings` has the names of the slots of each kernel, or of each launch where only the log
-    can tell them. That is then read for this."""
+    """The tensor in each slot of a run. `mappings` has a dict for each kernel, or for each launch
+    where only the log can tell. That is then read for this."""
 
     def __init__(self, inputs: Inputs) -> None:
         folders = Folders(inputs)
         kernels = list(map(folders.kernel, folders.all or [NO_FOLDER]))
-        if problem := next(filter(None, (own.problem_with(SLOT_MAPPING) for own in kernels)), None):
+        if problem := next(
+            filter(None, (kernel.problem_with(SLOT_MAPPING) for kernel in kernels)), None
+        ):
             raise Error(problem)
         self._logged: dict[tuple[int, int], dict[int, str]] = {}
         self.mappings = [
-            own.slot_names
-            for own in kernels
-            if own.slot_names or (SLOT_MAPPING in own.folder.files and not _needs_log(own))
+            kernel.slot_names
+            for kernel in kernels
+            if kernel.slot_names or (SLOT_MAPPING in kernel.folder.files and not _needs_log(kernel))
         ]
-        if any(map(_needs_log, kernels)) and all(own.repeatable for own in inputs.sources):
+        if any(map(_needs_log, kernels)) and all(source.repeatable for source in inputs.sources):
             self._logged = _names_in_logs(inputs, folders)
             self.mappings += self._logged.values()
 

@@ -36,7 +36,7 @@ Work = Callable[[Iterator[LaunchGroup], Workers], T]
 
 
 class RunOptions(NamedTuple):
-    """Those of `read_trace` that every question has."""
+    """The options of `read_trace` that every question has too."""
 
     threads: int | None = None
     program: PathLike | None = None
@@ -48,7 +48,7 @@ class RunOptions(NamedTuple):
 
 
 def _command_line(paths: list[PathLike], options: RunOptions) -> list[str]:
-    """What names the same run in a command."""
+    """Returns the arguments that name the same run in a command."""
     names = map(os.fsdecode, paths)
     files = {"program": options.program, "topo": options.topo, "slot-mapping": options.slot_mapping}
     return [
@@ -117,8 +117,8 @@ class _Memory:
 
 
 class Run:
-    """Has the `tables` that a question needs and the `wanted` rows, with all that their launches
-    need; the decoder drops the rest.
+    """A run that is opened for one question. It has the `tables` that the question needs and the
+    `wanted` rows, and the decoder drops the rest.
 
     A `Trace` that was read without one of the `optional` tables has all of those empty, and
     `has_optional` is then False. Each dyn_topo.txt is a stream too, numbered after the logs. With
@@ -167,29 +167,32 @@ class Run:
         self._selection = Selection((*LAUNCH_TABLES, *tables, *optional), LAUNCH_TABLES, **wanted)
         n_logs, with_topo = (
             len(self.inputs.streams),
-            [own for own in self.inputs.folders if TOPO in own.files],
+            [folder for folder in self.inputs.folders if TOPO in folder.files],
         )
         self._dump_streams = {folder: n_logs + at for at, folder in enumerate(with_topo)}
-        self.all_streams = self.inputs.stream_names + [own.files[TOPO].name for own in with_topo]
+        self.all_streams = self.inputs.stream_names + [
+            folder.files[TOPO].name for folder in with_topo
+        ]
         is_named = max(self._selection.wanted.get("stream", ()), default=-1) >= n_logs
         self._reads_dumps = topo_will_do and (is_named or not n_logs)
         self.streams = self.all_streams if self._reads_dumps else self.inputs.stream_names
 
     def of_wanted_slot(self, group: LaunchGroup, table: TraceTable) -> TraceTable:
-        """A tensor's slot can be another's in a launch of another kernel."""
+        """Returns a table's rows that are of the tensor which `slot` named. Its slot can be another
+        tensor's in a launch of another kernel."""
         if self._tensor is None:
             return table
         tensor, names = self._tensor
-        own = [
+        wanted = [
             keys.joined(launch, slot)
             for launch, slot in keys.distinct_rows(table, "launch", "slot")
             if names.of(group.stream, group.launches[launch]).get(slot) == tensor
         ]
-        return table.take(np.isin(keys.joined(table["launch"], table["slot"]), own))
+        return table.take(np.isin(keys.joined(table["launch"], table["slot"]), wanted))
 
     @property
     def loss(self) -> Mapping[str, int]:
-        """Complete once the run has been gone through."""
+        """How much is lost, by reason. It is complete once the run has been gone through."""
         return self._source.loss
 
     @property
@@ -206,7 +209,7 @@ class Run:
     def dumped_group(
         self, folder: OutputFolder, places: Sequence[int] | None = None
     ) -> LaunchGroup:
-        """These tasks of its dyn_topo.txt, or all."""
+        """Returns a group of these tasks of a folder's dyn_topo.txt, or of all."""
         dumps = self.folders.dumps(folder)
         if not dumps.topo:
             raise Error(
@@ -224,5 +227,6 @@ class Run:
                 yield self.dumped_group(folder)
 
     def fold(self, work: Work[T], scheduler: str | None = None) -> list[T]:
-        """The results of `work` on the logs, in order; with Dask, on each stream."""
+        """Returns the results of `work` on the groups of the logs: one result, or with Dask one for
+        each stream."""
         return self._source.fold(self._selection, work, scheduler if self.inputs.streams else None)

@@ -34,8 +34,11 @@ class LeafCall(NamedTuple):
 
 
 class Calls(NamedTuple):
-    """`row` has each operation's call in `table`, or -1. An operation `is_proven` if it is known to
-    have run that call's leaf. `refuted` are the indices of tasks that ran another."""
+    """Where the operations of a part are in their kernel's `table`.
+
+    `row` has each operation's call there, or -1. An operation `is_proven` if it is known to have
+    run that call's leaf. `refuted` are the indices of the tasks that ran another.
+    """
 
     table: Rows
     row: Array
@@ -105,8 +108,10 @@ def _listed_in_graphs(part: Part) -> keys.Columns:
 
 class Operations:
     """The operations that dyn_topo.txt, the program or the task graphs list, and the `more_nodes`.
+
     Each fact is from the first of those sources that has it. `nodes` is sorted, and the other
-    arrays are in its order."""
+    arrays are in its order.
+    """
 
     def __init__(self, part: Part, more_nodes: Array = _NO_NODES) -> None:
         self._part = part
@@ -154,18 +159,22 @@ class Operations:
     def _roots(self) -> tuple[Rows, Array, Array]:
         """Returns the joined table of the part's kernels. For each operation, it also returns its
         root's number there or -1, and whether its kernel's table lacks its root's hash."""
-        kinds, kind_of = self._part.functions_by_launch(keys.columns_of(self.nodes))
+        functions, function_of = self._part.functions_by_launch(keys.columns_of(self.nodes))
         first_roots: dict[KernelTable, int] = {}
         numbers, is_missing = [], []
-        for launch, key in kinds:
+        for launch, key in functions:
             table, root = launch.compiled.table, self.root_of(launch, key)
             if table and table not in first_roots:
                 first_roots[table] = sum(earlier.n_roots for earlier in first_roots)
             numbers.append(first_roots[table] + root.number if table and root else -1)
             has_hash = (launch.logged.launch, key) in self._root_hashes
             is_missing.append(bool(table) and has_hash and not root)
-        of_kinds = np.array(numbers, np.int64), np.array(is_missing, bool)
-        return joined_rows(list(first_roots)), of_kinds[0][kind_of], of_kinds[1][kind_of]
+        of_functions = np.array(numbers, np.int64), np.array(is_missing, bool)
+        return (
+            joined_rows(list(first_roots)),
+            of_functions[0][function_of],
+            of_functions[1][function_of],
+        )
 
     @once
     def calls(self) -> Calls:
@@ -183,7 +192,8 @@ class Operations:
 
     @property
     def notes(self) -> list[tuple[int, str]]:
-        """Each launch whose program.json contradicts it, with the words for that."""
+        """A note for each launch that its program.json contradicts, with the number of that
+        launch."""
         cause = "is of another kernel, and is not used where their hashes differ"
         launches = (self._part.launches[index] for index in self.calls.refuted)
         return [
@@ -193,7 +203,8 @@ class Operations:
 
     @once
     def core_type(self) -> Array:
-        """-1 if nothing tells it. program.json tells it only of a hub."""
+        """Each operation's core type, or -1 if nothing tells it. program.json tells it only of a
+        hub."""
         logged = self._logged["core_type"]
         if (logged >= 0).all():
             return logged
@@ -212,7 +223,7 @@ class Operations:
 
     @once
     def leaf_hash(self) -> Array:
-        """0 if nothing tells it."""
+        """The hash of each operation's leaf, or 0 if nothing tells it."""
         logged = self._logged["leaf_hash"].view(np.uint64)
         if logged[~self.is_hub].all():
             return logged

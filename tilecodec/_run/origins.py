@@ -27,8 +27,9 @@ ORIGIN_TABLES = ("functions", "operations", "expression_tables", "expression_val
 
 
 class Loop(NamedTuple):
-    """`at` is the line of its `for`, and `value` its index in one function instance. `name` can be
-    a number that PyPTO made up, and `variable` is what the kernel's author calls that index."""
+    """A loop of the kernel. `at` is the line of its `for`, and `value` is its index in one function
+    instance. `name` can be a number that PyPTO made up, and `variable` is what the kernel's author
+    calls that index."""
 
     name: str
     at: SourceLine | None
@@ -44,8 +45,8 @@ class Loop(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """`lines` may each have made the access. `loops` go from the outermost in; unless
-    `has_all_loops`, there is at most the innermost."""
+    """Where an access comes from. Each of the `lines` may have made it. `loops` are those around
+    it, from the outermost on; unless `has_all_loops`, there is at most the innermost."""
 
     function: str | None
     lines: tuple[SourceLine, ...]
@@ -68,7 +69,8 @@ class Origin(NamedTuple):
 
 
 def _variable_of(name: str, at: SourceLine | None, kernel: CompiledKernel) -> str | None:
-    """A loop without `idx_name` gets a number for a name."""
+    """Returns what the kernel's author calls a loop's index. A loop without `idx_name` gets a
+    number for a name, so its variable is read from the source."""
     if not _NUMBERED_LOOP.fullmatch(name):
         return name
     return kernel.source(at.file).loop_variable(at.line) if at else None
@@ -82,7 +84,7 @@ def _loop_entries(launch: Launch, key: int) -> list[int]:
 
 
 class Origins:
-    """`notes` has, by launch, why a file of the compiler's is not used."""
+    """Finds the source lines and loops of one part's operations, each given by its node key."""
 
     def __init__(self, part: Part, operations: Operations | None = None) -> None:
         self._part, self._operations = part, operations
@@ -105,8 +107,11 @@ class Origins:
 
     @property
     def notes(self) -> Iterator[tuple[int, str]]:
+        """Why a file of the compiler's is not used. Each note comes with its launch."""
         of_operations = self.operations.notes
-        for number, launch in {it.logged.launch: it for it in self._part.launches}.items():
+        for number, launch in {
+            launch.logged.launch: launch for launch in self._part.launches
+        }.items():
             problems = launch.compiled.problems(sorted(self._with_loops.get(number, ())))
             yield from ((number, problem) for problem in problems)
         yield from of_operations
@@ -124,6 +129,8 @@ class Origins:
         self._with_loops[launch.logged.launch].add(self.labels.key(node))
 
     def _loops(self, node: int, inside: SourceLine | None) -> tuple[tuple[Loop, ...], bool]:
+        """Returns the loops around an operation with their indices, and whether those are all of
+        them."""
         launch, key = self._part.launches[keys.task_of(node)], self.labels.key(node)
         kernel = launch.compiled
         self.enter_use_of_loops(node)
@@ -154,6 +161,7 @@ class Origins:
         return tuple(loops), True
 
     def _loop_line(self, node: int) -> SourceLine | None:
+        """Returns the line of the loop whose body an operation's function is."""
         launch = self._part.launches[keys.task_of(node)]
         root = self.operations.root_of(launch, self.labels.key(node))
         return root.at if root else None
@@ -192,23 +200,23 @@ class Origins:
     def iterations(self) -> tuple[list[str | None], Array]:
         """Returns texts of iterations, and for each row of `functions` the index of its text."""
         part, functions = self._part, self._part.rows["functions"]
-        instances, (kinds, kind_of) = (
+        instances, (distinct, function_of) = (
             keys.instance_keys(functions),
             part.functions_by_kernel(functions),
         )
         starts, counts = part.expression_spans(instances)
         values = np.append(part.rows["expression_values"]["value"], [0])
         # Instances have one text if they agree in the run-time values that are indices of loops.
-        entries = [launch.per_function(_loop_entries, key) for launch, key in kinds]
-        columns = [kind_of]
-        for of_kinds in zip_longest(*entries, fillvalue=_NO_ENTRY):
-            entry = np.array(of_kinds, np.int64)[kind_of]
+        entries = [launch.per_function(_loop_entries, key) for launch, key in distinct]
+        columns = [function_of]
+        for at_depth in zip_longest(*entries, fillvalue=_NO_ENTRY):
+            entry = np.array(at_depth, np.int64)[function_of]
             columns += entry < counts, values[np.where(entry < counts, starts + entry, -1)]
         text_of, firsts = grouped(*columns)
         return [self.of(node, write=True).iteration for node in instances[firsts].tolist()], text_of
 
     def sources(self, node: int) -> dict[str, str | None]:
-        """The lines of its writes and then of its reads, each with its text."""
+        """Returns the lines of an operation's writes and then of its reads, each with its text."""
         lines = (*self.of(node, write=True).lines, *self.of(node, write=False).lines)
         kernel = self._part.launches[keys.task_of(node)].compiled
         return {str(at): kernel.source(at.file).text(at.line) for at in lines}

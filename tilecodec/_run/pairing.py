@@ -28,8 +28,8 @@ _LAUNCHES_TRIED = 8
 class Pairing(NamedTuple):
     """Where a launch's files are likely to be. Its rows have yet to bear that out.
 
-    `run` is its part of the dumps in `folder`, or -1. It `is_alike` if it has the launch's
-    functions. `is_first` says that no earlier launch was paired with the folder.
+    `dumped_launch` is its number in the dumps of `folder`, or -1. It `is_alike` if that has the
+    launch's functions. `is_first` says that no earlier launch was paired with the folder.
     """
 
     folder: OutputFolder
@@ -47,20 +47,22 @@ class _Marks:
     checksums: dict[int, int] = field(default_factory=dict)
 
     def fit(self, index: DumpIndex, dumped_launch: int) -> bool:
-        """The dumps can lack tasks at their end, where a process was killed."""
-        own = self.checksums.items()
+        """Returns whether a dumped launch has the same tasks. It may lack the last ones, where a
+        process was killed."""
+        checksums = self.checksums.items()
         return all(
             index.checksums.get(dumped_launch << 32 | task, checksum) == checksum
-            for task, checksum in own
+            for task, checksum in checksums
         )
 
 
 def _marks_in(rows: LaunchRows) -> dict[int, _Marks]:
+    """Returns the marks of each launch in these rows, by its number."""
     marks: dict[int, _Marks] = defaultdict(_Marks)
-    for own in rows.rows(("arguments", "functions", "tasks", "graphs", "losses")):
-        for launch, address in keys.distinct_rows(own["arguments"], "launch", "address"):
+    for tables in rows.rows(("arguments", "functions", "tasks", "graphs", "losses")):
+        for launch, address in keys.distinct_rows(tables["arguments"], "launch", "address"):
             marks[launch].arguments.add(address)
-        tasks = TaskRows(own)
+        tasks = TaskRows(tables)
         functions = tasks.working_functions
         is_whole = Completeness(tasks.rows, tasks.task.size).is_logged_whole
         functions = functions.take(is_whole[functions["task_index"]])
@@ -75,17 +77,20 @@ def _time_of(folder: OutputFolder) -> int:
 
 
 class Pairer:
-    """Give it the launches of one stream in order, also those that a filter leaves out."""
+    """Pairs launches with output folders. Give it all launches of one stream in order, also those
+    that a filter leaves out."""
 
     def __init__(self, folders: Folders, stream: Stream) -> None:
         self._folders, self._stream = folders, stream
         self._ranked: dict[int | None, tuple[list[OutputFolder], list[OutputFolder]]] = {}
         self._paired: set[OutputFolder] = set()
-        #: The last run and task that were taken. A device stitches what the host has dumped.
+        #: The last dumped launch and task that were paired, by folder and by whether that was on
+        #: the device. A device stitches again what the host has dumped.
         self._taken: dict[tuple[OutputFolder, bool], tuple[int, float]] = {}
 
     def _folders_of(self, pid: int | None) -> tuple[list[OutputFolder], list[OutputFolder]]:
-        """The process's own by time, and all that have dumps, the likeliest first."""
+        """Returns a process's folders in order of time, and all folders that have dumps, the
+        likeliest first."""
 
         def distance(folder: OutputFolder) -> tuple[int, int]:
             kinship = 1 if folder.pid is None else 0 if pid in (None, folder.pid) else 2
@@ -93,13 +98,19 @@ class Pairer:
 
         if pid not in self._ranked:
             distances = {folder: distance(folder) for folder in self._folders.all}
-            least = min((own for own in distances.values() if own[0] < 2), default=None)
-            own = sorted((it for it in distances if distances[it] == least), key=_time_of)
-            others = sorted(self._folders.with_dumps, key=lambda it: (distances[it], _time_of(it)))
-            self._ranked[pid] = own, others
+            least = min((rank for rank in distances.values() if rank[0] < 2), default=None)
+            of_process = sorted(
+                (folder for folder in distances if distances[folder] == least), key=_time_of
+            )
+            others = sorted(
+                self._folders.with_dumps, key=lambda folder: (distances[folder], _time_of(folder))
+            )
+            self._ranked[pid] = of_process, others
         return self._ranked[pid]
 
     def _time(self, logged: LoggedLaunch) -> int | None:
+        """Returns when a launch began on the host's clock, or without its start when its file
+        did."""
         stream = self._stream
         if not logged.announced:
             return stream.times[logged.file - stream.first_file]
@@ -108,22 +119,26 @@ class Pairer:
         return logged.time if logged.time >= 0 else None
 
     def _latest_compilation(self, logged: LoggedLaunch) -> OutputFolder:
-        own, time = self._folders_of(logged.process)[0], self._time(logged)
-        if not own and self._stream.pid is None:
+        """Returns the folder that a launch's process had compiled into last, which gets its
+        dumps."""
+        of_process, time = self._folders_of(logged.process)[0], self._time(logged)
+        if not of_process and self._stream.pid is None:
             # Only the name of a device's log has the host's pid and clock.
-            own, time = self._folders_of(None)[0], None
-        if own and own[0].time and time is not None:
-            count = bisect_right(own, time, key=_time_of)
-            return own[count - 1] if count else NO_FOLDER
-        return own[0] if len(own) == 1 else NO_FOLDER
+            of_process, time = self._folders_of(None)[0], None
+        if of_process and of_process[0].time and time is not None:
+            count = bisect_right(of_process, time, key=_time_of)
+            return of_process[count - 1] if count else NO_FOLDER
+        return of_process[0] if len(of_process) == 1 else NO_FOLDER
 
     def _next_in_dumps(self, folder: OutputFolder, logged: LoggedLaunch) -> int:
-        """A launch that stitches only what the cache lacks goes on in the run before it."""
+        """Returns the first launch in a folder's dumps that is not paired yet. A launch that
+        stitches only what the cache lacks goes on in the one before that."""
         dumped_launch, last_task = self._taken.get((folder, logged.is_on_device), (-1, math.inf))
         return dumped_launch if logged.first_task > last_task else dumped_launch + 1
 
     def _match_in_dumps(self, folder: OutputFolder, logged: LoggedLaunch, marks: _Marks) -> int:
-        """The first free run with the launch's functions that uses most of its arguments, or -1."""
+        """Returns the first free launch in a folder's dumps that has the launch's functions and
+        uses most of its arguments, or -1."""
         index, earliest = self._folders.index(folder), self._next_in_dumps(folder, logged)
         dumped_launches = [earliest]
         if index.checksums:
@@ -162,6 +177,8 @@ class Pairer:
         )
 
     def _stitched_in(self, logged: LoggedLaunch, marks: _Marks) -> tuple[OutputFolder, int, bool]:
+        """Returns the folder whose dumps should have a launch, its number there or -1, and whether
+        their functions agree."""
         latest = self._latest_compilation(logged)
         for folder in chain([latest], self._folders_of(logged.process)[1]):
             if (dumped_launch := self._match_in_dumps(folder, logged, marks)) >= 0:
@@ -187,7 +204,7 @@ class Pairer:
         return Pairing(folder, dumped_launch, is_alike, is_first, marks.arguments)
 
     def pair(self, rows: LaunchRows) -> list[Pairing]:
-        """For each launch."""
+        """Returns a pairing for each launch of the rows."""
         has_dumps = self._folders.with_dumps or TOPO in self._folders.overrides
         if not (has_dumps or self._folders.all):
             return [Pairing(NO_FOLDER, -1, False, False, set())] * len(rows.launches)

@@ -33,7 +33,7 @@ _OPERANDS_OF_AN_OPERATION = 4
 
 
 class Part(TaskRows):
-    """Whole tasks, each with its launch."""
+    """Whole tasks, each with its launch. `launches` has one for each task index."""
 
     def __init__(self, rows: Tables, stream: int, launches: Mapping[int, Launch]) -> None:
         super().__init__(rows)
@@ -41,7 +41,7 @@ class Part(TaskRows):
         self.launches = [launches[number] for number in self.launch.tolist()]
 
     def place(self, task_index: int) -> tuple[int, int, int]:
-        """The stream, the launch and the task."""
+        """Returns the stream, the launch and the task that a task index stands for."""
         return self.stream, int(self.launch[task_index]), int(self.task[task_index])
 
     def functions_by_launch(self, table: keys.Columns) -> tuple[list[tuple[Launch, int]], Array]:
@@ -79,7 +79,8 @@ class Part(TaskRows):
         return [launch.per_function(derive, key) for launch, key in functions], function_of
 
     def expression_spans(self, instances: Array) -> tuple[Array, Array]:
-        """Each one's first row of `expression_values`, and how many of its values the log has."""
+        """Returns where each function instance's rows of `expression_values` start, and how many
+        the log has."""
         tables = self.rows["expression_tables"]
         logged, counts = keys.instance_keys(tables), tables["values_seen"].astype(np.int64)
         starts = keys.look_up(logged, starts_of_spans(counts), instances, missing=0)
@@ -97,7 +98,9 @@ class Part(TaskRows):
     def trace_table(self, name: str, columns: keys.Columns, named_as: str) -> TraceTable:
         """Returns these columns as rows of a trace table. A column of names has indices into the
         names of the part's table `named_as`."""
-        typed = {key: np.ascontiguousarray(columns[key], it) for key, it in COLUMNS[name].items()}
+        typed = {
+            key: np.ascontiguousarray(columns[key], dtype) for key, dtype in COLUMNS[name].items()
+        }
         streams = np.full(len(next(iter(typed.values()))), self.stream, np.int32)
         names = self.rows[named_as].names, self.function_names
         return TraceTable(name, {"stream": streams, **typed}, *names)
@@ -108,7 +111,7 @@ class Part(TaskRows):
 
     @once
     def topo(self) -> Topology:
-        """What their dyn_topo.txt has of them, with `task_index`."""
+        """What dyn_topo.txt has of these tasks, with a column `task_index`."""
         return self.topo_of(np.ones(self.task.size, bool))
 
     def topo_of(self, wanted: Array) -> Topology:
@@ -116,7 +119,7 @@ class Part(TaskRows):
         if file is None:
             return NO_TOPOLOGY
         dumped_launches, cut_tasks = np.array(
-            [(own.dumped_launch, own.cut_task) for own in self.launches], np.int64
+            [(launch.dumped_launch, launch.cut_task) for launch in self.launches], np.int64
         ).T
         return file.of_tasks(
             np.where(wanted & (self.task != cut_tasks), dumped_launches, -1), self.task
@@ -137,8 +140,9 @@ class Part(TaskRows):
         return part
 
     def with_replayed_functions(self) -> Part:
-        """A task from the cache logs no functions. It gets those of dyn_topo.txt, if that has a
-        task of its number and size. The rows must have `device_tasks`."""
+        """Returns the part with functions for its tasks from the cache, which log none. Such a task
+        gets those of the task in dyn_topo.txt that has its number and size. The rows must have
+        `device_tasks`."""
         ops, functions, sized = self.topo.ops, self.rows["functions"], self.rows["device_tasks"]
         is_work = ~np.isin(ops["core_type"], HUB_CORE_TYPES)
         sizes = np.bincount(ops["task_index"][is_work], minlength=self.task.size)
@@ -155,31 +159,34 @@ class Part(TaskRows):
 def _rows_to_come(
     functions: TraceTable, places: Array, launches: Mapping[int, Launch], with_operands: bool
 ) -> Array:
-    """For each place, how many rows the files beside the log will add to its task."""
-    own = [launches[number] for number in (places >> 32).tolist()]
+    """Returns how many rows the files beside the log will add to each task. A place joins a launch
+    and a task."""
+    of_places = [launches[number] for number in (places >> 32).tolist()]
     dumped = places_of(
-        np.array([launch.dumped_launch for launch in own], np.int64), places & 0xFFFFFFFF
+        np.array([launch.dumped_launch for launch in of_places], np.int64), places & 0xFFFFFFFF
     )
-    dumps, sizes = own[0].dumps, np.zeros(places.size, np.int64)
+    dumps, sizes = of_places[0].dumps, np.zeros(places.size, np.int64)
     if dumps.topo:
         sizes = dumps.topo.rows.sizes(dumped)
     if with_operands and dumps.operand_file:
         return np.maximum(sizes, dumps.operand_file.rows.sizes(dumped))
-    if with_operands and any(launch.program for launch in own):
+    if with_operands and any(launch.program for launch in of_places):
         pairs = keys.joined(functions["launch"], functions["key"])
-        kinds, kind_of = np.unique(pairs, return_inverse=True)
-        described = (launches[kind >> 32].operations(kind & 0xFFFFFFFF) for kind in kinds.tolist())
+        distinct, function_of = np.unique(pairs, return_inverse=True)
+        described = (
+            launches[pair >> 32].operations(pair & 0xFFFFFFFF) for pair in distinct.tolist()
+        )
         counts = np.array([len(operations or ()) for operations in described])
         owners = np.searchsorted(places, keys.joined(functions["launch"], functions["task"]))
-        return _OPERANDS_OF_AN_OPERATION * np.bincount(owners, counts[kind_of]).astype(np.int64)
+        return _OPERANDS_OF_AN_OPERATION * np.bincount(owners, counts[function_of]).astype(np.int64)
     return sizes
 
 
 def in_pieces(
     parts: Iterable[Tables], launches: Mapping[int, Launch], with_operands: bool
 ) -> Iterator[Tables]:
-    """Splits them further where needed. A host's log has one line for a function of which the
-    dumps have thousands."""
+    """Yields the parts, split further where the files beside the log would make one too large. A
+    host's log has one line for a function of which the dumps have thousands."""
     for rows in parts:
         functions = rows["functions"]
         places = keys.distinct(keys.joined(functions["launch"], functions["task"]))

@@ -24,19 +24,20 @@ from tilecodec.tables._desc import TableDesc
 
 
 def _of_launches(folder: PathLike, launch: int | None) -> list[Launch]:
-    """One for each distinct program."""
+    """Returns a launch for each distinct program that a folder's logs launch."""
     found: list[Launch] = []
     for group in Run(folder, RunOptions(), "program", (), launch=launch).groups():
-        for own in group.launches.values():
-            if own.program and own.program not in [other.program for other in found]:
-                found.append(own)
+        for candidate in group.launches.values():
+            if candidate.program and candidate.program not in [other.program for other in found]:
+                found.append(candidate)
     return found
 
 
 def program_in(folder: PathLike, launch: int | None) -> tuple[Program, dict[int, str]]:
-    """With the names of its slots. The log is read only if the output folders do not settle it."""
+    """Returns the program in a run's folder, and the names of its slots. The log is read only if
+    the output folders do not settle which is meant."""
     inputs = find_inputs(folder, alone=PROGRAM_FORMS)
-    outputs = [own for own in inputs.folders if own.files.keys() & PROGRAM_FORMS]
+    outputs = [output for output in inputs.folders if output.files.keys() & PROGRAM_FORMS]
     several = f"{folder}: it has several programs; give `launch=`, or one"
     if len(outputs) == 1 and (launch is None or not inputs.streams):
         files = Folders(inputs).kernel(outputs[0])
@@ -44,7 +45,7 @@ def program_in(folder: PathLike, launch: int | None) -> tuple[Program, dict[int,
             raise Error(next(filter(None, map(files.problem_with, PROGRAM_FORMS))))
         return files.program, files.slot_names
     if not inputs.streams or (launch is None and outputs):
-        raise Error(f"{several} of {first_few((own.name for own in outputs), len(outputs))}")
+        raise Error(f"{several} of {first_few((output.name for output in outputs), len(outputs))}")
     found = _of_launches(folder, launch)
     if len(found) > 1:
         raise Error(f"{several} log or output folder")
@@ -86,6 +87,7 @@ def read_program(
 
 
 def _logged_text(source: Source, launch: int | None) -> bytes:
+    """Returns the text of the program that a device's log has for a launch."""
     inputs = Inputs([Stream(source.name, None, [source], [None])], [], {})
     logged = Decoder(inputs, Selection(tables=())).whole().batch.program_texts
     texts = {number: text for (_, number), text in logged.items()}
@@ -102,7 +104,7 @@ def _logged_text(source: Source, launch: int | None) -> bytes:
 
 
 def read_table_desc(path: PathLike, slot: int | str, *, launch: int | None = None) -> TableDesc:
-    """The layout of a slot's cell table, from a program or a run's folder."""
+    """Returns the layout of a slot's cell table, from a program or a run's folder."""
     if _is_folder(path):
         program, names = program_in(path, launch)
     else:

@@ -20,7 +20,7 @@ _CONTRADICTIONS_SHOWN = 10
 
 
 def last_snapshots(snapshots: TraceTable) -> dict[tuple[int, int], TraceTable]:
-    """The row of the last snapshot of each launch and slot."""
+    """Returns the row of the last snapshot of each launch and slot."""
     backwards = snapshots.take(slice(None, None, -1))
     lasts = backwards.take(keys.first_rows(keys.joined(backwards["launch"], backwards["slot"])))
     places = zip(lasts["launch"].tolist(), lasts["slot"].tolist(), strict=True)
@@ -28,6 +28,8 @@ def last_snapshots(snapshots: TraceTable) -> dict[tuple[int, int], TraceTable]:
 
 
 def only_snapshot(matches: Mapping[tuple[int, int], TraceTable], stream_name: str) -> TraceTable:
+    """Returns the one match. Raises if there is none, or if the user must choose a launch or a
+    slot."""
     if not matches:
         raise Error(f"{stream_name}: no snapshot matches")
     for key, values in zip(("launch", "slot"), zip(*matches, strict=True), strict=True):
@@ -42,6 +44,8 @@ def no_such_snapshot(stream_name: str, k: int, count: int) -> Error:
 
 
 def _fits(desc: TableDesc, state: TableState, cells_shown: int | None) -> bool:
+    """Returns whether a descriptor from the program can be that of the table which the log
+    shows."""
     holds_lists = all(map(int.__le__, state.capacity, desc.capacity or ()))
     if cells_shown is None:
         return holds_lists and desc.n_cells >= state.n_cells
@@ -49,7 +53,7 @@ def _fits(desc: TableDesc, state: TableState, cells_shown: int | None) -> bool:
 
 
 def _starting_word(state: TableState, is_fresh: bool) -> int | None:
-    """What the table was full of when the launch began, if that is known."""
+    """Returns the word that the table was full of when the launch began, if that is known."""
     if state.has_loss or state.began_otherwise or (state.began_unset and state.began_all_ones):
         return None
     if state.began_all_ones:
@@ -58,6 +62,7 @@ def _starting_word(state: TableState, is_fresh: bool) -> int | None:
 
 
 def _doubts(known: Array, n_cells: int | None, state: TableState) -> list[str]:
+    """Returns in words what is not known of the table's cells and size."""
     doubts = []
     if unknown := known.size - int(np.count_nonzero(known)):
         cause = "an earlier launch may have left something in them"
@@ -73,23 +78,26 @@ def _doubts(known: Array, n_cells: int | None, state: TableState) -> list[str]:
 
 
 def rebuild(group: LaunchGroup, snapshot: TraceTable) -> Replay:
-    """`snapshot` is one row of that table."""
-    own = keys.row_of(snapshot, 0)
-    slot, position = own["slot"], int(positions(snapshot)[0])
-    launch = group.launches[own["launch"]]
+    """Returns the whole cell table at a snapshot, which is given as one row of the table
+    `snapshots`."""
+    record = keys.row_of(snapshot, 0)
+    slot, position = record["slot"], int(positions(snapshot)[0])
+    launch = group.launches[record["launch"]]
     leftovers = np.zeros(0, np.int32) if launch.is_fresh else launch.cells_filled_earlier(slot)
-    n_cells = own["cells_seen"] if own["complete"] and not own["cells_damaged"] else None
+    n_cells = record["cells_seen"] if record["complete"] and not record["cells_damaged"] else None
     tables, doubts = ReplayedTables(), list[str]()
 
     # Pasted tables have no slot, and nothing to do with each other.
-    only = own["snapshot"] if slot < 0 else None
-    for rows in group.rows(REPLAY_TABLES, launch=own["launch"], slot=slot, snapshot=only):
+    only = record["snapshot"] if slot < 0 else None
+    for rows in group.rows(REPLAY_TABLES, launch=record["launch"], slot=slot, snapshot=only):
         found = apply_steps(tables, rows, position).take(slice(_CONTRADICTIONS_SHOWN - len(doubts)))
         for line, cell in zip(found["line"], found["cell"], strict=True):
             doubts.append(f"line {line} contradicts the fills before it, in cell {cell}")
         # A table that gets new memory can change its size, so only snapshots of one tag are asked.
         others, cells = rows["snapshots"], rows["cells"]
-        whole = others["complete"] & (others["cells_damaged"] == 0) & (others["tag"] == own["tag"])
+        whole = (
+            others["complete"] & (others["cells_damaged"] == 0) & (others["tag"] == record["tag"])
+        )
         if n_cells is None and whole.any():
             n_cells = int(others["cells_seen"][whole][0])
         if keys.contains(leftovers, cells["cell"][cells["meta"] == UNSET]).any():
@@ -111,6 +119,6 @@ def rebuild(group: LaunchGroup, snapshot: TraceTable) -> Replay:
     known[leftovers[leftovers < known.size]] = False
     tables.mark_known(slot, known)
     doubts += _doubts(known, n_cells, state)
-    place = own["stream"], own["snapshot"], own["launch"], own["task"], slot
-    where = f"{snapshot.names['file'][own['file']]}: line {own['line']}"
+    place = record["stream"], record["snapshot"], record["launch"], record["task"], slot
+    where = f"{snapshot.names['file'][record['file']]}: line {record['line']}"
     return Replay(*place, n_cells, desc, known, doubts, where, tables, background)

@@ -14,10 +14,11 @@ _NAMED = 12
 
 
 def slots_named(name: str, mappings: Sequence[Mapping[int, str]]) -> list[int]:
-    slots = sorted({slot for names in mappings for slot, own in names.items() if own == name})
+    """Returns the slots that a tensor has in any of the mappings. Raises if it has none."""
+    slots = sorted({slot for names in mappings for slot, tensor in names.items() if tensor == name})
     if slots:
         return slots
-    if known := sorted({own for names in mappings for own in names.values()}):
+    if known := sorted({tensor for names in mappings for tensor in names.values()}):
         some = ", ".join(known[:_NAMED]) + ", ..." * (len(known) > _NAMED)
         raise Error(f"slot: no tensor is called {excerpt(name)}; the names are {some}")
     cause = (
@@ -35,7 +36,8 @@ def only_slot(name: str, slots: Iterable[int]) -> int:
 
 
 def slot_numbers(slots: Slots, inputs: Inputs) -> list[int] | None:
-    """For a filter on all launches alike, so every kernel must agree on a name."""
+    """Returns the numbers of slots that are given by number or by name. They filter all launches
+    alike, so every kernel must agree on a name."""
     if slots is None:
         return None
     given, numbers = listed(slots), list[int]()
@@ -45,9 +47,11 @@ def slot_numbers(slots: Slots, inputs: Inputs) -> list[int] | None:
 
         mappings = SlotNames(inputs).mappings
     for slot in given:
-        own = slots_named(slot, mappings) if isinstance(slot, str) else [slot]
-        if isinstance(slot, str) and any(names.get(n) != slot for names in mappings for n in own):
-            cause = f"its slots {own} are other tensors in some of the run's kernels"
+        matches = slots_named(slot, mappings) if isinstance(slot, str) else [slot]
+        if isinstance(slot, str) and any(
+            names.get(n) != slot for names in mappings for n in matches
+        ):
+            cause = f"its slots {matches} are other tensors in some of the run's kernels"
             raise Error(f"slot: {excerpt(slot)} is ambiguous, as {cause}; give a number")
-        numbers += own
+        numbers += matches
     return numbers

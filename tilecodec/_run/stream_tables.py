@@ -49,7 +49,8 @@ class PartTables(NamedTuple):
 
 
 class _GroupReaders(NamedTuple):
-    """What the parts of one group share. The last two are there if operands are wanted."""
+    """What the parts of one group share. `choice` and `arguments` are there if operands are
+    wanted."""
 
     group: LaunchGroup
     graphs: Graphs
@@ -58,7 +59,8 @@ class _GroupReaders(NamedTuple):
 
 
 def _notes_when_asked(choice: OperandChoice) -> Iterator[str]:
-    """This is a generator, so the notes are read only after all parts of the group are done."""
+    """Yields the notes of a choice. This is a generator, so they are read only after all parts of
+    the group are done."""
     for _, note in choice.notes:
         yield note
 
@@ -75,13 +77,16 @@ class StreamTables:
         self._ledger, self._names, self._n_operands = ledger, names, 0
 
     def jobs(self, groups: Iterable[LaunchGroup]) -> Iterator[Job[PartTables]]:
-        """Any thread can do these. Give their results to `numbered_in_stream`, in order."""
+        """Yields jobs that make the groups' tables on any thread. Give their results to
+        `numbered_in_stream`, in order."""
         tables = self._wanted.tables
         is_described = self._has_details or "functions" in tables
         for group in groups:
             self._ledger.enter_dumps(group)
             launches = group.launches.values()
-            notes = [note for it in launches if it.logged.has_functions for note in it.notes]
+            notes = [
+                note for launch in launches if launch.logged.has_functions for note in launch.notes
+            ]
             if notes:
                 yield partial(PartTables, self, notes)
             for number, launch in group.launches.items():
@@ -96,9 +101,11 @@ class StreamTables:
                 yield partial(PartTables, self, _notes_when_asked(choice))
 
     def last_job(self) -> PartTables:
+        """Returns the result that marks the end of the stream."""
         return PartTables(self, is_last=True)
 
     def _of_part(self, readers: _GroupReaders, rows: Tables) -> PartTables:
+        """Returns the derived tables of one part. Any thread can do this."""
         part, names, wanted = readers.group.part(rows), DetailNames(), self._wanted.tables
         origins, tables = Origins(part), dict[str, TraceTable]()
         if readers.choice:
@@ -144,4 +151,6 @@ class StreamTables:
         for name in part.tables.keys() & ("operands", "operand_axes"):
             part.tables[name]["operand"][:] += self._n_operands
         self._n_operands += part.n_operands
-        return {name: self._names.completed(it, part.names) for name, it in part.tables.items()}
+        return {
+            name: self._names.completed(table, part.names) for name, table in part.tables.items()
+        }

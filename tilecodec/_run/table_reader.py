@@ -1,7 +1,7 @@
 """Completes a decoder's tables with what only whole launches and the files beside the log can tell.
 
 The decoder holds those tables back, and each launch's rows of them follow once it is closed. The
-ledger's entries come last.
+ledger's open entries come last.
 """
 
 from __future__ import annotations
@@ -47,6 +47,8 @@ _WITH_OPERANDS = {OPERAND_FILE, PROGRAM_IMAGE, PROGRAM_TEXT}
 
 
 def _emptied(decoded: Decoded) -> Decoded:
+    """Returns a batch with the same tables and no rows."""
+
     def none_of(table: TraceTable) -> TraceTable:
         return table.take(np.zeros(0, np.intp))
 
@@ -70,7 +72,7 @@ def with_joined_parts(batch: Batch, parts: Sequence[Tables]) -> Batch:
     names = next(iter(batch.tables.values())).function_names if batch.tables else None
     joined = concatenate(parts).items()
     return _with_tables(
-        batch, {name: TraceTable(name, dict(it), it.names, names) for name, it in joined}
+        batch, {name: TraceTable(name, dict(table), table.names, names) for name, table in joined}
     )
 
 
@@ -82,7 +84,9 @@ def _with_details(batch: Batch, names: DetailNames) -> Batch:
 
 
 def has_side_files(inputs: Inputs) -> bool:
-    return bool(inputs.overrides) or any(it.files or it.compiled for it in inputs.folders)
+    return bool(inputs.overrides) or any(
+        folder.files or folder.compiled for folder in inputs.folders
+    )
 
 
 class TableReader:
@@ -102,7 +106,9 @@ class TableReader:
         self.inputs, self.selection, self._options = inputs, selection, options
         self.folders: Folders | None = None
         self._evidence: Sequence[str] = ()
-        names = {name for own in inputs.folders for name in own.files} | inputs.overrides.keys()
+        names = {
+            name for folder in inputs.folders for name in folder.files
+        } | inputs.overrides.keys()
         compiled = {name for folder in inputs.folders for name in folder.compiled}
         has_operands = bool(names & _WITH_OPERANDS)
         self._has_details = "operands" in completed and (
@@ -128,6 +134,8 @@ class TableReader:
     def _readers_of(
         self, stream: int, ledger: Ledger, names: DetailNames
     ) -> tuple[LoggedGroups, StreamTables]:
+        """Returns the objects that cut one stream into groups, and make its derived tables from
+        those."""
         from tilecodec._run.group import LoggedGroups
         from tilecodec._run.stream_tables import StreamTables
 
@@ -139,6 +147,8 @@ class TableReader:
     def _jobs(
         self, batches: Iterable[Decoded], ledger: Ledger, names: DetailNames
     ) -> Iterator[Job[Decoded | PartTables]]:
+        """Yields jobs whose results are each decoded batch, and after it the derived tables of the
+        launches that it closes."""
         for stream, of_stream in by_stream(batches):
             groups, derived = self._readers_of(stream, ledger, names)
             for decoded in of_stream:
@@ -177,6 +187,7 @@ class TableReader:
             yield decoded._replace(batch=_with_details(decoded.batch, names))
 
     def _loss(self, ledger: Ledger) -> tuple[dict[str, int], dict[str, LossExample]]:
+        """Returns the ledger's open entries as loss. In strict mode, it raises for the first."""
         entries = list(ledger.open_entries(self.inputs, self.folders))
         if entries and self._options.strict:
             raise Error(f"{entries[0]} ({entries[0].reason}), and strict mode allows no loss")
@@ -223,8 +234,8 @@ class TableReader:
         """Runs `work` on the batches, and joins the summaries that it returns."""
         parts, ledger = [], Ledger()
         decoder = self._decoder(joins_streams=not self.folders)
-        for part, own in map_streams(decoder, partial(self._work_on, work), scheduler):
+        for part, part_ledger in map_streams(decoder, partial(self._work_on, work), scheduler):
             parts.append(part)
-            ledger.add(own)
+            ledger.add(part_ledger)
         loss, examples = self._loss(ledger)
         return joined_summaries([*parts, Summary(loss=loss, examples=examples)], self.inputs)

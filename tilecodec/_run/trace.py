@@ -39,7 +39,7 @@ from tilecodec.programs._reader import parse_text
 
 @dataclass
 class DecodedRun:
-    """All that a `Trace` was made from. It gives its streams as a decoder does."""
+    """All that a `Trace` was made from, so that questions can be asked of it as of files."""
 
     inputs: Inputs
     selection: Selection
@@ -59,6 +59,7 @@ class DecodedRun:
         return with_joined_parts(self.whole.batch, parts).tables
 
     def require(self, question: str, tables: Iterable[str]) -> None:
+        """Raises unless the trace was read with these tables, and with whole launches."""
         present = {"arguments", *self.whole.batch.tables}
         if missing := ", ".join(name for name in tables if name not in present):
             raise Error(f"{question} needs the tables {missing}: read the trace without `tables`")
@@ -70,11 +71,11 @@ class DecodedRun:
         self, stream: int, selection: Selection, emptied: Iterable[str] = ()
     ) -> Iterator[LaunchGroup]:
         """Yields a stream's launches. The `emptied` tables are replaced by empty ones."""
-        own = self.whole.of_stream(as_int(stream, "stream", len(self.inputs.streams) - 1))
-        tables = {"arguments": empty_table("arguments"), **own.batch.tables}
+        decoded = self.whole.of_stream(as_int(stream, "stream", len(self.inputs.streams) - 1))
+        tables = {"arguments": empty_table("arguments"), **decoded.batch.tables}
         tables |= {name: empty_table(name) for name in emptied}
         groups = LoggedGroups(self.inputs, stream, selection.within(self.selection), self.folders)
-        return groups.of_whole(own, tables)
+        return groups.of_whole(decoded, tables)
 
 
 class Trace(Batch):
@@ -121,15 +122,16 @@ class Trace(Batch):
         return launches[launch]
 
     def launch_files(self, launch: int = 0, stream: int = 0) -> LaunchFiles:
-        """The program, dyn_topo.txt and slot names that were paired with a launch."""
+        """Returns the program, dyn_topo.txt and slot names that were paired with a launch."""
         self._run.require("pairing files with launches", LAUNCH_TABLES)
         return LaunchFiles(self._launch(stream, launch).launches[launch])
 
     def program(self, launch: int = 0, stream: int = 0) -> Program | None:
-        """A launch's program: from its image, which tells most, or its text, or the log itself."""
+        """Returns a launch's program: from its image, which tells most, or its text, or the log
+        itself."""
         self._run.require("pairing files with launches", LAUNCH_TABLES)
-        own = self._launch(stream, launch).launches[launch]
-        return own.program
+        found = self._launch(stream, launch).launches[launch]
+        return found.program
 
     @cached_property
     def programs(self) -> dict[tuple[int, int], Program]:
@@ -148,8 +150,8 @@ class Trace(Batch):
         slot: int | str | None = None,
         stream: int = 0,
     ) -> int:
-        """The number of the last snapshot that matches. If those of several launches or slots do,
-        it raises an Error that lists them."""
+        """Returns the number of the last snapshot that matches. If those of several launches or
+        slots do, it raises an Error that lists them."""
         slots = slot_numbers(slot, self._run.inputs)
         wanted = Selection("snapshots", launch=launch, task=task, slot=slots)
         matches = wanted.of(self._snapshots_of(stream))["snapshots"]
@@ -157,7 +159,7 @@ class Trace(Batch):
         return int(found["snapshot"][0])
 
     def replay(self, k: int, stream: int = 0) -> Replay:
-        """The whole cell table at snapshot `k`, also where the log cut it."""
+        """Returns the whole cell table at snapshot `k`, also where the log cut it."""
         self._run.require("replay", (*REPLAY_TABLES, *LAUNCH_TABLES))
         snapshots = self._snapshots_of(stream)["snapshots"]
         k = as_int(k, "snapshot", 2**31 - 1)
@@ -223,8 +225,8 @@ def iter_trace(
     chunk_size: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Batch]:
-    """The rows of `read_trace` in bounded memory: batches of about 10 MB, each from one stream. It
-    raises an Error if it is continued after a fork."""
+    """Yields the rows of `read_trace` in bounded memory: batches of about 10 MB, each from one
+    stream. It raises an Error if it is continued after a fork."""
     inputs = find_inputs(paths)
     selection = Selection(tables, launch=launch, task=task, slot=slot_numbers(slot, inputs))
     options = DecoderOptions(threads, strict, chunk_size, progress)

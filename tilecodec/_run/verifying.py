@@ -1,4 +1,4 @@
-"""Compares each launch with the files that it was paired with, and keeps those that agree."""
+"""Compares each launch with the files that it was paired with, and keeps the files that agree."""
 
 from __future__ import annotations
 
@@ -76,7 +76,9 @@ class _Survey:
             self.table_sizes[launch].setdefault(slot, []).append((position, words))
 
     def is_silent(self, logged: LoggedLaunch) -> bool:
-        """Of an old release, the flat snapshots tell, or stitches without a record of how."""
+        """Returns whether a launch is of a build that logs no look-ups, fills or edges. An old
+        release shows by its flat snapshots, or by stitched edges without a record of how they came
+        about."""
         has = {name for name, launches in self.having.items() if logged.launch in launches}
         stitches_silently = has == {"functions", "graph_edges"} and not logged.has_accesses
         return (
@@ -95,11 +97,16 @@ class _Kernel(NamedTuple):
 
 
 def _has_other_hashes(files: KernelFiles, program: Program, hashes: Mapping[int, int]) -> bool:
-    """Two compilations of one kernel, as for two shapes, agree in all that the log shows."""
+    """Returns whether a folder's root functions have other hashes than a launch's. Two compilations
+    of one kernel, as for two shapes, agree in all else that the log shows."""
     if not program.image:
         return files.compiled.has_roots(hashes.values(), ()) is False
     functions = enumerate(program.functions)
-    return any(hashes.get(key, own.hash) != own.hash for key, own in functions if own.hash)
+    return any(
+        hashes.get(key, function.hash) != function.hash
+        for key, function in functions
+        if function.hash
+    )
 
 
 def _program_of(
@@ -121,7 +128,8 @@ def _kernel_of(
     sizes: Collection[tuple[int, int]],
     hashes: Mapping[int, int],
 ) -> _Kernel:
-    """The first whose program agrees with the launch, or else all that have none."""
+    """Returns the folders that may have a launch's kernel: the first whose program agrees with the
+    launch, or else all that have no program."""
     notes, disagreement = list[str](), None
     without_program, of_other_hashes = list[OutputFolder](), list[KernelChoice]()
     for folder in kernel_folders(folders, dumped_in):
@@ -152,6 +160,7 @@ def _kernel_of(
 
 @lru_cache(4)
 def _logged_program(text: bytes) -> Program | str:
+    """Returns the program that a device logged, or a note on why it cannot be read."""
     try:
         return parse_text(text)
     except Error as error:
@@ -168,10 +177,11 @@ def _with_logged_program(kernel: _Kernel, text: bytes | None) -> _Kernel:
 
 
 def _with_problems(kernel: _Kernel, dumps: Dumps) -> _Kernel:
-    """Reads what any launch is sure to need, so that no note depends on the question."""
+    """Returns the kernel with a note for each unreadable file that any launch needs. Those are read
+    now, so that no note depends on the question."""
     files = kernel.choice.folders.kernel(kernel.choice.candidates[0])
     problems = filter(None, (*files.problems(), dumps.problem_with(TOPO)))
-    return kernel._replace(notes=[*kernel.notes, *(f"not used: {own}" for own in problems)])
+    return kernel._replace(notes=[*kernel.notes, *(f"not used: {problem}" for problem in problems)])
 
 
 def _with_disagreement(launch: Launch, task: int, why: str, is_named: bool) -> Launch:
@@ -195,10 +205,11 @@ def _with_disagreement(launch: Launch, task: int, why: str, is_named: bool) -> L
 def verified_launches(
     rows: LaunchRows, pairings: Sequence[Pairing], folders: Folders
 ) -> dict[int, Launch]:
-    """The launches were all paired with one folder."""
+    """Returns each launch by its number, with those of its files that agree with its rows. All must
+    have been paired with one folder."""
     survey, folder = _Survey(), pairings[0].folder
-    for own in rows.rows(LAUNCH_TABLES):
-        survey.add(own)
+    for tables in rows.rows(LAUNCH_TABLES):
+        survey.add(tables)
     dumps, has_choice = folders.dumps(folder), any(compiled_before(folders, folder))
     root_hashes = dumps.topo.root_hashes if dumps.topo else {}
     kernels: dict[tuple[object, ...], _Kernel] = {}

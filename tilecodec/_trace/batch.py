@@ -1,4 +1,4 @@
-"""Some rows of a trace."""
+"""Batches: the portions in which a decoder hands out the rows of a trace."""
 
 from __future__ import annotations
 
@@ -94,7 +94,7 @@ class Batch:
     errors = _Table()
     """A row for each logged error."""
     losses = _Table()
-    """A row for each gap in the log, other than the logger's cuts."""
+    """A row for each loss in the log, other than the logger's cuts."""
     caches = _Table()
     """A row for each count of cached tasks."""
     tasks = _Table()
@@ -156,12 +156,13 @@ class Batch:
 class Decoded(NamedTuple):
     """A batch, with what else the merger knew at its end.
 
-    `evidence` has the rows of some tables whatever the filters are. `open_tasks` are those that may
-    get more rows, and `closed_launches` will get none.
+    `evidence` has all rows of some tables, whatever the filters are. `open_tasks` are the tasks
+    that may get more rows in a later batch, and `closed_launches` are the launches that will get
+    none.
     """
 
     batch: Batch
-    #: The numbers of those that it has rows of, or would have if they had any.
+    #: The streams that the batch covers, also those of which it has no row.
     streams: Sequence[int]
     evidence: Mapping[str, TraceTable]
     open_tasks: Array
@@ -179,5 +180,5 @@ class Decoded(NamedTuple):
 
 
 def by_stream(batches: Iterable[Decoded]) -> Iterator[tuple[int, Iterator[Decoded]]]:
-    """For batches that have one stream each."""
+    """Yields each stream's number with its batches. Every batch must be of one stream."""
     return groupby(batches, lambda decoded: decoded.streams[0])

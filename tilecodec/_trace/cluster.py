@@ -21,8 +21,11 @@ _POLL_SECONDS = 0.05
 
 
 def map_streams(decoder: Decoder, work: BatchWork[T], scheduler: str | None = None) -> list[T]:
-    """`work` gets all streams here, and one at a time on Dask. It must be safe to run twice,
-    because Dask starts again the tasks of a worker that dies."""
+    """Returns the results of `work` on the decoder's batches.
+
+    Without a scheduler, `work` runs once on all streams. On Dask it runs on each stream, and must
+    be safe to run twice, because Dask starts again the tasks of a worker that dies.
+    """
     results = (
         _on_cluster(decoder, work, scheduler)
         if scheduler
@@ -33,6 +36,7 @@ def map_streams(decoder: Decoder, work: BatchWork[T], scheduler: str | None = No
 
 
 def _on_worker(decoder: Decoder, work: BatchWork[T]) -> tuple[T, int, bool]:
+    """Returns the result of `work`, the bytes that were read, and whether they had any record."""
     for source in decoder.inputs.sources:
         # Locally a missing file was rotated away. Here the file system is more likely not shared.
         if not os.path.exists(source.path):
@@ -43,7 +47,8 @@ def _on_worker(decoder: Decoder, work: BatchWork[T]) -> tuple[T, int, bool]:
 
 
 def _as_completed(client: Any, waiting: list[Any], scheduler: str) -> Iterator[Any]:
-    """Dask itself would wait for ever for a worker."""
+    """Yields each future once it is done. Raises if the scheduler has no worker, for which Dask
+    itself would wait for ever."""
     last_worker_seen = time.monotonic()
     while waiting:
         done = [future for future in waiting if future.done()]
@@ -59,6 +64,7 @@ def _as_completed(client: Any, waiting: list[Any], scheduler: str) -> Iterator[A
 
 
 def _on_cluster(decoder: Decoder, work: BatchWork[T], scheduler: str) -> list[T]:
+    """Returns the result of `work` on each stream, in order. Dask's workers do them."""
     inputs = decoder.inputs
     for source in (*inputs.sources, *inputs.overrides.values()):
         if not source.repeatable:

@@ -38,20 +38,23 @@ COUNTS = (
     "executions",
     "errors",
 )
-#: For a table that has no keys of its own: the one whose rows it goes with, and its count there.
+#: A filter keeps the rows of these tables together with the row that they belong to. Each has the
+#: table of that row, and the column there which counts them.
 _OWNERS = {name: (owner, count) for name, (owner, _, count) in CHILDREN.items()}
 _OWNERS |= {"operands": ("operand_spans", "operands"), "operand_axes": ("operand_spans", "axes")}
 _MAX_FORECAST = 128
 
 
 class Copying(NamedTuple):
-    """Fills the room that was made for some rows. Any thread can `run` it. `finish` is for after
-    that, and after all earlier ones have finished."""
+    """A job that copies rows from a merger into the columns that were reserved for them.
+
+    Any thread can `run` it. Call `finish` after that, and after all earlier jobs have finished.
+    """
 
     rows: Handover
     stream: int
     targets: list[Target]
-    #: Where columns have outgrown a block: it, the next, and the rows that it has.
+    #: For each table that has outgrown its memory: the old block, the new one, and the rows so far.
     moves: list[tuple[ColumnBlock, ColumnBlock, int]]
 
     def run(self) -> None:
@@ -70,7 +73,7 @@ def _no_rows(name: str) -> dict[str, Array]:
 
 
 class _Tables:
-    """Tables that grow."""
+    """Trace tables whose columns grow as rows come in."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self.n_rows = dict.fromkeys(names, 0)
@@ -79,7 +82,8 @@ class _Tables:
     def extend(
         self, name: str, count: int, keep: Array | None, forecast: float, copying: Copying
     ) -> None:
-        """All rows together are expected to be `forecast` times those so far."""
+        """Reserves `count` more rows of a table, and adds their copying to the job. If the table
+        must grow, it gets room for `forecast` times its rows so far."""
         if not count or name not in self.n_rows:
             return
         start, block = self.n_rows[name], self._blocks.get(name)
@@ -97,8 +101,11 @@ class _Tables:
 
 
 class Collector:
-    """Keeps the selected rows, and apart from them all rows of the `evidence` tables. The
-    `withheld` tables are left empty, because they are made from that evidence later."""
+    """Gathers the rows of mergers into batches.
+
+    A batch has the selected rows, and apart from them all rows of the `evidence` tables. The
+    `withheld` tables are left empty, because they are made from that evidence later.
+    """
 
     def __init__(
         self,
@@ -138,7 +145,8 @@ class Collector:
         self._stream_messages = array("i")  # each merger numbers its own
 
     def _chosen(self, name: str, rows: Handover, count: int) -> tuple[int, Array | None]:
-        """How many of a table's rows are selected, and the `keep` of their `Target`."""
+        """Returns how many of a table's `count` new rows are selected, and a mask of them or None
+        for all."""
         if not self._selection.wanted or name not in COLUMNS:
             return count, None
         owner, counts = _OWNERS.get(name, (name, None))
@@ -152,7 +160,8 @@ class Collector:
         return int(np.count_nonzero(keep)), keep
 
     def take(self, rows: Handover, forecast: float) -> Copying:
-        """Has the merger hand over what it has, and makes room for that."""
+        """Takes the merger's waiting rows into `rows`, and returns the job that copies them into
+        columns."""
         merger, copying = self._merger, Copying(rows, self._stream, [], [])
         self._streams[self._stream] = None
         self.size += merger.waiting_bytes
@@ -174,7 +183,8 @@ class Collector:
         return copying
 
     def _note(self, name: str, rows: Handover, keep: Array | None) -> None:
-        """What a batch needs to know before its rows are copied."""
+        """Counts the cut snapshots and the closed launches, which a batch needs before its rows are
+        copied."""
         if name == "snapshots":
             is_cut = ~rows.rows(name)["complete"]
             is_cut = is_cut if keep is None else is_cut & keep
@@ -183,6 +193,7 @@ class Collector:
             self._closed += rows.rows(name)["launch"].tolist()
 
     def _take_texts(self) -> None:
+        """Takes the merger's function names, programs, examples of loss and error messages."""
         for kind, key, launch, file, line, data in self._merger.take_texts():
             if kind == "program":
                 self._program_texts[self._stream, launch] = data
@@ -209,7 +220,8 @@ class Collector:
         }
 
     def batch(self) -> Decoded:
-        """Its columns are filled once each `Copying` so far has finished."""
+        """Returns the rows so far as a batch, and starts the next. Its columns are filled once each
+        `Copying` so far has finished."""
         tables, evidence = self._finished(self._tables), self._finished(self._evidence)
         closed, first_fills = map(tables.pop, PRIVATE_TABLES)
         if functions := self._functions:

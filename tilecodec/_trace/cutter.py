@@ -26,8 +26,10 @@ _NEVER = 2**62
 
 
 def _may_have(table: TraceTable, launch: int, task: int) -> bool:
-    """Rows from that launch on that have no task, or one from that on. Most tables have none,
-    because the merger pauses where a task begins."""
+    """Returns whether a table may have rows from this launch and task on, or rows of no task there.
+
+    This is a quick test. Most tables have none, because the merger pauses where a task begins.
+    """
     is_of_launch = table["launch"] >= launch
     first = int(is_of_launch.argmax())
     if not is_of_launch[first] or "task" not in table:
@@ -36,8 +38,11 @@ def _may_have(table: TraceTable, launch: int, task: int) -> bool:
 
 
 def _split(rows: Tables, launches: Array, tasks: Array, starts: Array) -> tuple[Tables, Tables]:
-    """The rows before these tasks, and the rest of their launches. A row without a task goes by
-    its position, against that of the task's start."""
+    """Returns the rows before a cut, and the rows after it.
+
+    Each of the `launches` is cut where its entry of `tasks` begins, which is at the position
+    `starts`. A row without a task goes by its position. Other launches are wholly before the cut.
+    """
     # The last entry is for any other launch.
     tasks, starts = np.append(tasks, [_NEVER]), np.append(starts, [_NEVER])
     is_later, least_launch, least_task = {}, int(launches.min()), min(int(tasks.min()), 2**31)
@@ -55,7 +60,7 @@ def _split(rows: Tables, launches: Array, tasks: Array, starts: Array) -> tuple[
 
 
 def split_at_task(rows: Tables, launch: int, task: int) -> tuple[Tables, Tables]:
-    """The rows before that task, and the rest with those of later launches."""
+    """Returns the rows before a task, and the rows from that task on, later launches included."""
     marks = stacked("marks", [rows[name] for name in ("functions", "tasks") if name in rows])
     is_mark = (marks["launch"] == launch) & (marks["task"] >= task)
     start = positions(marks)[is_mark].min(initial=_NEVER)
@@ -90,7 +95,8 @@ class _Stored(NamedTuple):
         return rows if first <= self.first and self.last <= last else select(rows, choose)
 
     def narrowed(self, first: int, last: int) -> _Stored:
-        """One that is on disk stays there, and is narrowed each time that it is read."""
+        """Returns the part with only these launches. A part on disk stays as it is, and is narrowed
+        each time that it is read."""
         if not isinstance(self.rows, dict):
             return self
         rows = self.of_launches(first, last, self.rows)
@@ -101,14 +107,16 @@ def _stored(rows: Tables) -> _Stored:
     columns = [table["launch"] for table in rows.values() if "launch" in table and table.n_rows]
     first = min((int(column.min()) for column in columns), default=0)
     last = max((int(column.max()) for column in columns), default=-1)
-    is_sorted = first == last or all((own[1:] >= own[:-1]).all() for own in columns)
+    is_sorted = first == last or all((column[1:] >= column[:-1]).all() for column in columns)
     return _Stored(rows, first, last, is_sorted)
 
 
 @dataclass
 class LaunchRows:
-    """Whole launches that follow one another: many small ones in one part, or a large one in many.
-    There is at least one part."""
+    """The rows of some whole launches that follow one another.
+
+    Those are many small launches in one part, or a large one in many. There is at least one part.
+    """
 
     launches: list[LoggedLaunch]
     _parts: list[_Stored]
@@ -116,28 +124,30 @@ class LaunchRows:
     @classmethod
     def of(cls, launches: list[LoggedLaunch], parts: Iterable[Tables]) -> LaunchRows:
         spool = Spool()
-        return cls(launches, [_stored(own)._replace(rows=spool.store(own)) for own in parts])
+        return cls(launches, [_stored(rows)._replace(rows=spool.store(rows)) for rows in parts])
 
     @property
     def n_parts(self) -> int:
         return len(self._parts)
 
     def only(self, launches: list[LoggedLaunch]) -> LaunchRows:
+        """Returns the rows of some of its launches, which must follow one another."""
         first, last = launches[0].launch, launches[-1].launch
-        own = [part for part in self._parts if part.first <= last and first <= part.last]
+        overlapping = [part for part in self._parts if part.first <= last and first <= part.last]
         return LaunchRows(
-            launches, [part.narrowed(first, last) for part in own or self._parts[-1:]]
+            launches, [part.narrowed(first, last) for part in overlapping or self._parts[-1:]]
         )
 
     def rows(self, tables: Iterable[str] | None = None, **wanted: Numbers) -> Iterator[Tables]:
-        """Of each part in turn."""
+        """Yields these tables of each part in turn, with only the `wanted` rows."""
         selection = Selection(self._parts[0].rows if tables is None else tables, (), **wanted)
         ends = self.launches[0].launch, self.launches[-1].launch
         return (selection.of(part.of_launches(*ends, selection.tables)) for part in self._parts)
 
 
 class PartCutter:
-    """For one stream. Launches come out in the order in which they began."""
+    """Cuts the batches of one stream into parts. Launches come out in the order in which they
+    began."""
 
     def __init__(self, stream: int, pid: int | None) -> None:
         self._stream, self._pid = stream, pid
@@ -154,7 +164,8 @@ class PartCutter:
         self._first_fills: list[TraceTable] = []
 
     def add(self, decoded: Decoded, rows: Tables) -> list[LaunchRows]:
-        """`rows` are some tables of `decoded`."""
+        """Takes the next batch, of which `rows` are some tables. Returns the launches that are now
+        whole."""
         ready = self._closed_in_order(decoded)
         self._open_rows.append(rows)
         open_tasks = decoded.open_tasks[["launch", "task"]].tolist()
@@ -171,17 +182,19 @@ class PartCutter:
             self._outside = []
         if ready:
             released.append(LaunchRows(ready, [*self._parts, part]).only(ready))
-            self._parts = [own for own in self._parts if own.last > ready[-1].launch]
+            self._parts = [stored for stored in self._parts if stored.last > ready[-1].launch]
             self._spool = Spool()  # so that the old one goes with its launches
         if part.last > (ready[-1].launch if ready else -1):
             self._parts.append(part._replace(rows=self._spool.store(part.rows)))
         return released
 
     def finish(self) -> list[LaunchRows]:
-        """The rows outside any launch."""
+        """Returns the rows that are outside any launch, if there are any."""
         return [LaunchRows([LoggedLaunch()], self._outside)] if self._outside else []
 
     def _cut(self, open_tasks: Array) -> Tables:
+        """Returns the rows of the tasks that have ended, and keeps those of the open tasks for
+        later."""
         whole, self._open_rows = concatenate(self._open_rows), []
         if open_tasks.size:
             starts = joined_position(open_tasks["file"], open_tasks["line"])
@@ -190,6 +203,8 @@ class PartCutter:
         return whole
 
     def _closed_in_order(self, decoded: Decoded) -> list[LoggedLaunch]:
+        """Returns the launches that are closed and have no open one before them, each with its
+        names and program."""
         for (stream, launch, key), name in decoded.batch.function_names.items():
             if stream == self._stream:
                 self._names[launch][key] = name
@@ -198,7 +213,7 @@ class PartCutter:
                 self._program_texts[launch] = text
         if decoded.first_fills.n_rows:
             self._first_fills.append(decoded.first_fills)
-        self._closed |= {own.order: own for own in launches_in(decoded.closed_launches)}
+        self._closed |= {launch.order: launch for launch in launches_in(decoded.closed_launches)}
         ready = []
         while logged := self._closed.pop(self._next_order, None):
             self._next_order += 1

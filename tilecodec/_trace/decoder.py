@@ -79,15 +79,17 @@ class Decoder:
             raise Error("chunk_size: it must be at least 1")
 
     def whole(self) -> Decoded:
+        """Returns all rows as one batch."""
         [decoded] = self._run(in_batches=False)
         self.require_records()
         return decoded
 
     def batches(self) -> Iterator[Decoded]:
-        """Each stream is in at least one."""
+        """Yields the rows in batches. Each stream is in at least one, even if it has no row."""
         return in_one_process(self._run(in_batches=True))
 
     def require_records(self) -> None:
+        """Raises if the logs that were read had no PyPTO record at all."""
         if self.bytes_done and not self.found_records:
             files = self.inputs.files
             if self._in_pipe and len(files) == 1:
@@ -97,6 +99,8 @@ class Decoder:
             raise Error(f"{files[0]}{more}: {cause}\n{HOW_TO_GET_A_LOG}")
 
     def _run(self, in_batches: bool) -> Iterator[Decoded]:
+        """Yields the decoded rows, in batches or as one. Workers scan and copy, and this thread
+        merges."""
         streams = {
             number: stream
             for number, stream in enumerate(self.inputs.streams)
@@ -130,6 +134,8 @@ class Decoder:
     def _steps(
         self, streams: dict[int, Stream], pieces: Iterator[Piece], stepper: Stepper
     ) -> Iterator[Step]:
+        """Merges the pieces of each stream in order, and yields a step whenever rows are ready to
+        be copied."""
         total = sum(source.size for stream in streams.values() for source in stream.sources)
         kept, last = (
             {*self.selection.tables, *self.options.evidence, *PRIVATE_TABLES},
@@ -160,6 +166,8 @@ class Decoder:
     def _pieces_of(
         self, stream: Stream, merger: Merger, pieces: Iterator[Piece]
     ) -> Iterator[tuple[Piece, Source]]:
+        """Yields the pieces of one stream with their files, and tells the merger where each file
+        begins or is missing."""
         before = None
         for file, source in enumerate(stream.sources, stream.first_file):
             first = next(pieces)
@@ -176,7 +184,8 @@ class Decoder:
                     break
 
     def _merge(self, merger: Merger, piece: Piece, source: Source, enough_bytes: int) -> bool:
-        """Says whether it has only paused."""
+        """Feeds a piece to the merger. Returns True if that has paused inside it, and needs the
+        same piece again."""
         has_paused = merger.add(piece.chunk, enough_bytes)
         if not has_paused and (piece.loss or (piece.edges and source.ends_cut_archive)):
             merger.lose(piece.loss or "cut_files")
@@ -184,6 +193,8 @@ class Decoder:
         return has_paused
 
     def _inspect(self, merger: Merger, where: str) -> None:
+        """Notes whether the merger has seen records. Raises for loss in strict mode, and for loss
+        in the mixed lines of several processes."""
         tables = map(merger.has_rows, ("snapshots", "flat_snapshots", "losses"))
         self.found_records = self.found_records or merger.has_records or any(tables)
         rivals = merger.rival_prefixes

@@ -67,7 +67,8 @@ _TOPO_HEADER = re.compile(rb"(?i)seqNo")
 
 
 class _LogFile(NamedTuple):
-    """Files with one `stream_key` are one stream. `time` has 20 digits, or none."""
+    """A log file with its place in a stream. Files with one `stream_key` are one stream, in the
+    order of `time`, which has 20 digits or none."""
 
     source: Source
     stream_key: tuple[str, ...]
@@ -93,8 +94,11 @@ def pids_of_logs(paths: Iterable[Path]) -> set[int]:
 
 
 def _is_compiler_output(path: str) -> bool:
-    """An output folder has thousands of files. One is opened only if its name says that it is of
-    use, or if it lies at the top and is named as a user would name a log."""
+    """Returns whether a file in an output folder can be passed over unopened.
+
+    Such a folder has thousands of files. One is opened only if its name says that it is of use, or
+    if it lies at the top and is named as a user would name a log.
+    """
     *folders, name = os.path.abspath(path).split("/")
     if any(
         kind.fullmatch(name) for kind in (_LOG_NAME, _SIDE_NAME, _COMPILED_NAME, _RECORDING_NAME)
@@ -106,12 +110,16 @@ def _is_compiler_output(path: str) -> bool:
 
 
 def _as_other_input(source: Source, head: bytes) -> OtherInput | None:
-    """A program can print anything before its log, even an export."""
+    """Returns what a file is, if it is something that users mistake for a run. A file with records
+    is a log, whatever the program printed before them."""
     other = other_input(source.name, head)
     return other if other and not holds_records(source) else None
 
 
 class _Finder:
+    """Sorts files into logs, output folders, and those that are skipped. The `unread` ones among
+    those may hold a log."""
+
     def __init__(self) -> None:
         self.logs: list[Source] = []
         self.launcher_logs: list[Source] = []
@@ -124,6 +132,7 @@ class _Finder:
         self._seen: set[object] = set()
 
     def _is_new(self, path: str) -> bool:
+        """Returns whether a file or folder is met for the first time, by whatever path."""
         key = os.path.realpath(path) if path != "-" else path
         new = key not in self._seen
         self._seen.add(key)
@@ -159,7 +168,8 @@ class _Finder:
         return True
 
     def add_recording_above(self, path: PathLike) -> None:
-        """A part of a recording is no more finished than the whole."""
+        """Reads the file of the recording that a path lies in. A part of a recording is no more
+        finished than the whole."""
         file = None if path == "-" else recording_file_above(os.fsdecode(path))
         if file and self._is_new(file):
             self._add_recording(source_of(file))
@@ -188,7 +198,9 @@ class _Finder:
         if not (archive.members or archive.links or archive.is_cut):
             self._leave_unread(name, "it is an empty archive. Pack it again, or leave it out")
         before = len(self.logs)
-        self._add_found([own for own in archive.members if not _is_compiler_output(own.name)])
+        self._add_found(
+            [member for member in archive.members if not _is_compiler_output(member.name)]
+        )
         logs = set(self.logs[before:])
         last = next((member for member in reversed(archive.members) if member in logs), None)
         if last:
@@ -197,13 +209,14 @@ class _Finder:
             self._leave_unread(name, "the archive is cut before its first log")
 
     def _keep_one(self, first: Source, second: Source) -> Source | None:
-        """The fuller, if the other is only a copy of it or of its start."""
+        """Returns the fuller of two files and skips the other, if that is only a copy of it or of
+        its start."""
         if fuller := fuller_copy(first, second):
             self.skipped[(second if fuller is first else first).name] = f"a copy of {fuller.name}"
         return fuller
 
     def _without_copies(self, beside: list[Source], archived: list[Source]) -> list[Source]:
-        """An archive beside logs is mostly a copy of them."""
+        """Returns the logs beside an archive, and those in it that are no copy of one of them."""
         by_head = defaultdict(list)
         for log in beside if archived else ():
             with suppress(Error):  # which reading it will report
@@ -211,7 +224,9 @@ class _Finder:
         new = []
         for log in archived:
             alike = by_head[head_of(log)]
-            if original := next((own for own in alike if fuller_copy(own, log) is own), None):
+            if original := next(
+                (candidate for candidate in alike if fuller_copy(candidate, log) is candidate), None
+            ):
                 self.skipped[log.name] = f"a copy of {original.name}"
             else:
                 new.append(log)
@@ -228,7 +243,8 @@ class _Finder:
             return sorted(os.scandir(folder), key=lambda entry: entry.name)
 
     def _walk(self, folder: str) -> Iterator[Source]:
-        """Only the folder that the user names must be readable."""
+        """Yields the files below a folder. Raises if that folder cannot be read, but only notes a
+        subfolder that cannot."""
         waiting = self._entries(folder)[::-1]
         while waiting:
             entry = waiting.pop()
@@ -249,6 +265,7 @@ class _Finder:
                 self._leave_unread(entry.path, error.strerror or str(error))
 
     def _add_side_file(self, source: Source) -> bool:
+        """Returns whether the file belongs to an output folder, and if so adds it to that."""
         parent, base = os.path.split(source.name)
         match = _SIDE_NAME.fullmatch(base) or _COMPILED_NAME.fullmatch(base)
         if not match:
@@ -267,7 +284,8 @@ class _Finder:
         return True
 
     def find_renamed_topos(self) -> None:
-        """A file that the user names is otherwise taken for a log, whatever it holds."""
+        """Takes out of the logs each file that is a dyn_topo.txt under another name. A file that
+        the user names is otherwise taken for a log, whatever it holds."""
         for source in list(self.logs):
             if source.repeatable and not _LOG_NAME.fullmatch(os.path.basename(source.name)):
                 head = head_of(source, LONG_HEAD_BYTES)
@@ -276,12 +294,16 @@ class _Finder:
                     self.folders[source.name] = OutputFolder(source.name, files={TOPO: source})
 
     def output_folders(self) -> list[OutputFolder]:
-        """Many tools write a program.json, so one that stands alone must not hide a real folder."""
+        """Returns the output folders. Many tools write a program.json, so a lone one counts only if
+        there is no real folder."""
         folders = list(self.folders.values())
-        likely = [own for own in folders if own.files or own.time or len(own.compiled) > 1]
+        likely = [
+            folder for folder in folders if folder.files or folder.time or len(folder.compiled) > 1
+        ]
         return likely or folders
 
     def _add_found(self, sources: list[Source]) -> None:
+        """Sorts the files of a folder or an archive: first by name, and the rest by content."""
         others = []
         for source in sorted(sources, key=lambda source: source.name.split("/")):
             parent, base = os.path.split(source.name)
@@ -326,6 +348,8 @@ class _Finder:
             self.launcher_logs = self._without_copies(beside, archived)
 
     def streams(self, logs: list[Source]) -> list[Stream]:
+        """Returns the logs grouped into streams, each with its files in order and without
+        copies."""
         files: dict[tuple[tuple[str, ...], str], _LogFile] = {}
         for log in sorted(map(_log_file, logs), key=lambda log: log.source.name):
             first = files.setdefault((log.stream_key, log.time), log)
@@ -337,8 +361,8 @@ class _Finder:
                 key = (*log.stream_key, log.source.name)
                 files[key, log.time] = log._replace(stream_key=key, stream_name=log.source.name)
         streams: list[Stream] = []
-        for _, own in groupby(sorted(files), lambda place: place[0]):
-            rotated = [files[place] for place in own]
+        for _, places in groupby(sorted(files), lambda place: place[0]):
+            rotated = [files[place] for place in places]
             times = [int(log.time[:17]) if log.time else None for log in rotated]
             first_file = streams[-1].first_file + len(streams[-1].sources) if streams else 0
             sources = [log.source for log in rotated]
@@ -360,7 +384,8 @@ def find_inputs(
     *,
     alone: Sequence[str] = (),
 ) -> Inputs:
-    """There must be a log, or else one of the side files that will do `alone`."""
+    """Returns the logs and output folders at these paths. Raises unless there is a log, or one of
+    the side files that will do `alone`."""
     given = listed_paths(paths)
     finder = _Finder()
     for path in given:
@@ -370,7 +395,7 @@ def find_inputs(
     finder.note_missing_files()
     if TOPO in alone:
         finder.find_renamed_topos()
-    has_enough = any(name in own.files for own in finder.folders.values() for name in alone)
+    has_enough = any(name in folder.files for folder in finder.folders.values() for name in alone)
     if not finder.logs and not has_enough:
         if finder.others:
             other, name = finder.others[0]

@@ -41,8 +41,8 @@ class Nature(IntEnum):
 
 
 class ErrorGroup(NamedTuple):
-    """The errors of one launch with one code and nature, in the words and at the place of the
-    first. Those of cores that failed may name the `cores` and the `kernels`."""
+    """The errors of one launch that have one code and nature. `message` and `at` are those of the
+    first. Errors about failed cores may name the `cores` and the `kernels`."""
 
     launch: int
     code: int
@@ -73,6 +73,7 @@ class ErrorGroup(NamedTuple):
 
 
 def _natures(errors: TraceTable) -> Array:
+    """Returns the `Nature` of each error."""
     messages, codes = errors.names["message"], errors["code"]
     numbers = keys.distinct(errors["message"]).tolist()
     charts = [number for number in numbers if _FAILED_CHART.match(messages[number])]

@@ -39,13 +39,16 @@ _MOST_BATCHES_WAITING = 64
 def _joined(pieces: list[TraceTable]) -> TraceTable:
     if len(pieces) == 1:
         return pieces[0]
-    [table] = concatenate([{own.name: own} for own in pieces]).values()
-    functions = FunctionNames.joined(own.function_names for own in pieces if own.function_names)
+    [table] = concatenate([{piece.name: piece} for piece in pieces]).values()
+    functions = FunctionNames.joined(
+        piece.function_names for piece in pieces if piece.function_names
+    )
     return TraceTable(table.name, dict(table), pieces[-1].names, functions)
 
 
 def _enriched(table: TraceTable, name_numbers: Mapping[str, int]) -> TraceTable:
-    """Exports add the fields of meta words, and names. A function's has one number in all."""
+    """Returns a table with the columns that only exports have: the fields of meta words, and names.
+    `name_numbers` gives each function's name one number in all batches."""
     if table.name == "cells":
         return with_columns(table, **unpack_meta(table["meta"], threads=1)._asdict())
     named = with_names(table)
@@ -63,7 +66,8 @@ def _encoded(
 
 
 class _Exporter:
-    """The files in `folder` are whole once its `with` block has ended without an error."""
+    """Writes batches into one file for each table. The files in `folder` are whole once its `with`
+    block has ended without an error."""
 
     def __init__(self, folder: Path, format: str, tables: tuple[str, ...]) -> None:
         self._folder, self._format, self._tables = folder, format, tables
@@ -86,6 +90,7 @@ class _Exporter:
                     writer.close()
 
     def take(self, batches: Iterable[Decoded], workers: Workers) -> Summary:
+        """Writes all batches, and returns their summary."""
         summary = Summary()
         for name in self._tables:
             self._writers[name] = WRITERS[self._format](self._folder / f"{name}.{self._format}")
@@ -107,12 +112,14 @@ class _Exporter:
             yield self._job(name)
 
     def _add(self, table: TraceTable) -> Iterator[_Encoding]:
+        """Yields a job for each piece of the table that is worth encoding. Small pieces wait for
+        more rows."""
         most_rows, waiting = self._writers[table.name].rows_at_once, self._waiting[table.name]
         n_pieces = math.ceil(table.n_rows / most_rows)
         for piece in range(n_pieces):
             start, end = (table.n_rows * at // n_pieces for at in (piece, piece + 1))
             waiting.append(table.take(slice(start, end)))
-            is_enough = 2 * sum(own.n_rows for own in waiting) >= most_rows
+            is_enough = 2 * sum(rows.n_rows for rows in waiting) >= most_rows
             if is_enough or len(waiting) >= _MOST_BATCHES_WAITING:
                 yield self._job(table.name)
 
@@ -125,8 +132,11 @@ class _Exporter:
 def _export_stream(
     stage: Path, tables: tuple[str, ...], batches: Iterator[Decoded], workers: Workers
 ) -> Summary:
-    """Each attempt has its own folder, and only whole files leave it, so what a dead worker left is
-    never picked up."""
+    """Writes one stream's Parquet files on a Dask worker, and returns its summary.
+
+    Each attempt has a new folder, and only whole files leave that. So what a dead worker left is
+    never picked up.
+    """
     first = next(batches)
     [stream] = first.streams
     attempt = stage / f"attempt-{os.urandom(8).hex()}"
@@ -141,7 +151,8 @@ def _export_stream(
 
 
 def _is_exported(path: Path) -> bool:
-    """A file, or a folder that has only what a cluster writes."""
+    """Returns whether a path can be an exported table: a file, or a folder with only what a cluster
+    writes."""
     if not path.is_dir() or path.is_symlink():
         return True
     names = os.listdir(path)
@@ -149,7 +160,8 @@ def _is_exported(path: Path) -> bool:
 
 
 def _earlier_export(manifest: Path, format: str) -> list[Path]:
-    """What that manifest lists. Only a table's name counts, whatever else the file says."""
+    """Returns the files of the export that a manifest describes. Their paths are made from the
+    names of known tables, so the manifest cannot point elsewhere."""
     if not manifest.is_file():
         return []
     with naming(str(manifest)):
@@ -170,7 +182,10 @@ def export(
     force: bool,
     on_cluster: bool,
 ) -> Summary:
-    """`run` does some work on the batches, and adds up the results."""
+    """Writes the tables and their manifest into the folder `out`, and returns the run's summary.
+
+    `run` decodes the run, gives its batches to the function that it gets, and joins the results.
+    """
     if format == "parquet":
         parquet_module()
     manifest = f"manifest-{format}.json"

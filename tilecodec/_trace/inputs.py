@@ -51,9 +51,12 @@ class Stream:
     first_record_time: datetime | None = None
 
     def on_hosts_clock(self, time: int) -> int:
-        """A device's clock can be hours off. The host's is in the name of each file."""
+        """Returns a time from this device's log as the host's clock would give it. A device's clock
+        can be hours off, and the host's is in the name of each file."""
         try:
-            named, given = (datetime.strptime(f"{own}", _TIME) for own in (self.times[0], time))
+            named, given = (
+                datetime.strptime(f"{digits}", _TIME) for digits in (self.times[0], time)
+            )
             lead = (self.first_record_time or named) - named
             return int(f"{given - lead:{_TIME}}"[:-3]) if abs(lead) > _SAME_CLOCK else time
         except (ValueError, OverflowError):
@@ -63,7 +66,7 @@ class Stream:
 @dataclass(eq=False)
 class OutputFolder:
     """The files that one compilation left, by their usual names. `compiled` has program.json and
-    the C++ of the control flow."""
+    the C++ of the control flow, and `files` has the rest."""
 
     name: str
     pid: int | None = None
@@ -78,13 +81,15 @@ class OutputFolder:
 
 @dataclass
 class Inputs:
+    """All that the given paths hold."""
+
     streams: list[Stream]
     folders: list[OutputFolder]
     #: Files that were not read, each with the reason.
     skipped: dict[str, str]
     #: Side files named by options, which apply to every launch.
     overrides: dict[str, Source] = field(default_factory=dict)
-    #: Those of the skipped files that may hold a log.
+    #: The skipped files that may hold a log.
     unread: list[str] = field(default_factory=list)
     #: The files of plog/, which hold no launch, but can hold errors.
     launcher_logs: list[Stream] = field(default_factory=list)
@@ -124,7 +129,8 @@ class Inputs:
         return [""] * first + [source.name for source in self.sources]
 
     def only(self, index: int) -> Inputs:
-        """Small enough to send to another machine, with every number unchanged."""
+        """Returns a copy that has the files of only one stream, and so is small enough to send to
+        another machine. Streams and files keep their numbers."""
         streams = [Stream(stream.name, stream.pid) for stream in self.streams]
         streams[index] = self.streams[index]
         return replace(self, streams=streams, launcher_logs=[], recordings={})
@@ -136,6 +142,6 @@ def in_test(test: str | None) -> str:
 
 
 def nearness(first: str, second: str) -> int:
-    """How many leading folders two paths share."""
-    own, other = os.path.abspath(first).split("/"), os.path.abspath(second).split("/")
-    return sum(takewhile(bool, map(eq, own, other)))
+    """Returns how many leading folders two paths share."""
+    parts, other = os.path.abspath(first).split("/"), os.path.abspath(second).split("/")
+    return sum(takewhile(bool, map(eq, parts, other)))

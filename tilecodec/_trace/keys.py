@@ -1,4 +1,9 @@
-"""Operations and edges as single integers, so that NumPy can sort and match them."""
+"""Operations and edges as single integers, so that NumPy can sort and match them.
+
+A node key packs an operation's task index, function instance and number. An instance key is the
+node key of that instance's operation 0. The rest of this module groups and matches rows of
+integers.
+"""
 
 from __future__ import annotations
 
@@ -19,18 +24,19 @@ _TASK_SHIFT = _OP_BITS + _FUNC_BITS
 
 
 def node_keys(task_index: Any, func: Any, op: Any = 0) -> Array:
-    """Sorts by task, then function, then operation."""
+    """Returns the key of each operation. Keys sort by task, then function, then operation."""
     keys: Array = (np.asarray(task_index, np.int64) << _FUNC_BITS | func) << _OP_BITS | op
     return keys
 
 
 def instance_keys(table: Columns) -> Array:
-    """The key of operation 0 of each row's function."""
+    """Returns the key of the function instance that each row is in."""
     return node_keys(table["task_index"], table["func"])
 
 
 def edge_keys(edges: Columns) -> tuple[Array, Array]:
-    """Sources and targets, of stitched edges or of static ones."""
+    """Returns the node keys of the sources and of the targets, for stitched edges or static
+    ones."""
     source, target = ("func", "func") if "func" in edges else ("src_func", "dst_func")
     sources = node_keys(edges["task_index"], edges[source], edges["src_op"])
     return sources, node_keys(edges["task_index"], edges[target], edges["dst_op"])
@@ -41,10 +47,12 @@ def node_key(task_index: int, op: OpId) -> int:
 
 
 def task_of(nodes: Any) -> Any:
+    """Returns the task index in each node key."""
     return nodes >> _TASK_SHIFT
 
 
 def instance_of(nodes: Any) -> Any:
+    """Returns the instance key of each node key."""
     return nodes >> _OP_BITS << _OP_BITS
 
 
@@ -53,18 +61,19 @@ def op_of(node: int) -> OpId:
 
 
 def columns_of(nodes: Array) -> Columns:
+    """Returns node keys as the columns `task_index`, `func` and `op`."""
     func, op = nodes >> _OP_BITS & (2**_FUNC_BITS - 1), nodes & (2**_OP_BITS - 1)
     return {"task_index": task_of(nodes), "func": func, "op": op}
 
 
 def joined(high: Any, low: Any) -> Array:
-    """One key for two 32-bit columns."""
+    """Returns one 64-bit key for each row of two 32-bit columns."""
     keys: Array = np.asarray(high, np.int64) << 32 | np.asarray(low).astype(np.uint32)
     return keys
 
 
 def differs_from_previous(*columns: Array) -> Array:
-    """True for each row that differs from the one before."""
+    """Returns for each row whether it differs from the one before. The first row does."""
     starts = np.empty(columns[0].size, bool)
     starts[:1] = True
     later = starts[1:]
@@ -75,6 +84,7 @@ def differs_from_previous(*columns: Array) -> Array:
 
 
 def distinct(values: Array) -> Array:
+    """Returns the distinct values, sorted."""
     if not values.size:
         return values
     ordered = np.sort(values[differs_from_previous(values)])
@@ -82,19 +92,20 @@ def distinct(values: Array) -> Array:
 
 
 def numbered_rows(*columns: Array) -> Array:
-    """A number for each row, which only equal rows share."""
+    """Returns a number for each row, which only equal rows share."""
     return grouped(*columns)[0]
 
 
 def ranked_rows(*columns: Array) -> Array:
-    """Each row's place among the distinct ones, when those are sorted."""
+    """Returns each row's place among the distinct ones, when those are sorted."""
     numbers, firsts = grouped(*columns)
     ranks: Array = np.argsort(np.lexsort([column[firsts] for column in reversed(columns)]))
     return ranks[numbers]
 
 
 def rows_in(known: Sequence[Array], wanted: Sequence[Array]) -> Array:
-    """For each row of the wanted columns, the first known row that is equal to it, or -1."""
+    """Returns for each row of the wanted columns, the first known row that is equal to it, or
+    -1."""
     count = known[0].size
     numbers, firsts = grouped(*map(np.concatenate, zip(known, wanted, strict=True)))
     rows: Array = np.where(firsts < count, firsts, -1)[numbers[count:]]
@@ -102,26 +113,27 @@ def rows_in(known: Sequence[Array], wanted: Sequence[Array]) -> Array:
 
 
 def distinct_rows(table: Columns, *columns: str) -> list[tuple[int, ...]]:
-    """Sorted."""
-    own = [table[key] for key in columns]
-    if not own[0].size:
+    """Returns the distinct rows of these columns, sorted."""
+    chosen = [table[key] for key in columns]
+    if not chosen[0].size:
         return []
-    _, firsts = grouped(*own)
-    return sorted(zip(*(column[firsts].tolist() for column in own), strict=True))
+    _, firsts = grouped(*chosen)
+    return sorted(zip(*(column[firsts].tolist() for column in chosen), strict=True))
 
 
 def sums_by(
     table: Columns, columns: Sequence[str], *weights: Array | None
 ) -> list[tuple[int, ...]]:
-    """Each distinct row of these columns, with the sum of each of the weights. None counts rows."""
+    """Returns each distinct row of these columns, followed by its sum of each of the weights. A
+    weight of None counts rows."""
     numbers, firsts = grouped(*(table[key] for key in columns))
-    sums = (np.bincount(numbers, own).astype(np.int64) for own in weights)
+    sums = (np.bincount(numbers, weight).astype(np.int64) for weight in weights)
     found = (*(table[key][firsts] for key in columns), *sums)
-    return list(zip(*(own.tolist() for own in found), strict=True))
+    return list(zip(*(column.tolist() for column in found), strict=True))
 
 
 def first_rows(values: Array) -> Array:
-    """The first row with each value."""
+    """Returns the first row with each value."""
     rows: Array = np.unique(values, return_index=True)[1] if values.size else np.zeros(0, np.intp)
     return rows
 
@@ -131,7 +143,7 @@ def row_of(table: Columns, index: Any) -> dict[str, int]:
 
 
 def ordinals(values: Array) -> Array:
-    """How many rows before each have its value."""
+    """Returns for each row how many earlier rows have the same value."""
     order = np.argsort(values, kind="stable")
     numbers = np.arange(values.size)
     group_starts = np.maximum.accumulate(numbers * differs_from_previous(values[order]))
@@ -140,31 +152,33 @@ def ordinals(values: Array) -> Array:
 
 
 def pooled(arrays: list[Array], chosen: Array) -> tuple[Array, tuple[Array, Array]]:
-    """The arrays as one, and the start and the length in it of each that is chosen."""
+    """Returns the arrays joined into one pool, and where each `chosen` array starts in that, with
+    its length."""
     counts = np.array(list(map(len, arrays)), np.int64)
     return np.concatenate(arrays), (starts_of_spans(counts)[chosen], counts[chosen])
 
 
 def spans(starts: Array, counts: Array) -> tuple[Array, Array]:
-    """The rows of all these spans, and the span that each came from."""
+    """Returns the indices of all rows in these spans, and for each row the number of its span."""
     owners = np.repeat(np.arange(counts.size), counts)
     shifts = starts - starts_of_spans(counts)
     return np.arange(owners.size) + shifts[owners], owners
 
 
 def groups_of_size(sizes: Array, limit: int) -> Iterator[slice]:
-    """Consecutive rows whose sizes add up to about `limit`."""
+    """Yields slices of consecutive rows, whose sizes add up to about `limit` in each."""
     starts = np.flatnonzero(differs_from_previous(starts_of_spans(sizes) // limit)).tolist()
     return starmap(slice, pairwise([*starts, sizes.size]))
 
 
 def look_up(keys: Array, values: Array, wanted: Array, missing: int = -1) -> Array:
-    """The value of each wanted key; for a repeated key, the first."""
+    """Returns the value of each wanted key, or `missing`. A repeated key has its first value."""
     order = np.argsort(keys, kind="stable")
     return look_up_sorted(keys[order], values[order], wanted, missing)
 
 
 def look_up_sorted(keys: Array, values: Array, wanted: Array, missing: int = -1) -> Array:
+    """Returns the same as `look_up`, for keys that are sorted already."""
     if not keys.size:
         return np.full(wanted.size, missing, np.int64)
     at = np.minimum(np.searchsorted(keys, wanted), keys.size - 1)
@@ -172,6 +186,7 @@ def look_up_sorted(keys: Array, values: Array, wanted: Array, missing: int = -1)
 
 
 def contains(keys: Array, wanted: Array) -> Array:
+    """Returns for each wanted key whether it is among the keys."""
     if not keys.size:
         return np.zeros(np.shape(wanted), bool)
     ordered = np.sort(keys)
@@ -180,7 +195,7 @@ def contains(keys: Array, wanted: Array) -> Array:
 
 
 def has_edges(known: tuple[Array, Array], wanted: tuple[Array, Array]) -> Array:
-    """Whether each wanted edge is among the known."""
+    """Returns whether each wanted edge is among the known."""
     sources = distinct(np.concatenate([known[0], wanted[0]]))
 
     def packed(source: Array, target: Array) -> Array:
@@ -190,4 +205,5 @@ def has_edges(known: tuple[Array, Array], wanted: tuple[Array, Array]) -> Array:
 
 
 def within_task(nodes: Any) -> Any:
+    """Returns node keys without their task index."""
     return nodes & (2**_TASK_SHIFT - 1)

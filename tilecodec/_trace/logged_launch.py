@@ -1,4 +1,4 @@
-"""What a log tells of a launch as a whole, and how to get more."""
+"""What a log tells of a launch as a whole, and how to get a log that tells more."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 
 from tilecodec._trace.table import TraceTable
 
-#: For the kinds of launch that log no accesses.
+#: By `LoggedLaunch.kind`, what to tell a user whose launch logs no accesses.
 ADVICE = {
     "stock": (
         "a stock device build (PyPTO as shipped) logs operands, but no cell tables or "
@@ -24,7 +24,8 @@ ADVICE = {
 
 @dataclass(slots=True)
 class LoggedLaunch:
-    """What the merger knew when it closed a launch; the defaults are for rows outside any."""
+    """What the merger knew of a launch when it closed it. The defaults stand for the rows outside
+    any launch."""
 
     launch: int = -1
     order: int = 0
@@ -42,14 +43,14 @@ class LoggedLaunch:
     cached_tasks: int = -1
     schedulers: int = 0
     ends_stream: bool = False
-    #: As a device's records give it; the host's have none.
+    #: The pid in a device's records. The host's records have none.
     pid: int = -1
-    #: As in the name of its log, or else of its records.
+    #: The pid in the name of its log, or else that in its records.
     process: int | None = None
-    #: Of its functions, by key.
+    #: The names of its functions, by key.
     names: dict[int, str] = field(default_factory=dict)
     program_text: bytes | None = None
-    #: Of the whole stream, up to this launch at least.
+    #: The first fill of each cell in the whole stream, up to this launch at least.
     first_fills: Sequence[TraceTable] = ()
     #: Whether it is made up from PyPTO's dumps, because no log has it.
     is_from_dumps: bool = False
@@ -73,8 +74,9 @@ class LoggedLaunch:
 
 
 def launches_in(closed: TraceTable) -> Iterator[LoggedLaunch]:
+    """Yields a `LoggedLaunch` for each row of the table `closed_launches`."""
     if not closed.n_rows:
         return
-    names = [own.name for own in fields(LoggedLaunch) if own.name in closed]
+    names = [attribute.name for attribute in fields(LoggedLaunch) if attribute.name in closed]
     for values in zip(*(closed[name].tolist() for name in names), strict=True):
         yield LoggedLaunch(**dict(zip(names, values, strict=True)))

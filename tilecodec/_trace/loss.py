@@ -72,10 +72,10 @@ def has_reason(losses: TraceTable, reasons: tuple[str, ...]) -> Array:
 
 
 def harmful_losses(losses: TraceTable) -> TraceTable:
-    """The losses at which accesses or edges may be missing."""
+    """Returns the losses at which accesses or edges may be missing."""
     return losses.take(~has_reason(losses, HARMLESS_LOSS))
 
 
 def misplacing_losses(losses: TraceTable) -> TraceTable:
-    """Those after which rows can be in the wrong task or function."""
+    """Returns the losses after which rows can be in the wrong task or function."""
     return losses.take(~has_reason(losses, (*HARMLESS_LOSS, *LOCAL_LOSS)))

@@ -53,7 +53,7 @@ _MANIFEST = re.compile(
 
 
 def other_input(name: str, head: bytes) -> OtherInput | None:
-    """What a file that begins so is, if it is one of those."""
+    """Returns what a file is that begins with `head`, if it is one that users mistake for a run."""
     text = decode_text(head[:_HEAD_BYTES], "ignore")
     if manifest := _MANIFEST.match(text):
         return _EXPORTS[manifest[1].decode()]

@@ -45,8 +45,12 @@ def _varint(value: int) -> bytearray:
 
 
 class _Footer:
-    """`numbers` has the start, the end and the value of the count of rows, and then of each
-    position. `groups` has where the list of row groups starts, where its items do, and its end."""
+    """The footer of a Parquet file with one row group, and the places in it that must be rewritten.
+
+    `numbers` has the start, the end and the value of the count of rows, and then of each position
+    in the file. `groups` has where the list of row groups starts, where its items start, and where
+    it ends.
+    """
 
     def __init__(self, data: bytes) -> None:
         self.data, self._at = data, 0
@@ -106,7 +110,8 @@ class _Footer:
                 self._read_value(kind, wanted.get(field))
 
     def row_group(self, ordinal: int, shift: int) -> bytearray:
-        """Its only one, if the pages move by so many bytes. A position of 0 stands for none."""
+        """Returns the description of its row group, for pages that move by `shift` bytes. A
+        position of 0 stands for none, and stays."""
         found, (_, copied, groups_end) = bytearray(), self.groups
         for start, end, position in self.numbers[1:]:
             found += self.data[copied:start] + _varint(2 * (position and position + shift))
@@ -117,6 +122,7 @@ class _Footer:
         return found + self.data[copied:groups_end]
 
     def with_row_groups(self, groups: list[bytearray], n_rows: int) -> bytes:
+        """Returns the footer with these row groups in place of its one."""
         (rows_start, rows_end, _), (groups_start, _, groups_end) = self.numbers[0], self.groups
         is_long = len(groups) >= _LONG_LIST
         header = bytes([min(len(groups), _LONG_LIST) * 16 + _STRUCT])
@@ -126,7 +132,7 @@ class _Footer:
 
 
 class RowGroup(NamedTuple):
-    """As a file of its own: what stands before the footer, and that."""
+    """A row group that was encoded as a whole file: that file's pages, and its footer."""
 
     pages: Any
     footer: bytes
@@ -144,6 +150,7 @@ class ParquetWriter:
         self._n_rows = 0
 
     def encode(self, table: TraceTable) -> RowGroup:
+        """Returns the rows as one row group, by letting pyarrow write them as a file in memory."""
         pa = import_extra("pyarrow", "parquet", "Parquet output")
         batch, sink = only_used_names(table).to_arrow(names=True), pa.BufferOutputStream()
         # Where no value can be missing, readers need not be told of each that it is there.

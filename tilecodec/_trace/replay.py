@@ -28,9 +28,12 @@ _BLOCK_WORDS = 1 << 17
 
 
 def apply_steps(tables: ReplayedTables, rows: Tables, until: int | None = None) -> TraceTable:
-    """Applies the rows, or one launch's up to a position, and returns the contradictions: the place
-    of each, with its `slot`, `cell`, `is_fill`, `may_be_loss`, and the meta words `replayed` and
-    `shown`."""
+    """Replays the fills and snapshots of these rows into `tables`, and returns the contradictions.
+
+    With `until`, the rows are of one launch, and the replay stops at that position. A contradiction
+    has its place in the log, its `slot`, `cell`, `is_fill` and `may_be_loss`, and the meta words
+    `replayed` and `shown`.
+    """
     losses, functions = harmful_losses(rows["losses"]), rows["functions"]
     fills, snapshots = rows["fills"], rows["snapshots"]
     # Losses come first, so that they stay before the record that revealed them.
@@ -111,6 +114,8 @@ class Replay:
         return Table.parse(self.render(), self.desc)._repr_html_() if self.complete else None
 
     def _export(self, capacity: cells.Capacity, first: int, count: int, background: int) -> Array:
+        """Returns the words of `count` cells from `first` on. Those that no fill wrote are
+        `background`."""
         words = memory.unset_words(count * (1 + sum(capacity)), np.dtype(np.uint64), background)
         self._tables.export(self.slot, capacity, first, words)
         return words
@@ -134,6 +139,7 @@ class Replay:
         return Table(words, self.desc)
 
     def _blocks(self) -> Iterator[bytes | memoryview]:
+        """Yields the table's text, a block at a time."""
         capacity = self._tables.state(self.slot).capacity
         step = _BLOCK_WORDS // (1 + sum(capacity))
         bounds = [*np.flatnonzero(keys.differs_from_previous(self.known)).tolist(), self.known.size]
@@ -150,11 +156,12 @@ class Replay:
             yield b"cell[%d..]: unknown, if the table goes on\n" % self.known.size
 
     def render(self) -> str:
-        """PyPTO's text. Each run of cells that are not known is one line that ends in `unknown`."""
+        """Returns the table as PyPTO prints it. Consecutive cells that are not known are one line
+        that ends in `unknown`."""
         return memory.join_blocks(self._blocks())
 
     def to_dict(self) -> dict[str, Any]:
-        """What `show --json` prints."""
+        """Returns what `show --json` prints."""
         names = ("stream", "snapshot", "launch", "task", "slot", "n_cells", "complete", "doubts")
         about = {name: getattr(self, name) for name in names}
         return {**about, "desc": self.desc and str(self.desc), "text": self.render()}

@@ -36,7 +36,7 @@ def locations_of(table: TraceTable, rows: Array) -> list[Location]:
 
 
 def none_if_unknown(value: SupportsInt) -> int | None:
-    """A table has -1 where a result has None."""
+    """Returns a table's value for a result, which has None where a table has -1."""
     return int(value) if int(value) >= 0 else None
 
 
@@ -45,6 +45,7 @@ def _public_fields(result: Any) -> Iterator[str]:
 
 
 def _plain(value: Any) -> Any:
+    """Returns a value as the lists, dicts and strings of JSON."""
     if isinstance(value, OpId):
         return str(value)
     if isinstance(value, Location):
@@ -55,7 +56,7 @@ def _plain(value: Any) -> Any:
 
 
 def lazy_fields(result: Result) -> Iterator[tuple[str, Any]]:
-    """The items of `to_dict`, with an iterator in place of each list."""
+    """Yields the items of `to_dict`, with an iterator in place of each list."""
     for name in _public_fields(result):
         value = getattr(result, name)
         yield name, map(_plain, value) if isinstance(value, list) else _plain(value)
@@ -69,7 +70,7 @@ class Result:
     """A result, or a part of one, that has a JSON form."""
 
     def to_dict(self) -> dict[str, Any]:
-        """What the command prints with `--json`."""
+        """Returns what the command prints with `--json`."""
         plain: dict[str, Any] = _plain(self)
         return plain
 
@@ -111,13 +112,14 @@ class Answer(Result):
         return "\n".join(map(visible, self._lines()))
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
-        """A notebook gets the notes too, which a command prints to standard error."""
-        notes = (f"note: {own}" for own in getattr(self, "notes", ()) if isinstance(own, str))
+        """Prints the answer in a notebook, with the notes that a command prints to standard
+        error."""
+        notes = (f"note: {note}" for note in getattr(self, "notes", ()) if isinstance(note, str))
         printer.text("\n".join([str(self), *map(visible, notes)]))
 
 
 class DetailedAnswer(Answer):
-    """That of a command which has `--verbose`."""
+    """The result of a command that has `--verbose`."""
 
     def _detailed_lines(self, verbose: bool) -> Iterator[str]:
         raise NotImplementedError
@@ -126,5 +128,5 @@ class DetailedAnswer(Answer):
         return self._detailed_lines(verbose=False)
 
     def text(self, *, verbose: bool = False) -> str:
-        """What the command prints, with or without `--verbose`."""
+        """Returns what the command prints, with or without `--verbose`."""
         return "\n".join(map(visible, self._detailed_lines(verbose)))

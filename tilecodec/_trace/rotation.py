@@ -27,7 +27,8 @@ class FileEdges(NamedTuple):
 
 
 def _time_in(text: bytes, which: int) -> datetime:
-    """`which` is 0 for the first, and -1 for the last."""
+    """Returns the time of the first record in a text if `which` is 0, and of the last if it is
+    -1."""
     found = list(islice(_TIME.finditer(text), 1 if which == 0 else None))[which]
     year, month, day, hour, minute, second, milliseconds = map(int, found.groups())
     return datetime(year, month, day, hour, minute, second, 1000 * milliseconds)
@@ -41,6 +42,8 @@ def first_time(head: bytes) -> datetime | None:
 
 
 def is_file_missing(before: FileEdges, next_head: bytes) -> bool:
+    """Returns whether the pause between a full file and the next is long enough to have filled
+    another."""
     if before.size not in _FULL_FILE:
         return False
     try:

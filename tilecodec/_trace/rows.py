@@ -19,6 +19,7 @@ _Choice = Array | slice | None
 
 
 def listed(values: Any) -> list[Any]:
+    """Returns a list of the values, which may also be given as just one."""
     is_one = isinstance(values, str) or not isinstance(values, Iterable)
     return [values] if is_one else list(values)
 
@@ -29,8 +30,11 @@ def _is_among(column: Array, values: list[int]) -> Array:
 
 
 class Selection:
-    """Keeps some tables, and rows by the values of key columns. A table without such a column
-    keeps all its rows, and the `spared` tables keep whole launches."""
+    """Says which tables and rows to keep. `wanted` has the values to keep of some key columns.
+
+    A table without such a column keeps all its rows. The `spared` tables are filtered only by
+    launch.
+    """
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class Selection:
         }
 
     def within(self, other: Selection) -> Selection:
-        """With only the rows that the other keeps too."""
+        """Returns this selection with only the rows that the other keeps too."""
         both = copy(self)
         both.wanted = other.wanted | {
             key: [value for value in values if other.keeps(key, value)]
@@ -63,12 +67,13 @@ class Selection:
         return key not in self.wanted or value in self.wanted[key]
 
     def mask(self, name: str, rows: Any) -> Array | None:
+        """Returns which rows of a table are kept, or None if no filter applies to it."""
         columns = ("launch",) if name in self._spared else COLUMNS[name]
         masks = [_is_among(rows[key], self.wanted[key]) for key in columns if key in self.wanted]
         return np.logical_and.reduce(masks) if masks and name not in PRIVATE_TABLES else None
 
     def of(self, tables: Tables) -> Tables:
-        """`tables` are of one stream."""
+        """Returns the selected tables and rows of one stream's tables."""
         kept = {name: tables[name] for name in self.tables}
         if not self.wanted:
             return kept
@@ -81,17 +86,20 @@ def empty_table(name: str) -> TraceTable:
 
 
 def span(column: Array, first: int, last: int) -> slice:
-    """The rows of a sorted column that hold these values or any between them."""
+    """Returns the rows of a sorted column that hold these values or any between them."""
     value = column.dtype.type  # any other type would make NumPy convert the whole column
     return slice(column.searchsorted(value(first)), column.searchsorted(value(last), "right"))
 
 
 def of_stream(tables: Tables, stream: int) -> Tables:
-    return {name: own.take(span(own["stream"], stream, stream)) for name, own in tables.items()}
+    return {
+        name: table.take(span(table["stream"], stream, stream)) for name, table in tables.items()
+    }
 
 
 def _cheapest(rows: _Choice) -> _Choice:
-    """A slice saves a copy, but keeps the whole table alive, so it must be a good part of it."""
+    """Returns the cheapest way to pick these rows: None for all, a slice, or the mask itself. A
+    slice saves a copy but keeps the whole table alive, so it must be a good part of that."""
     if not isinstance(rows, np.ndarray) or rows.all():
         return rows if isinstance(rows, slice) else None
     first, count = int(rows.argmax()), int(np.count_nonzero(rows))
@@ -100,7 +108,8 @@ def _cheapest(rows: _Choice) -> _Choice:
 
 
 def select(tables: Tables, choose: Callable[[TraceTable], _Choice]) -> Tables:
-    """The chosen rows of one stream, with the cells, ops and entries that belong to them."""
+    """Returns the rows that `choose` picks of each table of one stream. The rows of `CHILDREN` go
+    with their parents."""
     chosen = {
         name: _cheapest(choose(table)) if table.n_rows else None
         for name, table in tables.items()
@@ -132,7 +141,8 @@ def concatenate(parts: Sequence[Tables]) -> Tables:
 
 
 def stacked(name: str, tables: Sequence[TraceTable], columns: Sequence[str] = ()) -> TraceTable:
-    """The places and the `columns` of different tables, one table after another."""
+    """Returns one table with the rows of several. It has their places in the log, and these
+    `columns`."""
     kept = ("stream", "launch", "task", "file", "line", *columns)
     joined = {key: np.concatenate([table[key] for table in tables]) for key in kept}
     return TraceTable(name, joined, tables[0].names)

@@ -35,7 +35,8 @@ _ESCAPES = (
 
 
 def _refuse_wrapped(head: bytes) -> None:
-    """`head` is how a log's text starts. Its long records would be lost in the escapes."""
+    """Raises if a log that starts with `head` is wrapped in quotes or escapes, in which its long
+    records would be lost."""
     if not (first := re.search(_RECORD, head)):
         return
     line_start = head.rfind(b"\n", 0, first.start()) + 1
@@ -59,6 +60,7 @@ class Piece(NamedTuple):
 
 
 def reuse(spares: list[T], make: Callable[[], T]) -> T:
+    """Returns one of the spares, or a new object if there is none."""
     try:
         return spares.pop()
     except IndexError:
@@ -99,6 +101,8 @@ class Scanning:
         self._spare_blocks.append(block)
 
     def _jobs_for(self, source: Source) -> Iterator[Iterator[Piece]]:
+        """Yields the jobs that scan one file. A job yields its pieces when a worker iterates over
+        it."""
         if not source.is_file():
             yield self._scan_whole(source)
             return
@@ -122,7 +126,8 @@ class Scanning:
     def _scan_range(
         self, source: Source, edges: FileEdges, start: int, end: int
     ) -> Iterator[Piece]:
-        """Reads rather than maps, because a mapped file that shrinks kills the process."""
+        """Yields the pieces of the records that begin in a range of a plain file. It reads and
+        never maps, because a mapped file that shrinks kills the process."""
         chunk = self._chunk()
         with naming(source.name), self._scanner(mid_file=start > 0) as scanner:
             try:
@@ -149,6 +154,8 @@ class Scanning:
             yield Piece(chunk, end - start, edges.head, edges, "changed_files" if changed else None)
 
     def _scan_whole(self, source: Source) -> Iterator[Piece]:
+        """Yields the pieces of a file that can only be read from its start, such as a compressed
+        one or a pipe."""
         chunk, loss = self._chunk(), None
         scanned = reported = 0
         due = self._chunk_bytes
@@ -182,7 +189,8 @@ class Scanning:
 
 
 def _overruns(start: int, size: int) -> Iterator[tuple[int, int]]:
-    """Growing ranges. Past its own range, a scanner mostly needs just the rest of one line."""
+    """Yields growing ranges from `start` on, in which a scanner can finish its last record. Mostly
+    it needs just the rest of one line."""
     step = _FIRST_OVERRUN_BYTES
     while start < size:
         yield start, min(start + step, size)

@@ -18,8 +18,11 @@ _SLACK_OF_A_BATCH, _SLACK_OF_A_TRACE = 1.25, 2.0
 
 
 class Step(NamedTuple):
-    """Some rows on their way into columns. They came from the `spent` chunks, and perhaps from an
-    `unfinished` one that later rows need too. A `batch` is whole once they are there."""
+    """A job that copies some rows into columns.
+
+    The rows came from the `spent` chunks, and perhaps from an `unfinished` one that later rows need
+    too. If the step has a `batch`, that is whole once the step is finished.
+    """
 
     copying: Copying
     spent: list[Chunk]
@@ -32,8 +35,8 @@ class Step(NamedTuple):
 
 
 class Stepper:
-    """A step has about `step_bytes` of rows. With `in_batches` so has a batch, and otherwise there
-    is one for all."""
+    """Makes the steps of one decoding, each with about `step_bytes` of rows. With `in_batches` a
+    batch has about as many, and otherwise there is one batch for all."""
 
     def __init__(self, collector: Collector, step_bytes: int, in_batches: bool) -> None:
         self._collector, self._step_bytes, self._in_batches = collector, step_bytes, in_batches
@@ -53,6 +56,7 @@ class Stepper:
         return max(self._step_bytes - used, 0)
 
     def _forecast(self) -> float:
+        """Returns how many times the rows so far the batch is expected to have in the end."""
         share, slack = self.share_done, _SLACK_OF_A_TRACE
         if self._in_batches:
             share = (self._collector.size + self._merger.waiting_bytes) / self._step_bytes
@@ -69,6 +73,7 @@ class Stepper:
         return self._step(self._in_batches, chunk)
 
     def after_chunk(self, chunk: Chunk) -> Step | None:
+        """Returns a step if enough rows or chunks are waiting now that this chunk is merged."""
         self._held.append(chunk)
         waiting = self._merger.waiting_bytes
         if waiting >= self.room + self._step_bytes:  # the task is long, and has given no pause
@@ -82,6 +87,6 @@ class Stepper:
         return self._step(is_last or (self._in_batches and is_full))
 
     def finish(self, step: Step) -> None:
-        """For each step in turn, once it has run."""
+        """Completes a step that has run. Call it for the steps in order."""
         step.copying.finish()
         self._spare_rows.append(step.copying.rows)

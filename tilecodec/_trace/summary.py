@@ -83,7 +83,7 @@ class Summary(DetailedAnswer):
         return f"<Summary {self.counts}, loss {self.loss}>"
 
     def advice(self, is_filtered: bool = False) -> list[str]:
-        """How to get what the run's logs lack."""
+        """Returns how to get what the run's logs lack."""
         launches = defaultdict(list)
         for stream, launch in self.launches:
             if (kind := self.kinds.get((stream, launch))) in ADVICE:
@@ -101,19 +101,20 @@ class Summary(DetailedAnswer):
         return ["no cell tables match the filters" if is_filtered else no_tables]
 
     def skipped_lines(self, *, verbose: bool = False) -> list[str]:
-        """The first few `skipped` files in words. Only `verbose` has those that every run has."""
-        skipped = [own for own in self.skipped.items() if verbose or own[1] != COMPILERS_LOG]
+        """Returns the first few `skipped` files in words. The compiler's log, which every run has,
+        is named only with `verbose`."""
+        skipped = [item for item in self.skipped.items() if verbose or item[1] != COMPILERS_LOG]
         lines = [f"skipped {name}: {reason}" for name, reason in skipped[:_FILES_SHOWN]]
         if len(skipped) > _FILES_SHOWN:
             lines.append(f"skipped {len(skipped) - _FILES_SHOWN} more files, which --json lists")
         return lines
 
     def to_dict(self) -> dict[str, Any]:
-        """What `decode --json` prints."""
+        """Returns what `decode --json` prints."""
         slots = [
             {"stream": stream, "launch": launch, "slot": slot}
-            | {key: own[key] for key in SLOT_COUNTS}
-            for (stream, launch, slot), own in sorted(self.slots.items())
+            | {key: counts[key] for key in SLOT_COUNTS}
+            for (stream, launch, slot), counts in sorted(self.slots.items())
         ]
         launches = [
             {
@@ -121,13 +122,13 @@ class Summary(DetailedAnswer):
                 "launch": launch,
                 "kind": self.kinds.get((stream, launch), "unknown"),
             }
-            | {key: own[key] for key in LAUNCH_COUNTS}
-            for (stream, launch), own in sorted(self.launches.items())
+            | {key: counts[key] for key in LAUNCH_COUNTS}
+            for (stream, launch), counts in sorted(self.launches.items())
         ]
         plain = {**vars(self), "slots": slots, "launches": launches}
         del plain["kinds"]
         plain["errors"] = [asdict(error) for _, error in sorted(self.errors.items())]
-        plain["examples"] = {reason: own._asdict() for reason, own in self.examples.items()}
+        plain["examples"] = {reason: example._asdict() for reason, example in self.examples.items()}
         return plain
 
     def _detailed_lines(self, verbose: bool) -> Iterator[str]:
@@ -135,9 +136,9 @@ class Summary(DetailedAnswer):
 
 
 def _add_totals(total: Summary, part: Summary | Batch) -> None:
-    for own, more in ((total.counts, part.counts), (total.loss, part.loss)):
+    for sums, more in ((total.counts, part.counts), (total.loss, part.loss)):
         for key, count in more.items():
-            own[key] = own.get(key, 0) + count
+            sums[key] = sums.get(key, 0) + count
     total.examples = part.examples | total.examples
     total.notes += (note for note in part.notes if note not in total.notes)
 
@@ -163,6 +164,8 @@ def _add_counts(
     columns: tuple[str, ...],
     weights: Mapping[str, Array | None],
 ) -> None:
+    """Adds the sum of each of the `weights` to the counters, which are by the values of `columns`.
+    A weight of None counts rows."""
     for row in keys.sums_by(table, columns, *weights.values()) if table.n_rows else ():
         place = row[: len(columns)]
         if place not in counters:
@@ -213,7 +216,7 @@ def summarise(batches: Iterable[Decoded], _workers: Workers) -> Summary:
 
 
 def joined_summaries(parts: Iterable[Summary], inputs: Inputs) -> Summary:
-    """The summaries of all streams as one."""
+    """Returns the summaries of all streams as one."""
     summary = Summary(streams=inputs.stream_names, files=inputs.files, skipped=inputs.skipped)
     for part in parts:
         _add_totals(summary, part)
@@ -227,15 +230,15 @@ def joined_summaries(parts: Iterable[Summary], inputs: Inputs) -> Summary:
 
 def _launches(summary: Summary, verbose: bool) -> Iterator[str]:
     accesses: Counter[tuple[int, int]] = Counter()
-    for (stream, launch, _), own in summary.slots.items():
-        accesses[stream, launch] += own["fills"] + own["lookups"]
+    for (stream, launch, _), of_place in summary.slots.items():
+        accesses[stream, launch] += of_place["fills"] + of_place["lookups"]
     # Those that did not finish come first, because they are what a reader looks for.
     places = sorted(summary.launches, key=lambda at: (not summary.launches[at]["unfinished"], at))
     rows = []
     for place in sorted(places[:_LAUNCHES_SHOWN]):
-        own = summary.launches[place]
-        hidden = {} if verbose else {"errors": own["routine_errors"]}
-        counts = (own[key] - hidden.get(key, 0) for key in LAUNCH_COUNTS)
+        of_place = summary.launches[place]
+        hidden = {} if verbose else {"errors": of_place["routine_errors"]}
+        counts = (of_place[key] - hidden.get(key, 0) for key in LAUNCH_COUNTS)
         kind = summary.kinds.get(place, "unknown")
         rows.append((place[0], place[1] if place[1] >= 0 else "-", kind, *counts, accesses[place]))
     if rows:
@@ -268,13 +271,13 @@ def _errors(summary: Summary, verbose: bool) -> Iterator[str]:
 
 def _slots(summary: Summary) -> Iterator[str]:
     slots: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-    for (stream, _, slot), own in summary.slots.items():
+    for (stream, _, slot), counts in summary.slots.items():
         if slot >= 0:
-            slots[stream, slot].update(own)
+            slots[stream, slot].update(counts)
 
     def use(place: tuple[int, int]) -> tuple[int, int]:
-        own = slots[place]
-        return own["fills"] + own["lookups"], own["snapshots"] + own["flat_snapshots"]
+        counts = slots[place]
+        return counts["fills"] + counts["lookups"], counts["snapshots"] + counts["flat_snapshots"]
 
     busiest = sorted(sorted(slots), key=use, reverse=True)[:_SLOTS_SHOWN]
     if busiest:

@@ -81,7 +81,7 @@ class TraceTable(Mapping[str, Array]):
         return tuple(key for key in NULLABLE.get(self.name, ()) if key in self._columns)
 
     def take(self, rows: Array | slice) -> TraceTable:
-        """The rows that a mask, an array of indices or a slice picks."""
+        """Returns the rows that a mask, an array of indices or a slice picks."""
         n_rows = self.n_rows
         if isinstance(rows, slice) and rows.indices(n_rows) == (0, n_rows, 1):
             return self
@@ -93,7 +93,7 @@ class TraceTable(Mapping[str, Array]):
         return TraceTable(self.name, columns, self.names, self.function_names)
 
     def to_arrow(self, *, names: bool = False) -> Any:
-        """A `pyarrow.Table` over the same memory. Booleans, which Arrow packs, are copied.
+        """Returns a `pyarrow.Table` over the same memory. Booleans, which Arrow packs, are copied.
 
         With `names`, index columns become dictionaries of their names, and `type_name` and
         `function` are added where the table has an access type or a function.
@@ -118,7 +118,7 @@ class TraceTable(Mapping[str, Array]):
         return pa.Table.from_arrays(list(columns.values()), list(columns), metadata=metadata)
 
     def to_pandas(self, *, names: bool = False) -> Any:
-        """A `pandas.DataFrame`. Nullable columns get a dtype that can hold `pd.NA`, such as
+        """Returns a `pandas.DataFrame`. Nullable columns get a dtype that can hold `pd.NA`, such as
         `Int64`. `names` is as for `to_arrow`, and gives categories."""
         pd = import_extra("pandas", "pandas", "to_pandas")
         table = with_names(self) if names else self
@@ -132,7 +132,7 @@ class TraceTable(Mapping[str, Array]):
         return pd.DataFrame(columns)
 
     def to_polars(self, *, names: bool = False) -> Any:
-        """A `polars.DataFrame`. `names` is as for `to_arrow`, and gives categories."""
+        """Returns a `polars.DataFrame`. `names` is as for `to_arrow`, and gives categories."""
         pl = import_extra("polars", "polars", "to_polars")
         table = with_names(self) if names else self
         columns = {key: pl.Series(np.ascontiguousarray(column)) for key, column in table.items()}
@@ -144,7 +144,7 @@ class TraceTable(Mapping[str, Array]):
         return pl.DataFrame(columns)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        """The rows, as dataclasses. In any other form, `pd.DataFrame(table)` would take a
+        """Returns the rows, as dataclasses. In any other form, `pd.DataFrame(table)` would take a
         mapping for one column. `to_pandas` is much faster, and keeps the dtypes."""
         if copy is False:
             raise ValueError("the columns of a table are separate arrays, so its rows need a copy")
@@ -162,7 +162,8 @@ def _arrow_buffer(pa: Any, column: Array) -> Any:
 
 
 def _arrow_numbers(pa: Any, column: Array, is_known: Array | None) -> Any:
-    """`pyarrow.array` would import pandas, which takes longer than most exports."""
+    """Returns a column as an Arrow array. `pyarrow.array` would import pandas, which takes longer
+    than most exports."""
     validity = None if is_known is None or is_known.all() else _arrow_buffer(pa, is_known)
     buffers = [validity, _arrow_buffer(pa, column)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, buffers)
@@ -185,7 +186,8 @@ def with_columns(table: TraceTable, **columns: Array) -> TraceTable:
 
 
 def with_names(table: TraceTable) -> TraceTable:
-    """With a column of names for its access type, and for each function. The numbers stay."""
+    """Returns the table with a column of names for its access type, and one for each function. The
+    numbers stay."""
     columns, names = dict(table), dict(table.names)
     if "type" in table:
         columns["type_name"], names["type_name"] = _TYPE_INDICES[table["type"]], _TYPE_NAMES
@@ -198,29 +200,32 @@ def with_names(table: TraceTable) -> TraceTable:
 
 
 def positions(table: TraceTable) -> Array:
-    """A number for each row that orders the rows of one stream, across tables, as the log does."""
+    """Returns a number for each row that orders the rows of one stream, across tables, as the log
+    does."""
     return joined_position(table["file"], table["line"])
 
 
 def joined_position(files: Array, lines: Array) -> Array:
+    """Returns the `positions` of these files and lines."""
     found: Array = files.astype(np.int64) << _LINE_BITS | lines
     return found
 
 
 def split_position(position: int) -> tuple[int, int]:
-    """The file and the line."""
+    """Returns the file and the line of a position."""
     return divmod(position, 1 << _LINE_BITS)
 
 
 def only_used_names(table: TraceTable) -> TraceTable:
-    """A run can have thousands of files, and some rows are of a few."""
+    """Returns the table with each list of names cut to the range that its rows use. A run can have
+    thousands of files, of which some rows name only a few."""
     columns, names = dict(table), dict(table.names)
-    for key, own in table.names.items():
+    for key, labels in table.names.items():
         column = table[key]
         if column.dtype == np.int32 and column.size:  # the others have a few fixed names
             low, high = max(int(column.min()), 0), int(column.max())
             columns[key] = column - np.int32(low) if low else column
-            names[key] = own[low : max(high, 0) + 1]
+            names[key] = labels[low : max(high, 0) + 1]
         elif column.dtype == np.int32:
             names[key] = []
     return TraceTable(table.name, columns, names)

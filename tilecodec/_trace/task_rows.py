@@ -18,7 +18,8 @@ _ACCESS_COLUMNS = ("task_index", "slot", "cell", "type", "tag", "func", "op")
 
 
 def _places(table: TraceTable) -> tuple[Array, Array]:
-    """The launch and the task of each run of rows, and its length."""
+    """Returns a key for the launch and task of each stretch of rows that share those, and the
+    length of each stretch."""
     launch, task = table["launch"], table["task"]
     starts = np.flatnonzero(keys.differs_from_previous(launch, task))
     places = keys.joined(launch[starts], task[starts] + np.uint32(1))
@@ -33,8 +34,8 @@ def tasks_with(task_indices: Array | list[int], n_tasks: int) -> PerTask:
 
 
 class TaskRows:
-    """Numbers the tasks from 0, in a column `task_index` of each table that has a task. `launch`
-    and `task` say what each index stands for."""
+    """The rows of some whole tasks. The tasks are numbered from 0, in a column `task_index` of each
+    table that has a task. `launch` and `task` say what each index stands for."""
 
     def __init__(self, rows: Tables) -> None:
         tables = {name: table for name, table in rows.items() if "task" in table}
@@ -62,8 +63,8 @@ class TaskRows:
 
     @once
     def idle_functions(self) -> Array:
-        """The instances without an operation, as where nothing uses a loop's result. PyPTO's dumps
-        have no row of those."""
+        """The keys of the function instances that have no operation, as where nothing uses a loop's
+        result. PyPTO's dumps have no row of those."""
         graphs = self.rows["graphs"]
         is_idle = graphs["complete"] & (graphs["ops_seen"] == 0)
         return keys.distinct(keys.instance_keys(graphs)[is_idle])
@@ -75,7 +76,8 @@ class TaskRows:
 
     @once
     def accesses(self) -> TraceTable:
-        """All look-ups, and then all fills. `entries` is how many a fill's list has after it."""
+        """All look-ups, and then all fills. For a fill, `entries` is the length of its cell's list
+        after it."""
         lookups, fills = self.rows["lookups"], self.rows["fills"]
         outcome = np.concatenate([lookups["outcome"], np.full(fills.n_rows, FILL, np.int16)])
         entries = np.concatenate([np.zeros(lookups.n_rows, np.int16), fills["index"] + np.int16(1)])

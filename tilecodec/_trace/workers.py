@@ -22,7 +22,8 @@ _RESULTS_PER_STEP = 4
 
 
 def in_one_process(items: Iterator[T]) -> Iterator[T]:
-    """A forked child has none of the threads, and shares the positions of the open files."""
+    """Yields the items, but raises if the process has forked between two. A forked child has none
+    of the threads, and shares the positions of the open files."""
     pid = os.getpid()
     for item in items:
         yield item
@@ -37,7 +38,8 @@ def _raise(error: Exception) -> NoReturn:
 
 
 def _with_failure_last(jobs: Iterable[Job[T]]) -> Iterator[Job[T]]:
-    """An error in making a job then comes after the earlier results, as it does on one thread."""
+    """Yields the jobs, and in place of an error in making one, a job that raises it. The error then
+    comes after the earlier results, as it does on one thread."""
     try:
         yield from jobs
     except Exception as error:
@@ -45,7 +47,8 @@ def _with_failure_last(jobs: Iterable[Job[T]]) -> Iterator[Job[T]]:
 
 
 class Workers:
-    """With a `count` of 1, the calling thread does all. Only that thread may use this."""
+    """A pool of `count` threads. With a count of 1, the calling thread does all. Only the thread
+    that made the pool may use it."""
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -54,7 +57,8 @@ class Workers:
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
-        """The last stage begins first, and the threads end with it."""
+        """Keeps the threads alive while a stage uses them. Stages are nested generators, and the
+        threads end with the outermost."""
         is_last_stage, pid = not self._is_in_use, os.getpid()
         self._is_in_use = True
         try:
@@ -76,7 +80,8 @@ class Workers:
             raise Error(f"no thread can be started here ({error}); use `threads=1`") from error
 
     def results(self, jobs: Iterable[Job[T]], ahead: int | None = None) -> Generator[T, None, None]:
-        """In the order of the jobs, of which `ahead` are at work at most, or one per thread."""
+        """Yields the result of each job, in order. At most `ahead` jobs are at work, by default one
+        for each thread."""
         most = self.count if ahead is None else ahead
         if self.count == 1 or not most:
             yield from (job() for job in jobs)
@@ -96,7 +101,8 @@ class Workers:
                 yield started.popleft().result()
 
     def chained(self, jobs: Iterator[Iterator[T]]) -> Generator[T, None, None]:
-        """The items of each job in turn. Threads make them, a few ahead in each of several jobs."""
+        """Yields the items of each job in turn. Threads make them ahead, a few in each of several
+        jobs."""
 
         def step(job: Iterator[T]) -> tuple[Iterator[T], Any]:
             return job, self._start(partial(list, islice(job, _RESULTS_PER_STEP)))

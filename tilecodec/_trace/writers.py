@@ -22,7 +22,8 @@ _SPOOL_BYTES = 256 << 10
 
 
 class TableWriter(Protocol):
-    """Any thread can `encode` some rows, about `rows_at_once`. One appends them, in order."""
+    """Writes one table to a file. Any thread can `encode` some rows, about `rows_at_once` of them.
+    One thread then appends the results in order."""
 
     rows_at_once: int
 
@@ -38,7 +39,8 @@ def _spelled(name: str, as_json: bool) -> bytes:
 
 
 class _TextWriter:
-    """CSV, or with `as_json` a JSON object per line. 64-bit words are hexadecimal strings."""
+    """Writes CSV, or with `as_json` a JSON object on each line. 64-bit words are hexadecimal
+    strings."""
 
     rows_at_once = 1 << 15
 
@@ -82,7 +84,8 @@ class _TextWriter:
 
 
 class _NpzWriter:
-    """An archive holds one column after another, so they wait in unnamed files beside it."""
+    """Writes a NumPy archive. That holds one column after another, so the columns wait in unnamed
+    files beside it."""
 
     rows_at_once = 1 << 17
 

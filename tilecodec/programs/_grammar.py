@@ -132,7 +132,7 @@ def _cast_list(field: str, label: str, kind: str) -> OperandRows:
 
 class Dialect(NamedTuple):
     name: str
-    own_settings: tuple[str, ...]
+    release_settings: tuple[str, ...]
     update: Line
     has_slot_index: bool
     #: Parts of an update line that appear when their field is not zero.
@@ -153,12 +153,12 @@ class Dialect(NamedTuple):
     @property
     def settings(self) -> tuple[str, ...]:
         common = ("tensor_mem_budget", "metadata_mem_budget", "device_sch_mode")
-        return (*common, *self.own_settings, "stitch_function_size")
+        return (*common, *self.release_settings, "stitch_function_size")
 
 
 _V02 = Dialect(
     name="0.2",
-    own_settings=("stitch_function_num_initial", "stitch_function_num_step"),
+    release_settings=("stitch_function_num_initial", "stitch_function_num_step"),
     update=Line("#slot-partial-update-%d:%d"),
     has_slot_index=False,
     update_flags=(),
@@ -176,7 +176,7 @@ _V02 = Dialect(
 )
 _MID = _V02._replace(
     name="mid",
-    own_settings=("stitch_max_function_num",),
+    release_settings=("stitch_max_function_num",),
     has_slot_index=True,
     has_mem_layout=True,
     has_static_tables=False,
@@ -187,7 +187,7 @@ _MID = _V02._replace(
 )
 _V91 = _MID._replace(
     name="9.1",
-    own_settings=(*_MID.own_settings, "runtime_outcast_pool_size"),
+    release_settings=(*_MID.release_settings, "runtime_outcast_pool_size"),
     update_flags=(("output_stitch", Line("outputTensorStitchSlot:true")),),
     outcast_write=Line("| #opIdx:!%i | #opType:producer"),
     outcast_read=Line("| #opIdx:!%i | #opType:consumer"),
@@ -195,7 +195,7 @@ _V91 = _MID._replace(
 )
 _V92 = _V91._replace(
     name="9.2",
-    own_settings=(*_V91.own_settings, "memory_driven_workspace"),
+    release_settings=(*_V91.release_settings, "memory_driven_workspace"),
     update=Line("#slot-update-%d:%d"),
     update_flags=(
         ("stitch_mask", Line("stitchCtrlBitMask:0x%x")),
@@ -212,8 +212,8 @@ _V92 = _V91._replace(
     pooled_attributes=True,
 )
 _BETAS = (
-    _V02._replace(name="9.1-beta.3", own_settings=_MID.own_settings),
-    _V91._replace(name="9.2-beta.1", own_settings=_V92.own_settings),
+    _V02._replace(name="9.1-beta.3", release_settings=_MID.release_settings),
+    _V91._replace(name="9.2-beta.1", release_settings=_V92.release_settings),
     _V92._replace(
         name="9.2-beta.2", update=_V91.update, update_flags=_V92.update_flags[:1], cast_lists=()
     ),

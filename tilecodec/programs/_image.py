@@ -145,8 +145,8 @@ class _ImageReader:
 
     def _update(self, slot: int, record: Record) -> model.SlotUpdate:
         index, desc = record["slot"], record.desc()
-        is_its_own = index in (slot, self._layout.unfilled_slot_index)
-        record.require(is_its_own, "slot", f"the update of slot {slot} names slot {index}")
+        names_itself = index in (slot, self._layout.unfilled_slot_index)
+        record.require(names_itself, "slot", f"the update of slot {slot} names slot {index}")
         table = self._inner_list(record, "table", "slot tables")
         cause = f"the table of slot {slot} has {table.length} words, not {desc.n_words}"
         record.require(table.length in (0, desc.n_words), "table", cause)
@@ -231,7 +231,7 @@ class _ImageReader:
             leaves=self._leaves(),
             image=info,
         )
-        for field in (*dialect.own_settings, "stitch_function_size", "expr_count"):
+        for field in (*dialect.release_settings, "stitch_function_size", "expr_count"):
             setattr(program, field, self._header[field])
         for field in CODE:
             setattr(program, field, self._block(self._chain[field]).data)

@@ -15,8 +15,8 @@ from tilecodec._errors import Error
 
 def holds_elements(kind: DataType, dtype: np.dtype[Any]) -> bool:
     """The type itself, or its bits as unsigned integers."""
-    own = kind.numpy_dtype()
-    names = own.name, f"uint{8 * own.itemsize}", ml_dtypes_name(kind)
+    stored_as = kind.numpy_dtype()
+    names = stored_as.name, f"uint{8 * stored_as.itemsize}", ml_dtypes_name(kind)
     return dtype.name in names or (dtype.name == "int8" and kind is DataType.INT4)
 
 
@@ -33,11 +33,11 @@ def _exactly(values: Any, dtype: np.dtype[Any], name: str) -> Array:
 
 
 def _of_list(kind: DataType, values: Any, name: str) -> Array:
-    own = kind.numpy_dtype()
+    stored_as = kind.numpy_dtype()
     # As raw bits, the float 1.0 would become another number.
-    if kind.is_float and own.kind == "u":
-        return _arrays.checked_array(values, name, 256**own.itemsize - 1, own)
-    return _exactly(values, own, name)
+    if kind.is_float and stored_as.kind == "u":
+        return _arrays.checked_array(values, name, 256**stored_as.itemsize - 1, stored_as)
+    return _exactly(values, stored_as, name)
 
 
 def _refuse_masked(values: Any, name: str) -> None:
@@ -81,27 +81,33 @@ def like_given(array: Array, given: Any) -> Any:
 def as_array(kind: DataType, values: Any, name: str) -> Array:
     """Types that NumPy lacks become raw bits."""
     _refuse_masked(values, name)
-    own = kind.numpy_dtype()
+    stored_as = kind.numpy_dtype()
     try:
         if _is_torch_tensor(values):
             values = values.detach()
             if str(values.dtype) == f"torch.{torch_name(kind)}":
-                return _torch_bits(values, own.itemsize).view(own)
+                return _torch_bits(values, stored_as.itemsize).view(stored_as)
         array = np.asarray(values)
     except (TypeError, ValueError, RuntimeError) as error:
-        remedy = f"give a NumPy array of {own}, or a CPU tensor of {kind.name} (.detach().cpu())"
+        remedy = (
+            f"give a NumPy array of {stored_as}, or a CPU tensor of {kind.name} (.detach().cpu())"
+        )
         raise Error(f"{name}: NumPy cannot read it: {error}; {remedy}") from None
     # NumPy saves a type of ml_dtypes as void.
-    is_foreign = own.kind == "u" and not kind.name.startswith("UINT")
-    return array.view(own) if is_foreign and array.dtype == f"V{own.itemsize}" else array
+    is_foreign = stored_as.kind == "u" and not kind.name.startswith("UINT")
+    return (
+        array.view(stored_as) if is_foreign and array.dtype == f"V{stored_as.itemsize}" else array
+    )
 
 
 def elements_of(kind: DataType, values: Any, name: str) -> Array:
     is_list = isinstance(values, (list, tuple))
     array = (_of_list if is_list else as_array)(kind, values, name)
     if not holds_elements(kind, array.dtype):
-        own = kind.numpy_dtype()
-        needs = dict.fromkeys((ml_dtypes_name(kind) or own.name, f"raw uint{8 * own.itemsize}"))
+        stored_as = kind.numpy_dtype()
+        needs = dict.fromkeys(
+            (ml_dtypes_name(kind) or stored_as.name, f"raw uint{8 * stored_as.itemsize}")
+        )
         raise Error(
             f"{name}: its dtype is {array.dtype}, and {kind.name} needs {' or '.join(needs)}; "
             "convert it first, or view it if it has those bits"

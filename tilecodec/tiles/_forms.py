@@ -44,7 +44,11 @@ class Storage(NamedTuple):
 def _options_of(others: Sequence[OtherForm]) -> dict[str, str]:
     """With the advice for each."""
     options = {"padded": IF_PADDED, "packed": _IF_PACKED}
-    return {name: own for name, own in options.items() if any(getattr(it, name) for it in others)}
+    return {
+        name: value
+        for name, value in options.items()
+        if any(getattr(other, name) for other in others)
+    }
 
 
 def _refuse_choice(subject: str, others: Sequence[OtherForm]) -> None:

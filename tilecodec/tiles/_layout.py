@@ -304,13 +304,13 @@ class TileLayout:
 
     def _other_forms(self) -> Iterator[forms.OtherForm]:
         """The legal ones that nothing rules out, and that store the matrix differently."""
-        own = _Facts(*(getattr(self, name) for name in _Facts._fields))
+        facts = _Facts(*(getattr(self, name) for name in _Facts._fields))
         choices = ([False, True] if flag is None else [flag] for flag in (self.padded, self.packed))
         seen = {self._arrangement}
         for padded, packed in product(*choices):
-            if own._replace(padded=padded, packed=packed).broken_rules():
+            if facts._replace(padded=padded, packed=packed).broken_rules():
                 continue
-            other = TileLayout(*own[:6], padded=padded, packed=packed, c0=self.c0)
+            other = TileLayout(*facts[:6], padded=padded, packed=packed, c0=self.c0)
             if other.is_permutation and other._arrangement not in seen:
                 seen.add(other._arrangement)
                 added = padded and not self.padded, packed and not self.packed

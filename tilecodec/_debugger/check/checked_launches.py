@@ -34,21 +34,23 @@ _NAMING_TASKS = ("tasks", "device_tasks", "lanes", "executions")
 
 @dataclass(slots=True)
 class CheckedLaunch:
-    """One launch. `sizes` has each task's number of operations, where the log gives it."""
+    """What the check has learnt of one launch. `named` are the tasks that any record names, and
+    `judged` those that were judged in full. `sizes` has each task's number of operations, where the
+    log gives it."""
 
     stream: int
     logged: LoggedLaunch
     kernel: str | None = None
-    #: The slot and the address of each.
+    #: The slot and the address of each kernel argument.
     arguments: list[tuple[int, int]] = field(default_factory=list)
     named: set[int] = field(default_factory=set)
     judged: set[int] = field(default_factory=set)
     sizes: dict[int, int] = field(default_factory=dict)
-    #: Of its functions and stitched edges. Like the next, it is free of addresses.
+    #: A checksum of its functions and stitched edges. It is free of addresses, as is the next.
     checksum: int = 0
-    #: Of its boxes, by operation. One that lacks some of its boxes is not a number.
+    #: Checksums of its boxes. They are NaN if some of its boxes are missing.
     box_sums: Array | float = 0.0
-    #: By made-up address: an argument's bytes or 1, and whether it is written.
+    #: For each argument with a made-up address: its bytes or 1, and whether it is written.
     uses: dict[int, tuple[int, bool]] = field(default_factory=dict)
 
     @property
@@ -73,12 +75,12 @@ class CheckedLaunch:
 
 
 def _slim(logged: LoggedLaunch) -> LoggedLaunch:
-    """An checked_launch lasts as long as the check."""
+    """Returns a launch without its large fields, because it is kept until the check ends."""
     return replace(logged, names={}, program_text=None, first_fills=())
 
 
 def _mixed(*columns: Array) -> Array:
-    """24 bits for each row, so that sums of them are exact as floats."""
+    """Returns a hash of each row. It has 24 bits, so that sums of them are exact as floats."""
     mixed = np.ones(columns[0].size, np.uint64)
     for column, mixer in zip(columns, _MIXERS, strict=False):
         mixed += column.astype(np.int64, copy=False).view(np.uint64)
@@ -87,10 +89,10 @@ def _mixed(*columns: Array) -> Array:
 
 
 def launches_as_logged(group: LaunchGroup) -> dict[int, CheckedLaunch]:
-    """By launch, with what the log tells apart from any judging."""
+    """Returns each launch of a group by its number, with what the log tells before any judging."""
     found = {
-        number: CheckedLaunch(group.stream, _slim(own.logged), own.kernel_name)
-        for number, own in group.launches.items()
+        number: CheckedLaunch(group.stream, _slim(launch.logged), launch.kernel_name)
+        for number, launch in group.launches.items()
     }
     for rows in group.rows(("arguments", *_NAMING_TASKS)):
         columns = "launch", "output", "index", "slot", "address"
@@ -107,6 +109,7 @@ def launches_as_logged(group: LaunchGroup) -> dict[int, CheckedLaunch]:
 
 
 def _checksums(part: Part, graph: Graph) -> Array:
+    """Returns a checksum of each task's functions and stitched edges."""
     functions, n_tasks = part.rows["functions"], part.task.size
     mixed = _mixed(functions["func"], functions["key"])
     sums = np.bincount(functions["task_index"], mixed, n_tasks)
@@ -120,14 +123,16 @@ def _checksums(part: Part, graph: Graph) -> Array:
 
 
 def _add_boxes(operands: Operands, checked_launches: dict[int, CheckedLaunch]) -> None:
+    """Adds the operands' boxes to the checksums of their launches."""
     part = operands.part
     launches, launch_of = np.unique(part.launch, return_inverse=True)
     sums = box_sums(operands.columns._asdict(), operands.axes, part.task, launch_of)
-    for launch, own in zip(launches.tolist(), sums, strict=True):
-        checked_launches[launch].box_sums = checked_launches[launch].box_sums + own
+    for launch, launch_sums in zip(launches.tolist(), sums, strict=True):
+        checked_launches[launch].box_sums = checked_launches[launch].box_sums + launch_sums
 
 
 def _add_uses(operands: Operands, checked_launches: dict[int, CheckedLaunch]) -> None:
+    """Notes the size of each argument that has a made-up address, and whether it is written."""
     columns = operands.columns
     if columns.base is columns.address:
         return
@@ -141,9 +146,11 @@ def _add_uses(operands: Operands, checked_launches: dict[int, CheckedLaunch]) ->
 
 
 def checked_in_part(operands: Operands, graph: Graph, judged: PerTask) -> dict[int, CheckedLaunch]:
-    """By launch, what to add to its checked_launch."""
+    """Returns what one part adds to each of its launches, by the launch's number."""
     part = operands.part
-    found = {own.logged.launch: CheckedLaunch(part.stream, own.logged) for own in part.launches}
+    found = {
+        launch.logged.launch: CheckedLaunch(part.stream, launch.logged) for launch in part.launches
+    }
     begun = part.completeness.is_begun.tolist()
     tasks = zip(
         part.launch.tolist(), part.task.tolist(), _checksums(part, graph).tolist(), strict=True
@@ -168,13 +175,20 @@ def unexplained(
     is_covered: Callable[[int, int, int], bool],
     result: CheckResult,
 ) -> Iterator[Unknown]:
-    """For all that is not settled, unless the result says why already."""
+    """Yields an unknown for each launch with a task that was neither judged nor covered by a twin,
+    unless the result says why already."""
     stops = (
-        own for own in result.faults if own.kind in (kinds.CYCLE.name, kinds.LAUNCH_FAILED.name)
+        fault
+        for fault in result.faults
+        if fault.kind in (kinds.CYCLE.name, kinds.LAUNCH_FAILED.name)
     )
-    explained = {(own.stream, own.launch, own.task) for own in stops}
+    explained = {(fault.stream, fault.launch, fault.task) for fault in stops}
     # What a baseline may yet accept must not stand for anything else.
-    explained |= {(own.stream, own.launch, own.task) for own in result.unknown if not own.source}
+    explained |= {
+        (unknown.stream, unknown.launch, unknown.task)
+        for unknown in result.unknown
+        if not unknown.source
+    }
     for checked_launch in checked_launches:
         logged, place = checked_launch.logged, checked_launch.place
         if (*place, -1) in explained or logged.launch < 0:  # whose start counts as lost

@@ -47,7 +47,8 @@ Judge = Callable[[LaunchGroup, SharedBuffers | None], Checked]
 
 
 def _merged(remarks: list[Remark]) -> list[Remark]:
-    """One for each task, slot, operation, kind and code, in the words of the first."""
+    """Returns one remark for each task, slot, operation, kind and code. It has the words of the
+    first, and the count of all."""
     merged: dict[object, Remark] = {}
     for remark in remarks:
         place = remark.stream, remark.launch, remark.task, remark.slot, remark.op
@@ -59,8 +60,8 @@ def _merged(remarks: list[Remark]) -> list[Remark]:
 
 
 def _judge_dumps(run: Run, entries: Iterable[OpenEntry], judge: Judge, total: CheckResult) -> None:
-    """Dumps show races too. Those that are a damaged record of a logged launch could show false
-    ones."""
+    """Adds the races of dumped tasks that no log has. Dumps that are a damaged record of a logged
+    launch are left out, because they could show false ones."""
     places: dict[OutputFolder, list[int]] = defaultdict(list)
     for entry in entries:
         if (
@@ -70,10 +71,10 @@ def _judge_dumps(run: Run, entries: Iterable[OpenEntry], judge: Judge, total: Ch
             and TOPO not in run.inputs.overrides
         ):
             places[entry.folder] += entry.places
-    for folder, own in places.items():
+    for folder, unlogged in places.items():
         topo = run.folders.dumps(folder).topo if OPERAND_FILE in folder.files else None
-        if topo and (own := np.intersect1d(own, topo.rows.places).tolist()):
-            checked = judge(run.dumped_group(folder, own), None)
+        if topo and (unlogged := np.intersect1d(unlogged, topo.rows.places).tolist()):
+            checked = judge(run.dumped_group(folder, unlogged), None)
             add_result(total, replace(checked.result, unknown=[]))
             test = run.inputs.test_at(folder.name, folder.pid, folder.time)
             calls = kernel_calls(checked.checked_launches, {}, run.inputs, is_whole=False)
@@ -93,12 +94,15 @@ def _unknown_for(entry: OpenEntry, inputs: Inputs) -> Unknown:
 def _sharing_calls(
     checked_launches: Iterable[CheckedLaunch], twins: Twins, total: CheckResult
 ) -> dict[tuple[int, int], list[SharedBuffers]]:
-    """For each launch that built the cache, the ways in which its calls share buffers."""
+    """Returns, for each launch that built the cache, the ways in which its later calls share
+    buffers. A call whose twin is not certain becomes an unknown."""
     found: dict[tuple[int, int], list[SharedBuffers]] = defaultdict(list)
     # A call whose twin is certain can settle one whose twin is not.
-    for call in sorted(checked_launches, key=lambda own: len(twins.get(own.place, ()))):
-        ways = {own.place: shared_buffers(own, call) for own in twins.get(call.place, ())}
-        if not any(ways.values()) or any(own in found.get(at, ()) for at, own in ways.items()):
+    for call in sorted(checked_launches, key=lambda launch: len(twins.get(launch.place, ()))):
+        ways = {twin.place: shared_buffers(twin, call) for twin in twins.get(call.place, ())}
+        if not any(ways.values()) or any(
+            buffers in found.get(at, ()) for at, buffers in ways.items()
+        ):
             continue
         if len(ways) > 1:
             total.unknown.append(unknown_at((*call.place, -1), "shared_arguments"))
@@ -111,7 +115,8 @@ def _sharing_calls(
 def _judge_sharing(
     run: Run, ways: Mapping[tuple[int, int], list[SharedBuffers]], judge: Judge, total: CheckResult
 ) -> None:
-    """Those launches have gone by, so their logs are read again."""
+    """Judges those launches again with their arguments sharing buffers, and adds the new races.
+    Their rows are gone by now, so their logs are read again."""
     left, known = dict(ways), set(map(_identity, total.races))
     streams, launches = zip(*ways, strict=True)
     is_repeatable = all(source.repeatable for source in run.inputs.sources)
@@ -129,6 +134,7 @@ def _judge_sharing(
 
 
 def _identity(race: Race) -> Hashable:
+    """Returns what is equal for the same race in two judgings of one launch."""
     place = race.stream, race.launch, race.task, race.second_task
     return isinstance(race, Overlap), place, race.first, race.second, race.hazard
 
@@ -136,24 +142,27 @@ def _identity(race: Race) -> Hashable:
 def _cover_by_twins(
     run: Run, checked_launches: list[CheckedLaunch], judge: Judge, total: CheckResult
 ) -> CheckResult:
+    """Returns the result without what twins settle, and with an unknown for each task that is still
+    not settled."""
     twins = find_twins(checked_launches)
     if ways := _sharing_calls(checked_launches, twins, total):
         _judge_sharing(run, ways, judge, total)
     total = without_repeats(total, twins)
     total.calls = list(kernel_calls(checked_launches, twins, run.inputs, run.is_whole))
     covered = total.coverage
-    replays = (own for own in checked_launches if own.logged.cached_tasks > 0)
-    covered.replayed_launches = sum(own.place in twins for own in replays)
+    replays = (launch for launch in checked_launches if launch.logged.cached_tasks > 0)
+    covered.replayed_launches = sum(replay.place in twins for replay in replays)
     left = covered.tasks_without_operands
     covered.tasks_without_operands = [
-        own for own in left if not is_covered(twins, own.stream, own.launch, own.task)
+        task for task in left if not is_covered(twins, task.stream, task.launch, task.task)
     ]
     total.unknown += unexplained(checked_launches, partial(is_covered, twins), total)
     return total
 
 
 def _left_unjudged(coverage: Coverage) -> Iterator[str]:
-    """Each of these tasks is also an unknown, which says why."""
+    """Yields the words for `Coverage.not_covered`. Each of these tasks is also an unknown, which
+    says why."""
     if count := len(coverage.tasks_without_operands):
         yield f"the operands of {plural(count, 'task')}"
     if count := coverage.tasks_by_address - coverage.tasks_with_workspace:
@@ -161,30 +170,35 @@ def _left_unjudged(coverage: Coverage) -> Iterator[str]:
 
 
 def _in_order(run: Run, total: CheckResult) -> CheckResult:
-    """With each entry once, whatever the parts were."""
+    """Returns the result with each entry once and in order, however the run was cut into parts."""
     total.coverage.not_covered = tuple(_left_unjudged(total.coverage))
     # Rows whose task is not known can be in several parts of a launch.
     unknown: dict[Hashable, Unknown] = {}
-    for own in sorted(total.unknown, key=lambda own: own.reason):
-        place = own.stream, own.launch, own.task
-        key = place, own.reason, own.source, own.tensor, own.message * (place == _NOWHERE)
-        first = unknown.setdefault(key, own)
-        if own.source and first is not own:  # tensors of one name, in different buffers
-            unknown[key] = replace(first, count=first.count + own.count)
+    for doubt in sorted(total.unknown, key=lambda doubt: doubt.reason):
+        place = doubt.stream, doubt.launch, doubt.task
+        key = place, doubt.reason, doubt.source, doubt.tensor, doubt.message * (place == _NOWHERE)
+        first = unknown.setdefault(key, doubt)
+        if doubt.source and first is not doubt:  # tensors of one name, in different buffers
+            unknown[key] = replace(first, count=first.count + doubt.count)
     total.unknown = list(unknown.values())
     for name in ENTRY_LISTS:
         getattr(total, name).sort(key=lambda item: (item.stream, item.launch, item.task))
     total.faults, total.notes = _merged(total.faults), _merged(total.notes)
-    last_used = max((own.stream for name in ENTRY_LISTS for own in getattr(total, name)), default=0)
+    last_used = max(
+        (entry.stream for name in ENTRY_LISTS for entry in getattr(total, name)), default=0
+    )
     total.streams = run.all_streams[: max(len(run.streams), last_used + 1)]
-    firsts = [own.sources[0].name if own.sources else own.name for own in run.inputs.streams]
+    firsts = [
+        stream.sources[0].name if stream.sources else stream.name for stream in run.inputs.streams
+    ]
     total.first_files = firsts + run.all_streams[len(firsts) :]
-    used = {(own.stream, own.launch) for name in ENTRY_LISTS for own in getattr(total, name)}
-    total.calls = [own for own in total.calls if (own.stream, own.launch) in used]
+    used = {(entry.stream, entry.launch) for name in ENTRY_LISTS for entry in getattr(total, name)}
+    total.calls = [call for call in total.calls if (call.stream, call.launch) in used]
     return total
 
 
 def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
+    """Returns the result of the whole run, from those of its groups."""
     total, checked_launches, ledger = (
         CheckResult(arguments=run.arguments),
         list[CheckedLaunch](),
@@ -200,7 +214,9 @@ def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
     entries = [entry for entry in entries if run.is_whole or entry.reason == "unread_files"]
     _judge_dumps(run, entries, judge, total)
     total.unknown += (_unknown_for(entry, run.inputs) for entry in entries)
-    total.unknown += (unknown_at(_NOWHERE, "same_hash", own) for own in hash_clashes(run.inputs))
+    total.unknown += (
+        unknown_at(_NOWHERE, "same_hash", clash) for clash in hash_clashes(run.inputs)
+    )
     add_launcher_errors(run, total)
     if not (total.coverage.operands or total.unknown or total.faults):
         reason = "nothing_judged" if total.coverage.launches else "no_launch"

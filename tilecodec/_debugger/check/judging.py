@@ -71,6 +71,8 @@ class Checked(NamedTuple):
 
 
 def _count(coverage: Coverage, meanings: Meanings, by_cell: PerTask, by_address: PerTask) -> None:
+    """Adds a part to the coverage. The masks say which tasks were judged by their cells, and which
+    by their operands."""
     operands = meanings.operands
     part, judged = operands.part, by_cell | by_address
     with_workspace = by_address & operands.has_addresses
@@ -94,6 +96,7 @@ def _count(coverage: Coverage, meanings: Meanings, by_cell: PerTask, by_address:
 
 
 def _cycle_faults(part: Part, cycles: Array) -> Iterator[Remark]:
+    """Yields a fault for each task that has one of these nodes of cycles."""
     for node in cycles[keys.first_rows(keys.task_of(cycles))].tolist():
         message = f"operation {keys.op_of(node)} depends on itself, so the task was not checked"
         yield Remark(*part.place(keys.task_of(node)), -1, -1, kinds.CYCLE.name, message)
@@ -102,22 +105,27 @@ def _cycle_faults(part: Part, cycles: Array) -> Iterator[Remark]:
 def judge_part(
     meanings: Meanings, graph: Graph, has_baseline: bool, result: CheckResult
 ) -> PerTask:
-    """Adds to the result, and returns the tasks that were judged in full. Their boxes clear most
-    tasks, and the cell tables of the others are searched for the cause."""
+    """Adds a part's races, faults and unknowns to the result, and returns the tasks that were
+    judged in full.
+
+    Their boxes clear most tasks. In the others, the cell tables are searched for the cause.
+    """
     operands, part = meanings.operands, meanings.operands.part
     is_searchable = part.completeness.can_be_searched
     has_graph = is_searchable & ~part.completeness.may_lack_stitches
     possible, cycles = screen(meanings, graph, has_graph)
-    owners = operands.columns.task_index[possible[:, 0]]
+    task_indices = operands.columns.task_index[possible[:, 0]]
     cycles = cycles[is_searchable[keys.task_of(cycles)]]
     result.faults += _cycle_faults(part, cycles)
     has_bad_graph = part.marking(keys.task_of(cycles))
 
     has_cells = is_searchable & ~np.array(part.completeness.is_silent, bool) & ~has_bad_graph
-    is_cleared = has_graph & operands.complete & operands.has_addresses & ~part.marking(owners)
+    is_cleared = (
+        has_graph & operands.complete & operands.has_addresses & ~part.marking(task_indices)
+    )
     cells = search_cells(part, meanings.origins, graph, has_cells & ~is_cleared, result)
     has_bad_graph |= cells.has_bad_graph
-    possible = possible[~has_bad_graph[owners]]
+    possible = possible[~has_bad_graph[task_indices]]
     judged = has_graph & operands.complete & ~has_bad_graph
     sides = RaceSides(meanings)
     if possible.size or cells.pairs or spilling_rows(meanings).size:
@@ -141,7 +149,7 @@ class _Judged(NamedTuple):
 
 
 class _GroupCheck:
-    """With `shared`, those arguments are taken as one buffer."""
+    """The check of one group of launches. The `shared` arguments are taken as one buffer."""
 
     def __init__(
         self, group: LaunchGroup, shared: SharedBuffers | None, has_baseline: bool
@@ -154,8 +162,8 @@ class _GroupCheck:
         self._file_notes: dict[tuple[int, str], None] = {}
 
     def jobs(self) -> Iterator[Job[_Step]]:
-        """One for each part, and a last that only says so. A launch's tables go on from one task to
-        the next, so they are replayed here."""
+        """Yields a job for each part, and a last one that marks the end. A launch's cell tables go
+        on from one task to the next, so they are replayed here, in order."""
         tables = ReplayedTables()
         for launch in self._group.launches.values():
             launch.compiled.read_now()
@@ -195,12 +203,14 @@ class _GroupCheck:
                 part = self._group.part(rows)
                 meanings = Meanings(self._reader.of(part), Origins(part))
                 sides, start = RaceSides(meanings), operand_ids(number, 0)
-                found |= {it: sides.of(it - start) for it in wanted[first:end].tolist()}
+                found |= {
+                    operand: sides.of(operand - start) for operand in wanted[first:end].tolist()
+                }
                 self._file_notes |= dict.fromkeys(meanings.origins.notes)
         return found
 
     def finish(self) -> Checked:
-        """Judges what spans its tasks."""
+        """Judges what spans the group's tasks, and returns its whole result."""
         group, result, ledger = self._group, self._result, Ledger()
         self._lane_judge.finish(self._sides_by_id, result)
         self._memory_judge.finish(self._sides_by_id, result)
@@ -218,7 +228,7 @@ class _GroupCheck:
                 Remark(group.stream, number, -1, -1, -1, kinds.SIDE_FILES.name, note)
             )
         result.unknown = [
-            with_remedy_for(own, group.launches[own.launch]) for own in result.unknown
+            with_remedy_for(unknown, group.launches[unknown.launch]) for unknown in result.unknown
         ]
         ledger.enter_launches(group.stream, group.logged_launches)
         ledger.enter_dumps(group)
@@ -233,6 +243,8 @@ _Step = tuple[_GroupCheck, _Judged | None]
 
 
 def _checked(checks: Iterable[_GroupCheck], workers: Workers) -> Iterator[Checked]:
+    """Yields the result of each group. Workers judge the parts, and then finish each group."""
+
     def finishing() -> Iterator[Job[Checked]]:
         jobs = (job for check in checks for job in check.jobs())
         for check, judged in workers.results(jobs, min(2 * workers.count, _MOST_PARTS_AT_ONCE)):
@@ -253,6 +265,6 @@ def check_groups(
 def check_group(
     group: LaunchGroup, shared: SharedBuffers | None, has_baseline: bool = False
 ) -> Checked:
-    """On the calling thread."""
+    """Checks one group of launches, without worker threads."""
     [checked] = _checked([_GroupCheck(group, shared, has_baseline)], Workers(1))
     return checked

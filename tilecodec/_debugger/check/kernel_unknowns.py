@@ -22,14 +22,15 @@ from tilecodec._trace.table import TraceTable
 
 
 def _unproven_boxes(meanings: Meanings, is_judged: PerTask) -> Iterator[Unknown]:
-    part, owners = meanings.operands.part, meanings.operands.columns.task_index
-    counts = np.bincount(owners[meanings.having(UNPROVEN)], minlength=is_judged.size)
+    """Yields an unknown for each judged task with operands that no program.json describes."""
+    part, task_indices = meanings.operands.part, meanings.operands.columns.task_index
+    counts = np.bincount(task_indices[meanings.having(UNPROVEN)], minlength=is_judged.size)
     for index in np.flatnonzero(counts * is_judged).tolist():
         yield replace(unknown_at(part.place(index), "unproven_boxes"), count=int(counts[index]))
 
 
 def _at_lines(reason: str, meanings: Meanings, sides: RaceSides, rows: Array) -> Iterator[Unknown]:
-    """Yields one for each task, source line and tensor that these operands have."""
+    """Yields an unknown for each task, source line and tensor that these operands have."""
     columns = meanings.operands.columns
     traits = columns.task_index, meanings.sources, columns.base
     kind_of, firsts = grouped(*(trait[rows] for trait in traits))
@@ -50,7 +51,8 @@ def _scalar_addresses(launch: Launch, arguments: TraceTable) -> Array:
 
 
 def _writes_to_scalar_arguments(meanings: Meanings) -> Array:
-    """Returns their rows. They are found by address, or else by their tensor's name."""
+    """Returns the operands that write an argument from which the host takes scalars. They are found
+    by address, or else by their tensor's name."""
     operands, columns = meanings.operands, meanings.operands.columns
     if not any(launch.compiled.scalar_arguments for launch in operands.part.launches):
         return np.zeros(0, np.int64)
@@ -73,7 +75,8 @@ def _writes_to_scalar_arguments(meanings: Meanings) -> Array:
 
 
 def kernel_unknowns(meanings: Meanings, sides: RaceSides, is_judged: PerTask) -> Iterator[Unknown]:
-    """`is_judged` marks the tasks that were searched for races. Any other is unknown already."""
+    """Yields the unknowns for a part's unproven boxes, shared memory and computed control flow.
+    `is_judged` marks the tasks that were searched for races; any other is unknown already."""
     yield from _unproven_boxes(meanings, is_judged)
     shared = np.flatnonzero(meanings.having(SHARED) & ~meanings.is_hub)
     yield from _at_lines("shared_memory", meanings, sides, shared)

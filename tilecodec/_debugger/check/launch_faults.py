@@ -69,7 +69,8 @@ def _waiting_words(view: TaskView, waiting: list[int]) -> str:
 def _unfinished(
     place: Place, view: TaskView | None, write: RaceSide | None, running: Running
 ) -> Remark:
-    """There is no `view` or `write` in a task that the log does not describe."""
+    """Returns the fault for an operation that a core never finished. There is no `view` or `write`
+    in a task that the log does not describe."""
     node, origin = node_of(running.op), write.origin if write else None
     call, waiting = (view.operation(node), view.waiting_on(node)) if view else (LeafCall(), [])
     leaf = call.leaf if running.leaf is None else running.leaf
@@ -88,28 +89,37 @@ def _unfinished(
 
 
 def _left_on_cores(group: LaunchGroup, launch: int, outcome: Outcome) -> Iterator[list[Remark]]:
-    """For each task."""
-    for task, own in groupby(sorted(outcome.running, key=lambda own: own[:3]), lambda own: own[0]):
+    """Yields the faults for a launch's unfinished operations, in a list for each task."""
+    for task, of_task in groupby(
+        sorted(outcome.running, key=lambda held: held[:3]), lambda held: held[0]
+    ):
         view, place = TaskView(group, launch, task, ADDRESS_TABLES), (group.stream, launch)
         if task < 0 or not view.rows["functions"].n_rows:
-            yield [_unfinished(place, None, None, running) for running in own]
+            yield [_unfinished(place, None, None, running) for running in of_task]
             continue
         sides = RaceSides(Meanings(OperandReader(group).of(view.part), view.origins))
-        yield [_unfinished(place, view, sides.first_write(node_of(it.op)), it) for it in own]
+        yield [
+            _unfinished(place, view, sides.first_write(node_of(held.op)), held) for held in of_task
+        ]
 
 
 def _still_running(left: list[Remark]) -> Unknown:
+    """Returns one unknown in place of those faults, for a launch whose log just ends."""
     named = [
-        f"{own.op} on core {own.core}" + (f" at {own.source}" if own.source else "") for own in left
+        f"{remark.op} on core {remark.core}" + (f" at {remark.source}" if remark.source else "")
+        for remark in left
     ]
     place = left[0].stream, left[0].launch, left[0].task
     unknown = unknown_at(place, "still_running", first_few(named, len(left)))
-    return replace(unknown, count=len(left), running=tuple(own.op for own in left if own.op))
+    return replace(
+        unknown, count=len(left), running=tuple(remark.op for remark in left if remark.op)
+    )
 
 
 def _failed_core(group: ErrorGroup) -> str:
+    """Returns the words for which cores failed, and in which kernels."""
     cores, kernels = (
-        first_few(map(str, sorted(own)), len(own)) for own in (group.cores, group.kernels)
+        first_few(map(str, sorted(named)), len(named)) for named in (group.cores, group.kernels)
     )
     subject = f"core{'s' * (len(group.cores) > 1)} {cores}" if cores else "a core"
     return f"{subject} failed in {kernels}" if kernels else f"{subject} failed"
@@ -144,7 +154,8 @@ def _add_errors(
 
 
 def add_launcher_errors(run: Run, result: CheckResult) -> None:
-    """They are of no launch, and of their process's stream if that is known."""
+    """Adds the errors in plog/ to the result. They are of no launch, and of their process's stream
+    if that is known."""
     for log, stream, outcome, problem in launcher_outcomes(run.inputs, run.threads):
         if outcome.has_failed:
             result.faults.append(_launch_failed((stream, -1), outcome))
@@ -154,6 +165,7 @@ def add_launcher_errors(run: Run, result: CheckResult) -> None:
 
 
 def add_outcomes(group: LaunchGroup, result: CheckResult) -> None:
+    """Adds to the result how each launch of a group ended, and the errors that it logged."""
     for launch, outcome in outcomes_of(group).items():
         place = group.stream, launch
         if outcome.has_failed:

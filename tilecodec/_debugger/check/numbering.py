@@ -17,8 +17,9 @@ from tilecodec._trace.inputs import Inputs
 
 
 def _kernel_of(checked_launch: CheckedLaunch, twins: Twins) -> str | None:
-    """A launch from the cache names no function."""
-    of_twins = {own.kernel for own in twins.get(checked_launch.place, ())}
+    """Returns the name of a launch's kernel. A launch from the cache names no function, and gets
+    that of its twins."""
+    of_twins = {twin.kernel for twin in twins.get(checked_launch.place, ())}
     return checked_launch.kernel or (of_twins.pop() if len(of_twins) == 1 else None)
 
 

@@ -1,4 +1,4 @@
-"""Finds what is wrong with the tables themselves."""
+"""Finds what is wrong with the cell tables themselves."""
 
 from __future__ import annotations
 
@@ -27,7 +27,8 @@ Row = dict[str, int]
 
 
 class _Findings(NamedTuple):
-    """Rows, each of which counts once, or as often as its column `times` says."""
+    """Rows that each show something of one `kind`, and the `words` for a row. A row counts once, or
+    as often as its column `times` says."""
 
     rows: TraceTable
     kind: str
@@ -49,6 +50,8 @@ def _failure_words(kind: str, row: Row) -> str:
 
 
 def _failures(part: Part) -> Iterator[_Findings]:
+    """Yields the fills that failed: those that the runtime handled by ending the task, and those
+    that are faults."""
     failed, snapshots = part.rows["failed_fills"], part.rows["snapshots"]
     has_ended = np.array(part.completeness.has_ended, bool)
     latest_first = part.rows["functions"].take(slice(None, None, -1))
@@ -72,6 +75,7 @@ def _failures(part: Part) -> Iterator[_Findings]:
 
 
 def _capacities(part: Part, groups: TraceTable) -> Array:
+    """Returns how many entries the list that each row is about can hold."""
     places = keys.joined(groups["task_index"], groups["slot"] + 1)
     tables, table_of = np.unique(places, return_inverse=True)
     capacities = np.zeros((tables.size, len(_WIDEST_CAPACITY)), np.int64)
@@ -88,7 +92,8 @@ def _over_capacity_words(row: Row) -> str:
 
 
 def _bad_groups(part: Part, groups: TraceTable) -> Iterator[_Findings]:
-    """Each row says that a cell's list of some `type` has so many `entries`."""
+    """Yields the rows whose access type does not exist, and those with more entries than their list
+    holds. Each row says that a cell's list of some `type` has so many `entries`."""
     is_known = groups["type"] <= AccessType.RD
     unknown = groups.take(~is_known)
     yield _Findings(unknown, kinds.UNKNOWN_TYPE.name, "access type {type} is unknown".format_map)
@@ -100,6 +105,8 @@ def _bad_groups(part: Part, groups: TraceTable) -> Iterator[_Findings]:
 
 
 def _groups_in_snapshots(part: Part) -> Iterator[TraceTable]:
+    """Yields the lists that snapshots show, in the form that `_bad_groups` takes. Those that cannot
+    be wrong are left out."""
     snapshots, cells = part.rows["snapshots"], part.rows["cells"]
     if not cells.n_rows:
         return
@@ -123,7 +130,7 @@ def _contradiction_words(row: Row) -> str:
 
 
 def _has_repeats(part: Part) -> Array:
-    """For each task, whether a fill is there twice, or a function's snapshot of one slot."""
+    """Returns for each task whether a fill is there twice, or a function's snapshot of one slot."""
     functions, snapshots = part.rows["functions"], part.rows["snapshots"]
     begun = np.searchsorted(np.sort(positions(functions)), positions(snapshots))
     found = np.zeros(part.task.size, bool)
@@ -163,20 +170,19 @@ def split_contradictions(
 def _findings(part: Part, contradictions: TraceTable) -> Iterator[_Findings]:
     yield _Findings(contradictions, kinds.CONTRADICTION.name, _contradiction_words)
     yield from _failures(part)
-    # After a gap, a fill can have been given another slot, with other capacities.
+    # After a loss, a fill can have been given another slot, with other capacities.
     accesses = part.accesses.take(~part.completeness.has_loss[part.accesses["task_index"]])
     for groups in (*_groups_in_snapshots(part), accesses):
         yield from _bad_groups(part, groups) if groups.n_rows else ()
     losses = with_columns(part.rows["losses"], times=part.rows["losses"]["count"])
     for reason in HARMLESS_LOSS:
-        own = losses.take(has_reason(losses, (reason,)))
-        yield _Findings(own, reason, LOSS_MEANINGS[reason].format_map)
+        of_reason = losses.take(has_reason(losses, (reason,)))
+        yield _Findings(of_reason, reason, LOSS_MEANINGS[reason].format_map)
 
 
 def table_remarks(part: Part, contradictions: TraceTable) -> list[Remark]:
-    """In log order. Like findings in one task and slot are one remark. Adds to the tasks'
-    `hidden_gaps`, so it comes before any other judging. `contradictions` are those of the replay
-    of its rows."""
+    """Returns the faults and notes about a part's cell tables, in log order. Alike ones in one task
+    and slot are one remark. `contradictions` are from `split_contradictions`."""
     remarks = []
     for rows, kind, words in _findings(part, contradictions):
         if not rows.n_rows:

@@ -17,10 +17,11 @@ from tilecodec._debugger.verdict.entries import Race, Remark, Unknown
 from tilecodec._debugger.verdict.kinds import KINDS
 from tilecodec._debugger.verdict.result import CheckResult, with_races
 
-#: By the stream and the launch of each that has one. Several if nothing tells which it is.
+#: The twin of each launch that has one, by stream and launch. If nothing tells which of several it
+#: is, all are listed.
 Twins = Mapping[tuple[int, int], list[CheckedLaunch]]
 
-#: A twin settles these. The others are of how the launch itself ran, or of its own log.
+#: The unknowns that a twin settles. The others are about how the launch itself ran, or its log.
 _OF_STITCHING = (
     *("cached", "stock_build", "no_accesses", "no_operands", "no_workspace", "no_lane"),
     *("cut_graph", "cut_stitches", "unconfirmed_edge", "no_numbers", "no_box", "no_sizes"),
@@ -30,7 +31,8 @@ _OF_STITCHING = (
 
 
 def _sizes_of(checked_launch: CheckedLaunch) -> tuple[int, ...]:
-    """Each task's number of operations, or -1. Empty if the log does not name all the tasks."""
+    """Returns the number of operations in each task of a launch, or -1. It is empty if the log does
+    not name all the tasks."""
     n_cached, n_named = checked_launch.logged.cached_tasks, len(checked_launch.named)
     # The number in one record must not set the size of anything.
     if n_cached > n_named:
@@ -40,13 +42,14 @@ def _sizes_of(checked_launch: CheckedLaunch) -> tuple[int, ...]:
 
 
 def _are_of_one_call(stitched: CheckedLaunch, later: CheckedLaunch, is_exact: bool) -> bool:
-    """A log that was renamed has no pid of the host, so there all else must be known to agree."""
+    """Returns whether two launches can be of one call, by their arguments and their process. A log
+    that was renamed has no pid of the host, so there all else must be known to agree."""
     if stitched.slots and later.slots and stitched.slots != later.slots:
         return False
     first, second = stitched.logged, later.logged
     if first.process is not None and first.process == second.process:
         return True
-    is_renamed = any(own.process in (None, own.pid) for own in (first, second))
+    is_renamed = any(logged.process in (None, logged.pid) for logged in (first, second))
     return is_renamed and is_exact
 
 
@@ -79,14 +82,25 @@ class _Stitched:
                     self._by_checksum[checked_launch.checksum].append(checked_launch)
 
     def _replayed_by(self, replay: CheckedLaunch) -> Iterator[CheckedLaunch]:
+        """Yields the stitched launches whose tasks have the sizes of a replayed launch's."""
         sizes = _sizes_of(replay)
-        for own, checked_launches in self._by_sizes.items():
-            pairs = list(zip(own, sizes, strict=False))
-            if sizes and len(own) == len(sizes) and all(a == b or -1 in (a, b) for a, b in pairs):
-                is_exact = -1 not in (*own, *sizes)
-                yield from (it for it in checked_launches if _are_of_one_call(it, replay, is_exact))
+        for stitched_sizes, checked_launches in self._by_sizes.items():
+            pairs = list(zip(stitched_sizes, sizes, strict=False))
+            if (
+                sizes
+                and len(stitched_sizes) == len(sizes)
+                and all(a == b or -1 in (a, b) for a, b in pairs)
+            ):
+                is_exact = -1 not in (*stitched_sizes, *sizes)
+                yield from (
+                    launch
+                    for launch in checked_launches
+                    if _are_of_one_call(launch, replay, is_exact)
+                )
 
     def _stitched_as(self, device: CheckedLaunch) -> Iterator[CheckedLaunch]:
+        """Yields the host's launches that have the functions, edges and boxes of a launch that the
+        device stitched."""
         for host in self._by_checksum.get(device.checksum, ()):
             has_same_boxes = not np.any(np.abs(host.box_sums - device.box_sums) > 0)
             if has_same_boxes and _are_of_one_call(host, device, True):
@@ -101,7 +115,7 @@ class _Stitched:
             found = self._replayed[kind]
             # The host emulates a launch right after it has built its cache.
             before = self._by_place.get((checked_launch.stream, logged.launch - 1))
-            if before and any(own.checksum == before.checksum for own in found):
+            if before and any(twin.checksum == before.checksum for twin in found):
                 return [before]
             return found
         is_stitched_again = logged.is_on_device and logged.has_functions and logged.ended
@@ -110,19 +124,23 @@ class _Stitched:
 
 def find_twins(checked_launches: Sequence[CheckedLaunch]) -> Twins:
     later = [
-        own for own in checked_launches if own.logged.cached_tasks > 0 or own.logged.is_on_device
+        launch
+        for launch in checked_launches
+        if launch.logged.cached_tasks > 0 or launch.logged.is_on_device
     ]
     stitched = _Stitched(checked_launches if later else [])
-    return {own.place: found for own in later if (found := stitched.twins_of(own))}
+    return {launch.place: found for launch in later if (found := stitched.twins_of(launch))}
 
 
 def _subject(race: Race) -> Hashable:
-    """The two may leave out different pairs, as those that follow from others."""
+    """Returns what a race has in common with the same race in a twin. That leaves out the
+    operations, because the two may list different pairs."""
     return race.task, race.second_task, race.first.func, race.second.func, race.hazard
 
 
 def is_covered(twins: Twins, stream: int, launch: int, task: int) -> bool:
-    """A launch can replay its first tasks, and stitch the others itself."""
+    """Returns whether a twin has this task. A launch can replay its first tasks, and stitch the
+    others itself."""
     return any(task in twin.named for twin in twins.get((stream, launch), ()))
 
 
@@ -138,12 +156,15 @@ def _what_is_found(entry: Race | Remark) -> Hashable:
 
 
 def without_repeats(result: CheckResult, twins: Twins) -> CheckResult:
-    """Takes out what the twins of these launches settle, or list already."""
+    """Returns the result without the unknowns that twins settle, and without the findings that a
+    twin lists too."""
     if not twins:
         return result
-    remarks = (own for own in (*result.faults, *result.notes) if KINDS[own.kind].is_of_operands)
+    remarks = (
+        remark for remark in (*result.faults, *result.notes) if KINDS[remark.kind].is_of_operands
+    )
     entries: list[Race | Remark] = [*result.races, *remarks]
-    listed = {((own.stream, own.launch), _what_is_found(own)) for own in entries}
+    listed = {((entry.stream, entry.launch), _what_is_found(entry)) for entry in entries}
 
     def is_new(entry: Race | Remark) -> bool:
         of_twins = twins.get((entry.stream, entry.launch), ())
@@ -158,8 +179,8 @@ def without_repeats(result: CheckResult, twins: Twins) -> CheckResult:
 
 
 def shared_buffers(builder: CheckedLaunch, call: CheckedLaunch) -> dict[int, tuple[int, int]]:
-    """The arguments of a launch that built the cache which share memory in a call that used it, as
-    `SharedBuffers`. Where none of them is written, that does not matter."""
+    """Returns the arguments of a launch that built the cache which share memory in a later call, as
+    `SharedBuffers`. Buffers that nothing writes are left out."""
     used = [
         (real, made_up, *builder.uses[made_up])
         for (_, made_up), (_, real) in zip(builder.arguments, call.arguments, strict=False)

@@ -1,4 +1,5 @@
-"""What two launches show, free of tags and of the places where their loggers cut snapshots."""
+"""Compares the cells that two launches' snapshots show, whatever their tags and wherever they were
+cut."""
 
 from __future__ import annotations
 
@@ -24,8 +25,8 @@ Columns = dict[str, Array]
 
 
 class TagNumbers:
-    """Equal runs have different tags, so a tag becomes the number that its slot had before it in
-    its launch."""
+    """Replaces tags by numbers that equal runs agree on. A tag's number is how many tags its slot
+    had before it in its launch."""
 
     def __init__(self, launches: LaunchGroup) -> None:
         seen = [np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.uint32)]
@@ -45,9 +46,12 @@ class TagNumbers:
 
 
 class Compared(NamedTuple):
-    """Some tasks of one run. Each row with a launch has its `pair`, which is the launch's place
-    among those that are compared, and a `task_index` that means the same in the other run. `names`
-    has those of each pair's functions, by key."""
+    """Some tasks of one of the two runs.
+
+    Each row with a launch has its `pair`, which is the launch's place among those that are
+    compared. It also has a `task_index` that means the same in the other run. `names` has the
+    functions' names of each pair, by key.
+    """
 
     rows: Tables
     names: list[dict[int, str]]
@@ -55,7 +59,7 @@ class Compared(NamedTuple):
 
 
 def with_common_places(sides: Sequence[tuple[Tables, LaunchGroup]]) -> list[Tables]:
-    """Adds the columns of `Compared` to the rows of each run."""
+    """Returns the rows of each run with the columns `pair` and `task_index`."""
     places = []
     for rows, group in sides:
         launches = np.array([logged.launch for logged in group.logged_launches], np.int32)
@@ -66,21 +70,24 @@ def with_common_places(sides: Sequence[tuple[Tables, LaunchGroup]]) -> list[Tabl
                 if "task" in table
             }
         )
-    common = keys.distinct(np.concatenate([column for own in places for column in own.values()]))
+    common = keys.distinct(
+        np.concatenate([column for of_run in places for column in of_run.values()])
+    )
     found: list[Tables] = []
-    for (rows, _), own in zip(sides, places, strict=True):
+    for (rows, _), of_run in zip(sides, places, strict=True):
         placed = {
             name: with_columns(
                 rows[name], pair=column >> 32, task_index=common.searchsorted(column)
             )
-            for name, column in own.items()
+            for name, column in of_run.items()
         }
         found.append({**rows, **placed})
     return found
 
 
 def _paired(a: TraceTable, b: TraceTable) -> tuple[Array, Array]:
-    """The rows of each task's snapshots, up to the first that are not alike."""
+    """Returns the rows of the snapshots that correspond in two runs: in each task, those before the
+    first two that are not alike."""
     places = [
         keys.joined(table["task_index"], keys.ordinals(table["task_index"])) for table in (a, b)
     ]
@@ -93,7 +100,8 @@ def _paired(a: TraceTable, b: TraceTable) -> tuple[Array, Array]:
 
 
 def _shown(side: Compared, name: str, snapshots: Array) -> Columns:
-    """The cells, ops or flat entries of those snapshots. `owner` says which snapshot has each."""
+    """Returns the cells, ops or flat entries of these snapshots, as `name` says. The column `owner`
+    tells which snapshot has each."""
     parent, _, count = CHILDREN[name]
     counts, table = side.rows[parent][count], side.rows[name]
     rows, owners = keys.spans(starts_of_spans(counts)[snapshots], counts[snapshots])
@@ -110,22 +118,23 @@ def _shown(side: Compared, name: str, snapshots: Array) -> Columns:
     return shown | {"listed_func": table["func"][rows], "listed_op": table["op"][rows]}
 
 
-def _both_show(own: Columns, other: Compared, name: str, snapshots: Array) -> Array:
+def _both_show(shown: Columns, other: Compared, name: str, snapshots: Array) -> Array:
+    """Returns for each shown row whether the other run's snapshot shows its cell too."""
     if name != "flat_entries":
         cells = _shown(other, "cells", snapshots)
-        wanted = keys.joined(own["owner"], own["cell"])
+        wanted = keys.joined(shown["owner"], shown["cell"])
         return keys.contains(keys.joined(cells["owner"], cells["cell"]), wanted)
     # A flat snapshot leaves out its empty cells.
     entries = _shown(other, name, snapshots)
     last_shown = np.full(snapshots.size, -1)
     last_shown[entries["owner"]] = entries["cell"]
     last_shown[other.rows["flat_snapshots"]["complete"][snapshots]] = 2**31
-    is_shown: Array = own["cell"] <= last_shown[own["owner"]]
+    is_shown: Array = shown["cell"] <= last_shown[shown["owner"]]
     return is_shown
 
 
 def _places(shown: Columns) -> Array:
-    """A key for each cell, or for each entry of its two lists."""
+    """Returns a key for each cell, or for each entry of its two lists."""
     cells = keys.joined(shown["owner"], shown["cell"])
     if "is_prev" not in shown:
         return cells
@@ -134,18 +143,19 @@ def _places(shown: Columns) -> Array:
     return entries
 
 
-def _differing(own: Columns, other: Columns) -> Array:
-    counterparts = keys.look_up(_places(other), np.arange(other["cell"].size), _places(own))
+def _differing(shown: Columns, other: Columns) -> Array:
+    """Returns for each shown row whether the other run lacks it, or has other values in it."""
+    counterparts = keys.look_up(_places(other), np.arange(other["cell"].size), _places(shown))
     differs = counterparts < 0
     found = np.flatnonzero(~differs)
-    for key, column in own.items():
+    for key, column in shown.items():
         differs[found] |= column[found] != other[key][counterparts[found]]
     return differs
 
 
 def differences(a: Compared, b: Compared, name: str) -> Iterator[tuple[int, TraceTable]]:
-    """A side, 0 or 1, and its snapshots that differ in a cell which both of them show. Each has
-    the columns of the first such thing, and in `times` their number."""
+    """Yields each side, 0 or 1, with its snapshots that differ in a cell which both sides show.
+    Each has the columns of its first difference, and their number in `times`."""
     parent, _, count = CHILDREN[name]
     sides, paired = (a, b), _paired(a.rows[parent], b.rows[parent])
     sizes = np.maximum(a.rows[parent][count][paired[0]], b.rows[parent][count][paired[1]]) + 1
@@ -155,11 +165,11 @@ def differences(a: Compared, b: Compared, name: str) -> Iterator[tuple[int, Trac
         if all(np.array_equal(column, shown[1][key]) for key, column in shown[0].items()):
             continue
         for side, other in ((0, 1), (1, 0)):
-            own = shown[side]
-            is_compared = _both_show(own, sides[other], name, block[other])
-            rows = np.flatnonzero(_differing(own, shown[other]) & is_compared)
-            owners = own["owner"][rows]
+            of_side = shown[side]
+            is_compared = _both_show(of_side, sides[other], name, block[other])
+            rows = np.flatnonzero(_differing(of_side, shown[other]) & is_compared)
+            owners = of_side["owner"][rows]
             pairs, firsts, times = np.unique(owners, return_index=True, return_counts=True)
-            details = {key: column[rows[firsts]] for key, column in own.items()}
+            details = {key: column[rows[firsts]] for key, column in of_side.items()}
             snapshots = sides[side].rows[parent].take(block[side][pairs])
             yield side, with_columns(snapshots, **details, times=times)

@@ -19,7 +19,8 @@ from tilecodec.words import type_name
 
 
 class _Kind(NamedTuple):
-    """Two events are equal if their task, slot, function and `details` are."""
+    """A kind of event, with a template for its `words`. Two events are equal if their task, slot,
+    function and `details` are."""
 
     name: str
     details: tuple[str, ...]
@@ -28,7 +29,7 @@ class _Kind(NamedTuple):
 
 _UNDER_TAG = ", under its tag number {tag_number}"
 _CELL = "cell {cell} of slot {slot}"
-#: By the table whose rows they are.
+#: The kinds of event, by the table that has them.
 _KINDS = {
     "functions": _Kind(
         "function", ("key", "other_name"), "function {func} begins, with key {key} and name {name}"
@@ -92,8 +93,8 @@ _WIDTH = len(_COMMON) + max(len(kind.details) for kind in _KINDS.values())
 
 
 class Events(NamedTuple):
-    """`values` has a row for each event, by launch and in log order: the common columns, and
-    then its kind's details. An event stands for `times` records."""
+    """The events of one side, by launch and in log order. A row of `values` has the common columns,
+    and then its kind's details. An event stands for `times` records."""
 
     side: Compared
     values: Array
@@ -108,10 +109,11 @@ class Events(NamedTuple):
         return self.values[:, _COMMON.index("pair")]
 
     def of_pair(self, pair: int) -> Events:
-        own = slice(*self.pairs.searchsorted([pair, pair + 1]))
-        return Events(self.side, self.values[own], self.positions[own], self.times[own])
+        rows = slice(*self.pairs.searchsorted([pair, pair + 1]))
+        return Events(self.side, self.values[rows], self.positions[rows], self.times[rows])
 
     def describe(self, index: int) -> tuple[str, Location]:
+        """Returns an event in words, and its line in the log."""
         values = self.values[index].tolist()
         kind = list(_KINDS.values())[values[0]]
         event = dict(zip((*_COMMON, *kind.details), values, strict=False))
@@ -126,10 +128,10 @@ class Events(NamedTuple):
         return f"task {event['task']}: {kind.words.format_map(event)}", at
 
     def tally(self, indices: Array) -> Iterator[tuple[Group, int]]:
-        """How many records these events stand for, by slot, function and kind."""
+        """Yields how many records these events stand for, by slot, function and kind."""
         events = dict(zip(_COMMON, self.values[indices].T, strict=False))
         functions, instance = self.side.rows["functions"], ("pair", "task", "func")
-        rows = keys.rows_in(*([own[key] for key in instance] for own in (functions, events)))
+        rows = keys.rows_in(*([table[key] for key in instance] for table in (functions, events)))
         events["key"] = np.append(functions["key"], [-1])[rows]
         sums = keys.sums_by(events, ("pair", "slot", "key", "kind"), self.times[indices])
         kinds = list(_KINDS.values())
@@ -139,6 +141,8 @@ class Events(NamedTuple):
 
 
 def _in_both_graphs(edges: TraceTable, a: Compared, b: Compared) -> Array:
+    """Returns for each edge whether both runs' task graphs go on past its source, so that it can be
+    compared."""
     found = np.ones(edges.n_rows, bool)
     for graphs in (a.rows["graphs"], b.rows["graphs"]):
         # In a cut graph, the last operation's stitches may be cut too.
@@ -149,13 +153,14 @@ def _in_both_graphs(edges: TraceTable, a: Compared, b: Compared) -> Array:
     return found
 
 
-def _records(own: Compared, other: Compared) -> Iterator[tuple[str, TraceTable]]:
-    """Each table but the contents of snapshots, with the columns that its kind needs."""
-    rows = own.rows
+def _records(side: Compared, other: Compared) -> Iterator[tuple[str, TraceTable]]:
+    """Yields each table of one side but the contents of snapshots, with the columns that its kind
+    of event needs."""
+    rows = side.rows
     # Only a name that both logs give can differ, and the later in the alphabet is marked.
     renamed = [
         pair << 32 | key
-        for pair, (names, other_names) in enumerate(zip(own.names, other.names, strict=True))
+        for pair, (names, other_names) in enumerate(zip(side.names, other.names, strict=True))
         for key, name in names.items()
         if name > other_names.get(key, name)
     ]
@@ -163,18 +168,18 @@ def _records(own: Compared, other: Compared) -> Iterator[tuple[str, TraceTable]]
     yield "functions", with_columns(rows["functions"], other_name=is_renamed)
     yield "tasks", with_columns(rows["tasks"], func=np.full(rows["tasks"].n_rows, -1))
     for name in ("lookups", "fills", "snapshots"):
-        numbers = own.tags.of(rows[name]["launch"], rows[name]["slot"], rows[name]["tag"])
+        numbers = side.tags.of(rows[name]["launch"], rows[name]["slot"], rows[name]["tag"])
         yield name, with_columns(rows[name], tag_number=numbers)
     yield "failed_fills", rows["failed_fills"]
     yield "edges", with_columns(rows["edges"], func=rows["edges"]["dst_func"])
     yield "flat_snapshots", rows["flat_snapshots"]
     stitches = with_columns(rows["graph_edges"], func=rows["graph_edges"]["src_func"])
     for edges in (rows["static_edges"], stitches):
-        yield edges.name, edges.take(_in_both_graphs(edges, own, other))
+        yield edges.name, edges.take(_in_both_graphs(edges, side, other))
 
 
 def _current_function(functions: TraceTable, table: TraceTable) -> Array:
-    """That which each row's task had begun last, or -1."""
+    """Returns the function that each row's task had begun last before it, or -1."""
     columns = "task_index", "file", "line"
     places = keys.ranked_rows(*(np.append(functions[key], table[key]) for key in columns))
     order = np.argsort(places[: functions.n_rows], kind="stable")
@@ -184,6 +189,7 @@ def _current_function(functions: TraceTable, table: TraceTable) -> Array:
 
 
 def _events(side: Compared, mark: int, records: list[tuple[str, TraceTable]]) -> Events:
+    """Returns the records of one side as events. `mark` is the side's number."""
     where = np.concatenate([positions(table) for _, table in records])
     order = np.lexsort((where, np.concatenate([table["pair"] for _, table in records])))
     ends = np.cumsum([table.n_rows for _, table in records])
@@ -211,7 +217,7 @@ def events_of(a: Compared, b: Compared) -> list[Events]:
 
 
 def unmatched(a: Events, b: Events) -> list[Array]:
-    """The indices of the events that each side has more often than the other."""
+    """Returns, for each side, the indices of the events that it has more often than the other."""
     columns = [np.concatenate(both) for both in zip(a.values.T, b.values.T, strict=True)]
     order = np.lexsort(columns)
     groups = np.empty_like(order)  # equal events share a number
@@ -219,6 +225,8 @@ def unmatched(a: Events, b: Events) -> list[Array]:
     groups[order] = np.cumsum(is_new)
     in_a, in_b = np.split(groups, [len(a.values)])
     return [
-        np.flatnonzero(keys.ordinals(own) >= np.bincount(other, minlength=groups.size + 1)[own])
-        for own, other in ((in_a, in_b), (in_b, in_a))
+        np.flatnonzero(
+            keys.ordinals(of_side) >= np.bincount(other, minlength=groups.size + 1)[of_side]
+        )
+        for of_side, other in ((in_a, in_b), (in_b, in_a))
     ]

@@ -20,9 +20,10 @@ _Path = tuple[Any, ...]
 
 
 def _differences(a: Any, b: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any, Any]]:
+    """Yields the path to each value in which two programs differ, with both values."""
     if isinstance(a, list) and isinstance(b, list):
-        for index, (own, other) in enumerate(zip_longest(a, b)):
-            yield from _differences(own, other, (*path, index))
+        for index, (in_a, in_b) in enumerate(zip_longest(a, b)):
+            yield from _differences(in_a, in_b, (*path, index))
     elif is_dataclass(a) and type(a) is type(b) and not isinstance(a, TableDesc):
         # A text has a slot's descriptor only if it has its table.
         lacks_desc = isinstance(a, SlotUpdate) and not (a.desc and getattr(b, "desc", None))
@@ -40,6 +41,7 @@ def _shown(value: Any) -> str | None:
 
 
 def _group_of(path: _Path, names: list[str]) -> Group:
+    """Returns the slot, the function and the kind of value under which a difference is counted."""
     what = str(path[2] if len(path) > 2 else path[0])
     if path[0] == "slot_updates":
         return path[1], None, what
@@ -49,13 +51,13 @@ def _group_of(path: _Path, names: list[str]) -> Group:
 def compare_programs(a: Program, b: Program) -> Diff:
     tally = Tally()
     names = [function.name for function in a.functions + b.functions[len(a.functions) :]]
-    for path, own, other in _differences(a, b):
-        is_printed_size = path[-1] in _SIZES and isinstance(own, int) and not (a.image and b.image)
-        if is_printed_size and (own - other) % 2**32 == 0:
+    for path, in_a, other in _differences(a, b):
+        is_printed_size = path[-1] in _SIZES and isinstance(in_a, int) and not (a.image and b.image)
+        if is_printed_size and (in_a - other) % 2**32 == 0:
             continue
         where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
-        tally.first = tally.first or Divergence(where, _shown(own), _shown(other))
-        for side, value in enumerate((own, other)):
+        tally.first = tally.first or Divergence(where, _shown(in_a), _shown(other))
+        for side, value in enumerate((in_a, other)):
             if value is not None:
                 tally.add(_group_of(path, names), side)
     return tally.result("programs")

@@ -55,6 +55,8 @@ class Diff(Answer):
 
 
 class Tally:
+    """Counts the differences while two runs or programs are compared, and keeps the `first`."""
+
     def __init__(self) -> None:
         self.first: Divergence | None = None
         self._counts: dict[Group, list[int]] = defaultdict(lambda: [0, 0])

@@ -25,8 +25,9 @@ _SIGNS_OF_A_LAUNCH = (*DIFF_TABLES, "graphs", "table_sizes")
 
 
 def _ending(outcome: Outcome) -> tuple[str, Location | None]:
-    """Without the cores, which differ between equal runs."""
-    left = sorted(own[:2] for own in outcome.running)
+    """Returns how a launch ended in words, and the line that shows it. The cores are left out,
+    because they differ between equal runs."""
+    left = sorted(held[:2] for held in outcome.running)
     named = first_few((f"{op} of task {task}" for task, op in left), outcome.n_running)
     unfinished = f"; unfinished: {named}" if left else ""
     if outcome.has_failed:
@@ -38,9 +39,10 @@ def _ending(outcome: Outcome) -> tuple[str, Location | None]:
 
 
 def compare_errors(a: ErrorGroups, b: ErrorGroups, where: str, tally: Tally) -> None:
-    """By code. Their number follows that of the threads."""
-    for side, (own, other) in enumerate(((a, b), (b, a))):
-        for group in (group for key, group in own.items() if key not in other):
+    """Adds the error codes that only one side has. How often each is logged depends on the threads,
+    and does not count."""
+    for side, (errors, other) in enumerate(((a, b), (b, a))):
+        for group in (group for key, group in errors.items() if key not in other):
             if group.is_routine:
                 if group.is_of_runtime:  # only the simulator draws charts, and can fail to
                     tally.note(f"only {'AB'[side]} has {group.name}, which healthy runs log too")
@@ -62,13 +64,14 @@ def compare_endings(first: Outcome, second: Outcome, where: str, tally: Tally) -
 
 
 def _groups(run: Run, stray_errors: ErrorGroups) -> Iterator[LaunchGroup]:
-    """Gathers the errors that are outside any launch."""
+    """Yields the real launches of a run. The errors that are outside any launch go into
+    `stray_errors`."""
     for group in run.groups():
-        tables = (own for part in group.rows(_SIGNS_OF_A_LAUNCH) for own in part.values())
+        tables = (table for part in group.rows(_SIGNS_OF_A_LAUNCH) for table in part.values())
         columns = (keys.distinct(table["launch"]) for table in tables if "launch" in table)
         real = {launch for column in columns for launch in column.tolist()}
         start = 0
-        for is_real, alike in groupby(own.launch in real for own in group.logged_launches):
+        for is_real, alike in groupby(logged.launch in real for logged in group.logged_launches):
             end = start + len(list(alike))
             if is_real:
                 yield group.only(start, end)
@@ -81,15 +84,17 @@ def _groups(run: Run, stray_errors: ErrorGroups) -> Iterator[LaunchGroup]:
 def _side_by_side(
     runs: Sequence[Iterator[LaunchGroup]],
 ) -> Iterator[tuple[LaunchGroup | None, LaunchGroup | None]]:
-    """As many launches of each run: those that one part has on both sides, or else one. After the
-    end of one run, it has None."""
+    """Yields equally many launches of each run at a time: as many as fit one part on both sides, or
+    else one. A run that has ended gives None."""
     groups, starts = [next(run, None) for run in runs], [0, 0]
     while any(groups):
-        left = [(own, start) for own, start in zip(groups, starts, strict=True) if own]
-        count = min(len(own.logged_launches) - start for own, start in left)
-        while count > 1 and any(own.only(at, at + count).n_parts > 1 for own, at in left):
+        left = [(group, start) for group, start in zip(groups, starts, strict=True) if group]
+        count = min(len(group.logged_launches) - start for group, start in left)
+        while count > 1 and any(group.only(at, at + count).n_parts > 1 for group, at in left):
             count //= 2
-        a, b = (own and own.only(at, at + count) for own, at in zip(groups, starts, strict=True))
+        a, b = (
+            group and group.only(at, at + count) for group, at in zip(groups, starts, strict=True)
+        )
         yield a, b
         for side, group in enumerate(groups):
             starts[side] += count
@@ -102,26 +107,28 @@ def _last_task(rows: Tables) -> int:
 
 
 def _in_step(*launches: LaunchGroup) -> Iterator[list[Tables]]:
-    """The rows of two launches, cut at the same tasks. Several must be in one part."""
+    """Yields the rows of both sides, cut at the same tasks. A group of several launches must be in
+    one part."""
     parts = [launch.rows((*COMPARED_TABLES, "graphs")) for launch in launches]
-    heads, coming = [next(own) for own in parts], [next(own, None) for own in parts]
+    heads, coming = [next(of_side) for of_side in parts], [next(of_side, None) for of_side in parts]
     while any(coming):
         limit = min(_last_task(head) for head, more in zip(heads, coming, strict=True) if more)
         in_step = []
         for side, (launch, more) in enumerate(zip(launches, coming, strict=True)):
             if more and _last_task(heads[side]) == limit:
-                own, heads[side], coming[side] = heads[side], more, next(parts[side], None)
+                rows, heads[side], coming[side] = heads[side], more, next(parts[side], None)
             else:
-                own, heads[side] = split_at_task(
+                rows, heads[side] = split_at_task(
                     heads[side], launch.logged_launches[0].launch, limit + 1
                 )
-            in_step.append(own)
+            in_step.append(rows)
         yield in_step
     yield heads
 
 
 def _first_difference(events: list[Events]) -> int:
-    count = min(len(own.values) for own in events)
+    """Returns the index of the first event in which the sides differ."""
+    count = min(len(of_side.values) for of_side in events)
     differs = (events[0].values[:count] != events[1].values[:count]).any(axis=1)
     return int(np.argmax(np.append(differs, [True])))
 
@@ -131,7 +138,7 @@ def _where(group: LaunchGroup, pair: int) -> str:
 
 
 def _divergence(where: str, events: list[Events]) -> Divergence:
-    """For the events of one launch."""
+    """Returns the first difference between the events of two launches."""
     index, surplus = _first_difference(events), unmatched(*events)
     # Where one side only has more, the other's record at this place is no difference.
     sides = [side for side in (0, 1) if index in surplus[side]]
@@ -145,7 +152,8 @@ def _divergence(where: str, events: list[Events]) -> Divergence:
 
 
 def _compare_tasks(a: LaunchGroup, b: LaunchGroup, tally: Tally) -> dict[int, Divergence]:
-    """Gives the first difference, by its launch's place in the groups."""
+    """Counts the differences of two groups. Returns the first, by its launch's place in the
+    groups."""
     groups, first = (a, b), dict[int, Divergence]()
     names = [[logged.names for logged in group.logged_launches] for group in groups]
     tags = list(map(TagNumbers, groups))
@@ -156,8 +164,12 @@ def _compare_tasks(a: LaunchGroup, b: LaunchGroup, tally: Tally) -> dict[int, Di
             continue
         if not first:
             index = _first_difference(events)
-            pair = min(int(own.pairs[index]) for own in events if index < len(own.values))
-            first[pair] = _divergence(_where(a, pair), [own.of_pair(pair) for own in events])
+            pair = min(
+                int(of_side.pairs[index]) for of_side in events if index < len(of_side.values)
+            )
+            first[pair] = _divergence(
+                _where(a, pair), [of_side.of_pair(pair) for of_side in events]
+            )
         for side, surplus in enumerate(unmatched(*events)):
             for group, count in events[side].tally(surplus):
                 tally.add(group, side, count)
@@ -174,6 +186,8 @@ def _compare_launches(a: LaunchGroup, b: LaunchGroup, has_outcomes: bool, tally:
 
 
 def compare_runs(run_a: Run, run_b: Run) -> Diff:
+    """Returns the differences of two runs. Their launches are compared in order, the first with the
+    first."""
     tally = Tally()
     strays = ErrorGroups(), ErrorGroups()
     has_outcomes = run_a.has_optional and run_b.has_optional

@@ -17,8 +17,11 @@ _START, _END = (NAMES["cause"].index(name) for name in ("iteration_start", "iter
 
 
 class Lane(NamedTuple):
-    """A launch that only builds the cache logs no lanes, so there they are `inferred` from the ends
-    of its tasks, and `keys` are those of the iteration's functions."""
+    """The iteration of a parallel loop that a task is in, and the workspace that it has.
+
+    A launch that only builds the cache logs no lanes. There they are `inferred` from the ends of
+    its tasks, and `keys` are those of the iteration's functions.
+    """
 
     loop: int
     iteration: int
@@ -27,12 +30,14 @@ class Lane(NamedTuple):
     keys: frozenset[int] = frozenset()
 
     def runs_beside(self, other: Lane) -> bool:
+        """Returns whether tasks of the two lanes can run at the same time."""
         differs = self.iteration != other.iteration and self.workspace != other.workspace
         return self.loop == other.loop and differs
 
 
 def _iterations(marks: TraceTable, functions: TraceTable) -> dict[int, Lane]:
-    """For one launch. Iterations are of one loop until a task stands between two."""
+    """Returns the lane of each task of one launch, from the `marks` at which iterations start and
+    end. Iterations are of one loop until a task stands between two."""
     starts = functions.take(keys.first_rows(functions["task"]))
     mark_of = np.searchsorted(positions(marks), positions(starts)) - 1
     is_inside = (mark_of >= 0) & (marks["cause"][mark_of] == _START)
@@ -49,8 +54,8 @@ def _iterations(marks: TraceTable, functions: TraceTable) -> dict[int, Lane]:
 
 
 class Lanes:
-    """`of` has the lane of each (launch, task) in a parallel loop. `lost` are in one, but the log
-    lacks their lane although it has others."""
+    """The lanes of a group's tasks. `of` has them by launch and task. The `lost` tasks are in a
+    parallel loop too, but the log lacks their lane although it has others."""
 
     def __init__(self, group: LaunchGroup) -> None:
         rows = concatenate(list(group.rows(["lanes", "task_endings"])))
@@ -69,8 +74,8 @@ class Lanes:
         taken = set(keys.distinct_rows(lanes, "launch", "task"))
         scheduled = {launch for launch, _ in taken}
         for launch in keys.distinct(marks["launch"]).tolist():
-            own_marks = marks.take(marks["launch"] == launch)
-            inferred = _iterations(own_marks, functions.take(functions["launch"] == launch))
+            of_launch = marks.take(marks["launch"] == launch)
+            inferred = _iterations(of_launch, functions.take(functions["launch"] == launch))
             if launch in scheduled:
                 self.lost += ((launch, task) for task in inferred if (launch, task) not in taken)
             else:

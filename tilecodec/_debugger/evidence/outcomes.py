@@ -53,10 +53,11 @@ class Running(NamedTuple):
 
 @dataclass
 class Outcome:
-    """`progress` has, for each task that timed out, its operations that were sent, and all."""
+    """How a launch ended. For each task that timed out, `progress` has how many operations were
+    sent, and how many it has."""
 
     errors: ErrorGroups = field(default_factory=dict)
-    #: The first that is not 0.
+    #: The first return code of a thread that is not 0.
     ret: int = 0
     ret_at: Location | None = None
     progress: dict[int, tuple[int, int]] = field(default_factory=dict)
@@ -89,7 +90,7 @@ class Outcome:
 
 
 class _Tally:
-    """One launch's rows, as far as they tell whether it came to its end."""
+    """Adds up one launch's rows, as far as they tell whether it came to its end."""
 
     def __init__(self) -> None:
         self.outcome = Outcome()
@@ -97,7 +98,8 @@ class _Tally:
         self.reports: dict[str, Location] = {}  # the distinct records of a hang
 
     def _held(self, dialect: str) -> Iterator[Running]:
-        """An id names its task only by the lane that runs it."""
+        """Yields the operations that a device's error records say its cores still had. An id there
+        names its task only by the lane that runs it."""
         lanes = filter(None, map(_LANE.search, self.reports))
         tasks = {int(lane[1]): int(lane[2]) for lane in lanes}
         only_task = min(self.outcome.progress) if len(self.outcome.progress) == 1 else -1
@@ -110,18 +112,20 @@ class _Tally:
                     yield Running(task, op, int(core[1]), None, state, at)
 
     def read_reports(self, dialect: str) -> None:
+        """Adds to the outcome what the error records of a hang tell."""
         outcome = self.outcome
         for found in filter(None, map(_SENT.search, self.reports)):
             sent, total, task = map(int, found.groups())
             outcome.progress[task] = max(outcome.progress.get(task, (0, 0)), (sent, total))
-        seen = {(own.op, own.core) for own in outcome.running}
+        seen = {(running.op, running.core) for running in outcome.running}
         for held in self._held(dialect):
             if (held.op, held.core) not in seen:
                 seen.add((held.op, held.core))
                 outcome.add_running(held)
 
     def awaits_schedulers(self, logged: LoggedLaunch) -> bool:
-        """Only on the host can a launch have none, when it just builds the cache."""
+        """Returns whether the log ends before the launch's schedulers have returned. Only on the
+        host can a launch have none, when it just builds the cache."""
         counts = self.counts
         must_run = logged.pid >= 0 or (counts["control_returns"] > 0 and logged.cached_tasks > 0)
         expected = max(logged.schedulers, must_run, counts["finished"] > 0)
@@ -130,6 +134,7 @@ class _Tally:
 
 
 def _count(tallies: dict[int, _Tally], key: str, table: TraceTable, amounts: Array) -> None:
+    """Adds each row's amount to the count `key` of its launch."""
     launches = keys.distinct(table["launch"])
     sums = np.bincount(np.searchsorted(launches, table["launch"]), amounts).tolist()
     for launch, amount in zip(launches.tolist(), sums, strict=True):
@@ -168,7 +173,7 @@ def _add_executions(tallies: dict[int, _Tally], executions: TraceTable) -> None:
 
 
 def outcomes_of(group: LaunchGroup) -> dict[int, Outcome]:
-    """By launch."""
+    """Returns how each launch of a group ended, by its number."""
     tallies = {logged.launch: _Tally() for logged in group.logged_launches}
     adders = {"errors": _add_errors, "returns": _add_returns, "executions": _add_executions}
     for rows in group.rows(OUTCOME_TABLES):
@@ -189,7 +194,8 @@ def outcomes_of(group: LaunchGroup) -> dict[int, Outcome]:
 
 
 class LauncherOutcome(NamedTuple):
-    """`stream` is that of the same process, or -1. `problem` says why not all could be read."""
+    """The errors in one `log` of plog/. `stream` is that of the same process, or -1. `problem` says
+    why not all could be read."""
 
     log: Stream
     stream: int
@@ -198,6 +204,7 @@ class LauncherOutcome(NamedTuple):
 
 
 def _read(log: Stream, threads: int | None) -> tuple[Outcome, str | None]:
+    """Returns the errors in a log of plog/, and why not all of it could be read, if so."""
     outcome = Outcome()
     inputs = Inputs([replace(log, first_file=0)], [], {})
     decoder = Decoder(inputs, Selection("errors"), DecoderOptions(threads))
@@ -216,13 +223,13 @@ def launcher_outcomes(inputs: Inputs, threads: int | None = None) -> Iterator[La
     for number, stream in enumerate(inputs.streams):
         streams_of[stream.pid].append(number)
     for log in inputs.launcher_logs:
-        own = streams_of[log.pid]
-        is_clear = len(own) == 1 and log.pid is not None
-        yield LauncherOutcome(log, own[0] if is_clear else -1, *_read(log, threads))
+        candidates = streams_of[log.pid]
+        is_clear = len(candidates) == 1 and log.pid is not None
+        yield LauncherOutcome(log, candidates[0] if is_clear else -1, *_read(log, threads))
 
 
 def failure_words(outcome: Outcome) -> str:
-    """What follows "the launch"."""
+    """Returns the words that follow "the launch" for one that failed."""
     parts = [f"timed out with {outcome.timeout.name}"] if outcome.timeout else []
     parts += [f"returned the error {outcome.ret}"] * bool(outcome.ret)
     return " and ".join(parts)

@@ -57,6 +57,8 @@ class SharedCell(Result):
 
 
 def shortest_path(graph: Graph, ends: Array) -> list[tuple[int, int]]:
+    """Returns the edges of a shortest path between two nodes, in whichever direction there is
+    one."""
     numbered = graph.numbered(ends)
     edges = numbered.shortest_path(ends[0], ends[1])
     edges = edges if edges.size else numbered.shortest_path(ends[1], ends[0])
@@ -64,7 +66,7 @@ def shortest_path(graph: Graph, ends: Array) -> list[tuple[int, int]]:
 
 
 def node_of(op: OpId) -> int:
-    """Its key in a `TaskView`."""
+    """Returns an operation's node key in a `TaskView`."""
     return keys.node_key(0, op)
 
 
@@ -92,13 +94,13 @@ class TaskView:
         return bool(self.part.completeness.has_all_edges(self.graph.open_functions).all())
 
     def waiting_on(self, node: int) -> list[int]:
-        """Its successors first, and then theirs."""
+        """Returns all operations that wait on a node, its direct successors first."""
         waiting = self.graph.numbered(np.array([node])).descendants(node)
         is_next = np.isin(waiting, self.graph.targets[self.graph.sources == node])
         return [*waiting[is_next].tolist(), *waiting[~is_next].tolist()]
 
     def require(self, op: OpId, where: str) -> None:
-        """Raises only if the function's operations are known, and this is not one."""
+        """Raises if the operations of that function are known, and this is not one of them."""
         graphs, ran = self.rows["graphs"], self.part.topo.ops
         if self.part.task[0] < 0 and keys.distinct(graphs["func"]).size < graphs.n_rows:
             cause = "this log does not number its tasks, so their graphs cannot be told apart"
@@ -112,6 +114,7 @@ class TaskView:
             raise Error(f"{where}: function {op.func} of task {task} has no operation {op.op}")
 
     def edge(self, source: int, target: int) -> PathEdge:
+        """Returns an edge with what the first record of it tells."""
         ends = keys.op_of(source), keys.op_of(target)
         kind = "static" if ends[0].func == ends[1].func else "stitched"
         slot = cell = at = None
@@ -132,12 +135,14 @@ class TaskView:
         return PathEdge(*ends, kind, slot, cell, hubs[1], at, hubs[0])
 
     def accesses(self, op: OpId) -> list[tuple[int, ...]]:
-        """The slot, the cell, the tag and the type of each."""
+        """Returns the slot, the cell, the tag and the type of each access that an operation
+        makes."""
         table = self.part.accesses
-        own = table.take((table["func"] == op.func) & (table["op"] == op.op))
-        return keys.distinct_rows(own, "slot", "cell", "tag", "type")
+        of_op = table.take((table["func"] == op.func) & (table["op"] == op.op))
+        return keys.distinct_rows(of_op, "slot", "cell", "tag", "type")
 
     def shared(self, first: OpId, second: OpId) -> list[SharedCell]:
+        """Returns the cells that both operations touch."""
         types_of: dict[tuple[int, ...], list[int]] = {}
         for slot, cell, tag, kind in self.accesses(second):
             types_of.setdefault((slot, cell, tag), []).append(kind)
@@ -148,7 +153,8 @@ class TaskView:
         ]
 
     def doubt(self, ends: Array) -> str | None:
-        """Why the lack of a path between `ends` proves nothing, if so."""
+        """Returns why the lack of a path between `ends` proves nothing, or None if it does prove
+        that they are unordered."""
         completeness = self.part.completeness
         if completeness.is_dumped.any():
             return None

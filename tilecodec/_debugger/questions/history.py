@@ -75,6 +75,7 @@ class History(Answer):
 
 
 def _accesses(part: Part) -> list[Access]:
+    """Returns the accesses in a part whose rows are all of one cell, in log order."""
     rows, labels, operations = part.rows, Labels(part), Operations(part)
     events = sorted(
         (position, name, row)
@@ -112,7 +113,7 @@ def history(
     slot_mapping: PathLike | None = None,
     progress: Progress | None = None,
 ) -> History:
-    """The look-ups and fills of a cell in log order. Name the cell, or an `element` in it.
+    """Returns the look-ups and fills of a cell in log order. Name the cell, or an `element` in it.
 
     `slot` is a number, or a tensor's name.
     """
@@ -133,8 +134,8 @@ def history(
     )
     what = f"a cell table of slot {slot}"
     group, (stream, launch) = only_place(opened, launches_with_slot, what)
-    own, slot = group.launches[launch], only_slot(str(wanted), slots)
-    desc = own.desc(slot)
+    found_launch, slot = group.launches[launch], only_slot(str(wanted), slots)
+    desc = found_launch.desc(slot)
     with naming(opened.streams[stream]):
         if element is not None:
             if not (desc and has_grid(desc)):
@@ -145,8 +146,8 @@ def history(
     tables = (*_KINDS, "edges", "functions", "graphs")
     parts = group.parts(tables, launch=launch, task=task, slot=slot, cell=cell)
     accesses = [access for part in parts for access in _accesses(part)]
-    about = own.slot_names.get(slot), element_range(desc, cell), not own.has_loss
-    return History(stream, launch, slot, cell, *about, accesses, list(own.notes))
+    about = found_launch.slot_names.get(slot), element_range(desc, cell), not found_launch.has_loss
+    return History(stream, launch, slot, cell, *about, accesses, list(found_launch.notes))
 
 
 def _row(access: Access) -> tuple[object, ...]:

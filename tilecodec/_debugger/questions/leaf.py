@@ -56,7 +56,8 @@ class LeafOps(Answer):
 
 
 def _readings(leaf_hash: int | str) -> Array:
-    """Digits alone can be of either base. A hash is too long for the wrong one to match."""
+    """Returns the numbers that a hash may stand for. Digits alone can be of either base, and a hash
+    is too long for the wrong one to match."""
     if not isinstance(leaf_hash, str):
         return np.array([as_int(leaf_hash, "hash", MAX_WORD)], np.uint64)
     text = leaf_hash.strip().lower()
@@ -68,20 +69,24 @@ def _readings(leaf_hash: int | str) -> Array:
 
 
 class _Search:
+    """Collects the operations that call a leaf with one of the `hashes`."""
+
     def __init__(self, hashes: Array) -> None:
         self._hashes, self.found = hashes, LeafOps(str(hashes[0]))
         self.has_unknown_leaves = False
 
     def add(self, group: LaunchGroup, task: int | None) -> None:
         cores = {
-            (launch, own.task, own.op): own.core
+            (launch, running.task, running.op): running.core
             for launch, outcome in outcomes_of(group).items()
-            for own in outcome.running
+            for running in outcome.running
         }
         for part in group.parts((*LAUNCH_TABLES, *ORIGIN_TABLES, "device_tasks"), task=task):
             self._add_tasks(part.with_replayed_functions(), cores)
 
     def _add_tasks(self, part: Part, cores: dict[tuple[int, int, OpId], int]) -> None:
+        """Adds a part's operations that call the leaf. `cores` has the core of each that never
+        finished."""
         origins, found = Origins(part), self.found
         operations = origins.operations
         hashes, is_work = operations.leaf_hash, ~operations.is_hub
@@ -123,7 +128,7 @@ def leaf_ops(
     slot_mapping: PathLike | None = None,
     progress: Progress | None = None,
 ) -> LeafOps:
-    """The operations that call the leaf with this hash. Raises if the run has none."""
+    """Returns the operations that call the leaf with this hash. Raises if the run has none."""
     options = RunOptions(threads, program, topo, slot_mapping, progress)
     search = _Search(_readings(leaf_hash))
     tables = (*ORIGIN_TABLES, *OUTCOME_TABLES)
@@ -142,19 +147,20 @@ def leaf_ops(
     return found
 
 
-def _task_of(own: LeafOp) -> str:
-    return f"stream {own.stream}, launch {own.launch}, task {own.task}"
+def _task_of(operation: LeafOp) -> str:
+    return f"stream {operation.stream}, launch {operation.launch}, task {operation.task}"
 
 
 def _leaf_lines(found: LeafOps) -> Iterator[str]:
     leaf = f"{found.leaf_hash} ({int(found.leaf_hash):#x})"
     yield f"Leaf {leaf}: {plural(found.count, 'operation')}"
     groups: dict[tuple[str | None, tuple[str, ...]], dict[str, list[str]]] = {}
-    for own in found.operations:
-        tasks = groups.setdefault((own.function, tuple(own.sources)), {})
-        tasks.setdefault(_task_of(own), []).append(str(own.op))
-        if own.unfinished_on is not None:
-            yield f"  {own.op} of {_task_of(own)} never finished on core {own.unfinished_on}"
+    for operation in found.operations:
+        tasks = groups.setdefault((operation.function, tuple(operation.sources)), {})
+        tasks.setdefault(_task_of(operation), []).append(str(operation.op))
+        if operation.unfinished_on is not None:
+            fate = f"never finished on core {operation.unfinished_on}"
+            yield f"  {operation.op} of {_task_of(operation)} {fate}"
     for (function, sources), tasks in groups.items():
         yield from ("", f"In {function or 'a function without a name'}")
         yield from (f"  at {source}" for source in sources)

@@ -116,19 +116,19 @@ class OpInfo(Answer):
 def _operands(found: Located) -> Iterator[OperandUse]:
     operands = found.meanings.operands
     for row in operands.span_of(found.node):
-        own, size = found.sides.of(row), int(operands.columns.size[row])
-        tensor = own.tensor.name or ("workspace" if own.tensor.is_private else None)
-        memory = own.tensor.address, none_if_unknown(size)
-        side, source = own.side, own.origin.source
-        yield OperandUse(own.write, tensor, side.shape, side.box, *memory, source, side.meaning)
+        access, size = found.sides.of(row), int(operands.columns.size[row])
+        tensor = access.tensor.name or ("workspace" if access.tensor.is_private else None)
+        memory = access.tensor.address, none_if_unknown(size)
+        side, source = access.side, access.origin.source
+        yield OperandUse(access.write, tensor, side.shape, side.box, *memory, source, side.meaning)
 
 
 def _cells(view: TaskView, op: OpId) -> Iterator[CellUse]:
     cells = defaultdict(set)
     for slot, cell, _, kind in view.accesses(op):
         cells[slot, kind].add(cell)
-    for (slot, kind), own in cells.items():
-        yield CellUse(slot, view.launch.slot_names.get(slot), type_name(kind), sorted(own))
+    for (slot, kind), touched in cells.items():
+        yield CellUse(slot, view.launch.slot_names.get(slot), type_name(kind), sorted(touched))
 
 
 def _edges(view: TaskView, node: int) -> tuple[list[PathEdge], list[PathEdge]]:
@@ -194,7 +194,7 @@ def op(
     slot_mapping: PathLike | None = None,
     progress: Progress | None = None,
 ) -> OpInfo:
-    """An operation's function, source lines, leaf, operands, edges and executions.
+    """Returns an operation's function, source lines, leaf, operands, edges and executions.
 
     Name it as "2!1", by the decimal id of dyn_topo.txt, or as "0x20001" by that of an error record.
     A launch from the control-flow cache is searched only if `launch` is given.
@@ -205,6 +205,7 @@ def op(
 
 
 def _facts(info: OpInfo) -> Iterator[tuple[str, str]]:
+    """Yields the label and the text of each line at the top of the answer."""
     key = "" if info.key is None else f" (key {info.key})"
     yield "function", f"{info.function or 'not known'}{key}"
     for index, (source, text) in enumerate(info.sources.items()):

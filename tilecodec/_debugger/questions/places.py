@@ -31,7 +31,8 @@ _ID = re.compile(r"(?P<mark>(?:taskid=)?(?:0x)?)(?P<digits>[0-9a-f]{1,20})")
 def only_place(
     run: Run, places_in: Callable[[LaunchGroup], Iterable[Place]], what: str
 ) -> tuple[LaunchGroup, Place]:
-    """A place is a stream, a launch and perhaps a task. Raises unless the run has just one."""
+    """Returns the one place that `places_in` finds in the run, with its group. A place is a stream,
+    a launch and perhaps a task. Raises if there is none, or several."""
     found: set[Place] = set()
     holder = None
     for group in run.groups():
@@ -62,13 +63,15 @@ def _some(values: list[int]) -> str:
 
 
 def _op_in(word: int, group: LaunchGroup) -> OpId:
+    """Returns the operation that an id names, by the release of the group's launches."""
     dialects = {launch.id_dialect for launch in group.launches.values()}
     fields = unpack_op_ids(word, "0.2" if "0.2" in dialects else "9.1")
     return OpId(fields.func, fields.op)
 
 
 class OpName(NamedTuple):
-    """`word` is an id, whose bits depend on the release. `could_be_hex` if it was only digits."""
+    """An operation as the user named it: an `op`, or else an id `word` whose bits depend on the
+    release. An id of digits alone `could_be_hex`."""
 
     text: str
     op: OpId | None = None
@@ -110,10 +113,12 @@ def op_name(given: OpLike) -> OpName:
 
 
 def _replayed_tasks_with(group: LaunchGroup, func: int, task: int | None) -> Iterator[Place]:
+    """Yields the places of the tasks that have this function instance, those from the cache
+    included."""
     for part in group.parts(("functions", "device_tasks"), task=task):
         functions = part.with_replayed_functions().rows["functions"]
-        own = functions.take(functions["func"] == func)
-        yield from keys.distinct_rows(own, "stream", "launch", "task")
+        matching = functions.take(functions["func"] == func)
+        yield from keys.distinct_rows(matching, "stream", "launch", "task")
 
 
 class Located(NamedTuple):
@@ -176,7 +181,9 @@ def _locate(
     for name, task in zip(names, only_task * len(names) or tasks, strict=True):
         op, (view, meanings, sides) = name.within(group), view_of(task)
         name.require_in(view, group, run.streams[stream])
-        of_files = (note for own, note in (*reader.notes, *view.origins.notes) if own == launch)
+        of_files = (
+            note for number, note in (*reader.notes, *view.origins.notes) if number == launch
+        )
         yield Located(
             op, group, view, meanings, sides, [*name.notes(op), *view.launch.notes, *of_files]
         )
@@ -185,8 +192,9 @@ def _locate(
 def locate(
     run: Run, given: Sequence[OpLike], tasks: Sequence[int | None], in_replays: bool = False
 ) -> list[Located]:
-    """Each operation in its task. Where that is None for all, one task must have them all.
-    Launches from the control-flow cache are searched only `in_replays`."""
+    """Returns each operation with all that is known of its task. Where `tasks` are None, one task
+    must have all the operations. Launches from the control-flow cache are searched only
+    `in_replays`."""
     names = list(map(op_name, given))
     try:
         return list(_locate(run, names, tasks, in_replays))

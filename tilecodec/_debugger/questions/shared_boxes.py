@@ -38,13 +38,15 @@ class SharedBox(Result):
 
 
 def _comparable_rows(found: Located, in_one_task: bool) -> list[int]:
-    """A buffer's number means nothing in another task."""
+    """Returns an operation's operands whose memory can be compared with the other's. A buffer's
+    number means nothing in another task."""
     operands = found.meanings.operands
     usable = operands.columns.is_placed if in_one_task else operands.columns.is_at_address
     return [row for row in operands.span_of(found.node) if usable[row]]
 
 
 def _side_by_side(first: Meanings, second: Meanings) -> Boxes:
+    """Returns the boxes of two parts as one table, those of the first part first."""
     one, other = first.box_columns, dict(second.box_columns)
     other["first_axis"] = other["first_axis"] + first.axes["raw"].size
     operands = {key: np.append(one[key], other[key]) for key in one}
@@ -53,7 +55,8 @@ def _side_by_side(first: Meanings, second: Meanings) -> Boxes:
 
 
 def shared_boxes(first: Located, second: Located) -> Iterator[SharedBox]:
-    rows = [_comparable_rows(own, first.view is second.view) for own in (first, second)]
+    """Yields an entry for each two operands of the operations that share memory, or may."""
+    rows = [_comparable_rows(located, first.view is second.view) for located in (first, second)]
     pairs = np.array(list(product(*rows)), np.int64).reshape(-1, 2)
     if not pairs.size:
         return
@@ -68,8 +71,8 @@ def shared_boxes(first: Located, second: Located) -> Iterator[SharedBox]:
         for is_certain in (True, False)
     )
     certain &= boxes.shared(pairs + shift, assume_overlap=False)[0]
-    for index, (own, other) in enumerate(pairs.tolist()):
-        one, two = first.sides.of(own), second.sides.of(other)
+    for index, (row, other) in enumerate(pairs.tolist()):
+        one, two = first.sides.of(row), second.sides.of(other)
         yield SharedBox(
             tensor=tensor_text(one, two),
             shared=shared_box(one, bounds[index]),

@@ -30,7 +30,8 @@ def show(
     slot_mapping: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Replay:
-    """The whole cell table at that snapshot, or else at the last one of that launch, task and slot.
+    """Returns the whole cell table at that snapshot, or else at the last one of that launch, task
+    and slot.
 
     Without `stream`, it is of the first stream that has cell tables.
     """

@@ -65,7 +65,8 @@ class Explanation(Answer):
 
 
 def _order_of_tasks(run: Run, first: Located, second: Located) -> tuple[bool, str | None]:
-    """Whether they are ordered, and why that may be wrong."""
+    """Returns whether the tasks of two operations run one after the other, and why that answer may
+    be wrong."""
     lanes, places = Lanes(first.group), (first.view.place[1:], second.view.place[1:])
     one, other = map(lanes.of.get, places)
     is_lost = not run.has_optional or any(place in lanes.lost for place in places)
@@ -86,7 +87,7 @@ def _explain(run: Run, first: Located, second: Located) -> Explanation:
         ordered, doubt = bool(path), None if path else view.doubt(ends)
         shared = view.shared(first.op, second.op)
     boxes = list(dict.fromkeys(shared_boxes(first, second)))
-    are_known = all(own.meanings.operands.complete.all() for own in (first, second))
+    are_known = all(located.meanings.operands.complete.all() for located in (first, second))
     question = *view.place, first.op, second.op, first.function, second.function
     order = None if doubt else ordered, path, shared, doubt
     notes = list(dict.fromkeys(first.notes + second.notes))
@@ -108,7 +109,7 @@ def why(
     slot_mapping: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Explanation:
-    """The edges that order two operations, and what they share. Name them as for `op`.
+    """Returns the edges that order two operations, and what they share. Name them as for `op`.
 
     `second_task` is for a second operation in another task, as in a parallel loop.
     """
@@ -139,8 +140,8 @@ def _box_lines(box: SharedBox) -> Iterator[str]:
         ("B", box.second_writes, box.second_box, box.second_source),
     )
     rows = [
-        (name, "writes" if writes else "reads", box_text(own), source or "")
-        for name, writes, own, source in sides
+        (name, "writes" if writes else "reads", box_text(touched), source or "")
+        for name, writes, touched, source in sides
     ]
     yield from table_lines((), rows, "    ")
 

@@ -28,7 +28,8 @@ _NO_LANE = Lane(0, 0, 0)
 
 
 class Shared(NamedTuple):
-    """Copies of some rows of one `Operands`, with the `id` of each."""
+    """The operands of one part that other lanes could touch too. They are copies, so that the part
+    can go, and each has the `id` that `operand_ids` gives."""
 
     operands: dict[str, Array]
     axes: dict[str, Array]
@@ -36,18 +37,22 @@ class Shared(NamedTuple):
 
 
 def _shared_rows(operands: OperandColumns, is_parallel: PerTask, is_inferred: PerTask) -> Array:
-    """The last two are for each task."""
-    owners = operands.task_index
+    """Returns the operands of parallel tasks that must be compared with those of other lanes. A
+    task `is_inferred` if its lane is."""
+    task_indices = operands.task_index
     # A lane has its own workspace, and one write of each function shows it if that is not so.
     is_private = operands.location == WORKSPACE
-    writes = np.flatnonzero(is_private & operands.write & ~is_inferred[owners])
-    is_private[writes[keys.differs_from_previous(owners[writes], operands.func[writes])]] = False
+    writes = np.flatnonzero(is_private & operands.write & ~is_inferred[task_indices])
+    is_private[writes[keys.differs_from_previous(task_indices[writes], operands.func[writes])]] = (
+        False
+    )
     has_place = operands.is_placed & (operands.base_kind != BaseKind.POOL_OFFSET)
-    return np.flatnonzero(is_parallel[owners] & has_place & ~is_private)
+    return np.flatnonzero(is_parallel[task_indices] & has_place & ~is_private)
 
 
 def _shared_by_lanes(meanings: Meanings, lanes: list[Lane], part_number: int) -> Shared:
-    """`lanes` has each task's."""
+    """Returns copies of the operands that other lanes could touch. `lanes` has the lane of each
+    task."""
     part, columns = meanings.operands.part, meanings.operands.columns
     numbers = np.array([lane[:4] for lane in lanes], np.int64).reshape(-1, 4)
     loops, iterations, workspaces, is_inferred = numbers.T
@@ -56,23 +61,25 @@ def _shared_by_lanes(meanings: Meanings, lanes: list[Lane], part_number: int) ->
     of_operands |= {"is_hidden": meanings.is_hidden, **meanings.box_columns}
     of_tasks = {"launch": part.launch, "task": part.task, "loop": loops, "iteration": iterations}
     of_tasks |= {"workspace": workspaces, "is_complete": meanings.operands.complete}
-    owners = columns.task_index[rows]
-    own = meanings.kind_columns(rows) | {key: column[rows] for key, column in of_operands.items()}
-    own |= {key: column[owners] for key, column in of_tasks.items()}
-    own["id"] = operand_ids(part_number, rows)
+    task_indices = columns.task_index[rows]
+    shared = meanings.kind_columns(rows) | {
+        key: column[rows] for key, column in of_operands.items()
+    }
+    shared |= {key: column[task_indices] for key, column in of_tasks.items()}
+    shared["id"] = operand_ids(part_number, rows)
     doubts = {reason: flags[rows] for reason, flags in meanings.doubts().items()}
     doubts["no_addresses"] = ~columns.is_at_address[rows]
-    doubts["only_cache_built"] = is_inferred[owners] != 0
+    doubts["only_cache_built"] = is_inferred[task_indices] != 0
     if is_inferred.any():
         doubts["only_cache_built"] &= meanings.operands.argument[rows] < 0
-    own["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
-    axis_rows, _ = keys.spans(own["first_axis"], own["rank"].astype(np.int64))
-    return Shared(own, {key: meanings.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
+    shared["certain"][doubts["no_addresses"] | doubts["only_cache_built"]] |= IGNORED
+    axis_rows, _ = keys.spans(shared["first_axis"], shared["rank"].astype(np.int64))
+    return Shared(shared, {key: meanings.axes[key][axis_rows] for key in AXIS_COLUMNS}, doubts)
 
 
 def _joined(tables: Iterable[dict[str, Array]]) -> dict[str, Array]:
     first, *others = tables
-    return {key: np.concatenate([first[key], *(own[key] for own in others)]) for key in first}
+    return {key: np.concatenate([first[key], *(table[key] for table in others)]) for key in first}
 
 
 class _Pool:
@@ -93,6 +100,8 @@ class _Pool:
         return self.operands["certain" if certain else "possible"]
 
     def _search(self, limit: int, *, certain: bool) -> Array:
+        """Returns up to `limit` pairs for each loop that conflict, and are in different
+        workspaces."""
         places = self.groups, self.operands["workspace"]
         return self.boxes.concurrent(
             self._access(certain), *places, limit, assume_overlap=not certain
@@ -107,7 +116,8 @@ class _Pool:
         return differ
 
     def pairs(self, *, certain: bool) -> tuple[Array, Array]:
-        """The lower task first; and a row of each loop that has more than can be listed."""
+        """Returns the racing pairs with the lower task first, and one operand of each loop that has
+        too many to list."""
         pairs = self._search(describing.MAX_PAIRS + 1, certain=certain)
         groups = self.groups[pairs[:, 0]]
         is_full = np.bincount(groups) > describing.MAX_PAIRS
@@ -117,8 +127,8 @@ class _Pool:
         return np.where(nodes[:, :1] > nodes[:, 1:], kept[:, ::-1], kept), full_loops
 
     def examples(self, loops: Array, kinds: Array, *, certain: bool) -> CountedPairs:
-        """A pair for each two kinds that have one in the loops of these rows, with how many
-        they have. The tasks of one lane run in turn, which makes them a path."""
+        """Returns a counted pair for each two kinds of operand that race, in the loops of the
+        operands `loops`. The tasks of one lane run in turn, so they are a path in the graph."""
         if not loops.size:
             return CountedPairs(np.zeros((0, 2), np.int64), np.zeros(0, np.int64))
         tasks, workspaces = keys.task_of(self.operands["node"]), self.operands["workspace"]
@@ -137,7 +147,8 @@ class _Pool:
 
 
 class LaneJudge:
-    """`add` what each part of a group of launches has `shared`, in order, and then `finish`."""
+    """Finds the races between the iterations of a group's parallel loops. Give `add` the result of
+    `shared` for each part in order, and then call `finish`."""
 
     def __init__(self, group: LaunchGroup) -> None:
         self._lanes, self._stream = Lanes(group), group.stream
@@ -159,7 +170,8 @@ class LaneJudge:
         return self._lanes.of[int(pool.operands["launch"][row]), int(pool.operands["task"][row])]
 
     def _are_of_one_loop(self, pool: _Pool, pairs: Array) -> Array:
-        """Two loops can follow each other with no mark between them."""
+        """Returns for each pair whether its tasks are known to be of one loop. Two loops can follow
+        each other with no mark between them, so inferred lanes must share a function."""
         if not pairs.size:
             return np.zeros(0, bool)
         kinds = keys.joined(*keys.task_of(pool.operands["node"])[pairs].T)
@@ -173,15 +185,16 @@ class LaneJudge:
         return self._stream, int(pool.operands["launch"][row]), int(pool.operands["task"][row])
 
     def _kinds(self, pool: _Pool) -> Array:
-        """Whether two tasks are of one loop depends on the functions of their iterations."""
+        """Returns a number for each operand, which is equal for those that are judged alike. That
+        includes the functions of their iteration, on which `_are_of_one_loop` depends."""
         tasks, numbers = keys.task_of(pool.operands["node"]), dict[frozenset[int], int]()
         lanes = (self._lane(pool, row) for row in keys.first_rows(tasks).tolist())
         bodies = np.array([numbers.setdefault(lane.keys, len(numbers)) for lane in lanes])
-        own = (pool.operands[key] for key in KIND_COLUMNS)
-        return keys.numbered_rows(pool.groups, bodies[tasks], *own)
+        traits = (pool.operands[key] for key in KIND_COLUMNS)
+        return keys.numbered_rows(pool.groups, bodies[tasks], *traits)
 
     def _in_doubt(self, pool: _Pool, pairs: Array) -> dict[str, Array]:
-        """By reason, which pairs are."""
+        """Returns a mask of the pairs that are in doubt, for each reason."""
         is_complete = np.logical_and(*pool.operands["is_complete"].take(pairs).T)
         reasons = reasons_for(pairs, pool.doubts, pool.operands["certain"], pool.boxes)
         is_left = ~np.logical_or.reduce(list(reasons.values()))
@@ -190,8 +203,8 @@ class LaneJudge:
         return {reason: applies & is_complete for reason, applies in reasons.items()}
 
     def _add_doubts(self, pool: _Pool, sides_by_id: SidesById, result: CheckResult) -> None:
-        """Of a loop with too many pairs, some are enough: doubts can be millions, and are all
-        settled in one way."""
+        """Adds the unknowns for pairs that may race. Of a loop with too many pairs, some are
+        enough: doubts can be millions, and are all settled in one way."""
         pairs, full_loops = pool.pairs(certain=False)
         doubts = self._in_doubt(pool, pairs)
         # Races can fill a loop's limit, and may yet be tolerated. So can hidden boxes.
@@ -204,7 +217,9 @@ class LaneJudge:
             doubts = self._in_doubt(pool, pairs)
         operands = {**pool.operands, "scope": pool.groups}
         summed = list(summed_doubts(pairs, np.ones(len(pairs)), doubts, operands))
-        hidden = self._sides(pool, [it.hidden for it in summed if it.hidden >= 0], sides_by_id)
+        hidden = self._sides(
+            pool, [doubt.hidden for doubt in summed if doubt.hidden >= 0], sides_by_id
+        )
         for doubt in summed:
             place, second_task = self._place(pool, doubt.first), self._place(pool, doubt.second)[2]
             nodes, side = pool.operands["node"], hidden.get(doubt.hidden)
@@ -212,11 +227,13 @@ class LaneJudge:
 
     @staticmethod
     def _sides(pool: _Pool, rows: list[int], sides_by_id: SidesById) -> dict[int, RaceSide]:
+        """Returns the description of each of these operands, by its row in the pool."""
         ids = pool.operands["id"][rows].tolist()
         sides = sides_by_id(ids)
         return {row: sides[operand] for row, operand in zip(rows, ids, strict=True)}
 
     def finish(self, sides_by_id: SidesById, result: CheckResult) -> None:
+        """Adds the races and the unknowns of all parallel loops to the result."""
         for launch, task in self._lanes.lost:
             result.unknown.append(unknown_at((self._stream, launch, task), "no_lane"))
         if not self._parts or not (pool := _Pool(self._parts)).may_have_pairs():

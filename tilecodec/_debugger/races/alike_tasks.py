@@ -18,7 +18,8 @@ _OF_OPERANDS = ("func", "op", "write", "position", "location", "rank", "has_box"
 
 
 def _by_task(owners: Array, n_tasks: int, *columns: Array) -> Iterator[bytes]:
-    """Yields the values of each task's rows. `owners` has each row's task."""
+    """Yields bytes for each task, which are equal for tasks whose rows have the same values.
+    `owners` has each row's task."""
     order = np.argsort(owners, kind="stable")
     numbers = keys.numbered_rows(*columns)[order]
     bounds = owners[order].searchsorted(np.arange(n_tasks + 1)).tolist()
@@ -26,11 +27,12 @@ def _by_task(owners: Array, n_tasks: int, *columns: Array) -> Iterator[bytes]:
 
 
 def _operand_contents(meanings: Meanings, n_tasks: int) -> list[Iterator[bytes]]:
+    """Returns `_by_task` of the operands without their addresses, and of their boxes."""
     columns, arguments = meanings.operands.columns, meanings.operands.arguments
-    owners = columns.task_index
+    task_indices = columns.task_index
     # Addresses change from call to call. What counts is which operands have the same one.
-    buffers, firsts = grouped(owners, columns.base)
-    first_in_buffer = firsts[buffers] - owners.searchsorted(owners)
+    buffers, firsts = grouped(task_indices, columns.base)
+    first_in_buffer = firsts[buffers] - task_indices.searchsorted(task_indices)
     of_arguments = keys.numbered_rows(*(arguments[key] for key in ("output", "index", "slot")))
     traits = (
         *(getattr(columns, key) for key in _OF_OPERANDS),
@@ -41,7 +43,10 @@ def _operand_contents(meanings: Meanings, n_tasks: int) -> list[Iterator[bytes]]
     )
     axes, operands = keys.spans(columns.first_axis, columns.rank.astype(np.int64))
     boxes = (meanings.axes[key][axes] for key in AXIS_COLUMNS)
-    return [_by_task(owners, n_tasks, *traits), _by_task(owners[operands], n_tasks, *boxes)]
+    return [
+        _by_task(task_indices, n_tasks, *traits),
+        _by_task(task_indices[operands], n_tasks, *boxes),
+    ]
 
 
 def first_alike_tasks(meanings: Meanings) -> list[int]:

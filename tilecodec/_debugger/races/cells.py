@@ -30,14 +30,14 @@ _TYPE_BITS, _OP_BITS = 2, 20
 
 
 def is_in_cell(records: TraceTable) -> Array:
-    """For each look-up or fill, whether its slot and its type are known."""
+    """Returns for each look-up or fill, whether its slot and its type are known."""
     is_known: Array = (records["slot"] >= 0) & (records["type"] <= AccessType.RD)
     return is_known
 
 
 def records_by_cell(part: Part, searched: PerTask) -> TraceTable:
-    """The look-ups and fills of the searched tasks, sorted by `group`, function, type, operation
-    and position. A group is one cell under one tag."""
+    """Returns the look-ups and fills of the searched tasks, sorted by `group`, function, type,
+    operation and position. A group is one cell under one tag."""
     records = part.accesses
     order = np.flatnonzero(searched[records["task_index"]] & is_in_cell(records))
     table = keys.joined(records["task_index"], records["slot"])
@@ -54,15 +54,17 @@ def records_by_cell(part: Part, searched: PerTask) -> TraceTable:
 
 
 def starts_of_accesses(records: TraceTable) -> Array:
-    """An operation that both looks a cell up and fills it is one access."""
+    """Returns the first record of each access. An operation that both looks a cell up and fills it
+    is one access."""
     return np.flatnonzero(
         keys.differs_from_previous(records["group"], records["node"], records["type"])
     )
 
 
 def unordered(records: TraceTable, graph: Graph, *, assume_edges: bool = False) -> Array:
-    """Pairs of records, each the first of its access. Tasks with a cycle have
-    none. With `assume_edges`, the pairs are those that no missing edge could order."""
+    """Returns the pairs of conflicting accesses that no path orders, each access as its first
+    record. Tasks with a cycle have none. With `assume_edges`, only pairs that no missing edge could
+    order count."""
     starts = starts_of_accesses(records)
     accesses = {key: records[key][starts] for key in ("group", "func", "type", "node")}
     if assume_edges:
@@ -74,8 +76,9 @@ def unordered(records: TraceTable, graph: Graph, *, assume_edges: bool = False) 
 
 
 class _Side(NamedTuple):
-    """One access. The last three say what its function did to the cell with that type, because a
-    hub looks up for the operations behind it."""
+    """One access of an unordered pair. `filled`, `looked_up` and `found_stale_tag` say what any
+    operation of its function did to the cell with that type, because a hub looks up for the
+    operations behind it."""
 
     op: OpId
     function: str | None
@@ -88,6 +91,7 @@ class _Side(NamedTuple):
 
 
 def _cause(first: _Side, second: _Side) -> str:
+    """Returns the key of `CAUSES` that says why the runtime made no edge."""
     if not first.filled:
         return "reads_not_recorded" if first.reads else "write_not_recorded"
     if not second.looked_up:
@@ -96,7 +100,7 @@ def _cause(first: _Side, second: _Side) -> str:
 
 
 def _any_in_span(starts: Array, flags: Array) -> Array:
-    """For each row, whether any row of its run has the flag."""
+    """Returns for each row whether any row of its span has the flag. Spans begin at `starts`."""
     return np.repeat(np.logical_or.reduceat(flags, starts), np.diff(starts, append=flags.size))
 
 
@@ -123,7 +127,7 @@ def _sides_of(origins: Origins, records: TraceTable, rows: Array) -> dict[int, _
 def describe(
     part: Part, origins: Origins, records: TraceTable, pairs: Array
 ) -> Iterator[UnorderedPair]:
-    """`pairs` are rows of `records`, which are sorted by cell."""
+    """Yields an `UnorderedPair` for each pair of rows of `records`, which are sorted by cell."""
     sides, range_of = (
         _sides_of(origins, records, keys.distinct(pairs.ravel())),
         cache(element_range),
@@ -155,7 +159,8 @@ def describe(
 
 
 class CellSearch(NamedTuple):
-    """Each pair is with the index of its task. The other two are for each task."""
+    """What the search of a part's cells found. Each of the `pairs` comes with the index of its
+    task. A task `has_bad_graph` if it may lack an edge that the runtime did make."""
 
     pairs: list[tuple[int, UnorderedPair]]
     searched: PerTask
@@ -163,8 +168,8 @@ class CellSearch(NamedTuple):
 
 
 def _has_unconfirmed_edge(part: Part, found: list[tuple[int, UnorderedPair]]) -> PerTask:
-    """For each task. A look-up without its edge is the runtime's fault only if a second record
-    lacks that edge too."""
+    """Returns for each task whether a pair rests on a missing edge that no second record confirms.
+    Only with that is a look-up without its edge the runtime's fault."""
     graphs = part.rows["graphs"]
     cut = graphs.take(~graphs["complete"] & ~part.completeness.is_dumped[graphs["task_index"]])
     sources = zip(cut["task_index"].tolist(), cut["func"].tolist(), strict=True)
@@ -179,29 +184,30 @@ def _has_unconfirmed_edge(part: Part, found: list[tuple[int, UnorderedPair]]) ->
 def search_cells(
     part: Part, origins: Origins, graph: Graph, wanted: PerTask, result: CheckResult
 ) -> CellSearch:
-    """In the wanted tasks, which have no cycle. Adds unknowns to the result."""
+    """Returns the unordered pairs in the wanted tasks, which must have no cycle. Those that are in
+    doubt go into the result as unknowns."""
     searched, doubted = PerTask(wanted.copy()), PerTask(np.zeros(wanted.size, bool))
     if not wanted.any():
         return CellSearch([], searched, doubted)
     records = records_by_cell(part, searched)
-    owners = records["task_index"]
+    task_indices = records["task_index"]
     pairs = unordered(records, graph)
     if pairs.size:
-        is_unsure = part.completeness.may_lack_stitches[owners[pairs[:, 0]]]
-        for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
+        is_unsure = part.completeness.may_lack_stitches[task_indices[pairs[:, 0]]]
+        for index in keys.distinct(task_indices[pairs[is_unsure, 0]]).tolist():
             result.unknown.append(unknown_at(part.place(index), "cut_stitches"))
             searched[index] = False
         pairs = pairs[~is_unsure]
     if pairs.size and graph.open_functions.size:
         certain = unordered(records, graph, assume_edges=True)
-        certain = certain[searched[owners[certain[:, 0]]]]
+        certain = certain[searched[task_indices[certain[:, 0]]]]
         is_unsure = ~keys.contains(records["group"][certain[:, 0]], records["group"][pairs[:, 0]])
-        for index in keys.distinct(owners[pairs[is_unsure, 0]]).tolist():
+        for index in keys.distinct(task_indices[pairs[is_unsure, 0]]).tolist():
             result.unknown.append(unknown_at(part.place(index), "cut_graph"))
         pairs = certain
     found = []
     if pairs.size:
-        indices = owners[pairs[:, 0]]
+        indices = task_indices[pairs[:, 0]]
         found = list(zip(indices.tolist(), describe(part, origins, records, pairs), strict=True))
         doubted = _has_unconfirmed_edge(part, found)
         for index in np.flatnonzero(doubted).tolist():

@@ -10,7 +10,8 @@ from tilecodec._trace import keys
 
 
 def conflict(first: Array, second: Array) -> Array:
-    """For the accesses of pairs of operands that share memory."""
+    """Returns for each pair of accesses to the same memory whether they conflict: one writes,
+    neither is ignored, and they are not both atomic."""
     either, both = first | second, first & second
     found: Array = (either & WRITES > 0) & (either & IGNORED == 0) & (both & ATOMIC == 0)
     return found
@@ -19,8 +20,8 @@ def conflict(first: Array, second: Array) -> Array:
 def reasons_for(
     pairs: Array, doubts: keys.Columns, access: Array, boxes: Boxes
 ) -> dict[str, Array]:
-    """By reason, the pairs that conflict only in the worst case, each under its first. `access` is
-    the certain one."""
+    """Returns a mask of the pairs that each reason for an unknown applies to. A pair has only the
+    first of its reasons. `access` is `Meanings.access(certain=True)`."""
     firsts, seconds = pairs.T
     tests = {reason: flags[firsts] | flags[seconds] for reason, flags in doubts.items()}
     tests["may_be_atomic"] = access[firsts] & access[seconds] & ATOMIC > 0

@@ -24,11 +24,13 @@ from tilecodec._trace import keys
 from tilecodec._trace.results import with_fields
 from tilecodec._trace.table import joined_position
 
-#: Of one task or one parallel loop. Every two operands can overlap, so their number is quadratic.
+#: The most pairs that are listed of one task or parallel loop. Every two operands can overlap.
 MAX_PAIRS = 20_000
 
 
 def tensor_text(first: RaceSide, second: RaceSide, *, plain: bool = False) -> str:
+    """Returns what to call the tensor of a race. With `plain`, names from program.json are not
+    used."""
     if is_reused_memory(first, second):
         return "reused workspace"
     given = () if plain else (first.tensor.given_name, second.tensor.given_name)
@@ -41,7 +43,8 @@ def shared_box(first: RaceSide, bounds: Array) -> tuple[tuple[int, int], ...]:
 
 
 def distinct_pairs(operands: keys.Columns, pairs: Array) -> Array:
-    """One for each two operations, hazard and tensor, in the order of the operations."""
+    """Returns one of the pairs for each two operations, hazard and tensor, in the order of the
+    operations."""
     nodes, reads = operands["node"][pairs], ~operands["write"][pairs]
     columns = [*nodes.T, *reads.T, operands["base"][pairs[:, 0]]]
     order = np.lexsort([pairs[:, 1], pairs[:, 0], *columns[::-1]])
@@ -49,16 +52,16 @@ def distinct_pairs(operands: keys.Columns, pairs: Array) -> Array:
 
 
 def of_other_kinds(examples: Array, listed: Array, kind_of: Array) -> Array:
-    """The first example of each two kinds of operand that no listed pair has."""
-    own, known = (keys.joined(*kind_of[pairs].T) for pairs in (examples, listed))
-    firsts = np.sort(keys.first_rows(own))
-    found: Array = examples[firsts[~keys.contains(known, own[firsts])]]
+    """Returns the first example of each two kinds of operand that no listed pair has."""
+    example_kinds, known = (keys.joined(*kind_of[pairs].T) for pairs in (examples, listed))
+    firsts = np.sort(keys.first_rows(example_kinds))
+    found: Array = examples[firsts[~keys.contains(known, example_kinds[firsts])]]
     return found
 
 
 def subjects_of(rows: Array, groups: Array, side_of: Callable[[int], RaceSide]) -> Array:
-    """For each operand among these rows a number above 0, which is equal where they make the same
-    findings in one group."""
+    """Returns a number for each operand, which is equal where two of one group make the same
+    findings. It is 0 for those that are not among `rows`."""
     numbers: dict[Hashable, int] = {}
     found = np.zeros(groups.size, np.int64)
     for row in keys.distinct(rows.reshape(-1)).tolist():
@@ -69,7 +72,8 @@ def subjects_of(rows: Array, groups: Array, side_of: Callable[[int], RaceSide]) 
 def of_other_findings(
     examples: Array, listed: Array, groups: Array, side_of: Callable[[int], RaceSide]
 ) -> Array:
-    """The examples that make a finding, or a hazard of one, that their group does not list yet."""
+    """Returns the examples that make a finding, or a hazard of one, that their group does not list
+    yet."""
     if not examples.size:
         return examples
     subjects = subjects_of(np.concatenate([examples, listed]), groups, side_of)
@@ -82,7 +86,7 @@ def _is_one_scatter(first: RaceSide, second: RaceSide) -> bool:
 
 
 def _common(first: RaceSide, second: RaceSide, cause: str | None) -> dict[str, Any]:
-    """The fields of a `Race` that follow from its two sides."""
+    """Returns the fields of a `Race` that follow from its two sides."""
     advice = remedy(first, second, cause)
     return {
         "first_source": first.origin.source,
@@ -104,6 +108,7 @@ def overlap(
     is_implied: bool = False,
     count: int = 1,
 ) -> Overlap:
+    """Returns the entry for two operands that race, and share the box `bounds`."""
     is_one_view = first.tensor.base == second.tensor.base and first.side.shape == second.side.shape
     is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
     return Overlap(
@@ -130,7 +135,7 @@ class RaceEntries:
         self._common: dict[Hashable, dict[str, Any]] = {}
 
     def overlap(self, first: RaceSide, second: RaceSide, bounds: Array, *details: Any) -> Overlap:
-        """Takes the arguments of `overlap`, with two operands of one task."""
+        """Returns the same as `overlap`, for two operands of one task."""
         kind = first.likeness, second.likeness, bounds.tobytes(), *details
         if kind not in self._overlaps:
             self._overlaps[kind] = overlap(first, second, bounds, *details)
@@ -141,6 +146,7 @@ class RaceEntries:
         )
 
     def with_sides(self, pair: UnorderedPair, first: RaceSide, second: RaceSide) -> UnorderedPair:
+        """Returns a cell pair with the source lines and the remedy of these two operands."""
         kind = first.likeness, second.likeness, pair.cause
         if kind not in self._common or None in kind:
             self._common[kind] = _common(first, second, pair.cause)
@@ -149,7 +155,7 @@ class RaceEntries:
 
 
 def about(access: RaceSide, remark: Remark) -> Remark:
-    """With the fields that say which access it is of."""
+    """Returns the remark with the fields that say which access it is about."""
     tensor = access.tensor_text if access.side.shape else None
     remark = with_fields(remark, op=access.op, source=access.origin.source, tensor=tensor)
     return with_fields(remark, side=access.side, is_write=access.write)
@@ -167,6 +173,7 @@ def out_of_bounds(access: RaceSide) -> Remark:
 
 
 def _how_they_ran(start: int, finish: int, later_start: int, later_finish: int) -> str | None:
+    """Returns the value of `Overlap.ran`, from where in the log two operations start and finish."""
     if min(start, later_start) < 0:
         return None
     if finish < later_start:
@@ -175,12 +182,13 @@ def _how_they_ran(start: int, finish: int, later_start: int, later_finish: int) 
 
 
 def with_executions(group: LaunchGroup, overlaps: Sequence[Overlap]) -> Iterator[Overlap]:
-    """Adds how the two really ran. Lines tell that better than times, which can be equal."""
+    """Yields the overlaps, each with how its two operations really ran. Lines of the log tell that
+    better than times, which can be equal."""
     if not overlaps:
         return
     ends = [
-        ((own.launch, own.task, *own.first), (own.launch, own.second_task, *own.second))
-        for own in overlaps
+        ((race.launch, race.task, *race.first), (race.launch, race.second_task, *race.second))
+        for race in overlaps
     ]
     launch, task, func, op = np.array(ends).reshape(-1, 4).T
     places, place_of = np.unique(keys.joined(launch, task), return_inverse=True)
@@ -189,13 +197,13 @@ def with_executions(group: LaunchGroup, overlaps: Sequence[Overlap]) -> Iterator
     for rows in group.rows(["executions"]):
         sent = rows["executions"]
         sent = sent.take(sent["finished"] & (sent["start_time"] >= 0))
-        own_places = keys.joined(sent["launch"], sent["task"])
-        indices = keys.look_up(places, np.arange(places.size), own_places)
+        sent_places = keys.joined(sent["launch"], sent["task"])
+        indices = keys.look_up(places, np.arange(places.size), sent_places)
         nodes = keys.node_keys(indices, sent["func"], sent["op"])
         for found, prefix in ((starts, ""), (finishes, "finish_")):
             lines = joined_position(sent[f"{prefix}file"], sent[f"{prefix}line"])
             np.maximum(found, keys.look_up(nodes, lines, wanted), out=found)
     spans = np.stack([starts, finishes], axis=1).reshape(-1, 2, 2).tolist()
-    for own, (first, second) in zip(overlaps, spans, strict=True):
-        ran, logged = _how_they_ran(*first, *second), group.launches[own.launch].logged
-        yield with_fields(own, ran=ran, ran_on_device=bool(ran) and logged.is_on_device)
+    for race, (first, second) in zip(overlaps, spans, strict=True):
+        ran, logged = _how_they_ran(*first, *second), group.launches[race.launch].logged
+        yield with_fields(race, ran=ran, ran_on_device=bool(ran) and logged.is_on_device)

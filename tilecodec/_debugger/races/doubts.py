@@ -61,6 +61,7 @@ def unknown_for(
     hidden: RaceSide | None,
     second_task: int | None = None,
 ) -> Unknown:
+    """Returns the unknown for a doubt. One about a `hidden` operand names that operand's line."""
     first, second = (keys.op_of(int(nodes[row])) for row in (doubt.first, doubt.second))
     unknown = open_pairs(place, doubt.reason, first, second, doubt.n_pairs, second_task)
     return (

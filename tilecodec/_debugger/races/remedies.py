@@ -28,7 +28,8 @@ _PROMISE = (
 
 
 class Remedy(NamedTuple):
-    """`fix` is equal where one change to the kernel is meant."""
+    """What to tell the kernel's author. Races with the same `fix` need the same change, and are one
+    finding."""
 
     at_fault: str
     text: str
@@ -36,6 +37,8 @@ class Remedy(NamedTuple):
 
 
 def _kernel(text: str, fix: tuple[str, ...], *sides: RaceSide) -> Remedy:
+    """Returns a remedy that blames the kernel, with a reservation if the data decide where a side
+    is."""
     if not any(access.side.lists_whole_tensor for access in sides):
         return Remedy("kernel", f"The kernel is at fault: {text}", fix)
     otherwise = "If they never do, nothing is wrong: accept this with --baseline."
@@ -56,6 +59,8 @@ def _loop_text(loop: Loop, origin: Origin) -> str:
 
 
 def loop_of(origin: Origin) -> str:
+    """Returns words for the innermost loop of an access, or without one for its line or
+    function."""
     if origin.loops:
         return _loop_text(origin.loops[-1], origin)
     return _short(origin.lines[0]) if origin.lines else origin.function or "an unnamed function"
@@ -66,7 +71,7 @@ def _line(origin: Origin) -> str:
 
 
 def is_reused_memory(first: RaceSide, second: RaceSide) -> bool:
-    """Whether two different tensors were given the same memory."""
+    """Returns whether two different tensors were given the same memory."""
     one, other = first.tensor, second.tensor
     if one.is_private or other.is_private:
         return True
@@ -75,8 +80,9 @@ def is_reused_memory(first: RaceSide, second: RaceSide) -> bool:
 
 
 def _is_tracked(writer: RaceSide, reader: RaceSide) -> bool:
-    """Whether the runtime can see that one consumes what the other produces. It follows slots, so
-    it misses an argument that is written under one name and read under another."""
+    """Returns whether the runtime can see that the reader consumes what the writer produces. It
+    follows slots, so it misses an argument that is written under one name and read under
+    another."""
     slot = writer.tensor.argument_slot
     if slot is None:
         return not writer.side.lists_whole_tensor
@@ -84,7 +90,8 @@ def _is_tracked(writer: RaceSide, reader: RaceSide) -> bool:
 
 
 def _fix(change: str, loop: Loop | None, origin: Origin) -> tuple[str, ...]:
-    """Two kernels can have loops of one name."""
+    """Returns the key of a change to a loop. It has the loop's line or kernel, because two kernels
+    can have loops of one name."""
     if not loop:
         return change, origin.code
     file = origin.lines[0].file if origin.lines else ""
@@ -97,18 +104,20 @@ def _innermost(origin: Origin) -> Loop | None:
 
 
 def _loops_gone_round(first: Origin, second: Origin) -> list[Loop]:
-    """The loops around both in whose different iterations they are, from the outermost on."""
+    """Returns the loops around both accesses in which they are of different iterations, from the
+    outermost on."""
     levels = zip(first.loops, second.loops, strict=False)
-    common = [(own, other) for own, other in levels if own.name == other.name]
-    if all(None not in (own.value, other.value) for own, other in common):
-        return [other for own, other in common if own.value != other.value]
+    common = [(loop, other) for loop, other in levels if loop.name == other.name]
+    if all(None not in (loop.value, other.value) for loop, other in common):
+        return [other for loop, other in common if loop.value != other.value]
     # The later one stands higher in the source, so the loop has come round.
     comes_round = first.lines and second.lines and second.lines[0] < first.lines[0]
     return [common[-1][1]] if comes_round else []
 
 
 def _how_to_order(earlier: Origin, later: Origin) -> str:
-    """A loop's barrier stands before it, so it orders nothing within one run of that loop."""
+    """Returns the words for where to put a barrier between two accesses. A loop's barrier stands
+    before it, so it orders nothing among that loop's iterations."""
     inner, gone_round = _innermost(later), _loops_gone_round(earlier, later)
     is_outside = inner and all(loop.name != inner.name for loop in earlier.loops)
     if is_outside or any(loop is not inner for loop in gone_round):
@@ -121,6 +130,7 @@ def _how_to_order(earlier: Origin, later: Origin) -> str:
 
 
 def _runtime(text: str, first: RaceSide, second: RaceSide) -> Remedy:
+    """Returns a remedy that blames the runtime, with a workaround."""
     is_parallel, later = first.place != second.place, second.origin
     workaround = f"{_NOT_PARALLEL}." if is_parallel else _how_to_order(first.origin, later)
     text = f"The runtime is at fault: {text}. {REPORT_IT} Until it is fixed, {workaround}"
@@ -128,6 +138,7 @@ def _runtime(text: str, first: RaceSide, second: RaceSide) -> Remedy:
 
 
 def _fence(first: RaceSide, second: RaceSide) -> Remedy:
+    """Returns the remedy for a race between two loops, which need a barrier."""
     earlier, later = first.origin, second.origin
     change = _how_to_order(earlier, later)
     text = f"it relies on an order that the runtime does not keep. {change[0].upper()}{change[1:]}"
@@ -148,6 +159,7 @@ def _write_one_box(first: RaceSide, second: RaceSide) -> bool:
 
 
 def _sum_or_move(loop: str, fix: tuple[str, ...], writer: RaceSide) -> Remedy:
+    """Returns the remedy for iterations that all write one box."""
     how_to_sum = "use pypto.atomic_add in place of assemble, on a tensor that holds zeros"
     if not writer.has_atomic_add:
         how_to_sum = (
@@ -167,8 +179,9 @@ def _share_elements(loop: str, first: RaceSide, second: RaceSide) -> str:
 
 
 def _in_parallel_loop(first: RaceSide, second: RaceSide) -> Remedy:
+    """Returns the remedy for a race between iterations of a parallel loop."""
     later = second.origin
-    loop = next((own for own in reversed(later.loops) if own.is_parallel), None)
+    loop = next((around for around in reversed(later.loops) if around.is_parallel), None)
     text = _loop_text(loop, later) if loop else f"the parallel loop around {_line(later)}"
     fix = _fix("parallel", loop, later) if loop else ("parallel",)
     is_one_box = _write_one_box(first, second)
@@ -190,6 +203,7 @@ def _in_parallel_loop(first: RaceSide, second: RaceSide) -> Remedy:
 
 
 def _in_one_loop(first: RaceSide, second: RaceSide) -> Remedy:
+    """Returns the remedy for a race between iterations of a serial loop."""
     later = second.origin
     loop = next(iter(_loops_gone_round(first.origin, later)), later.loops[-1])
     text, fix = _loop_text(loop, later), _fix("boxes", later.loops[-1], later)
@@ -204,7 +218,8 @@ def _in_one_loop(first: RaceSide, second: RaceSide) -> Remedy:
 
 
 def remedy(first: RaceSide, second: RaceSide, cause: str | None = None) -> Remedy:
-    """`cause` is that of a cell pair between the two, if there is one."""
+    """Returns who is at fault for a race, and what to change. `cause` is that of a cell pair
+    between the two, if there is one."""
     earlier, later = first.origin, second.origin
     if is_reused_memory(first, second):
         reuse = (
@@ -223,7 +238,8 @@ def remedy(first: RaceSide, second: RaceSide, cause: str | None = None) -> Remed
 
 
 def bounds_remedy(access: RaceSide) -> Remedy:
-    """One wrong valid shape leaves every tensor that the loop's body reads or writes with it."""
+    """Returns the remedy for a box that leaves its tensor. It is one for the whole loop, because
+    one wrong valid shape leaves every tensor that the loop's body uses with it."""
     origin, loop = access.origin, _innermost(access.origin)
     where = f"{'in' if loop else 'at'} {loop_of(origin)}"
     fix = _fix("bounds", loop, origin) if loop else ("bounds", origin.function or origin.code)

@@ -41,9 +41,13 @@ _MEANING_NAMES = {
 
 
 class RaceSide(NamedTuple):
-    """`slots` are those that its function reads, or else writes, as far as the log tells. `scatter`
-    is equal for the instances of one, and None for any other access. `next_reader` is the first
-    later function instance of its task that reads its tensor and writes none of it."""
+    """One operand, with all that is needed to describe its races and to choose a remedy.
+
+    `slots` are those that its function reads, or writes if it is a write, as far as the log tells.
+    `scatter` is equal for the instances of one scatter, and None for any other access.
+    `next_reader` is the first later function instance of its task that reads its tensor and writes
+    none of it.
+    """
 
     place: tuple[int, int, int]
     op: OpId
@@ -65,7 +69,7 @@ class RaceSide(NamedTuple):
 
     @property
     def subject(self) -> Hashable:
-        """All of it that decides which finding its races belong to."""
+        """The fields that decide which finding its races belong to."""
         code = self.origin.source or self.origin.function
         return code, self.tensor, self.side.shape, self.write, self.scatter
 
@@ -95,6 +99,8 @@ def side_in_source(
 
 
 class RaceSides:
+    """Describes the operands of one part, each when it is first asked for."""
+
     def __init__(self, meanings: Meanings) -> None:
         self._meanings, self._origins = meanings, meanings.origins
         self._operands, self._part = meanings.operands, meanings.operands.part
@@ -104,7 +110,8 @@ class RaceSides:
 
     @once
     def _casts(self) -> tuple[list[int], list[int]]:
-        """Sorted: each one's instance, plus 1 for an outcast; and its slot."""
+        """Two lists with an entry for each incast and outcast: its instance key, plus 1 for an
+        outcast, and its slot. They are sorted by the first."""
         casts = self._part.rows["casts"]
         casts = casts.take(casts["slot"] != -1)
         owners = keys.instance_keys(casts) + casts["outcast"]
@@ -113,7 +120,8 @@ class RaceSides:
 
     @once
     def _function_starts(self) -> dict[int, Location]:
-        """By instance. One that is made up from dyn_topo.txt has none."""
+        """Where the log begins each function, by instance key. One that is made up from
+        dyn_topo.txt has no entry."""
         functions = self._part.rows["functions"]
         if "file" not in functions.names:
             return {}
@@ -124,7 +132,8 @@ class RaceSides:
     def _race_side(
         self, node: int, write: bool, origin: Origin, tensor: Tensor, **box: Any
     ) -> RaceSide:
-        """`box` has the fields of its `Side` that only its operand tells."""
+        """Returns the description of an access. `box` has the fields of its `Side` that only its
+        operand tells."""
         index, instance = keys.task_of(node), keys.instance_of(node)
         launch, owner = self._part.launches[index], instance + write
         owners, all_slots = self._casts
@@ -136,19 +145,22 @@ class RaceSides:
 
     @once
     def _readers(self) -> tuple[Array, Array]:
-        """A key for each operand's task, tensor and function; and sorted, those that only read."""
+        """A key for each operand's task, tensor and function. Then, sorted, the keys under which
+        there are reads and no write."""
         columns = self._operands.columns
         uses = keys.joined(keys.numbered_rows(columns.task_index, columns.base), columns.func)
         reads = keys.distinct(uses[~columns.write & self._meanings.having(TOUCHES)])
         return uses, reads[~keys.contains(uses[columns.write], reads)]
 
     def _next_reader(self, row: int) -> int | None:
+        """Returns the `next_reader` of an operand."""
         uses, readers = self._readers
         later = readers[readers.searchsorted(uses[row]) :][:1].tolist()
         return later[0] & 0xFFFFFFFF if later and later[0] >> 32 == uses[row] >> 32 else None
 
     def of_operation(self, node: int, write: bool) -> RaceSide:
-        """For an access whose operand is not known."""
+        """Returns the description of an operation's reads or writes, where the operand is not
+        known."""
         return self._race_side(node, write, self._origins.of(node, write=write), Tensor())
 
     def first_write(self, node: int) -> RaceSide:
@@ -157,13 +169,16 @@ class RaceSides:
 
     @once
     def _tasks(self) -> list[tuple[int, int, tuple[int, int, int]]]:
-        """For each task: the first that is like it, its first operand, and its place."""
+        """For each task: the index of the first task that is like it, its first operand, and its
+        place."""
         indices = np.arange(self._part.task.size)
         first_rows = self._operands.columns.task_index.searchsorted(indices).tolist()
         places = map(self._part.place, indices.tolist())
         return list(zip(first_alike_tasks(self._meanings), first_rows, places, strict=True))
 
     def of(self, row: int) -> RaceSide:
+        """Returns the description of the operand in this row. It is copied from a task that is
+        alike, if one was described before."""
         if row not in self._found:
             node = self._operands.columns.node.item(row)
             first_alike, first_row, place = self._tasks[keys.task_of(node)]
@@ -183,7 +198,8 @@ class RaceSides:
         return alike._replace(place=place, side=side, tensor=self._tensors.moved(alike.tensor, row))
 
     def _shape_and_box(self, row: int) -> tuple[tuple[int, ...], Box]:
-        """The box is the operand's bound, if that is known to be more than the logged one."""
+        """Returns the shape of an operand's tensor, and its box. The box is its bound, if that is
+        known to be more than the logged one."""
         columns, meaning = self._operands.columns, self._meanings.meaning[row]
         first = int(columns.first_axis[row])
         axes = slice(first, first + int(columns.rank[row]))

@@ -107,7 +107,8 @@ def _counter_in_tasks(
 
 
 def _subjects(meanings: Meanings, sides: RaceSides, rows: Array) -> Array:
-    """Returns `describing.subjects_of` these operands. That is slow, so one of each kind is asked."""
+    """Returns `describing.subjects_of` these operands. That is slow, so only one operand of each
+    kind is asked."""
     tasks = meanings.operands.columns.task_index
     kinds, firsts = grouped(meanings.kinds_in_tasks()[rows])
     subjects = describing.subjects_of(rows[firsts], tasks, sides.of)

@@ -30,17 +30,20 @@ _NO_PAIRS = np.zeros((0, 2), np.int64)
 
 
 def screen(meanings: Meanings, graph: Graph, searched: PerTask) -> tuple[Array, Array]:
-    """The pairs that race in the worst case, up to one more than a task can list; and a node of
-    each cycle. `searched` marks the tasks that have all their stitched edges."""
-    owners, nodes = meanings.operands.columns.task_index, meanings.operands.columns.node
+    """Returns the pairs of operands that race in the worst case, and a node of each cycle.
+
+    A task has at most one pair more than it can list. `searched` marks the tasks that have all
+    their stitched edges.
+    """
+    task_indices, nodes = meanings.operands.columns.task_index, meanings.operands.columns.node
     access: Array = meanings.access(certain=False)
     if not searched.all():
-        access = np.where(searched[owners], access, np.uint8(IGNORED))
-    places = owners, keys.instance_of(nodes), nodes
+        access = np.where(searched[task_indices], access, np.uint8(IGNORED))
+    places = task_indices, keys.instance_of(nodes), nodes
     limit = describing.MAX_PAIRS + 1
     pairs, cycles = graph.numbered(nodes).overlaps(meanings.boxes, access, *places, limit)
     if cycles.size:
-        pairs = pairs[~keys.contains(keys.task_of(cycles), owners[pairs[:, 0]])]
+        pairs = pairs[~keys.contains(keys.task_of(cycles), task_indices[pairs[:, 0]])]
     return pairs, cycles
 
 
@@ -56,8 +59,11 @@ def _in_order(pairs: Array) -> Array:
 
 
 class _Pairs(NamedTuple):
-    """Those that are certain; one for each other finding that follows from them, because they may
-    yet be tolerated; and those in doubt. There are none of the tasks that have too many."""
+    """The racing pairs of a part. A task that `has_too_many_pairs` has none here.
+
+    `listed` race for certain. `implied` has one pair for each further finding that follows from
+    those, because a baseline may yet accept the listed ones. `doubtful` may race.
+    """
 
     listed: Array
     implied: Array
@@ -66,7 +72,8 @@ class _Pairs(NamedTuple):
 
 
 class TaskJudge:
-    """`judged` marks the tasks in which any race would be found."""
+    """Describes the races, doubts and boxes out of bounds in one part. `judged` marks the tasks in
+    which any race would be found."""
 
     def __init__(
         self, meanings: Meanings, sides: RaceSides, judged: PerTask, has_baseline: bool
@@ -78,7 +85,8 @@ class TaskJudge:
         self._columns, self._part = operands.columns, operands.part
 
     def _scatter_teams(self, kinds: Array, tasks: PerTask) -> Array:
-        """A number above 0 for the operands of each scatter, in each tensor."""
+        """Returns a number for each operand, which is equal for the writes of one scatter into one
+        tensor, and 0 for other operands."""
         rows = np.flatnonzero(self._meanings.having(SCATTER) & tasks[self._columns.task_index])
         numbers, of_kinds = dict[Hashable, int](), np.zeros(kinds.size, np.int64)
         for row in rows[keys.first_rows(kinds[rows])].tolist():
@@ -92,12 +100,13 @@ class TaskJudge:
         return self._part.marking(self._columns.task_index[pairs[:, 0]])
 
     def _pairs(self, graph: Graph, possible: Array) -> _Pairs:
+        """Sorts the pairs that `screen` left into certain and doubtful ones."""
         meanings, columns, suspects = self._meanings, self._columns, self._tasks_with(possible)
         if not possible.size:
             return _Pairs(_NO_PAIRS, _NO_PAIRS, _NO_PAIRS, suspects)
-        owners, nodes = columns.task_index, columns.node
+        task_indices, nodes = columns.task_index, columns.node
         accesses = meanings.access(certain=False), meanings.access(certain=True)
-        places = owners, keys.instance_of(nodes), nodes, graph.merged(nodes)
+        places = task_indices, keys.instance_of(nodes), nodes, graph.merged(nodes)
         kinds = meanings.kinds_in_tasks()
         # A baseline can accept a hidden box, so it must be written with all that follow from one.
         has_hidden = self._operands.tasks_with(meanings.is_hidden)
@@ -107,7 +116,7 @@ class TaskJudge:
         found = graph.judge(meanings.boxes, asked)
         listed = describing.distinct_pairs(columns._asdict(), found.certain)
         implied = describing.of_other_kinds(_in_order(found.examples), listed, kinds)
-        implied = describing.of_other_findings(implied, listed, owners, self._sides.of)
+        implied = describing.of_other_findings(implied, listed, task_indices, self._sides.of)
         doubts = describing.distinct_pairs(columns._asdict(), found.doubts)
         known = np.concatenate([found.examples, doubts])
         more = describing.of_other_kinds(_in_order(found.doubt_examples), known, kinds)
@@ -116,6 +125,7 @@ class TaskJudge:
         )
 
     def _add_doubts(self, pairs: Array, weights: Array, result: CheckResult) -> None:
+        """Adds the unknowns for doubtful pairs, each of which stands for `weights` pairs."""
         meanings = self._meanings
         reasons = reasons_for(
             pairs, meanings.doubts(), meanings.access(certain=True), meanings.boxes
@@ -129,7 +139,8 @@ class TaskJudge:
             result.unknown.append(unknown_for(doubt, self._columns.node, place, hidden))
 
     def _add_out_of_bounds(self, result: CheckResult) -> None:
-        """Once for each operation, tensor and direction."""
+        """Adds a fault for each operation, tensor and direction with a box that leaves its
+        tensor."""
         columns, rows = self._columns, spilling_rows(self._meanings)
         may_be_hub = self._meanings.having(MAY_BE_HUB)[rows]
         rows, doubtful = rows[~may_be_hub], columns.node[rows[may_be_hub]]
@@ -142,8 +153,11 @@ class TaskJudge:
             result.unknown.append(unknown_at(place, "may_be_hub", detail))
 
     def _conflicts_of(self, ends: Array) -> tuple[dict[int, list[list[int]]], set[int]]:
-        """For pairs of operations, by their number: the rows of operands that bear out a conflict
-        in a cell, and those pairs whose operands may conflict at all."""
+        """Compares the operands of pairs of operations, which are given by their `ends`.
+
+        Returns the pairs of operands that do conflict, by the number of their pair of operations.
+        Also returns the numbers of those pairs whose operands may conflict at all.
+        """
         operands, boxes = self._operands, self._meanings.boxes
         first_rows, owners = keys.spans(*operands.rows_of(ends[:, 0]))
         second_starts, second_counts = operands.rows_of(ends[:, 1])
@@ -168,8 +182,8 @@ class TaskJudge:
         is_suspect: PerTask,
         result: CheckResult,
     ) -> None:
-        """Each with its source lines and remedy, or as a note if its boxes do not meet. One whose
-        operands are in doubt is left to that unknown."""
+        """Adds each cell pair with its source lines and remedy, or as a note if its boxes do not
+        meet. One whose operands are in doubt is left to that unknown."""
         ends = np.array([_nodes_of(index, pair) for index, pair in found])
         is_write = self._columns.write.item
         shared, suspects = self._conflicts_of(ends)
@@ -198,8 +212,8 @@ class TaskJudge:
         cell_pairs: Sequence[tuple[int, UnorderedPair]],
         result: CheckResult,
     ) -> None:
-        """Adds to the result. `possible` are the pairs that `screen` left. Each cell pair comes
-        with the index of its task."""
+        """Adds the part's races, doubts and boxes out of bounds to the result. `possible` are the
+        pairs that `screen` left. Each cell pair comes with the index of its task."""
         listed, implied, in_doubt, has_too_many_pairs = self._pairs(graph, possible)
         races = CountedPairs.each_once(np.concatenate([listed, implied]))
         doubts = CountedPairs.each_once(in_doubt)
@@ -242,6 +256,7 @@ def _nodes_of(index: int, pair: UnorderedPair) -> tuple[int, int]:
 
 
 def _disjoint(pair: UnorderedPair) -> Remark:
+    """Returns the note for a cell pair whose boxes do not meet."""
     message = f"nothing orders {pair.first} and {pair.second}, which share a cell but no element"
     place = pair.stream, pair.launch, pair.task, pair.slot, pair.cell
     return Remark(*place, DISJOINT_BOXES.name, message, at=pair.second_at)

@@ -89,11 +89,12 @@ class Recording(DetailedAnswer):
         return self.check.status or (0 if self.succeeded else 3)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `record --json` prints."""
+        """Returns what `record --json` prints."""
         return {**super().to_dict(), "status": self.status}
 
     def to_sarif(self) -> dict[str, Any]:
-        """As `to_sarif` of its check. What became of the program is a notification."""
+        """Returns the check's result as SARIF. If the program did not succeed, that is a
+        notification."""
         errors = [] if self.succeeded else [f"The program {Ending(self.returncode, self.stopped)}."]
         return sarif_of(self.check, self.status, [*errors, self.error] if self.error else errors)
 
@@ -102,7 +103,8 @@ class Recording(DetailedAnswer):
 
 
 def _new_folder(out: PathLike | None) -> Path:
-    """Files of another run must not be judged with this one's."""
+    """Makes the recording's folder, and returns it. It must be empty, so that no file of another
+    run is judged with this one's."""
     if out is not None:
         folder = Path(out)
         with writing_errors(folder):
@@ -123,6 +125,7 @@ def _new_folder(out: PathLike | None) -> Path:
 
 
 def _limits(folder: Path, timeout: float | None, min_free_mb: int | None) -> Limits:
+    """Returns the limits for the program. Raises if the disk has less room than it must keep."""
     free = shutil.disk_usage(folder).free
     if min_free_mb is None:
         return Limits(timeout, folder, min(_MOST_RESERVED, free // 4))

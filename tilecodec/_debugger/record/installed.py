@@ -27,19 +27,21 @@ print("\\n" + json.dumps(list(spec and spec.submodule_search_locations or ())))
 
 
 class Installed(NamedTuple):
-    """`config` is the path of its configuration."""
+    """An installed PyPTO. `config` is the path of its configuration."""
 
     config: str | None = None
     version: str | None = None
 
 
 def _python_among(words: Sequence[str]) -> str | None:
+    """Returns the path of the first word that names a Python on the PATH."""
     named = (word for word in words if _PYTHON.fullmatch(os.path.basename(word)))
     return next(filter(None, map(shutil.which, named)), None)
 
 
 def _python_of_script(name: str) -> str | None:
-    """Such as pytest's. Where pip must write a long path, that is on the second line."""
+    """Returns the Python in the first line of a script, such as pytest's. Where pip must write a
+    long path, that is on the second line."""
     try:
         with open(shutil.which(name) or name, "rb") as script:
             head = script.read(1024)
@@ -50,6 +52,8 @@ def _python_of_script(name: str) -> str | None:
 
 
 def _packages(python: str, script_folder: str) -> list[str]:
+    """Returns the folders from which that Python would import pypto, for a script in
+    `script_folder`."""
     try:
         probe = subprocess.run(
             [python, "-c", _PROBE, script_folder],
@@ -64,12 +68,23 @@ def _packages(python: str, script_folder: str) -> list[str]:
 
 
 def installed_pypto(command: Sequence[str]) -> Installed:
-    own = _python_among(command[:1]) or _python_of_script(command[0]) or _python_among(command)
-    pythons = [own] if own else [_python_among(["python3", "python"]), sys.executable]
+    """Returns the PyPTO that the command's Python would import. If the command names no Python,
+    that on the PATH is asked, and then this one."""
+    command_python = (
+        _python_among(command[:1]) or _python_of_script(command[0]) or _python_among(command)
+    )
+    pythons = (
+        [command_python]
+        if command_python
+        else [_python_among(["python3", "python"]), sys.executable]
+    )
     script = next((word for word in command if word.endswith(".py")), "")
     for python in dict.fromkeys(filter(None, pythons)):
         for package in _packages(python, os.path.dirname(script) or "."):
             if os.path.isfile(path := os.path.join(package, "lib", "configs", CONFIG)):
                 beside = metadata.distributions(name="pypto", path=[os.path.dirname(package)])
-                return Installed(os.path.normpath(path), next((it.version for it in beside), None))
+                return Installed(
+                    os.path.normpath(path),
+                    next((package_info.version for package_info in beside), None),
+                )
     return Installed()

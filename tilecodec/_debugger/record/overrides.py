@@ -21,7 +21,8 @@ from tilecodec.programs import _reader as reader
 
 
 def _lacks_dump(output: OutputFolder) -> bool:
-    """Release 0.2 dumps only its graph, and only 9.2 its operands."""
+    """Returns whether a folder lacks the dump that its release writes under `record`. Release 0.2
+    dumps only its graph, and only 9.2 its operands."""
     if OPERAND_FILE in output.files:
         return False
     dialect = None
@@ -37,9 +38,12 @@ def _named(outputs: list[OutputFolder]) -> str:
 
 
 def override_notes(folder: Path) -> Iterator[str]:
-    """For a program that ran to its end. Any other can lack files for that reason alone."""
+    """Yields a warning for each kind of file that a recording lacks. Use it only if the program ran
+    to its end, because any other can lack files for that reason alone."""
     outputs = [
-        own for own in find_inputs(folder).folders if COMPILED_GRAPHS in own.compiled or own.files
+        output
+        for output in find_inputs(folder).folders
+        if COMPILED_GRAPHS in output.compiled or output.files
     ]
     if lacking := list(filter(_lacks_dump, outputs)):
         yield (
@@ -47,5 +51,7 @@ def override_notes(folder: Path) -> Iterator[str]:
             "launched, or its own options overrode runtime_debug_mode. Take that out of its "
             "debug_options, and record again"
         )
-    if lacking := [own for own in outputs if not own.files.keys() & {PROGRAM_TEXT, PROGRAM_IMAGE}]:
+    if lacking := [
+        output for output in outputs if not output.files.keys() & {PROGRAM_TEXT, PROGRAM_IMAGE}
+    ]:
         yield f"{_named(lacking)}: there is no {PROGRAM_IMAGE}, so something overrode print_program"

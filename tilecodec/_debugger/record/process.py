@@ -215,6 +215,7 @@ class _Watch:
 def _started(
     command: Sequence[str], env: Mapping[str, str], stdout: IO[Any] | int | None
 ) -> Iterator[_Family]:
+    """Starts the command under a supervisor, which kills all that is left when the block ends."""
     # Without a terminal, a signal to this process's group must not reach the program twice.
     is_detached = _foreground_group() is None
     connection, supervisor_end = Pipe()

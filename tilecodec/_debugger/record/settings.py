@@ -22,6 +22,7 @@ _OPTION_OF_0_2 = "stitch_function_num_initial"
 
 
 def _set(config: Any, option: str, value: object) -> None:
+    """Sets an option with a dotted name in the configuration."""
     *sections, key = option.split(".")
     for section in sections:
         config = config.setdefault(section, {})
@@ -31,8 +32,8 @@ def _set(config: Any, option: str, value: object) -> None:
 
 
 def _debug_mode(config: dict[str, Any], version: str | None) -> int:
-    """The one in which the host emulates a launch on an NPU. Without the installed version, the
-    configuration's own options tell the release."""
+    """Returns the debug mode in which the host emulates a launch on an NPU. Without the installed
+    version, the configuration's options tell the release."""
     runtime = config.get("runtime")
     has_old_option = isinstance(runtime, dict) and _OPTION_OF_0_2 in runtime
     is_old = _VERSION_0_2.match(version) if version else has_old_option
@@ -40,7 +41,7 @@ def _debug_mode(config: dict[str, Any], version: str | None) -> int:
 
 
 def edited_config(path: PathLike, version: str | None) -> bytes:
-    """That configuration, with the options that a recording needs."""
+    """Returns the configuration at that path, with the options that a recording needs."""
     source = source_of(path)
     with naming(source.name):
         config = read_json(source)

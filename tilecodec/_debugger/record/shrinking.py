@@ -24,7 +24,7 @@ def _state(path: Path) -> tuple[int, int]:
 
 
 def _is_open(path: Path) -> bool:
-    """In any process that this one may look at."""
+    """Returns whether any process that this one may look at has the file open."""
     wanted = os.path.realpath(path)
     for process in filter(str.isdecimal, os.listdir("/proc")):
         descriptors = []
@@ -38,7 +38,8 @@ def _is_open(path: Path) -> bool:
 
 
 def _compress(path: Path, scratch: Path) -> None:
-    """It stays as it is if it changes meanwhile, or if there is no room for the copy."""
+    """Replaces a file by its gzip. It stays as it is if it changes meanwhile, or if there is no
+    room for the copy."""
     with suppress(OSError):
         try:
             before = _state(path)

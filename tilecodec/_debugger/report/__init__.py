@@ -68,15 +68,21 @@ def _race_figures(finding: Finding, graph: str) -> str:
 
 
 def _findings(result: CheckResult, graphs: dict[Race, str], run: Run) -> str:
+    """Returns the page's section on findings. `graphs` has the figure for the example of each
+    race."""
     style = style_of(result, verbose=True)
     cards = [
-        (race_card(own, style), _race_figures(own, graphs.get(own.example, "")), "finding")
-        for own in findings_of(result.races)
+        (
+            race_card(finding, style),
+            _race_figures(finding, graphs.get(finding.example, "")),
+            "finding",
+        )
+        for finding in findings_of(result.races)
     ]
     for groups, kind in ((remark_groups(result.faults), "finding"), (tail_notes(result), "note")):
-        for own in groups:
-            if side := own[0].side:
-                cards.append((fault_card(own, style), draw_fault(own, side), kind))
+        for remarks in groups:
+            if side := remarks[0].side:
+                cards.append((fault_card(remarks, style), draw_fault(remarks, side), kind))
     parts = list(starmap(_card, cards[:_MAX_ITEMS]))
     parts.append(_list("More findings", [card.title for card, _, _ in cards[_MAX_ITEMS:]]))
     parts += (_list(title, lines) for title, lines in sections(result, style).items())

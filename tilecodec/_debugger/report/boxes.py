@@ -14,7 +14,7 @@ _SMALLEST = 4  # so that a box of a few rows in a large cache still shows
 
 
 def _drawn_axes(shape: tuple[int, ...], boxes: list[Box]) -> list[int]:
-    """Two of them, rather those on which a box is not the whole extent."""
+    """Returns the two axes to draw, preferring those on which a box is not the whole extent."""
 
     def interest(axis: int) -> tuple[bool, bool, int]:
         return any(box[axis] != (0, shape[axis]) for box in boxes), shape[axis] > 1, axis
@@ -23,7 +23,7 @@ def _drawn_axes(shape: tuple[int, ...], boxes: list[Box]) -> list[int]:
 
 
 def _stretch(span: tuple[int, int], frame: tuple[int, int], length: int) -> tuple[float, float]:
-    """Its start and its size on the page."""
+    """Returns the start and the size on the page of a span, where `frame` takes `length` pixels."""
     low, high = frame
     start, end = ((min(max(at, low), high) - low) * length / max(high - low, 1) for at in span)
     size = max(end - start, _SMALLEST)
@@ -31,12 +31,16 @@ def _stretch(span: tuple[int, int], frame: tuple[int, int], length: int) -> tupl
 
 
 def _panel(shape: tuple[int, ...], boxes: list[tuple[str, Box]], has_margin: bool = False) -> str:
-    """With `has_margin`, there is room for boxes that leave the tensor."""
+    """Returns a tensor with these boxes as SVG. With `has_margin`, there is room for boxes that
+    leave it."""
     boxes = [(kind, box) for kind, box in boxes if box]
-    axes, whole = _drawn_axes(shape, [box for _, box in boxes]), tuple((0, own) for own in shape)
+    axes, whole = (
+        _drawn_axes(shape, [box for _, box in boxes]),
+        tuple((0, extent) for extent in shape),
+    )
     shown = [whole, *(box for _, box in boxes if has_margin)]
     frame = [
-        (min(min(own) for own in spans), max(max(own) for own in spans))
+        (min(min(span) for span in spans), max(max(span) for span in spans))
         for spans in zip(*shown, strict=True)
     ]
     shapes = []
@@ -76,7 +80,8 @@ def draw_overlap(overlap: Overlap) -> str:
 
 
 def draw_fault(remarks: Sequence[Remark], side: Side) -> str:
-    """`side` is that of the first. There is nothing to draw if its operands are not known."""
+    """Returns the figure for some faults, of which the first has this `side`. It is empty if that
+    operand's shape is not known."""
     if not side.shape:
         return ""
     boxes = [("access", side.box)]

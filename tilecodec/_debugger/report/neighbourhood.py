@@ -20,6 +20,8 @@ _NAME_LENGTH = 22
 
 
 def _nearby(view: TaskView, ends: list[int]) -> list[int]:
+    """Returns the nodes to draw: the two ends of the race, and the closest ones within a few
+    edges."""
     sources, targets = view.graph.sources, view.graph.targets
     nodes = list(ends)
     for _ in range(_HOPS):
@@ -31,7 +33,8 @@ def _nearby(view: TaskView, ends: list[int]) -> list[int]:
 
 
 def _positions(nodes: list[int], edges: list[tuple[int, int]]) -> dict[int, tuple[int, int]]:
-    """A node stands to the right of all that it waits for."""
+    """Returns the place of each node on the page. A node stands to the right of all that it waits
+    for."""
     depth = dict.fromkeys(nodes, 0)
     for _ in nodes:
         for source, target in edges:
@@ -58,7 +61,7 @@ def _arrow(start: tuple[int, int], end: tuple[int, int], kind: str, title: str) 
 
 
 def _short_name(function: str) -> str:
-    """Without what all of a kernel's functions have in common."""
+    """Returns a function's name without the parts that all of a kernel's functions have."""
     return re.sub(r"^.*_loop_idx_|^TENSOR_|_hiddenfunc[0-9]*|_root$", "", function)
 
 
@@ -70,7 +73,8 @@ def _fitted(text: str) -> str:
 def _box(
     view: TaskView, node: int, x: int, y: int, end: tuple[str | None, str | None] | None
 ) -> str:
-    """`end` has the source line and the iteration of a side of the race."""
+    """Returns one node as SVG. For a side of the race, `end` has its source line and its
+    iteration."""
     origin = view.origins.of(node, write=True)
     (source, iteration), function = end or (origin.source, origin.iteration), origin.function or ""
     op = str(keys.op_of(node)) + " hub" * view.operation(node).is_hub
@@ -86,7 +90,8 @@ def _box(
 
 
 def draw_neighbourhood(group: LaunchGroup, pair: Race) -> str:
-    """Nothing for two parallel tasks, which have no graph in common."""
+    """Returns the graph around a race as an HTML figure. It is empty for two parallel tasks, which
+    have no graph in common."""
     if pair.second_task != pair.task:
         return ""
     view = TaskView(group, pair.launch, pair.task)

@@ -23,12 +23,13 @@ def _row(tag: str, values: tuple[object, ...], is_marked: bool = False) -> str:
 
 
 def draw_overview(tasks: list[TaskSummary], result: CheckResult) -> str:
-    """Tasks with a finding are marked, and are the last to be left out."""
+    """Returns the table of tasks as HTML. Tasks with a finding are marked, and are the last to be
+    left out."""
     if not tasks:
         return '<p class="quiet">The log has no task.</p>'
-    marked = {(own.stream, own.launch, own.task) for own in result.faults}
-    for own in result.races:
-        marked |= {(own.stream, own.launch, task) for task in (own.task, own.second_task)}
+    marked = {(fault.stream, fault.launch, fault.task) for fault in result.faults}
+    for race in result.races:
+        marked |= {(race.stream, race.launch, task) for task in (race.task, race.second_task)}
     places = {(task.stream, task.launch, task.task): task for task in tasks}
     shown = sorted(sorted(places, key=lambda place: place not in marked)[:_MAX_ROWS])
     rows = [_row("td", task_row(places[place]), place in marked) for place in shown]

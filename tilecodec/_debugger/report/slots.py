@@ -28,6 +28,8 @@ Place = tuple[int, ...]
 
 
 def _rows_that_fit(group: LaunchGroup, launch: int, slot: int, room: int) -> TaskRows | None:
+    """Returns the accesses and snapshots of one slot, or None if they would take more than `room`
+    bytes on the page."""
     parts, tables = [], ("snapshots", "fills", "lookups")
     for rows in group.rows((*tables, "functions"), launch=launch, slot=slot):
         room -= _LEAST_BYTES_PER_ROW * sum(rows[name].n_rows for name in tables)
@@ -38,7 +40,7 @@ def _rows_that_fit(group: LaunchGroup, launch: int, slot: int, room: int) -> Tas
 
 
 def _racing_rows(accesses: TraceTable, pairs: list[UnorderedPair]) -> list[int]:
-    """The accesses that are a side of a pair."""
+    """Returns the accesses that are a side of a pair."""
     files = {name: number for number, name in enumerate(accesses.names["file"])}
     sides = [(files[at.file], at.line) for pair in pairs for at in (pair.first_at, pair.second_at)]
     wanted = joined_position(*np.array(sides, np.int64).reshape(-1, 2).T)
@@ -49,6 +51,7 @@ def _racing_rows(accesses: TraceTable, pairs: list[UnorderedPair]) -> list[int]:
 def _slot_json(
     group: LaunchGroup, place: Place, pairs: list[UnorderedPair], room: int
 ) -> str | None:
+    """Returns what the page's script needs of one slot, or None if that is too large."""
     stream, number, slot = place
     part, launch = _rows_that_fit(group, number, slot, room), group.launches[number]
     if part is None:
@@ -108,8 +111,8 @@ class _Shelf:
 
 
 class Slots:
-    """Those with findings come first. A later one may have some, so each kind gets a page's worth
-    until the run has ended."""
+    """Chooses the slots that the page shows. Those with findings come first. A later slot may have
+    some, so each kind gets a page's worth until the run has ended."""
 
     def __init__(self) -> None:
         self._flagged, self._others = _Shelf(), _Shelf()
@@ -128,7 +131,7 @@ class Slots:
             shelf.offer(place, data)
 
     def finish(self) -> tuple[str, list[str]]:
-        """A JSON list of the slots that fit, and the names of the others."""
+        """Returns a JSON list of the slots that fit, and the names of the others."""
         page = self._flagged
         for place, data in self._others.kept.items():
             page.offer(place, data)

@@ -49,7 +49,7 @@ def tasks(
     slot_mapping: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Schedule:
-    """Each task's size, critical path, width and edges, and why it ended.
+    """Returns each task's size, critical path, width and edges, and why it ended.
 
     An output folder or a dyn_topo.txt will do without a log. With `trace`, the executions go to
     that file in the Trace Event format; it replaces another only with `force`.

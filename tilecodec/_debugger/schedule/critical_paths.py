@@ -20,6 +20,9 @@ EDGE_KINDS = ("stitched", *NAMES["kind"][1:])
 
 
 class EdgeGroup(NamedTuple):
+    """How many `edges` of one kind and slot a task has. Of those, some are `implied` by others, and
+    some are on the `critical` path."""
+
     task_index: int
     kind: int
     slot: int
@@ -29,8 +32,8 @@ class EdgeGroup(NamedTuple):
 
 
 class Shapes(NamedTuple):
-    """The first two are for each task. `path` has the working operations on one longest path of
-    each task, in their order."""
+    """The measures of a part's tasks. `critical_path` and `has_cycle` have an entry for each task.
+    `path` has the working operations on one longest path of each task, in their order."""
 
     critical_path: Array
     has_cycle: Array
@@ -39,10 +42,11 @@ class Shapes(NamedTuple):
 
 
 def _critical_edges(measures: Measures, nodes: Array, sources: Array) -> tuple[Array, Array]:
-    """The deepest node of each task, and the edges of one path to each."""
-    owners = keys.task_of(nodes)
-    order = np.lexsort((-measures.depths, owners))
-    deepest = order[keys.differs_from_previous(owners[order])]
+    """Returns the deepest node of each task, and a mask of the edges on one longest path to
+    each."""
+    task_indices = keys.task_of(nodes)
+    order = np.lexsort((-measures.depths, task_indices))
+    deepest = order[keys.differs_from_previous(task_indices[order])]
     is_critical, steps = np.zeros(sources.size, bool), measures.arrivals[deepest]
     while (steps := steps[steps >= 0]).size:
         is_critical[steps] = True
@@ -51,7 +55,8 @@ def _critical_edges(measures: Measures, nodes: Array, sources: Array) -> tuple[A
 
 
 def measure(part: Part, graph: Graph, operations: Operations) -> Shapes:
-    """A hub does no work, so it adds nothing to a path."""
+    """Returns the critical path and the counts of edges of each task. A hub does no work, so it
+    adds nothing to a path."""
     nodes = operations.nodes
     edges = dependencies_of(part, graph)
     sources, targets = nodes.searchsorted(edges.sources), nodes.searchsorted(edges.targets)
@@ -66,9 +71,11 @@ def measure(part: Part, graph: Graph, operations: Operations) -> Shapes:
     kinds, kind_of = np.unique(keys.joined(edges.kinds, edges.slots)[order], return_inverse=True)
     groups = keys.joined(keys.task_of(nodes[sources]), kind_of)
     groups, group_of = np.unique(groups, return_inverse=True)
-    own = kinds[groups & 0xFFFFFFFF]
+    kind_and_slot = kinds[groups & 0xFFFFFFFF]
     counts = (np.bincount(group_of, flags) for flags in (None, measures.implied, is_critical))
-    columns = np.stack([groups >> 32, own >> 32, own.astype(np.int32), *counts], axis=1)
+    columns = np.stack(
+        [groups >> 32, kind_and_slot >> 32, kind_and_slot.astype(np.int32), *counts], axis=1
+    )
     has_cycle = part.marking(keys.task_of(measures.cycles))
     steps = np.append(sources[is_critical], deepest)
     steps = steps[~operations.is_hub[steps]]

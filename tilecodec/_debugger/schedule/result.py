@@ -114,7 +114,7 @@ class Schedule(Answer):
 
 def task_row(task: TaskSummary) -> tuple[object, ...]:
     has_graph = task.functions is not None
-    edges = [sum(own.count for own in task.edges), sum(own.implied for own in task.edges)]
+    edges = [sum(group.count for group in task.edges), sum(group.implied for group in task.edges)]
     figures = [task.functions, task.operations, task.critical_path, task.mean_width]
     figures += edges if has_graph else [None, None]
     ending = task.ending.message if task.ending else "(from the cache)" if task.cached else "-"
@@ -154,7 +154,8 @@ def _edge_row(edges: EdgeCount) -> tuple[object, ...]:
 
 
 def _path_lines(task: TaskSummary) -> Iterator[str]:
-    """Operations of one source line that follow one another share a row."""
+    """Yields the table of a task's longest path. Operations of one source line that follow one
+    another share a row."""
     rows = []
     for code, steps in groupby(task.path, lambda step: step.source or step.function or "-"):
         ops = [str(step.op) for step in steps]
@@ -166,6 +167,7 @@ def _path_lines(task: TaskSummary) -> Iterator[str]:
 
 
 def _details(alike: list[TaskSummary]) -> Iterator[str]:
+    """Yields the description of some tasks that have one shape."""
     task = alike[0]
     yield f"{_places(alike).capitalize()}{', each' * (len(alike) > 1)}:"
     names = Counter(task.function_names).most_common()
@@ -178,7 +180,7 @@ def _details(alike: list[TaskSummary]) -> Iterator[str]:
     kinds += [f"and {plural(task.hubs, 'hub')}"] if task.hubs else []
     if kinds:
         yield f"  operations: {', '.join(kinds)}"
-    edges = sorted(task.edges, key=lambda own: (-own.critical, -own.count))
+    edges = sorted(task.edges, key=lambda group: (-group.critical, -group.count))
     if edges:
         yield from table_lines(_EDGE_HEADER, list(map(_edge_row, edges[:_ROWS_SHOWN])))
     yield from the_rest(len(edges), _ROWS_SHOWN, "row")
@@ -186,12 +188,13 @@ def _details(alike: list[TaskSummary]) -> Iterator[str]:
 
 
 def _alike(tasks: list[TaskSummary]) -> list[list[TaskSummary]]:
-    """Those with most on their critical paths come first."""
+    """Returns the tasks grouped by their shape. The groups with most operations on their critical
+    paths come first."""
     groups: dict[object, list[TaskSummary]] = {}
     for task in (task for task in tasks if task.functions):
         shape = *task.function_names.items(), *task.core_types.items(), *task.edges, task.operations
         groups.setdefault(shape, []).append(task)
-    return sorted(groups.values(), key=lambda own: -len(own) * (own[0].critical_path or 0))
+    return sorted(groups.values(), key=lambda alike: -len(alike) * (alike[0].critical_path or 0))
 
 
 def _schedule_lines(schedule: Schedule) -> Iterator[str]:

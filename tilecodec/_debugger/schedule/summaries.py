@@ -59,7 +59,8 @@ def _ending(row: dict[str, int]) -> TaskEnding:
 
 
 def endings_of(group: LaunchGroup) -> dict[tuple[int, int], TaskEnding]:
-    """By launch and task. A full list ends a task without a record of that."""
+    """Returns why each task ended, by launch and task. A full list ends a task without a record of
+    that, and shows by its failed fill."""
     found: dict[tuple[int, int], TaskEnding] = {}
     for rows in group.rows(ENDING_TABLES):
         endings, failed = rows["task_endings"], rows["failed_fills"]
@@ -72,13 +73,14 @@ def endings_of(group: LaunchGroup) -> dict[tuple[int, int], TaskEnding]:
 
 
 def _counts(owners: Array, values: Array) -> Iterator[tuple[int, int, int]]:
-    """Each task's index with each of its values, and how often it has that."""
+    """Yields each task's index with each of its values, and how often it has that value."""
     pairs, counts = np.unique(keys.joined(owners, values), return_counts=True)
     columns = pairs >> 32, pairs.astype(np.int32), counts
     return zip(*(column.tolist() for column in columns), strict=True)
 
 
 def _function_names(part: Part) -> dict[int, Counter[str]]:
+    """Returns how many instances of each function a task has, by the task's index."""
     functions, names = part.rows["functions"], defaultdict[int, Counter[str]](Counter)
     for index, key, count in _counts(functions["task_index"], functions["key"]):
         names[index][part.launches[index].function_name(key) or f"key {key}"] += count
@@ -105,14 +107,15 @@ class _Summaries:
         return paths
 
     def of(self, part: Part) -> Iterator[TaskSummary]:
+        """Yields the summary of each task of a part."""
         sized, is_begun = part.rows["device_tasks"], part.completeness.is_begun
         graph = self._graphs.of(part).of_tasks(is_begun)
         operations = Operations(part, np.append(graph.sources, graph.targets))
-        owners, indices = keys.task_of(operations.nodes), np.arange(part.task.size)
+        task_indices, indices = keys.task_of(operations.nodes), np.arange(part.task.size)
         logged = keys.look_up(sized["task_index"], sized["operations"], indices)
-        work = np.bincount(owners[~operations.is_hub], minlength=indices.size)
+        work = np.bincount(task_indices[~operations.is_hub], minlength=indices.size)
         shapes = measure(part, graph, operations)
-        hubs = np.bincount(owners, minlength=indices.size) - work
+        hubs = np.bincount(task_indices, minlength=indices.size) - work
         is_whole = operations.complete & part.completeness.has_all_edges(graph.open_functions)
         doubts = np.select(
             [~is_begun, shapes.has_cycle, ~is_whole, (logged >= 0) & (logged != work)],
@@ -128,7 +131,7 @@ class _Summaries:
             defaultdict(list),
         )
         is_typed = ~operations.is_hub & (operations.core_type >= 0)
-        for index, kind, count in _counts(owners[is_typed], operations.core_type[is_typed]):
+        for index, kind, count in _counts(task_indices[is_typed], operations.core_type[is_typed]):
             core_types[index][core_name(kind)] = count
         for index, kind, slot, *counts in shapes.edges:
             tensor = part.launches[index].slot_names.get(slot)

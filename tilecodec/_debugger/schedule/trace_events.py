@@ -19,7 +19,7 @@ _ARGUMENTS = ("launch", "task", "leaf", "line")
 
 
 def _end_of_launches(group: LaunchGroup) -> dict[int, int]:
-    """The last time that each has an execution at."""
+    """Returns the time of the last execution in each launch."""
     ends: dict[int, int] = {}
     for rows in group.rows(["executions"]):
         sent = rows["executions"]
@@ -39,8 +39,11 @@ class TraceEvents:
         file.write(b'{"traceEvents":[\n')
 
     def _slices(self, stream: int, sent: TraceTable, ends: dict[int, int]) -> tuple[Array, Array]:
-        """A core gets its next operation while it still runs one. That starts once the core is
-        free, which also keeps the slices of a track from overlapping, as viewers require."""
+        """Returns the start and the duration of each execution.
+
+        A core gets its next operation while it still runs one. That starts once the core is free,
+        which also keeps the slices of a track from overlapping, as viewers require.
+        """
         finishes = sent["finish_time"].copy()
         unfinished = np.flatnonzero(~sent["finished"])
         last_times = np.array(list(ends)), np.array(list(ends.values()))
@@ -76,7 +79,8 @@ class TraceEvents:
         ]
         for first in range(0, sent.n_rows, _ROWS_AT_ONCE):
             some = [
-                own._replace(values=own.values[first : first + _ROWS_AT_ONCE]) for own in columns
+                column._replace(values=column.values[first : first + _ROWS_AT_ONCE])
+                for column in columns
             ]
             render_rows(some, b"}},\n").write_to(self._file)
         self.count += sent.n_rows

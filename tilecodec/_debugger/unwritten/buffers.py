@@ -30,22 +30,26 @@ _BY_ADDRESS = 2**14
 
 
 class Buffers(NamedTuple):
-    """`columns` are some of `tc_uses`. A buffer that is not known has the name NOWHERE."""
+    """The buffer that each operand is in. `names` are bases, or NOWHERE for a buffer that is not
+    known. `columns` are some of `tc_uses`."""
 
     names: Array
     columns: dict[str, Array]
 
 
 class _Origins(NamedTuple):
-    """Of a function's operands, and where each operation's inputs and its outputs start."""
+    """Where the memory of each operand of a function comes from: the slot that allocates it, or
+    FROM_CALLER, FROM_ANYWHERE or NEW_IN_INSTANCE. `starts` has the first operand of each
+    operation's inputs, and of its outputs."""
 
     of_operands: Array
     starts: Array
 
 
 def _origins_in(program: Program, function: Function) -> _Origins:
+    """Returns the origins of a function's operands, from the slots of its incasts and outcasts."""
     of_caller = {*program.input_slots, *program.output_slots}
-    outcasts = (cast for own in program.functions for cast in own.outcasts)
+    outcasts = (cast for any_function in program.functions for cast in any_function.outcasts)
     # A slot can get another's buffer, which is not an allocation.
     aliased = {slot for cast in outcasts if len(cast.slots) > 1 for slot in cast.slots}
     of_raws = []
@@ -73,12 +77,13 @@ def _origins_of_function(launch: Launch, key: int) -> _Origins:
 
 
 def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> Array:
-    """Sets the origins that the log tells, and gives the operands whose record it has lost."""
+    """Sets the `origins` of the wanted operands as far as the log tells them. Returns the outcasts
+    whose record the log has lost."""
     casts, columns = operands.part.rows["casts"], operands.columns
     casts = casts.take(casts["outcast"])
     owners = keys.instance_keys(casts)
-    own = np.flatnonzero(wanted & (columns.location == OUTCAST))
-    instances = keys.instance_of(columns.node[own])
+    rows = np.flatnonzero(wanted & (columns.location == OUTCAST))
+    instances = keys.instance_of(columns.node[rows])
 
     def counts(values: Array) -> Array:
         return keys.look_up(*np.unique(values, return_counts=True), instances, missing=0)
@@ -86,18 +91,18 @@ def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> Array:
     def distinct_counts(groups: Array, values: Array) -> Array:
         return counts(groups[keys.first_rows(keys.numbered_rows(groups, values))])
 
-    n_buffers, n_records = distinct_counts(instances, columns.base[own]), counts(owners)
+    n_buffers, n_records = distinct_counts(instances, columns.base[rows]), counts(owners)
     is_alike = (distinct_counts(owners, casts["slot"]) == 1) & (n_buffers == n_records)
     slots = keys.look_up(owners, casts["slot"], instances)
-    origins[own[is_alike]] = np.where(slots < 0, NEW_IN_INSTANCE, slots)[is_alike]
-    has_records = operands.part.having(operands.part.rows["casts"])[columns.task_index[own]]
-    lost: Array = own[has_records & (n_buffers > n_records)]
+    origins[rows[is_alike]] = np.where(slots < 0, NEW_IN_INSTANCE, slots)[is_alike]
+    has_records = operands.part.having(operands.part.rows["casts"])[columns.task_index[rows]]
+    lost: Array = rows[has_records & (n_buffers > n_records)]
     return lost
 
 
 def _goes_by_numbers(launch: Launch) -> bool:
-    """Whether its buffers are named by the runtime's numbers for them. The host's log has their
-    addresses only in tasks whose functions are all tiny."""
+    """Returns whether a launch's buffers are named by the runtime's numbers for them. The host's
+    log has their addresses only in tasks whose functions are all tiny."""
     logged = launch.logged
     has_file = launch.dumps.operand_file and not launch.has_other_addresses
     return logged.is_verbose and not (logged.is_on_device or has_file) and bool(launch.image)
@@ -106,8 +111,9 @@ def _goes_by_numbers(launch: Launch) -> bool:
 def _generations_by_loops(
     operands: Operands, rows: Array, entries: dict[str, int], allocation: Allocation
 ) -> Array:
-    """From the iterations of the loops around the allocation. Where the log lacks one, it is the
-    negative of a generation that only that function instance has."""
+    """Returns the generation of these operands, from the iterations of the loops around their
+    allocation. Where the log lacks an iteration, the generation is negative, and only that function
+    instance has it."""
     values = operands.part.rows["expression_values"]
     wanted = keys.instance_of(operands.columns.node[rows])
     starts, n_values = operands.part.expression_spans(wanted)
@@ -122,47 +128,57 @@ def _generations_by_loops(
 
 
 def _generations(operands: Operands, origins: Array, wanted: Array) -> Array:
-    """A slot's new buffer often gets the number of its old one."""
+    """Returns a number for each operand that changes whenever its slot gets new memory. The
+    buffer's number cannot tell that, because a new buffer often gets that of the old one."""
     addresses, found = operands.columns.address, np.zeros(origins.size, np.int64)
     rows = np.flatnonzero(wanted & (origins >= 0))
     placed = rows[operands.columns.is_at_address[rows]]
     found[placed] = _BY_ADDRESS << GENERATION_BITS | addresses[placed] & _GENERATION_MASK
-    kinds, kind_of = operands.part.functions_by_launch(operands.columns.take(rows))
-    for kind, slot in keys.distinct_rows({"kind": kind_of, "slot": origins[rows]}, "kind", "slot"):
-        launch, key = kinds[kind]
+    functions, function_of = operands.part.functions_by_launch(operands.columns.take(rows))
+    for function, slot in keys.distinct_rows(
+        {"kind": function_of, "slot": origins[rows]}, "kind", "slot"
+    ):
+        launch, key = functions[function]
         kernel = launch.compiled
         if allocation := kernel.control_flow.allocations.get(key, {}).get(slot):
-            own = rows[(kind_of == kind) & (origins[rows] == slot)]
-            found[own] = _generations_by_loops(operands, own, kernel.indices(key), allocation)
+            of_slot = rows[(function_of == function) & (origins[rows] == slot)]
+            found[of_slot] = _generations_by_loops(
+                operands, of_slot, kernel.indices(key), allocation
+            )
     return found
 
 
 def _origins_in_program(operands: Operands) -> Array:
+    """Returns the origin of each operand of a part, as `_Origins` has it."""
     columns = operands.columns
-    described, kind_of = operands.part.per_function(_origins_of_function, columns._asdict())
-    starts, (first, count) = keys.pooled([own.starts for own in described], kind_of)
+    described, function_of = operands.part.per_function(_origins_of_function, columns._asdict())
+    starts, (first, count) = keys.pooled([function.starts for function in described], function_of)
     lists = 2 * columns.op.astype(np.int64) + columns.write
     list_starts = np.append(starts, [2**40])[np.where(lists < count, first + lists, -1)]
     at = list_starts + columns.position
-    origins, (first, count) = keys.pooled([own.of_operands for own in described], kind_of)
+    origins, (first, count) = keys.pooled(
+        [function.of_operands for function in described], function_of
+    )
     found: Array = np.append(origins, [FROM_ANYWHERE])[np.where(at < count, first + at, -1)]
     return found
 
 
 def buffers_of(operands: Operands, arguments: Arguments) -> Buffers:
+    """Returns the buffer of each operand, under a name that means the same in all tasks of its
+    launch."""
     part, columns = operands.part, operands.columns
     names: Array = columns.base
-    owners = columns.task_index
-    has_program = np.array([bool(own.program) for own in part.launches], bool)
+    task_indices = columns.task_index
+    has_program = np.array([bool(launch.program) for launch in part.launches], bool)
     if not names.size or not (has_program.any() or part.rows["casts"].n_rows):
         return Buffers(names, {})
     origins = _origins_in_program(operands)
-    by_numbers = np.array(list(map(_goes_by_numbers, part.launches)), bool)[owners]
+    by_numbers = np.array(list(map(_goes_by_numbers, part.launches)), bool)[task_indices]
     is_shared = columns.location != WORKSPACE
     # A number cannot be compared with the addresses of other tasks.
     names = np.where(~by_numbers & (columns.base_kind == BaseKind.BUFFER_NUMBER), NOWHERE, names)
     if not has_program.all():
-        names[_origins_in_log(operands, origins, ~has_program[owners])] = NOWHERE
+        names[_origins_in_log(operands, origins, ~has_program[task_indices])] = NOWHERE
     if (by_numbers := by_numbers & is_shared).any():
         names[by_numbers] = bases_from_program(part, columns.take(by_numbers), arguments)
         names = np.where((names == NOWHERE) & (origins == FROM_CALLER), columns.base, names)
@@ -172,15 +188,16 @@ def buffers_of(operands: Operands, arguments: Arguments) -> Buffers:
 
 
 def lacks_operands(operands: Operands) -> PerTask:
-    """For each task, whether it lacks one that the program or dyn_topo.txt speaks of."""
+    """Returns for each task whether it lacks an operand that the program or dyn_topo.txt speaks
+    of."""
     part, columns, functions = operands.part, operands.columns, operands.part.rows["functions"]
     lacking = PerTask(np.zeros(part.task.size, bool))
     if any(launch.program for launch in part.launches):
-        described, kind_of = part.per_function(_origins_of_function, functions)
+        described, function_of = part.per_function(_origins_of_function, functions)
         wanted = np.array([origins.of_operands.size for origins in described], np.int64)
         instances = keys.instance_keys(functions)
         starts, ends = columns.node.searchsorted([instances, instances + keys.node_keys(0, 1)])
-        lacking |= part.having(functions.take(ends - starts < wanted[kind_of]))
+        lacking |= part.having(functions.take(ends - starts < wanted[function_of]))
     if (ops := part.topo.ops)["op"].size:
         has_write = keys.contains(columns.node[columns.write], keys.instance_keys(ops) + ops["op"])
         is_lost = ~has_write & ~np.isin(ops["core_type"], HUB_CORE_TYPES)

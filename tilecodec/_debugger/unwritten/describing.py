@@ -31,6 +31,7 @@ def _too_short(writer: RaceSide) -> str:
 
 
 def _read_remedy(cause: str, reader: RaceSide, writers: Sequence[RaceSide]) -> str:
+    """Returns the advice for a read of unwritten memory, by its cause in `UNWRITTEN_CAUSES`."""
     # Release 0.2 cannot assemble into the result of pypto.full itself.
     zeroed = "assemble zeros from pypto.full into it first"
     if cause == "add":
@@ -58,11 +59,12 @@ def _remark(
     kind: str, access: RaceSide, box: Box, writers: Sequence[RaceSide], message: str, remedy: str
 ) -> Remark:
     remark = about(access, Remark(*access.place, -1, -1, kind, message, remedy=remedy, box=box))
-    lines = tuple(dict.fromkeys(own.origin.code for own in writers))
+    lines = tuple(dict.fromkeys(writer.origin.code for writer in writers))
     return replace(remark, written_by=lines, subject=access.tensor_text)
 
 
 def unwritten_read(unwritten: Array, reader: RaceSide, writers: Sequence[RaceSide]) -> Remark:
+    """Returns the fault for a row of `tc_unwritten_box`."""
     box, cause = _box_of(unwritten, len(reader.side.shape)), UNWRITTEN_CAUSES[unwritten["cause"]]
     when = f" ({reader.side.iteration})" if reader.side.iteration else ""
     verb = "adds to" if cause == "add" else "reads"
@@ -74,7 +76,8 @@ def unwritten_read(unwritten: Array, reader: RaceSide, writers: Sequence[RaceSid
 
 
 def partly_written(unwritten: Array, writers: Sequence[RaceSide]) -> Remark:
-    """The unwritten box is in the shape of the first writer."""
+    """Returns the note for an unwritten box of an argument. The box is in the shape of the first
+    writer."""
     first = writers[0]
     box = _box_of(unwritten, len(first.side.shape))
     message = f"nothing writes {box_text(box)} of {first.tensor_text}"

@@ -47,6 +47,8 @@ class PartUses(NamedTuple):
 
 
 def _consecutive_tasks(meanings: Meanings, states: Array) -> Iterator[_Tasks]:
+    """Yields a part's tasks in stretches that follow one another in one launch, and have one
+    state."""
     part = meanings.operands.part
     indices = np.flatnonzero(part.completeness.is_begun & (part.task >= 0))
     steps = part.task[indices] - np.arange(indices.size)
@@ -61,18 +63,19 @@ def _consecutive_tasks(meanings: Meanings, states: Array) -> Iterator[_Tasks]:
 
 
 def uses_in(meanings: Meanings, arguments: Arguments, part_number: int) -> PartUses:
+    """Returns what a part reads and writes of each buffer, in the form that `Follower` takes."""
     operands, part, columns = meanings.operands, meanings.operands.part, meanings.operands.columns
     names, use_columns = buffers_of(operands, arguments)
-    owners = columns.task_index
+    task_indices = columns.task_index
     meaning: Array = meanings.meaning
     is_broken = ~operands.complete
     if (is_nameless := names == NOWHERE).any():
         is_lost = is_nameless & (columns.location != WORKSPACE)
-        is_broken = is_broken | part.marking(owners[is_lost])
+        is_broken = is_broken | part.marking(task_indices[is_lost])
         # In the worst case, nothing has written a buffer that is not known.
         meaning = meaning * (~is_nameless | (is_lost & ~columns.write))
     if not operands.complete.all():  # such a task is unknown anyway
-        is_skipped = ~operands.complete[owners]
+        is_skipped = ~operands.complete[task_indices]
         meaning = np.where(is_skipped, meaning | np.uint16(MAY_BE_UNWRITTEN), meaning)
     is_damaged = part.completeness.may_be_misplaced | lacks_operands(operands)
     is_damaged |= np.array([bool(launch.disagreement) for launch in part.launches], bool)
@@ -102,7 +105,8 @@ class Follower:
         self._memories: dict[int, tuple[Memory, int]] = {}
 
     def _begin(self, launch: Launch) -> Memory:
-        """Without the program, only the log tells which tensors are the caller's."""
+        """Returns the memory of a launch before its first task. Without the program, only the log's
+        list of arguments tells which tensors are the caller's."""
         memory, number = Memory(doubts_incasts=not launch.program), launch.logged.launch
         rows = span(self._arguments["launch"], number, number)
         inputs = self._arguments["index"][rows][~self._arguments["output"][rows]].tolist()
@@ -111,7 +115,8 @@ class Follower:
         return memory
 
     def follow(self, part: PartUses) -> Iterator[Array]:
-        """Yields rows of `tc_unwritten_box`."""
+        """Applies a part's writes, and yields the unwritten boxes of its reads, as rows of
+        `tc_unwritten_box`."""
         for launch, first, end, state, rows in part.tasks:
             number = launch.logged.launch
             memory, expected = self._memories.get(number) or (self._begin(launch), 0)
@@ -128,7 +133,8 @@ class Follower:
                 yield unwritten_boxes
 
     def unwritten_boxes_in_arguments(self) -> Iterator[tuple[int, Array]]:
-        """Each with its launch."""
+        """Yields each launch that has written an argument only in part, with the boxes that it
+        left."""
         for launch, (memory, _) in self._memories.items():
             if (unwritten_boxes := memory.unwritten_boxes_in_arguments()).size:
                 yield launch, unwritten_boxes

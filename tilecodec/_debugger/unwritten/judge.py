@@ -24,13 +24,15 @@ from tilecodec._run.operands.tensors import Tensors
 from tilecodec._trace import keys
 from tilecodec._trace.results import with_fields
 
-#: Of one operand of the program, in one launch. The last counts the rest.
+#: The most reads that are listed of one operand of the program in one launch. The last one counts
+#: the rest.
 MAX_READS = 256
 
 
 @dataclass
 class _UnwrittenRead:
-    """A row of `tc_unwritten_box`, the id of the operand that reads it, and how many it stands for."""
+    """A row of `tc_unwritten_box`, the id of the operand that reads it, and how many reads it
+    stands for."""
 
     unwritten: Array
     reader: int
@@ -38,17 +40,17 @@ class _UnwrittenRead:
 
 
 def _has_all_tasks(launch: Launch) -> bool:
-    return (
-        launch.logged.ended and not launch.logged.last_task_open and not launch.has_loss
-    )
+    return launch.logged.ended and not launch.logged.last_task_open and not launch.has_loss
 
 
 def _writers_of(unwritten: Array) -> list[int]:
+    """Returns the ids of some operands that wrote the rest of the tensor."""
     return [writer for writer in unwritten["writers"].tolist() if writer >= 0]
 
 
 def _doubtful_reads(meanings: Meanings, rows: Array) -> Iterator[Unknown]:
-    """Yields one for each task, with the first of its reads as the example."""
+    """Yields an unknown for each task that has one of these reads, with the first as its
+    example."""
     operands, tensors = meanings.operands, Tensors(meanings)
     columns = operands.columns
     task_of, firsts = grouped(columns.task_index[rows])
@@ -65,7 +67,8 @@ def _doubtful_reads(meanings: Meanings, rows: Array) -> Iterator[Unknown]:
 
 
 class MemoryJudge:
-    """Any thread can `add` a part of the group, with its number from 0. `finish` comes last."""
+    """Finds a group's reads of unwritten memory. Any thread can `add` a part, with its number from
+    0. Call `finish` last."""
 
     def __init__(self, group: LaunchGroup, arguments: Arguments) -> None:
         self._group, self._arguments = group, arguments
@@ -77,7 +80,8 @@ class MemoryJudge:
         self._doubts: list[Unknown] = []
 
     def add(self, number: int, meanings: Meanings) -> None:
-        """No worker waits. A part that comes too early is left to a later call."""
+        """Takes a part, and follows all that are next in order. No worker waits, so a part that
+        comes too early is left to a later call."""
         self._waiting[number] = uses_in(meanings, self._arguments, number)
         if self._following.acquire(blocking=False):
             try:
@@ -98,6 +102,8 @@ class MemoryJudge:
             self._next_part += 1
 
     def _keep_faults(self, meanings: Meanings, unwritten_boxes: Array) -> None:
+        """Keeps the unwritten boxes of the current part for `finish`, up to MAX_READS of each
+        operand."""
         operands, kinds = meanings.operands, meanings.kind_columns(unwritten_boxes["row"])
         launches = operands.part.launch[operands.columns.task_index[unwritten_boxes["row"]]]
         columns = (launches, *(kinds[key] for key in ("key", "op", "write", "position")))
@@ -117,6 +123,8 @@ class MemoryJudge:
                 yield from filter(_writers_of, unwritten_boxes)
 
     def finish(self, sides_by_id: SidesById, result: CheckResult) -> None:
+        """Adds to the result the unwritten reads, those in doubt, and the arguments that are
+        written only in part."""
         self._follow_waiting_parts()
         reads = [read for of_operand in self._reads.values() for read in of_operand]
         reads.sort(key=lambda read: read.reader)

@@ -34,6 +34,7 @@ _RESULTING = (kinds.ERROR.name, kinds.LAUNCH_FAILED.name)
 def _fault(
     place: tuple[int, int, int], launch: Launch, function: str | None, incast: int, at: Location
 ) -> Remark:
+    """Returns the fault for an incast of a function that has no address."""
     tensor, lines = launch.compiled.cast(function, is_outcast=False, index=incast)
     origin = Origin(function, lines, loops=(), has_all_loops=False)
     side = side_in_source(launch.compiled, origin, tensor.name, is_write=False)
@@ -56,6 +57,7 @@ def _fault(
 
 
 def _in_casts(group: LaunchGroup) -> Iterator[Remark]:
+    """Yields the faults that show as an incast without a buffer, as in release 0.2."""
     if not any((rows["casts"]["buffer"] == NO_BUFFER).any() for rows in group.rows(["casts"])):
         return
     for part in group.parts(("functions", "casts")):
@@ -69,6 +71,7 @@ def _in_casts(group: LaunchGroup) -> Iterator[Remark]:
 
 
 def _in_errors(group: LaunchGroup) -> Iterator[Remark]:
+    """Yields the faults that show as an error record, as in release 9.2."""
     for rows in group.rows(["errors"]):
         errors = rows["errors"]
         for row in keys.first_rows(keys.joined(errors["launch"], errors["message"])).tolist():
@@ -105,5 +108,9 @@ def without_consequences(result: CheckResult) -> CheckResult:
             notes.append(replace(fault, kind=kinds.RESULTING_ERROR.name, remedy=None))
         elif fault.is_unassigned or not (is_same_read and fault.kind == kinds.UNWRITTEN_READ.name):
             faults.append(fault)
-    unknown = [it for it in result.unknown if it.source or (it.stream, it.launch) not in launches]
+    unknown = [
+        doubt
+        for doubt in result.unknown
+        if doubt.source or (doubt.stream, doubt.launch) not in launches
+    ]
     return replace(result, faults=faults, notes=notes, unknown=unknown)

@@ -27,7 +27,7 @@ class Places:
     """Says where entries are, by kernel and call wherever that is known."""
 
     def __init__(self, calls: Sequence[KernelCall], n_streams: int) -> None:
-        self._calls = {(own.stream, own.launch): own for own in calls}
+        self._calls = {(call.stream, call.launch): call for call in calls}
         self._has_one_stream = n_streams <= 1
 
     def knows(self, stream: int, launch: int) -> bool:
@@ -44,7 +44,8 @@ class Places:
         return ", in ".join(filter(None, (self.text(launches), named)))
 
     def text(self, launches: Iterable[tuple[int, int]]) -> str:
-        """For pairs of a stream and a launch."""
+        """Returns words such as "calls 1-2 of attend" for some launches, each given as a stream and
+        a launch."""
         streams, numbers = set(), defaultdict[tuple[str, str], set[int]](set)
         for stream, launch in sorted(set(launches)):
             if stream >= 0 and not self._has_one_stream:
@@ -55,5 +56,5 @@ class Places:
             elif launch >= 0:
                 numbers["launch", f" of {call.kernel}" if call and call.kernel else ""].add(launch)
         parts = [ranges("stream", streams)] if streams else []
-        parts += (ranges(noun, own) + kernel for (noun, kernel), own in numbers.items())
+        parts += (ranges(noun, values) + kernel for (noun, kernel), values in numbers.items())
         return "; ".join(parts)

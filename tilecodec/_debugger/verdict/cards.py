@@ -36,7 +36,8 @@ TEST_LABEL = "test"
 
 
 class Detail(NamedTuple):
-    """One without a label goes on from the one before. Code must stay as it is."""
+    """One line or paragraph of a card. One without a label goes on from the one before. Code is
+    never wrapped."""
 
     label: str
     text: str
@@ -49,7 +50,8 @@ class Card(NamedTuple):
 
 
 class Style(NamedTuple):
-    """`inputs` are the arguments that name the run. One that `is_verbose` adds cells and ids."""
+    """How to word a result. `inputs` are the arguments that name the run. A style that `is_verbose`
+    adds cells and ids."""
 
     places: Places
     inputs: Sequence[str]
@@ -74,9 +76,9 @@ def _calls_and_tests(entries: Sequence[Race | Remark], style: Style) -> Iterator
 
 
 def _excerpt(source: str, side: Side) -> Iterator[Detail]:
-    own, width = source.rpartition(":")[2], len(str(side.excerpt[-1][0]))
+    marked_line, width = source.rpartition(":")[2], len(str(side.excerpt[-1][0]))
     for number, text in side.excerpt:
-        mark = ">" if str(number) == own else " "
+        mark = ">" if str(number) == marked_line else " "
         yield Detail("", f"{mark} {number:{width}} | {text}".rstrip(), is_code=True)
     if side.is_edited:
         yield Detail("", _EDITED)
@@ -123,12 +125,20 @@ def _shared(overlap: Overlap) -> str:
 
 
 def _ran(overlaps: list[Overlap]) -> str | None:
-    """Operations take no time in the host's emulation, so only a device's order says anything."""
+    """Returns words for the order in which the pairs ran on a device, if any did. Operations take
+    no time in the host's emulation, so its order says nothing."""
     # Two operations can overlap in several ways.
     by_operations = {
-        (own.stream, own.launch, own.task, own.first, own.second_task, own.second): own.ran
-        for own in overlaps
-        if own.ran_on_device
+        (
+            overlap.stream,
+            overlap.launch,
+            overlap.task,
+            overlap.first,
+            overlap.second_task,
+            overlap.second,
+        ): overlap.ran
+        for overlap in overlaps
+        if overlap.ran_on_device
     }
     counts = Counter(by_operations.values())
     parts = [f"{plural(counts[key], 'pair')} {words}" for key, words in _RAN.items() if counts[key]]
@@ -137,9 +147,10 @@ def _ran(overlaps: list[Overlap]) -> str | None:
 
 
 def in_numbers(items: Sequence[object], keys: Sequence[str]) -> str:
+    """Returns words such as "launch 0; tasks 1-3" for these attributes of some entries."""
     numbers = {key: [n for item in items if (n := getattr(item, key, -1)) >= 0] for key in keys}
     if "task" in numbers:
-        numbers["task"] += (own.second_task for own in items if isinstance(own, Race))
+        numbers["task"] += (item.second_task for item in items if isinstance(item, Race))
     return "; ".join(ranges(key, values) for key, values in numbers.items() if values)
 
 
@@ -151,7 +162,7 @@ def _why_command(race: Race, inputs: Sequence[str]) -> str:
 
 
 def _other_lines(finding: Finding) -> list[str]:
-    """The hazards that the example does not show."""
+    """Returns words for the finding's hazards and lines that its example does not show."""
     races = [finding.example, *(finding.overlaps or finding.pairs)]
     kinds = dict.fromkeys((race.hazard, *subject_of(race)[:2]) for race in races)
     names = ((hazard, *map(os.path.basename, lines)) for hazard, *lines in kinds)
@@ -166,7 +177,7 @@ def _cause(pair: UnorderedPair) -> Iterator[Detail]:
 
 
 def _race_title(finding: Finding, style: Style) -> str:
-    race, hazards = finding.example, list(dict.fromkeys(own.hazard for own in finding.races))
+    race, hazards = finding.example, list(dict.fromkeys(entry.hazard for entry in finding.races))
     kinds = ", ".join(hazards) if len(hazards) > 1 else f"{hazards[0]}, {HAZARDS[hazards[0]]},"
     tensor = _tensor(finding.subject.tensor, race.first_side)
     if isinstance(race, UnorderedPair) and style.is_verbose:
@@ -178,7 +189,7 @@ def _race_title(finding: Finding, style: Style) -> str:
 
 
 def race_card(finding: Finding, style: Style) -> Card:
-    """Its first race is the example."""
+    """Returns the card of a finding. Its first race is the example."""
     example, races = finding.example, finding.races
     details = list(_calls_and_tests(races, style))
     details += _sides(example, style)
@@ -200,6 +211,8 @@ def race_card(finding: Finding, style: Style) -> Card:
 
 
 def _joined_along(boxes: list[Box], axis: int) -> list[Box]:
+    """Returns the boxes with those that touch along one axis joined."""
+
     def others(box: Box) -> Box:
         return box[:axis] + box[axis + 1 :]
 
@@ -213,9 +226,14 @@ def _joined_along(boxes: list[Box], axis: int) -> list[Box]:
 
 
 def unwritten_boxes(remarks: Sequence[Remark]) -> list[Box]:
-    """Of those in the first one's launch and shape, with neighbours joined."""
-    scopes = [(own.stream, own.launch, own.side and own.side.shape) for own in remarks]
-    boxes = [own.box for own, scope in zip(remarks, scopes, strict=True) if scope == scopes[0]]
+    """Returns the boxes of the remarks that have the first one's launch and shape, with neighbours
+    joined."""
+    scopes = [
+        (remark.stream, remark.launch, remark.side and remark.side.shape) for remark in remarks
+    ]
+    boxes = [
+        remark.box for remark, scope in zip(remarks, scopes, strict=True) if scope == scopes[0]
+    ]
     for axis in reversed(range(len(boxes[0]))):
         boxes = _joined_along(boxes, axis)
     return sorted(boxes)
@@ -223,9 +241,11 @@ def unwritten_boxes(remarks: Sequence[Remark]) -> list[Box]:
 
 def unwritten_text(remarks: Sequence[Remark]) -> str:
     boxes = unwritten_boxes(remarks)
-    per_access = Counter((own.stream, own.launch, own.task, own.op) for own in remarks)
+    per_access = Counter(
+        (remark.stream, remark.launch, remark.task, remark.op) for remark in remarks
+    )
     is_cut = max(per_access.values()) >= MOST_UNWRITTEN_BOXES or any(
-        own.count > 1 for own in remarks
+        remark.count > 1 for remark in remarks
     )
     shown = ", ".join(map(box_text, boxes[:_BOXES_SHOWN]))
     return f"{shown} and more" if is_cut or len(boxes) > _BOXES_SHOWN else shown
@@ -242,7 +262,7 @@ def _fault_details(example: Remark, side: Side, style: Style) -> Iterator[Detail
 
 def fault_card(remarks: Sequence[Remark], style: Style) -> Card:
     """Returns the card of faults that have a side. It shows the first of each line and tensor."""
-    first, kind, count = remarks[0], KINDS[remarks[0].kind], sum(own.count for own in remarks)
+    first, kind, count = remarks[0], KINDS[remarks[0].kind], sum(remark.count for remark in remarks)
     details = list(_calls_and_tests(remarks, style))
     examples: dict[object, Remark] = {}
     for remark in remarks:
@@ -256,7 +276,9 @@ def fault_card(remarks: Sequence[Remark], style: Style) -> Card:
         details.append(Detail("missing", "the tensor was never assigned, so it has no memory"))
     elif kind.has_unwritten_box:
         details.append(Detail("missing", f"nothing wrote {unwritten_text(remarks)}"))
-    if writers := ", ".join(dict.fromkeys(line for own in remarks for line in own.written_by)):
+    if writers := ", ".join(
+        dict.fromkeys(line for remark in remarks for line in remark.written_by)
+    ):
         details.append(Detail("", f"the rest was written at {writers}"))
     if kind is UNFINISHED:
         details.append(Detail("state", f"{first.message}."))

@@ -28,13 +28,13 @@ class Coverage(Result):
     """How much of a run was checked. `not_covered` says in words what was not."""
 
     launches: int = 0
-    """All that the run has."""
+    """The launches in the run."""
     tasks: int = 0
-    """Those that were judged in any way."""
+    """The tasks that were judged in any way."""
     tasks_from_dyn_topo: int = 0
-    """Those whose edges came from dyn_topo.txt."""
+    """The judged tasks whose edges came from dyn_topo.txt."""
     accesses: int = 0
-    """Their look-ups and fills."""
+    """The look-ups and fills of the judged tasks."""
     full_cover_snapshots: int = 0
     """Snapshots of cell tables for which PyPTO logs no accesses."""
     not_covered: tuple[str, ...] = ()
@@ -76,7 +76,7 @@ class Contents:
     """Races that the operands show."""
     calls: list[KernelCall] = field(default_factory=list)
     """The kernel of each launch that has an entry."""
-    #: Of each stream.
+    #: The first file of each stream.
     first_files: Sequence[str] = field(default=(), compare=False, metadata=INTERNAL)
     #: What names the run on a command line.
     arguments: Sequence[str] = field(default=("PATH",), compare=False, metadata=INTERNAL)
@@ -95,7 +95,7 @@ class Contents:
 
     @property
     def verdict(self) -> str:
-        """The first line of its text."""
+        """The first line of the result's text."""
         if self.status == 0:
             new = "new " * any(note.kind == ACCEPTED.name for note in self.notes)
             operands = f"{self.coverage.operands:,} reads and writes"

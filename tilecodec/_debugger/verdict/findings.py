@@ -11,7 +11,8 @@ from tilecodec._debugger.verdict.kinds import KINDS
 
 
 class Subject(NamedTuple):
-    """Each side's source line, or without one its function."""
+    """What a finding is about: each side's source line, or without one its function, and the
+    tensor."""
 
     first: str
     second: str
@@ -43,7 +44,7 @@ def subject_of(race: Race) -> Subject:
 
 
 def hubs_of(race: Race) -> tuple[bool, bool]:
-    """Only in a cell can a hub be a side."""
+    """Returns whether each side of a race is a hub. Only a cell pair can have one."""
     return (
         (race.first_is_hub, race.second_is_hub)
         if isinstance(race, UnorderedPair)
@@ -52,8 +53,8 @@ def hubs_of(race: Race) -> tuple[bool, bool]:
 
 
 def _links(race: Race) -> list[object]:
-    """What a cell pair can have in common with an overlap, the surest first. A hub looks up for
-    other operations, so its function must do."""
+    """Returns keys that a cell pair can share with the overlap that it explains, the surest first.
+    A hub looks up for other operations, so its function must do."""
     place = race.stream, race.launch, race.task, race.hazard
     links: list[object] = [(place, race.first, race.second), (place, subject_of(race)[:2])]
     if isinstance(race, Overlap) or any(hubs_of(race)):
@@ -62,7 +63,7 @@ def _links(race: Race) -> list[object]:
 
 
 def by_subject(races: Sequence[Race]) -> list[Finding]:
-    """One for each two source lines and tensor."""
+    """Returns the races grouped by their two source lines and their tensor."""
     findings: dict[Subject, Finding] = {}
     linked: dict[object, Subject] = {}
     for overlap in (race for race in races if isinstance(race, Overlap)):
@@ -78,17 +79,23 @@ def by_subject(races: Sequence[Race]) -> list[Finding]:
 
 
 def findings_of(races: Sequence[Race]) -> list[Finding]:
-    """Each has the subject of its first race."""
+    """Returns the races grouped by the change that removes them. Each finding has the subject of
+    its first race."""
     findings: dict[object, Finding] = {}
-    for own in by_subject(races):
-        bug = (own.subject.tensor, own.example.fix) if own.example.fix else own.subject
-        if (first := findings.setdefault(bug, own)) is not own:
-            first.overlaps += own.overlaps
-            first.pairs += own.pairs
+    for finding in by_subject(races):
+        bug = (
+            (finding.subject.tensor, finding.example.fix)
+            if finding.example.fix
+            else finding.subject
+        )
+        if (first := findings.setdefault(bug, finding)) is not finding:
+            first.overlaps += finding.overlaps
+            first.pairs += finding.pairs
     return list(findings.values())
 
 
 def remark_groups(remarks: list[Remark]) -> list[list[Remark]]:
+    """Returns the faults or notes grouped into those that are shown as one."""
     groups: dict[object, list[Remark]] = {}
     for number, item in enumerate(remarks):
         key: object

@@ -8,7 +8,8 @@ REPORT_IT = "Report it to PyPTO's developers, with the log and the output folder
 
 
 class Kind(NamedTuple):
-    """`name` is the `hazard` of a race or the `kind` of a remark, and the id of its SARIF rule."""
+    """A kind of race, fault or note. `name` is the `hazard` of a race or the `kind` of a remark,
+    and the id of its SARIF rule."""
 
     name: str
     #: The three texts of its SARIF rule. The first also explains a hazard in a title.

@@ -31,15 +31,18 @@ _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 
 
 def _message(*lines: str) -> Json:
-    """SARIF takes brackets for links and braces for placeholders."""
+    """Returns a SARIF message with these lines. Brackets and braces are escaped, because SARIF
+    takes them for links and placeholders."""
     escapes = {ord(mark): f"\\{mark}" for mark in "\\[]"} | {ord("{"): "{{", ord("}"): "}}"}
     return {"text": "\n".join(visible(line).translate(escapes) for line in lines)}
 
 
 def _card_message(card: Card) -> Json:
-    """A code review shows the source itself."""
-    details = (own for own in card.details if own.label == TEST_LABEL or not own.is_code)
-    return _message(card.title, *(": ".join(filter(None, own[:2])) for own in details))
+    """Returns a card as a message, without the source lines that a code review shows itself."""
+    details = (
+        detail for detail in card.details if detail.label == TEST_LABEL or not detail.is_code
+    )
+    return _message(card.title, *(": ".join(filter(None, detail[:2])) for detail in details))
 
 
 def _location(place: str | Location) -> Json:
@@ -57,14 +60,14 @@ def _rule(name: str) -> Json:
 
 
 def _code_of(source: str | None, side: Side | None) -> tuple[str | None, ...]:
-    """What stays when lines move, and from one run to the next."""
+    """Returns the file and the text of a line, which stay the same when lines move."""
     file = portable(source.rpartition(":")[0]) if source else None
     return file, (side.text or side.function) if side else None
 
 
 class _Results:
-    """GitHub rejects the whole file if one result has no location. So where there is no source
-    line, it is the log's."""
+    """Makes SARIF results. GitHub rejects the whole file if one result has no location, so one
+    without a source line gets a line of the log."""
 
     def __init__(self, result: CheckResult, style: Style) -> None:
         self._files, self._style = result.first_files, style
@@ -74,6 +77,8 @@ class _Results:
         return Location(self._files[max(stream, 0)] if self._files else "log", 1)
 
     def _result(self, rule: str, place: str | Location, message: Json, *identity: object) -> Json:
+        """Returns one result. Its fingerprint is made from `identity`, and is numbered if several
+        have the same."""
         digest = hashlib.sha256(ascii((rule, *identity)).encode()).hexdigest()[:16]
         self._fingerprints[digest] += 1
         fingerprints = {"primaryLocationLineHash": f"{digest}:{self._fingerprints[digest]}"}
@@ -107,30 +112,33 @@ class _Results:
 
 
 def _log(results: list[Json], invocation: Json) -> Json:
-    rules = list(map(_rule, dict.fromkeys(own["ruleId"] for own in results)))
+    rules = list(map(_rule, dict.fromkeys(result["ruleId"] for result in results)))
     driver = {"name": "tilecodec", "version": __version__, "rules": rules}
     run = {"tool": {"driver": driver}, "invocations": [invocation], "results": results}
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
 def sarif_of(result: CheckResult | None, status: int, errors: list[str]) -> Json:
-    """`errors` say why there is no result, or what else went wrong."""
+    """Returns a whole SARIF log. `errors` say why there is no result, or what else went wrong."""
     results: list[Json] = []
     lines = {"error": errors}
     if result:
         writer = _Results(result, style_of(result, verbose=False))
         results += map(writer.of_race, findings_of(result.races))
         results += map(writer.of_remarks, remark_groups(result.faults))
-        results += ({**writer.of_remarks(own), "level": "note"} for own in tail_notes(result))
+        results += ({**writer.of_remarks(notes), "level": "note"} for notes in tail_notes(result))
         worded = sections(result, style_of(result, verbose=True))
         lines |= {"warning": worded["Unknown"], "note": worded["Notes"] + coverage_lines(result)}
     notifications = [
-        {"level": level, "message": _message(line)} for level, own in lines.items() for line in own
+        {"level": level, "message": _message(line)}
+        for level, of_level in lines.items()
+        for line in of_level
     ]
     outcome = {"executionSuccessful": result is not None, "exitCode": status}
     return _log(results, {**outcome, "toolExecutionNotifications": notifications})
 
 
 def to_sarif(result: CheckResult) -> Json:
-    """The result as SARIF 2.1.0, ready for `json.dump`. What is unknown is a notification."""
+    """Returns the result as SARIF 2.1.0, ready for `json.dump`. What is unknown is a
+    notification."""
     return sarif_of(result, result.status, [])

@@ -26,14 +26,16 @@ def _names(races: Sequence[Race], result: CheckResult) -> set[Named]:
 
 
 def _with_tails_as_faults(result: CheckResult) -> CheckResult:
-    tails = [own for own in result.notes if own.kind == PARTLY_WRITTEN.name]
-    notes = [own for own in result.notes if own.kind != PARTLY_WRITTEN.name]
+    tails = [note for note in result.notes if note.kind == PARTLY_WRITTEN.name]
+    notes = [note for note in result.notes if note.kind != PARTLY_WRITTEN.name]
     return replace(result, faults=result.faults + tails, notes=notes)
 
 
 def _scatter_remark(overlaps: list[Overlap]) -> Remark:
     first = overlaps[0]
-    by_operations = {(own.first, own.second_task, own.second): own.count for own in overlaps}
+    by_operations = {
+        (overlap.first, overlap.second_task, overlap.second): overlap.count for overlap in overlaps
+    }
     count = sum(by_operations.values())
     message = f"nothing orders the instances of one scatter into {first.tensor}"
     remark = Remark(
@@ -44,11 +46,12 @@ def _scatter_remark(overlaps: list[Overlap]) -> Remark:
 
 
 def _note_scatters(result: CheckResult, strict: bool) -> CheckResult:
-    """Instances of one scatter race only if their indices repeat."""
+    """Returns the result with a note in place of the races within each scatter, or with `strict` a
+    fault. Instances of one scatter race only if their indices repeat."""
     groups = defaultdict(list)
-    for own in result.overlaps:
-        if own.is_one_scatter:
-            groups[_task_of(own), own.second_source, own.tensor].append(own)
+    for overlap in result.overlaps:
+        if overlap.is_one_scatter:
+            groups[_task_of(overlap), overlap.second_source, overlap.tensor].append(overlap)
     remarks = list(map(_scatter_remark, groups.values()))
     left = with_races(result, [race for race in result.races if not race.is_one_scatter])
     if not strict:
@@ -65,13 +68,17 @@ def _n_direct_overlaps(result: CheckResult) -> Counter[tuple[int, int, int]]:
 def without_tolerated(
     result: CheckResult, accepted: list[Entry] | None, strict: bool
 ) -> CheckResult:
-    """A race that follows from others goes away with them, so it is listed only in a task where
-    some are tolerated."""
+    """Returns the result without the races that the baseline accepts, and without those within one
+    scatter.
+
+    A race that follows from others goes away with them, so it is listed only in a task where some
+    are tolerated.
+    """
     left = _note_scatters(result if accepted is None else accept(result, accepted), strict)
     left = _with_tails_as_faults(left) if strict else left
     tolerant = _n_direct_overlaps(result) - _n_direct_overlaps(left)
     listed, implied = list[Overlap](), list[Overlap]()
-    for own in left.overlaps:
-        is_left_out = own.is_implied and _task_of(own) not in tolerant
-        (implied if is_left_out else listed).append(own)
+    for overlap in left.overlaps:
+        is_left_out = overlap.is_implied and _task_of(overlap) not in tolerant
+        (implied if is_left_out else listed).append(overlap)
     return replace(left, overlaps=listed, set_aside=[*left.set_aside, *_names(implied, result)])

@@ -201,6 +201,7 @@ _UNKNOWNS = {
 
 
 def unknown_at(place: tuple[int, int, int], reason: str, detail: str = "") -> Unknown:
+    """Returns the unknown with this reason, for a stream, a launch and a task."""
     message, remedy = _UNKNOWNS[reason]
     return Unknown(*place, reason, f"{message} ({detail})" if detail else message, remedy)
 
@@ -223,7 +224,8 @@ def at_line(unknown: Unknown, source: str, tensor: str | None, side: Side) -> Un
 
 
 def with_remedy_for(item: Unknown, launch: Launch) -> Unknown:
-    """Nobody is told to record a run who has done so."""
+    """Returns the unknown with a remedy that fits the launch's files, so that nobody is told to
+    record a run who has done so."""
     program = launch.program
     if item.reason not in _WITHOUT_OPERAND_FILE:
         return item
@@ -242,13 +244,15 @@ def open_pairs(
     count: int,
     second_task: int | None = None,
 ) -> Unknown:
-    """For `count` pairs of operands that race unless the doubt is settled the other way."""
+    """Returns the unknown for `count` pairs of operands that race unless the doubt is settled the
+    other way."""
     other = str(second) if second_task is None else f"{second} of task {second_task}"
     detail = f"nothing orders {first} and {other}"
     return replace(unknown_at(place, reason, detail), first=first, second=second, count=count)
 
 
 def _why_not_by_address(launch: Launch, has_operands: bool) -> str:
+    """Returns the reason why a task that the log has whole was not judged by its operands."""
     if has_operands:
         return "cut_stitches"
     if launch.logged.kind == "stock":
@@ -257,7 +261,8 @@ def _why_not_by_address(launch: Launch, has_operands: bool) -> str:
 
 
 def task_unknowns(part: Part, is_left: PerTask, has_operands: PerTask) -> Iterator[Unknown]:
-    """`is_left` marks the tasks that were not judged by address, where nothing says why yet."""
+    """Yields the unknowns for a part's tasks that have lost records, or were not judged. `is_left`
+    marks those that were not judged by address, where nothing says why yet."""
     lost = part.completeness.first_losses()
     for index, detail in lost.items():
         yield unknown_at(part.place(index), "lost_records", detail)
@@ -271,6 +276,7 @@ def task_unknowns(part: Part, is_left: PerTask, has_operands: PerTask) -> Iterat
 
 
 def launch_unknowns(place: tuple[int, int, int], launch: Launch) -> Iterator[Unknown]:
+    """Yields the unknowns for a launch whose files disagree, or whose log lacks tasks."""
     logged = launch.logged
     if launch.disagreement:
         yield unknown_at(place, "files_disagree", launch.disagreement)

@@ -28,9 +28,11 @@ def style_of(result: Contents, verbose: bool) -> Style:
 
 
 def _place(items: Sequence[Unknown | Remark], style: Style) -> str:
+    """Returns the words for where some entries are: their calls and tests, and their tasks if they
+    have no source line."""
     calls = style.places.text_with_tests([(item.stream, item.launch) for item in items])
     if not style.is_verbose:
-        has_line = any(getattr(own, "source", None) for own in items)
+        has_line = any(getattr(item, "source", None) for item in items)
         return "; ".join(filter(None, (calls, "" if has_line else in_numbers(items, ["task"]))))
     is_named = any(style.places.knows(item.stream, item.launch) for item in items)
     numbers = in_numbers(items, ("stream", "launch", "task", "slot"))
@@ -40,8 +42,8 @@ def _place(items: Sequence[Unknown | Remark], style: Style) -> str:
 def unknown_lines(result: Contents, style: Style) -> list[str]:
     groups: dict[object, list[Unknown]] = {}
     for item in result.unknown:
-        own = item.message if item.reason == "still_running" or item.stream < 0 else None
-        groups.setdefault((item.stream, item.reason, item.remedy, own), []).append(item)
+        detail = item.message if item.reason == "still_running" or item.stream < 0 else None
+        groups.setdefault((item.stream, item.reason, item.remedy, detail), []).append(item)
     lines = []
     for items in groups.values():
         message = lines_text(items) if items[0].source else items[0].message
@@ -66,19 +68,19 @@ def remark_line(items: list[Remark], style: Style) -> str:
 
 
 def tail_notes(result: Contents) -> list[list[Remark]]:
-    """Those on arguments that are written in part."""
-    return remark_groups([own for own in result.notes if own.kind == PARTLY_WRITTEN.name])
+    """Returns the groups of notes on arguments that are written in part."""
+    return remark_groups([note for note in result.notes if note.kind == PARTLY_WRITTEN.name])
 
 
 def sections(result: Contents, style: Style) -> dict[str, list[str]]:
-    """By title, the entries that have no card."""
+    """Returns the lines for the entries that have no card, by the title of their section."""
     shown = (note for note in result.notes if style.is_verbose or not KINDS[note.kind].is_quiet)
     notes = remark_groups([note for note in shown if note.kind != PARTLY_WRITTEN.name])
-    faults = remark_groups([own for own in result.faults if not own.side])
+    faults = remark_groups([fault for fault in result.faults if not fault.side])
     return {
-        "Faults": [remark_line(own, style) for own in faults],
+        "Faults": [remark_line(group, style) for group in faults],
         "Unknown": unknown_lines(result, style),
-        "Notes": [remark_line(own, style) for own in notes],
+        "Notes": [remark_line(group, style) for group in notes],
     }
 
 

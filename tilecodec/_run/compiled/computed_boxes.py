@@ -24,7 +24,8 @@ _NUMBER = 0
 
 
 class ComputedAxis(NamedTuple):
-    """`tile_index` is where the call's numbers have the tile's extent on this axis, or 0."""
+    """One axis of a copy's box. `tile_index` is where the call's numbers have the tile's extent on
+    this axis, or 0."""
 
     has_computed_offset: bool
     has_computed_extent: bool
@@ -32,6 +33,7 @@ class ComputedAxis(NamedTuple):
 
 
 def is_computed(operation: Operation) -> bool:
+    """Returns whether an operation takes an offset or a shape from a tensor's data."""
     return _MARK.encode() in bytes(operation.attr)
 
 
@@ -55,6 +57,7 @@ def computed_axes(copy: Operation) -> tuple[ComputedAxis, ...]:
 
 
 def _index_in(value: list[Any]) -> int:
+    """Returns the index into a call's numbers that a value of `attr` is, or 0 if it is none."""
     return value[1] if value[0] == _INDEX and isinstance(value[1], int) else 0
 
 

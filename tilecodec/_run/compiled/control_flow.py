@@ -22,8 +22,8 @@ _UNROLLED = re.compile(r"(.+)_[0-9]+")
 
 
 class Level(NamedTuple):
-    """A loop around a root function. `variable` is the C++ one, and `name` the kernel's. Before
-    9.2, PyPTO puts a loop of its own around the whole kernel, which `is_implicit`."""
+    """A loop around a root function. `variable` is its index in the C++, and `name` is that in the
+    kernel. Before 9.2, PyPTO adds a loop around the whole kernel, which `is_implicit`."""
 
     variable: str
     name: str
@@ -39,8 +39,11 @@ class Allocation(NamedTuple):
 
 
 class ControlFlow(NamedTuple):
-    """By function key: the loops around it from the outermost on, and by slot the allocation that
-    has always come last before it."""
+    """The loops and allocations of a kernel, by the key of each function.
+
+    `nests` has the loops around the function, from the outermost on. `allocations` has, by slot,
+    the allocation that always comes last before the function.
+    """
 
     kernel: str | None
     nests: dict[int, tuple[Level, ...]]
@@ -53,7 +56,8 @@ def _text_of(source: Source) -> str:
 
 
 def _name_of(variable: str, earlier: Mapping[str, str], around: list[Level | None]) -> str:
-    """An unrolled loop `p` goes on as `p_0`, `p_1` and so on, beside it."""
+    """Returns the kernel's name for a loop variable of the C++. An unrolled loop `p` goes on as
+    `p_0`, `p_1` and so on, and those get the name of `p`."""
     rest = _UNROLLED.fullmatch(variable)
     if rest and rest[1] in earlier and all(rest[1] != level.variable for level in around if level):
         return earlier[rest[1]]
@@ -61,6 +65,7 @@ def _name_of(variable: str, earlier: Mapping[str, str], around: list[Level | Non
 
 
 def read_control_flow(source: Source) -> ControlFlow:
+    """Returns the loops and allocations in a controlFlow_host file, by following its braces."""
     text, names, blocks = _text_of(source), dict[str, str](), list[Level | None]()
     kernel = _KERNEL_NAME.search(text)
     flow = ControlFlow(kernel[1] if kernel else None, {}, {})
@@ -71,7 +76,7 @@ def read_control_flow(source: Source) -> ControlFlow:
             blocks.append(Level(variable, names[variable]))
         elif token["key"]:
             flow.nests[int(token["key"])] = tuple(filter(None, blocks))
-            flow.allocations[int(token["key"])] = {slot: own for _, slot, own in allocated}
+            flow.allocations[int(token["key"])] = {slot: place for _, slot, place in allocated}
         elif token["slot"]:
             allocation = Allocation(number, tuple(filter(None, blocks)))
             allocated.append((len(blocks), int(token["slot"]), allocation))
@@ -83,12 +88,12 @@ def read_control_flow(source: Source) -> ControlFlow:
             blocks.append(None)
         elif token[0] == "}":
             del blocks[-1:]
-            allocated = [own for own in allocated if own[0] <= len(blocks)]
+            allocated = [place for place in allocated if place[0] <= len(blocks)]
     return flow
 
 
 def read_indices(source: Source) -> dict[str, int]:
-    """For each loop's variable, its entry in one function's expression table."""
+    """Returns, for each loop's variable, its entry in one function's expression table."""
     return {variable: int(entry) for entry, variable in _INDEX.findall(_text_of(source))}
 
 
@@ -107,5 +112,6 @@ def read_argument_numbers(source: Source) -> dict[str, int]:
 
 
 def code_in(source: Source) -> list[str]:
-    """Its words, without the comments, which say where the kernel's Python was."""
+    """Returns the words of a C++ file. Comments are left out, because they say where the kernel's
+    Python was."""
     return re.sub(r"//.*", "", _text_of(source)).split()

@@ -13,7 +13,8 @@ from tilecodec._trace.inputs import CONTROL_FLOW, Inputs, OutputFolder, nearness
 
 
 def hash_clashes(inputs: Inputs) -> Iterator[str]:
-    """Names each two folders of one process that have one program hash and different code."""
+    """Yields the names of each two folders of one process that have one program hash and different
+    code."""
 
     def differ(first: Source, second: Source) -> bool:
         with suppress(Error):  # which is a note where the file is needed
@@ -21,7 +22,7 @@ def hash_clashes(inputs: Inputs) -> Iterator[str]:
         return False
 
     firsts: dict[Hashable, OutputFolder] = {}
-    for folder in sorted(inputs.folders, key=lambda own: own.time or 0):
+    for folder in sorted(inputs.folders, key=lambda folder: folder.time or 0):
         # Two containers can have one pid, and each has its own log.
         logs = [stream.name for stream in inputs.streams if stream.pid == folder.pid]
         log = max(logs, key=partial(nearness, folder.name), default=None)

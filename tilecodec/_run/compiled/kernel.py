@@ -44,13 +44,13 @@ _KERNEL_IN_NAME = re.compile(r"(?!TENSOR_)(.+?)(_loop_idx_|_PATH[0-9])")
 
 
 def loop_named_in(function: str | None) -> str | None:
-    """A root function is named after its innermost loop."""
+    """Returns the innermost loop of a root function, which is named after it."""
     named = _LOOP_IN_NAME.match(function or "")
     return named["loop"] if named else None
 
 
 def kernel_named_in(function: str) -> str | None:
-    """From 9.2 on, a root function's name begins with its kernel's."""
+    """Returns the kernel of a root function. From 9.2 on, the function's name begins with that."""
     named = _KERNEL_IN_NAME.match(function)
     return named[1] if named else None
 
@@ -67,6 +67,8 @@ class CompiledKernel:
         self._problems: dict[str, str] = {}  # by file
 
     def _read(self, read: Callable[[Source], T], start: str) -> list[T]:
+        """Returns the result of `read` for each file whose name has this start. A file that cannot
+        be read is noted for `problems`."""
         found = []
         for name in sorted(self.files):
             try:
@@ -77,8 +79,8 @@ class CompiledKernel:
         return found
 
     def problems(self, keys: Collection[int]) -> list[str]:
-        """Why files cannot be read, after `table` and the loops of these functions were asked for.
-        What others have asked for does not count."""
+        """Returns why files cannot be read: program.json, and those with the loops of the functions
+        with these keys."""
         starts = [COMPILED_GRAPHS, CONTROL_FLOW] if keys else [COMPILED_GRAPHS]
         starts += (_indices_file(key) for key in keys if key in self.control_flow.nests)
         problems = sorted(self._problems.copy().items())
@@ -95,8 +97,8 @@ class CompiledKernel:
 
     @once
     def scalar_arguments(self) -> dict[str, int | None]:
-        """The arguments from which the host takes loop bounds, conditions or offsets: by name, each
-        one's place among the kernel's arguments, if a file tells it."""
+        """The kernel arguments from which the host takes loop bounds, conditions or offsets. It
+        maps each name to its place among the arguments, or to None if no file tells that."""
         names = set(self.table.scalar_arguments if self.table else ())
         for start in (CONTROL_FLOW, EXPRESSION_TABLE):
             names.update(*self._read(read_scalar_arguments, start))
@@ -104,13 +106,13 @@ class CompiledKernel:
         return {name: headers[0].get(name) if headers else None for name in sorted(names)}
 
     def has_roots(self, hashes: Collection[int], names: Collection[str]) -> bool | None:
-        """Whether it has the root functions with these hashes, or without any with these names.
-        None if nothing tells."""
+        """Returns whether the kernel has root functions with all these hashes, or None if nothing
+        tells. Without hashes, one of the names is enough."""
         if not (hashes or names) or not self.table:
             return None
         if hashes:
-            return all(own in self.table.by_hash for own in hashes)
-        return any(own in self.table.by_name for own in names)
+            return all(root_hash in self.table.by_hash for root_hash in hashes)
+        return any(name in self.table.by_name for name in names)
 
     @once
     def control_flow(self) -> ControlFlow:
@@ -118,6 +120,8 @@ class CompiledKernel:
         return found[0] if len(found) == 1 else ControlFlow(None, {}, {})
 
     def indices(self, key: int) -> dict[str, int]:
+        """Returns, for each loop variable of a function, its entry in the function's expression
+        table."""
         if key not in self._indices:
             parts = self._read(read_indices, _indices_file(key))
             self._indices[key] = {name: entry for part in parts for name, entry in part.items()}
@@ -125,7 +129,8 @@ class CompiledKernel:
 
     @once
     def _compiled_at(self) -> float:
-        """A member of an archive has no time that can be trusted."""
+        """When program.json was written. In an archive no time can be trusted, and it is
+        infinite."""
         source = self.files.get(COMPILED_GRAPHS)
         with suppress(OSError):
             return os.path.getmtime(source.path) if source and source.is_file() else math.inf
@@ -138,7 +143,8 @@ class CompiledKernel:
 
     @once
     def _plain_loops(self) -> dict[str, SourceLine]:
-        """A loop with a condition has several paths, and they have the condition's line."""
+        """The line of each loop that has no condition, by its name. A loop with a condition has
+        several paths, and those have the condition's line."""
         paths, lines = defaultdict(set), defaultdict(set)
         table = self.table
         roots = [(name, root.at) for name, root in table.by_name.items()] if table else []
@@ -149,6 +155,8 @@ class CompiledKernel:
         return {loop: at.pop() for loop, at in lines.items() if len(at) == len(paths[loop]) == 1}
 
     def loop_line(self, name: str, inside: SourceLine | None) -> SourceLine | None:
+        """Returns the line of the loop with this name. Where program.json lacks it, it is looked
+        for in the source around the line `inside`."""
         if name in self._plain_loops or not inside:
             return self._plain_loops.get(name)
         line = self.source(inside.file).loop_line(name, inside.line)

@@ -21,8 +21,8 @@ _CONTEXT_LINES, _LONGEST_EXCERPT = 2, 7
 
 
 class KernelSource:
-    """A file that is not there, or cannot be read, has no lines. One that was changed after it was
-    `compiled_at` `is_edited`."""
+    """One source file of a kernel. If it is missing or cannot be read, it has no lines. It
+    `is_edited` if it was changed after the time `compiled_at`."""
 
     def __init__(self, path: str, compiled_at: float) -> None:
         self.lines: list[str] = []
@@ -42,7 +42,7 @@ class KernelSource:
 
     @once
     def _statements(self) -> list[ast.stmt]:
-        """The outer ones first."""
+        """All statements of the file, the outer ones first."""
         try:
             with _PARSING, warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -52,9 +52,10 @@ class KernelSource:
         return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
 
     def _around(self, line: int) -> list[ast.stmt]:
-        """Every function instance of a finding asks about the same few lines."""
+        """Returns the statements that a line is in. They are kept, because every instance of a
+        finding asks about the same few lines."""
         if line not in self._statements_around:
-            around = [own for own in self._statements if line in _lines_of(own)]
+            around = [statement for statement in self._statements if line in _lines_of(statement)]
             self._statements_around[line] = around
         return self._statements_around[line]
 
@@ -66,45 +67,53 @@ class KernelSource:
         )
 
     def _loops_around(self, line: int) -> list[ast.For]:
-        return [own for own in self._around(line) if isinstance(own, ast.For)]
+        return [statement for statement in self._around(line) if isinstance(statement, ast.For)]
 
     def loop_line(self, name: str, inside: int) -> int | None:
-        """The line of the innermost `for` around line `inside` that has this name or index."""
+        """Returns the line of the innermost `for` around line `inside` that has this name or
+        index."""
         named = (loop.lineno for loop in self._loops_around(inside) if name in _names_in(loop))
         return max(named, default=None)
 
     def loop_lines(self, inside: int) -> list[int]:
-        """Those of PyPTO's loops around a line, from the outermost on."""
+        """Returns the lines of the `pypto.loop` statements around a line, from the outermost on."""
         return [loop.lineno for loop in self._loops_around(inside) if _is_of_pypto(loop)]
 
     def loop_variable(self, line: int) -> str | None:
-        """The variable of the `for` at that line."""
+        """Returns the variable of the `for` at that line."""
         targets = (loop.target for loop in self._loops_around(line) if loop.lineno == line)
         return next(
-            (own.id for own in targets if isinstance(own, ast.Name) and own.id != "_"), None
+            (target.id for target in targets if isinstance(target, ast.Name) and target.id != "_"),
+            None,
         )
 
     def _statement_with(self, tensor: str | None, line: int, is_later: bool) -> ast.stmt | None:
-        """The nearest in the line's function that names the tensor, from that line on or back."""
-        functions = [own for own in self._around(line) if isinstance(own, ast.FunctionDef)]
+        """Returns the nearest statement in the line's function that names the tensor: from that
+        line on if it `is_later`, and else up to it."""
+        functions = [
+            statement for statement in self._around(line) if isinstance(statement, ast.FunctionDef)
+        ]
         naming = [
-            own
-            for own in (_simple_statements(functions[-1]) if functions else ())
-            if any(isinstance(node, ast.Name) and node.id == tensor for node in ast.walk(own))
+            statement
+            for statement in (_simple_statements(functions[-1]) if functions else ())
+            if any(isinstance(node, ast.Name) and node.id == tensor for node in ast.walk(statement))
         ]
         if is_later:
-            later = (own for own in naming if _lines_of(own).stop > line)
-            return min(later, key=lambda own: own.lineno, default=None)
-        earlier = (own for own in naming if own.lineno <= line)
-        return max(earlier, key=lambda own: own.lineno, default=None)
+            later = (statement for statement in naming if _lines_of(statement).stop > line)
+            return min(later, key=lambda statement: statement.lineno, default=None)
+        earlier = (statement for statement in naming if statement.lineno <= line)
+        return max(earlier, key=lambda statement: statement.lineno, default=None)
 
     def excerpt(self, line: int, tensor: str | None, is_write: bool) -> Excerpt:
-        """The compiler notes the line of a computation. The `view` that reads a tensor for it can
-        come before that, and the `assemble` that writes one after it."""
+        """Returns the lines to show for an access to a tensor.
+
+        The compiler notes the line of a computation. The `view` that reads a tensor for it can come
+        before that, and the `assemble` that writes one after it.
+        """
         if (line, tensor, is_write) not in self._excerpts:
             numbers = self._numbers_to_show(line, tensor, is_write) if self.text(line) else []
-            lines = {own: self.lines[own - 1].expandtabs().rstrip() for own in numbers}
-            indents = (len(own) - len(own.lstrip()) for own in lines.values() if own)
+            lines = {number: self.lines[number - 1].expandtabs().rstrip() for number in numbers}
+            indents = (len(text) - len(text.lstrip()) for text in lines.values() if text)
             indent = min(indents, default=0)
             shown = tuple((number, text[indent:]) for number, text in lines.items())
             self._excerpts[line, tensor, is_write] = shown
@@ -125,7 +134,7 @@ def _lines_of(statement: ast.stmt) -> range:
 
 def _simple_statements(function: ast.FunctionDef) -> Iterator[ast.stmt]:
     statements = (node for node in ast.walk(function) if isinstance(node, ast.stmt))
-    return (own for own in statements if not hasattr(own, "body"))
+    return (statement for statement in statements if not hasattr(statement, "body"))
 
 
 def _is_of_pypto(loop: ast.For) -> bool:
@@ -135,6 +144,7 @@ def _is_of_pypto(loop: ast.For) -> bool:
 
 
 def _names_in(loop: ast.For) -> list[object]:
+    """Returns what PyPTO may call a loop: its variables, and the constants among its arguments."""
     targets = [node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)]
     constants = [node.value for node in ast.walk(loop.iter) if isinstance(node, ast.Constant)]
     return [*targets, *constants]

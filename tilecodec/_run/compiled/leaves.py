@@ -35,8 +35,11 @@ _ONLY_IF_ALL = ATOMIC | SCATTER | MAY_BE_UNWRITTEN
 
 
 class LeafOperand(NamedTuple):
-    """`axes` are there if the kernel computes the box. For an input, `fed_outputs` has the
-    positions of all outputs that its values go into. It is empty if they may go elsewhere too."""
+    """What a leaf does to one operand. `axes` are there if the kernel computes the box.
+
+    For an input, `fed_outputs` has the positions of all outputs that its values go into. It is
+    empty if they may go elsewhere too.
+    """
 
     meaning: int
     axes: tuple[ComputedAxis, ...] = ()
@@ -50,7 +53,8 @@ class Leaf(NamedTuple):
 
 
 class _Use(NamedTuple):
-    """The operation at `step` in its leaf has a tensor as its input or output `position`."""
+    """One use of a tensor: it is the input or output `position` of the leaf's operation number
+    `step`."""
 
     step: int
     position: int
@@ -79,6 +83,8 @@ def _merged(operands: Sequence[LeafOperand]) -> LeafOperand:
 
 
 def _with_computed_box(meaning: int, operation: Operation, *, write: bool) -> LeafOperand:
+    """Returns an operand with this meaning, which becomes one by data if the kernel computes its
+    box."""
     if not meaning & TOUCHES or not is_computed(operation):
         return LeafOperand(meaning)
     axes = () if meaning & (BY_DATA | BY_COMPILER) else computed_axes(operation)
@@ -128,6 +134,7 @@ class _LeafReader:
         return [*found, *aliases.values()]
 
     def _direct(self, use: _Use, *, write: bool) -> LeafOperand:
+        """Returns the operand that an operation makes which is no alias."""
         operation = self._operations[use.step]
         if write:
             return _with_computed_box(opcodes.output_meaning(operation), operation, write=True)
@@ -135,7 +142,8 @@ class _LeafReader:
         return _with_computed_box(meaning, operation, write=False)
 
     def _through_alias(self, alias: _Use, *, write: bool) -> LeafOperand:
-        """The log has the alias's box, and not those of the operations behind it."""
+        """Returns the operand that a view or a reshape makes. The log has the alias's box, and not
+        those of the operations behind it."""
         uses = self._past_aliases([alias], write=write)
         steps = [self._operations[use.step] for use in uses]
         working = (use for use, step in zip(uses, steps, strict=True) if step.opcode not in ALIASES)
@@ -163,7 +171,7 @@ class _LeafReader:
 
     @once
     def _first_writes(self) -> dict[int, int]:
-        """By raw tensor, the first step that writes any tensor in it."""
+        """The first step that writes into each raw tensor, by the raw tensor's number."""
         firsts: dict[int, int] = {}
         for tensor in self._outputs:
             for use in self._past_aliases(self._writers.get(tensor, ()), write=True):
@@ -212,6 +220,7 @@ class _LeafReader:
 
 
 def _positions_in(mask: int) -> Iterator[int]:
+    """Yields the positions of the bits that are set."""
     while mask:
         yield (mask & -mask).bit_length() - 1
         mask &= mask - 1

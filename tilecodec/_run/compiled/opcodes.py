@@ -39,7 +39,8 @@ class Opcode(NamedTuple):
 
 
 def _scatter(destination_input: int, bound: int) -> Opcode:
-    """A scatter lists its destination as an input too, though it needs nothing of that."""
+    """Returns the opcode of a scatter. That lists its destination as an input too, though it needs
+    nothing of it."""
     listed = bound | SCATTER | MAY_BE_UNWRITTEN
     return Opcode((*[EXACT] * destination_input, listed, EXACT), bound | SCATTER)
 

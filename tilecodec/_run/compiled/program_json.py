@@ -32,7 +32,7 @@ class Attributes(Struct, gc=False, frozen=True):
 
 
 class Operation(Struct, gc=False):
-    """`inputs` and `outputs` are numbers of its function's tensors."""
+    """An operation of a function. `inputs` and `outputs` are numbers of that function's tensors."""
 
     opcode: str = ""
     opmagic: _Int32 = -1
@@ -63,7 +63,7 @@ class RawTensor(Struct, gc=False):
 
 
 class Function(Struct, gc=False):
-    """`dynamic` has the bounds or the conditions of a loop."""
+    """A function of any `graphtype`. `dynamic` has the bounds or the conditions of a loop."""
 
     graphtype: int = -1
     hash: str = ""
@@ -99,5 +99,5 @@ def raw_tensors_of(function: Function) -> dict[int, int]:
 
 
 def read_functions(source: Source) -> list[Function]:
-    """The file stays in memory for as long as the functions do."""
+    """Returns the functions of a program.json. The file stays in memory for as long as they do."""
     return decoded(read_utf8(source), _Program).functions

@@ -50,8 +50,11 @@ def _lines_on(operations: Iterable[Operation]) -> set[tuple[str, int]]:
 
 
 class StaleLines(NamedTuple):
-    """In release 0.2, a slice store such as `out[i:, 0:] = y` can leave its line behind. Every
-    later operation without a line then gets that one, also in later kernels of the process."""
+    """Source lines that PyPTO has put on operations which they are not of.
+
+    In release 0.2, a slice store such as `out[i:, 0:] = y` can leave its line behind. Every later
+    operation without a line then gets that one, also in later kernels of the process.
+    """
 
     #: Left by a store of this kernel, or by one of an earlier kernel.
     of_any_kernel: frozenset[tuple[str, int]] = frozenset()
@@ -59,9 +62,12 @@ class StaleLines(NamedTuple):
 
 
 def stale_lines_in(functions: Sequence[Function]) -> StaleLines:
-    """In release 0.2, the calls between loops and the copies of a function's inputs normally have
-    no line, so any line on them is stale. PyPTO makes the calls before this kernel's stores, and
-    the copies after them."""
+    """Returns the stale lines of a kernel.
+
+    In release 0.2, the calls between loops and the copies of a function's inputs normally have no
+    line, so any line on them is stale. PyPTO makes the calls before this kernel's stores, and the
+    copies after them.
+    """
     control = [function for function in functions if function.graphtype == CONTROL]
     if not any(_PARSER_OF_02 in function.file for function in control):
         return StaleLines()
@@ -109,6 +115,8 @@ class CallLines:
         return self._fallback
 
     def _last_resort(self) -> Lines:
+        """Returns the line of the call's loop, or else the stale lines that this kernel's stores
+        left on it."""
         if self._loop:
             return (self._loop,)
         of_this_kernel = self._stale.of_any_kernel - self._stale.of_earlier_kernel

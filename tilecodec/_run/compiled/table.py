@@ -32,8 +32,8 @@ _NO_TENSOR = TensorInfo()
 
 
 class CompiledCalls(NamedTuple):
-    """A row for each operation of a root function, sorted by `key`: its root's number joined with
-    its opmagic. Its operands are the rows from `first_operand` on, the inputs first."""
+    """A row for each operation of a root function, sorted by `key`, which joins its root's number
+    with its opmagic. Its operands are the rows from `first_operand` on, the inputs first."""
 
     key: Array
     leaf_hash: Array
@@ -64,9 +64,12 @@ class CompiledOperands(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """The calls and operands of one kernel or several. The last of each stands for any that the
-    kernel lacks, so that the index -1 is safe. `fed_outputs` has the positions of outputs, for each
-    input those that its values go into."""
+    """The calls and operands of one kernel or several.
+
+    The last row of each stands for any that the kernel lacks, so the index -1 is safe.
+    `fed_outputs` lists, for each input in turn, the positions of the outputs that its values go
+    into.
+    """
 
     calls: CompiledCalls
     operands: CompiledOperands
@@ -85,9 +88,12 @@ class Root(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class KernelTable:
-    """`by_hash` and `by_name` have the root functions; a name that two have is left out.
-    `body_lines` has the line of each loop body by its name, also of those without operations.
-    `scalar_arguments` are the arguments from which the host takes loop bounds or conditions."""
+    """What program.json says of one kernel.
+
+    `by_hash` and `by_name` have the root functions; a name that two have is left out. `body_lines`
+    has the line of each loop body by its name, also of those without operations. `scalar_arguments`
+    are the arguments from which the host takes loop bounds or conditions.
+    """
 
     rows: Rows
     n_roots: int
@@ -98,7 +104,7 @@ class KernelTable:
 
 
 def _hash_in(text: str) -> int:
-    """0 stands for a hash that is not known."""
+    """Returns the hash that a text spells in decimal, or 0 for one that is not known."""
     return int(text) if text.isdecimal() and len(text) <= 20 and int(text) < 2**64 else 0
 
 
@@ -122,7 +128,7 @@ class _RowBuilder:
         tensors: Sequence[TensorInfo],
         lines: Sequence[Lines],
     ) -> None:
-        """`tensors` and `lines` have an item for each of its operands."""
+        """Adds a call of a leaf. `tensors` and `lines` have an item for each of its operands."""
         first, counts = len(self._operands), (len(call.inputs), len(call.outputs))
         is_hub = bool(leaf and leaf.is_hub)
         self._calls.append((key, _hash_in(call.calleehash), is_hub, first, *counts))
@@ -133,11 +139,15 @@ class _RowBuilder:
             return
         operands = leaf.inputs + leaf.outputs
         self._operands += operands
-        if computed := [(at, it.axes) for at, it in enumerate(operands, first) if it.axes]:
+        if computed := [
+            (at, operand.axes) for at, operand in enumerate(operands, first) if operand.axes
+        ]:
             numbers = call_numbers(call)
             self._reaches |= {row: reach_of(axes, numbers) for row, axes in computed}
 
     def finish(self) -> Rows:
+        """Returns the rows as read-only columns, each with a last row that stands for "not
+        known"."""
         calls = zip(*sorted(self._calls), (2**63 - 1, 0, False, -1, 0, 0), strict=True)
         dtypes = np.int64, np.uint64, bool, np.int64, np.int64, np.int64
         call_columns = CompiledCalls(*map(np.array, calls, dtypes))
@@ -175,10 +185,11 @@ class _TableBuilder:
         self._by_type: dict[int, list[Function]] = defaultdict(list)
         for function in functions:
             self._by_type[function.graphtype].append(function)
-        self._graphs = {it.root_func_magic: it for it in self._by_type[program_json.GRAPH]}
+        self._graphs = {graph.root_func_magic: graph for graph in self._by_type[program_json.GRAPH]}
         self._leaves = {leaf.hash: read_leaf(leaf) for leaf in self._by_type[program_json.LEAF]}
 
     def _add_root(self, number: int, root: Function) -> Root:
+        """Adds the calls of a root function to the rows, and returns its description."""
         graph, steps = self._graphs.get(root.funcmagic, Function()), defaultdict(list)
         for step in graph.operations:
             steps[step.subgraphid].append(step)
@@ -188,7 +199,9 @@ class _TableBuilder:
         lines_of: dict[tuple[int, bool], Lines] = {}
         for call, leaf in calls:
             found = CallLines(steps[call.subgraphid], self._stale, at)
-            uses = [(it, False) for it in call.inputs] + [(it, True) for it in call.outputs]
+            uses = [(tensor, False) for tensor in call.inputs] + [
+                (tensor, True) for tensor in call.outputs
+            ]
             in_call = {use: found.of_operand(use[0], write=use[1]) for use in set(uses)}
             infos = [tensors.get(tensor, _NO_TENSOR) for tensor, _ in uses]
             key = number << 32 | call.opmagic & 0xFFFFFFFF
@@ -197,8 +210,8 @@ class _TableBuilder:
                 lines_of.setdefault(use, lines)
         casts = (
             [
-                (tensors.get(it.tensor, _NO_TENSOR), lines_of.get((it.tensor, write), ()))
-                for it in of
+                (tensors.get(cast.tensor, _NO_TENSOR), lines_of.get((cast.tensor, write), ()))
+                for cast in of
             ]
             for of, write in ((root.incasts, False), (root.outcasts, True))
         )
@@ -216,7 +229,11 @@ class _TableBuilder:
             self._rows.finish(),
             n_roots=len(roots),
             by_hash={root.hash: root for _, root in roots},
-            by_name={it.rawname: root for it, root in roots if times_named[it.rawname] == 1},
+            by_name={
+                function.rawname: root
+                for function, root in roots
+                if times_named[function.rawname] == 1
+            },
             body_lines={body.rawname: at for body in bodies if (at := loop_line_of(body))},
             scalar_arguments=frozenset(scalar_arguments_in("".join(loops))),
         )

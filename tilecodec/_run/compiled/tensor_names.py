@@ -29,9 +29,12 @@ _CAMEL_CASE = re.compile(r"[a-z][A-Z]|[A-Z][a-z]")
 
 
 class TensorInfo(NamedTuple):
-    """`bits` are those of an element, and `size` the tensor's bytes. Each is 0 if it is not known.
-    `name` is None unless the kernel's author has given one. `number` tells it from the other
-    tensors of its function. `shape` is empty unless it is the same in every call."""
+    """What program.json says of a tensor.
+
+    `name` is None unless the kernel's author has given one. `bits` are those of an element, and
+    `size` is the tensor's bytes; each is 0 if it is not known. `number` tells it from the other
+    tensors of its function. `shape` is empty unless it is the same in every call.
+    """
 
     name: str | None = None
     dtype: str | None = None
@@ -44,10 +47,14 @@ class TensorInfo(NamedTuple):
 def names_between_functions(functions: Iterable[Function]) -> set[str]:
     """Returns the names of the kernel's arguments, and of what its loops pass to each other."""
     control = (function for function in functions if function.graphtype == CONTROL)
-    return {raw.symbol for it in control for raw in decoded(it.rawtensors, list[RawTensor])}
+    return {
+        raw.symbol for function in control for raw in decoded(function.rawtensors, list[RawTensor])
+    }
 
 
 def _is_authors(name: str, between_functions: set[str]) -> bool:
+    """Returns whether a tensor's name is from the kernel's source, and not made up by the
+    compiler."""
     if not name or _MADE_UP_NAME.fullmatch(name):
         return False
     return name in between_functions or not _CAMEL_CASE.search(name)
@@ -72,7 +79,9 @@ def tensors_of(
     infos = {raw.rawmagic: _info_of(at, raw, between_functions) for at, raw in enumerate(raws)}
     raw_of = raw_tensors_of(root)
     for hub in hubs:
-        source, result = (raw_of.get(min(it, default=-1), -1) for it in (hub.inputs, hub.outputs))
+        source, result = (
+            raw_of.get(min(tensors, default=-1), -1) for tensors in (hub.inputs, hub.outputs)
+        )
         if source in infos and result in infos and not infos[source].name:
             infos[source] = infos[source]._replace(name=infos[result].name)
     return {magic: infos.get(raw, TensorInfo()) for magic, raw in raw_of.items()}

@@ -22,7 +22,8 @@ from tilecodec._trace.rows import concatenate
 
 _STEP_BITS, _MOST_ARGUMENTS = 32, 1024
 
-#: For some made-up addresses: that of the argument whose buffer each is in, and its offset there.
+#: Arguments that share a buffer. It maps a made-up address to that of the buffer's first argument,
+#: and to its offset from there.
 SharedBuffers = Mapping[int, tuple[int, int]]
 
 
@@ -36,7 +37,7 @@ def _spread(addresses: Any) -> Any:
 
 
 class Arguments:
-    """The kernel arguments of a group of launches's launches."""
+    """The kernel arguments of a group's launches. `table` has their rows."""
 
     def __init__(self, group: LaunchGroup, shared: SharedBuffers) -> None:
         self._group, self._shared = group, shared
@@ -44,8 +45,8 @@ class Arguments:
 
     @once
     def _buffers(self) -> Array:
-        """Each one's launch and buffer. That is the first that its slot holds, as a kernel can
-        assign another tensor to the name."""
+        """A key for each argument's launch and buffer number. The buffer is the first that its slot
+        holds, because a kernel can assign another tensor to the name."""
         slots = keys.joined(self.table["launch"], self.table["slot"])
         buffers = np.full(slots.size, -1)
         for rows in self._group.rows(["casts"]):
@@ -56,21 +57,24 @@ class Arguments:
         return keys.joined(self.table["launch"], buffers)
 
     def addresses_of(self, launches: Array, buffers: Array) -> Array:
-        """-1 for a buffer that is no argument."""
+        """Returns the address of each of these buffers of these launches, or -1 for one that is no
+        argument."""
         return keys.look_up(self._buffers, self.table["address"], keys.joined(launches, buffers))
 
     @once
     def _building_cache(self) -> Array:
-        """The launches that do. Without a log, only an operand's own address tells."""
+        """The launches that may build the control-flow cache. Those without a log are among them,
+        because there only an operand's address tells."""
         launches, real = self.table["launch"], ~is_made_up(self.table["address"].astype(np.int64))
-        unlogged = [own.launch for own in self._group.logged_launches if own.is_from_dumps]
+        unlogged = [logged.launch for logged in self._group.logged_launches if logged.is_from_dumps]
         building = launches[~keys.contains(launches[real], launches)]
         return np.append(building, np.array(unlogged, np.int64))
 
     def bases_for(
         self, part: Part, task_indices: Array, addresses: Array, may_be_argument: Array
     ) -> Array:
-        """Their addresses, with each that is made up replaced by one that does not mislead."""
+        """Returns the bases for operands at these addresses. A made-up address is replaced by one
+        that keeps the arguments apart, unless they share a buffer."""
         if not self._building_cache.size:
             return addresses
         is_building = keys.contains(self._building_cache, part.launch)[task_indices]

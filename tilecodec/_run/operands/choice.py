@@ -1,4 +1,7 @@
-"""Chooses each task's source: the first that is complete, or else the one that has the most."""
+"""Chooses where each task's operands come from: the operand file, the task graphs or the image.
+
+The first source that is complete wins, or else the one that has the most.
+"""
 
 from __future__ import annotations
 
@@ -25,25 +28,27 @@ _NONE, _FILE, _GRAPHS, _IMAGE = range(len(NAMES["source"]))
 
 
 def _merits(listing: OperandRows, complete: Array) -> Array:
-    """For each task. Of two incomplete sources, the one with more operands and boxes is better."""
-    owners = listing.operands["task_index"]
-    boxes = np.bincount(owners[listing.operands["rank"] > 0], minlength=complete.size)
+    """Returns a score of one source for each task. Of two incomplete sources, the one with more
+    operands and boxes scores higher."""
+    task_indices = listing.operands["task_index"]
+    boxes = np.bincount(task_indices[listing.operands["rank"] > 0], minlength=complete.size)
     return np.where(complete, _COMPLETE, boxes + listing.counts(complete.size))
 
 
 class OperandChoice:
-    """For one group of launches."""
+    """Chooses the sources for one group of launches."""
 
     def __init__(self, group: LaunchGroup) -> None:
         self._file = FileOperands(group)
 
     @property
     def notes(self) -> Iterator[tuple[int, str]]:
-        """Each with its launch."""
+        """Why the operand file is not used. Each note comes with its launch."""
         return self._file.notes
 
     def of(self, part: Part) -> tuple[OperandRows, Array, PerTask]:
-        """The operands, and for each task its source and whether it has them all."""
+        """Returns a part's operands, each task's source, and whether each task has all its
+        operands."""
         rows, n_tasks = part.rows, part.task.size
         is_logged = part.having(rows["operand_sources"].take(rows["operand_sources"]["complete"]))
         logged = OperandRows(rows["operands"], rows["operand_axes"])
@@ -63,19 +68,19 @@ class OperandChoice:
         source = np.where(best > 0, np.array(list(offers))[merits.argmax(axis=0)], _NONE)
         chosen = []
         for kind, (listing, _) in offers.items():
-            own = listing.of_tasks(source == kind)
-            chosen.append(own if kind == _FILE else with_sizes(part, own))
+            of_source = listing.of_tasks(source == kind)
+            chosen.append(of_source if kind == _FILE else with_sizes(part, of_source))
         return merged(chosen), source, PerTask(best == _COMPLETE)
 
 
 def operand_tables(part: Part, listing: OperandRows, source: Array, complete: Array) -> Tables:
-    """The OPERAND_TABLES of what was chosen. Its operands are numbered from 0."""
-    owners = listing.operands["task_index"]
-    ordinals = np.arange(owners.size)
+    """Returns the OPERAND_TABLES for the operands that were chosen, which are numbered from 0."""
+    task_indices = listing.operands["task_index"]
+    ordinals = np.arange(task_indices.size)
     is_listed = (part.having(part.rows["operand_sources"]) | (source != _NONE)) & (part.task >= 0)
     about = {"launch": part.launch, "task": part.task, "source": source, "complete": complete}
     about["operands"] = listing.counts(part.task.size)
-    places = {"launch": part.launch[owners], "task": part.task[owners]}
+    places = {"launch": part.launch[task_indices], "task": part.task[task_indices]}
     derived = {"operand": ordinals, "elements": valid_elements(listing)}
     ranks = listing.operands["rank"]
     of_axes = np.repeat(ordinals, ranks)
@@ -87,4 +92,6 @@ def operand_tables(part: Part, listing: OperandRows, source: Array, complete: Ar
         "operand_axes": {**listing.axes, "operand": of_axes, "axis": axes},
         "operand_sources": {key: column[is_listed] for key, column in about.items()},
     }
-    return {name: part.trace_table(name, it, named_as=name) for name, it in columns.items()}
+    return {
+        name: part.trace_table(name, of_table, named_as=name) for name, of_table in columns.items()
+    }

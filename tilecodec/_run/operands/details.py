@@ -22,7 +22,8 @@ _OF_EXACT = np.uint16(ATOMIC | MAY_BE_ATOMIC | FOLLOWS_WRITE)
 
 
 def _moved_bytes(meanings: Meanings, elements: Array, bits: Array) -> Array:
-    """Only an exact operand moves its box. One that is no access, as a hub's, moves nothing."""
+    """Returns the bytes that each operand moves, or -1. Only an exact operand is known to move its
+    box. One that is no access, as a hub's, moves nothing."""
     is_exact = meanings.meaning & ~_OF_EXACT == TOUCHES
     is_known = is_exact & (bits > 0) & (elements >= 0) & (elements <= _MOST_ELEMENTS)
     moved = np.where(is_known, (elements * bits + 7) >> 3, -1)
@@ -46,6 +47,8 @@ def _known_tensors(_launch: Launch, _key: int) -> dict[Hashable, _Description]:
 
 
 def _tensor_columns(meanings: Meanings, names: DetailNames) -> dict[str, Array]:
+    """Returns the columns `element_bits`, `dtype` and `tensor`. Each tensor of a function is
+    described once."""
     operands, tensors = meanings.operands, Tensors(meanings)
     columns = operands.columns
     functions, function_of = operands.part.functions_by_kernel(operands.operations._asdict())
@@ -72,11 +75,16 @@ def _tensor_columns(meanings: Meanings, names: DetailNames) -> dict[str, Array]:
         for bits, dtype, name in dict.fromkeys(descriptions)
     }
     return _spread(
-        [numbered[it] for it in descriptions], kind_of, "element_bits", "dtype", "tensor"
+        [numbered[description] for description in descriptions],
+        kind_of,
+        "element_bits",
+        "dtype",
+        "tensor",
     )
 
 
 def _source_columns(meanings: Meanings, names: DetailNames) -> dict[str, Array]:
+    """Returns the columns `source_file` and `source_line`."""
     in_table = meanings.table.operands
     kind_of, firsts = grouped(meanings.sources)
     descriptions = [

@@ -21,13 +21,14 @@ from tilecodec.programs._model import HUB_CORE_TYPES
 
 
 class FileOperands:
-    """For one group of launches, whose parts can come in any order."""
+    """Gives one group of launches its operands from the operand file. Its parts can come in any
+    order."""
 
     def __init__(self, group: LaunchGroup) -> None:
         self._unused: list[tuple[int, str]] = []
         self._file: OperandFile | None = None
         self._dumped_launches: dict[int, int] = {}
-        #: Launches and tasks.
+        #: The launch and task of each task that disagrees with the file, and of each that it cuts.
         self._refuted: set[tuple[int, int]] = set()
         self._cut: set[tuple[int, int]] = set()
         self._other = TOPO if group.logged_launches[0].is_from_dumps else "the log"
@@ -45,7 +46,8 @@ class FileOperands:
 
     @property
     def notes(self) -> Iterator[tuple[int, str]]:
-        """Each with its launch: why the file is not used for some of the tasks so far."""
+        """Why the file is not used for some of the tasks so far. Each note comes with its
+        launch."""
         yield from self._unused
         if not self._file:
             return
@@ -58,8 +60,12 @@ class FileOperands:
     def of(
         self, part: Part, logged: OperandRows, is_logged: Array
     ) -> tuple[OperandRows, Array] | None:
-        """Those of the tasks with which the log agrees, and which tasks have them all.
-        `is_logged` marks those of which `logged` has all."""
+        """Returns the file's operands for the tasks in which the log agrees with it, and which
+        tasks have them all. Returns None if there is no file.
+
+        `logged` are the operands of the task graphs, and `is_logged` marks the tasks of which those
+        are all.
+        """
         if not self._file:
             return None
         dumped_launches = np.array(
@@ -89,7 +95,8 @@ class FileOperands:
 
     @staticmethod
     def _ends_whole(file: OperandFile, part: Part, index: int, rows: Array) -> bool:
-        """A killed process leaves the file short, even at a row's end."""
+        """Returns whether the file's last task, which has these rows, is whole. A killed process
+        leaves the file short, even at a row's end."""
         last = keys.row_of({key: rows[key] for key in ("func", "op", "key", "write")}, -1)
         submitted = part.rows["tasks"]
         n_functions = submitted["functions"][submitted["task_index"] == index]
@@ -114,19 +121,21 @@ class FileOperands:
 
 
 def _has_other_keys(part: Part, operands: keys.Columns, rows: Array) -> Array:
-    """For each task, whether the file has a function that the log shows it not to have."""
+    """Returns for each task whether the file has a function that the log shows it not to have."""
     functions, submitted = part.rows["functions"], part.rows["tasks"]
     firsts = np.flatnonzero(keys.differs_from_previous(operands["task_index"], operands["func"]))
-    owners, funcs = operands["task_index"][firsts], operands["func"][firsts]
+    task_indices, funcs = operands["task_index"][firsts], operands["func"][firsts]
     logged = keys.look_up(
-        keys.instance_keys(functions), functions["key"], keys.node_keys(owners, funcs)
+        keys.instance_keys(functions), functions["key"], keys.node_keys(task_indices, funcs)
     )
-    counts = keys.look_up(submitted["task_index"], submitted["functions"], owners, missing=2**31)
+    counts = keys.look_up(
+        submitted["task_index"], submitted["functions"], task_indices, missing=2**31
+    )
     differs = ((logged >= 0) & (logged != rows["key"][firsts])) | (funcs >= counts)
-    return part.marking(owners[differs])
+    return part.marking(task_indices[differs])
 
 
 def _has_other_operations(part: Part, operands: keys.Columns) -> Array:
-    """For each task, whether dyn_topo.txt lacks an operation, and so perhaps its edges."""
-    ran, listed = (keys.instance_keys(own) + own["op"] for own in (part.topo.ops, operands))
+    """Returns for each task whether dyn_topo.txt lacks an operation, and so perhaps its edges."""
+    ran, listed = (keys.instance_keys(table) + table["op"] for table in (part.topo.ops, operands))
     return part.marking(operands["task_index"][~keys.contains(ran, listed)])

@@ -20,7 +20,8 @@ _STATIC_COLUMNS = ("op", "write", "rank", "location", "raw_tensor")
 
 
 class _Template(NamedTuple):
-    """A row of the _STATIC_COLUMNS for each operand, and three syms for each of their axes."""
+    """A function's operands as the image has them: a row of the _STATIC_COLUMNS for each, and three
+    syms for each of their axes. A sym is a number, or an entry of the expression table."""
 
     operands: Array
     syms: Array
@@ -52,8 +53,8 @@ def _template_of(launch: Launch, key: int) -> _Template:
 
 
 def operands_from_image(part: Part, wanted: Array) -> tuple[OperandRows, Array]:
-    """Those of the wanted tasks, and which tasks have them all. An operand whose expressions
-    the log lacks has no axes."""
+    """Returns the operands of the wanted tasks, and which tasks have them all. An operand whose
+    expressions the log lacks has no axes."""
     functions = part.rows["functions"].take(wanted[part.rows["functions"]["task_index"]])
     templates, template_of = part.per_function(_template_of, functions)
     templates.append(_NO_TEMPLATE)  # so that the list is never empty

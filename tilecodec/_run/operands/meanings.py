@@ -75,6 +75,7 @@ def _may_be_atomic(operands: Operands) -> PerOperation:
 
 
 def _of_operations(values: Array, indices: Array, missing: int) -> PerOperation:
+    """Returns the values at these indices, and `missing` for the index -1."""
     return PerOperation(np.append(values, np.array(missing, values.dtype))[indices])
 
 
@@ -118,6 +119,8 @@ class Meanings:
         return PerOperand(hubs[self._columns.operation])
 
     def _given_meanings(self) -> Array:
+        """Returns each operand's meaning by the kernel's table, with the doubts that remain where
+        the table does not prove it."""
         owners, addresses = self._columns.operation, self._columns.address
         meaning: Array = self.table.operands.meaning.take(self.table_row)
         if not self._is_proven.all():
@@ -132,6 +135,7 @@ class Meanings:
         return meaning
 
     def _bounding_axes(self, meaning: Array) -> keys.Columns:
+        """Returns the operands' axes, with unknown extents filled in and computed boxes widened."""
         axes = with_first_extents(self._columns, self.operands.axes, self.bits)
         rows = np.flatnonzero(meaning & BY_DATA)
         reach = self.table.operands.reach[self.table_row[rows]]
@@ -179,7 +183,7 @@ class Meanings:
 
     @once
     def box_columns(self) -> keys.Columns:
-        """What `Boxes` needs of each operand."""
+        """The columns that `Boxes` needs of each operand."""
         columns = self._columns
         sizes: Array = columns.size
         if not columns.has_box.all():  # only the table can tell how far these reach
@@ -200,7 +204,7 @@ class Meanings:
         return Boxes(self.box_columns, self.axes)
 
     def kind_columns(self, rows: Array | slice = slice(None)) -> dict[str, Array]:
-        """The KIND_COLUMNS of these operands."""
+        """Returns the KIND_COLUMNS of these operands."""
         functions = self.operands.part.rows["functions"]
         columns: dict[str, Array] = self._columns._asdict() | self._accesses
         instances = keys.instance_keys(functions), keys.instance_of(self._columns.node[rows])
@@ -217,10 +221,12 @@ class Meanings:
         return keys.numbered_rows(function, place << 8 | accesses, kinds["base"])
 
     def doubts(self) -> dict[str, PerOperand]:
-        """By the reason for an unknown, the operands that may conflict less than they seem to."""
+        """Returns the operands that may conflict less than they seem to, by the reason for the
+        unknown."""
         bits = {"may_be_hub": MAY_BE_HUB, "no_numbers": NO_NUMBERS, "no_box": BY_COMPILER}
         return {reason: self.having(bit) for reason, bit in bits.items()}
 
     def access(self, *, certain: bool) -> PerOperand:
-        """For each operand, such that a conflict is certain, or else such that none is missed."""
+        """Returns how each operand accesses memory, as the bits WRITES, ATOMIC and IGNORED. With
+        `certain`, every conflict between those is real. Without it, none is missed."""
         return PerOperand(self._accesses["certain" if certain else "possible"])

@@ -39,16 +39,19 @@ LAUNCH_WIDE_TABLES = ("lanes", "task_endings")
 
 
 def cast_of(function: Function, raw: RawTensor) -> tuple[bool, int] | None:
-    """Whether it is an outcast, and its index; None in the function's workspace. A location counts
-    on from the incasts."""
+    """Returns whether a raw tensor is an outcast, and its index among the outcasts or incasts.
+    Returns None for a tensor in the function's workspace."""
     kind, number = raw.location
     is_outcast = kind == "outcast"
     return None if kind == "off" else (is_outcast, number - is_outcast * len(function.incasts))
 
 
 def _raw_places(launch: Launch, key: int) -> Array:
-    """A row for each raw tensor. An incast has twice its index, an outcast one more, and any other
-    -1. Then comes the offset in the function's workspace, or -1."""
+    """Returns two numbers for each raw tensor of a function.
+
+    The first is twice the index of an incast, one more for an outcast, and -1 for any other. The
+    second is the offset in the function's workspace, or -1.
+    """
     if not (function := launch.function(key)):
         return np.zeros((0, 2), np.int64)
     rows = []
@@ -59,7 +62,8 @@ def _raw_places(launch: Launch, key: int) -> Array:
 
 
 def _workspace_need(launch: Launch, key: int) -> tuple[int, int] | None:
-    """A function's bytes, and those of its pool. A text has only the low bits of a size."""
+    """Returns the bytes of workspace that a function takes, and the size of their pool. Returns
+    None without an image, because a text has only the low bits of a size."""
     function, image = launch.function(key), launch.image
     if function and image and function.mem <= image.inner < POOL_START:
         return function.mem, image.inner
@@ -67,19 +71,22 @@ def _workspace_need(launch: Launch, key: int) -> tuple[int, int] | None:
 
 
 def _workspace_starts(part: Part) -> Array:
-    """For each row of `functions`, or -1. A task begins with an empty pool. Each function takes its
-    bytes next, or from the pool's start if they no longer fit."""
+    """Returns where the workspace of each row of `functions` starts in its pool, or -1.
+
+    A task begins with an empty pool. Each function takes the next bytes, or those at the pool's
+    start if they no longer fit.
+    """
     functions = part.rows["functions"]
-    kinds, kind_of = part.functions_by_launch(functions)
-    needs = [_workspace_need(*kind) for kind in kinds]
+    described, function_of = part.functions_by_launch(functions)
+    needs = [_workspace_need(*function) for function in described]
     starts, used, expected = [], -1, (-1, -1)
-    columns = functions["task_index"].tolist(), functions["func"].tolist(), kind_of.tolist()
-    for task, func, kind in zip(*columns, strict=True):
+    columns = functions["task_index"].tolist(), functions["func"].tolist(), function_of.tolist()
+    for task, func, function in zip(*columns, strict=True):
         if func == 0:
             used = 0
         elif (task, func) != expected:  # the log lacks a function before this one
             used = -1
-        expected, need = (task, func + 1), needs[kind]
+        expected, need = (task, func + 1), needs[function]
         if need and used >= 0:
             size, pool = need
             start = used if used + size <= pool else 0
@@ -91,8 +98,8 @@ def _workspace_starts(part: Part) -> Array:
 
 
 def bases_from_program(part: Part, operands: keys.Columns, arguments: Arguments) -> Array:
-    """For operands without an address. A kernel argument gets its own, and workspace one in a pool
-    at POOL_START. Any other buffer gets a base below NOWHERE, from the runtime's number for it."""
+    """Returns a base for each operand that has no address. A kernel argument gets its real one,
+    workspace a place in the pool, and any other buffer a base from the runtime's number for it."""
     places, (starts, counts) = keys.pooled(*part.per_function(_raw_places, operands))
     is_described = (operands["raw_tensor"] >= 0) & (operands["raw_tensor"] < counts)
     rows = np.where(is_described, starts + operands["raw_tensor"], -1)
@@ -198,6 +205,8 @@ def _with_borrowed_shapes(columns: OperandColumns) -> OperandColumns:
 def _columns_of(
     part: Part, listing: OperandRows, arguments: Arguments
 ) -> tuple[OperandColumns, OperationColumns]:
+    """Returns the columns of a source's listing, with each operand's memory and its place in its
+    operation."""
     listed = listing.operands
     addresses = _addresses(part, listed, arguments)
     bases = arguments.bases_for(
@@ -259,19 +268,19 @@ class Operands:
         return PerOperand(found)
 
     def rows_of(self, nodes: Array) -> tuple[Array, Array]:
-        """The first row of each of these operations, and its number of rows."""
+        """Returns the first row of each of these operations, and its number of rows."""
         starts = np.searchsorted(self.columns.node, nodes)
         return starts, np.searchsorted(self.columns.node, nodes, "right") - starts
 
     def span_of(self, node: int) -> range:
-        """The rows of one operation."""
+        """Returns the rows of one operation."""
         starts, counts = self.rows_of(np.array([node]))
         return range(starts[0], starts[0] + counts[0])
 
 
 class OperandReader:
-    """For one group of launches. Unless `has_tables`, it gives no operands, because without the
-    log's tables those of a file could not be judged in full."""
+    """Reads the operands of one group of launches. Unless `has_tables`, it uses no file, because
+    without the log's tables those operands could not be judged in full."""
 
     def __init__(
         self, group: LaunchGroup, has_tables: bool = True, shared: SharedBuffers | None = None
@@ -281,7 +290,7 @@ class OperandReader:
 
     @property
     def notes(self) -> Iterable[tuple[int, str]]:
-        """Each with its launch."""
+        """Why the operand file is not used. Each note comes with its launch."""
         return self._choice.notes if self._choice else ()
 
     def of(self, part: Part) -> Operands:

@@ -21,16 +21,18 @@ LISTED_COLUMNS = tuple(key for key in COLUMNS["operands"] if key not in _DERIVED
 
 
 class OperandRows(NamedTuple):
-    """`operands` has `task_index` and the LISTED_COLUMNS. Each owns `rank` of the `axes`, in turn."""
+    """The operands of some tasks. `operands` has `task_index` and the LISTED_COLUMNS. Each operand
+    in turn has `rank` rows of `axes`."""
 
     operands: keys.Columns
     axes: keys.Columns
 
     def counts(self, n_tasks: int) -> Array:
+        """Returns how many operands each task has."""
         return np.bincount(self.operands["task_index"], minlength=n_tasks)
 
     def take(self, rows: Array) -> OperandRows:
-        """By a mask or by indices."""
+        """Returns the operands that a mask or an array of indices picks, with their axes."""
         if rows.dtype == bool and rows.all():
             return self
         ranks = self.operands["rank"].astype(np.int64)
@@ -43,23 +45,26 @@ class OperandRows(NamedTuple):
 
 
 def merged(listings: Sequence[OperandRows]) -> OperandRows:
-    """In the order of tasks."""
+    """Returns the operands of several sources as one listing, in the order of their tasks."""
     used = [listing for listing in listings if listing.operands["rank"].size] or listings[:1]
-    owners = used[0].operands["task_index"]
-    if len(used) == 1 and (owners[1:] >= owners[:-1]).all():
+    task_indices = used[0].operands["task_index"]
+    if len(used) == 1 and (task_indices[1:] >= task_indices[:-1]).all():
         return used[0]
     columns = ("task_index", *LISTED_COLUMNS)
-    operands = {key: np.concatenate([own.operands[key] for own in used]) for key in columns}
-    axes = {key: np.concatenate([own.axes[key] for own in used]) for key in AXIS_COLUMNS}
+    operands = {key: np.concatenate([listing.operands[key] for listing in used]) for key in columns}
+    axes = {key: np.concatenate([listing.axes[key] for listing in used]) for key in AXIS_COLUMNS}
     return OperandRows(operands, axes).take(np.argsort(operands["task_index"], kind="stable"))
 
 
 def compare(listing: OperandRows, other: OperandRows, n_tasks: int) -> tuple[Array, Array]:
-    """For each task, whether the two differ in an operand that both have, and whether `listing`
-    lacks one. A function's operands are in one order in all sources, and a cut takes the last."""
+    """Returns two masks over the tasks: where the listings differ in an operand that both have, and
+    where `listing` lacks one that `other` has.
+
+    A function's operands are in the same order in all sources, and a cut takes the last ones.
+    """
     places = []
-    for own in (listing, other):
-        instances = keys.instance_keys(own.operands)
+    for source in (listing, other):
+        instances = keys.instance_keys(source.operands)
         # No function has 2**20 operations, but it could have as many operands.
         places.append(instances << 8 | keys.ordinals(instances))
     _, rows, others = np.intersect1d(places[0], places[1], return_indices=True)
@@ -74,21 +79,22 @@ def compare(listing: OperandRows, other: OperandRows, n_tasks: int) -> tuple[Arr
     found = np.zeros(n_tasks, bool)
     found[a.operands["task_index"][differs]] = True
     a, b = a.take(has_boxes & ~differs), b.take(has_boxes & ~differs)
-    owners = np.repeat(a.operands["task_index"], a.operands["rank"])
+    task_indices = np.repeat(a.operands["task_index"], a.operands["rank"])
     for key in AXIS_COLUMNS:
-        found[owners[a.axes[key] != b.axes[key]]] = True
+        found[task_indices[a.axes[key] != b.axes[key]]] = True
     return found, lacks_some
 
 
 def _raw_tensors(launch: Launch, key: int) -> Array:
-    """The bytes of each, padding included, or 0 for a symbolic shape; and its element's bits."""
+    """Returns the bytes of each raw tensor of a function, and the bits of its elements. The bytes
+    include padding, and are 0 for a symbolic shape."""
     function = launch.function(key)
     raws = function.raw_tensors if function else []
     return np.array([(raw.mem % 2**63, raw.dtype.bits) for raw in raws], np.int64).reshape(-1, 2)
 
 
 def _products(listing: OperandRows, extents: Array) -> Array:
-    """Of each operand's axes, or 0 if it has none."""
+    """Returns the product of each operand's extents, or 0 if it has no axes."""
     ranks = listing.operands["rank"]
     products, has_box = np.zeros(ranks.size, extents.dtype), ranks > 0
     if has_box.any():
@@ -97,7 +103,8 @@ def _products(listing: OperandRows, extents: Array) -> Array:
 
 
 def valid_elements(listing: OperandRows) -> Array:
-    """-1 without a box, or for one that no tensor could hold."""
+    """Returns how many elements each operand's box has. It is -1 without a box, and for one that no
+    tensor could hold."""
     extents = np.maximum(listing.axes["valid"], 0)
     ranks = listing.operands["rank"]
     is_known = ranks > 0
@@ -107,7 +114,8 @@ def valid_elements(listing: OperandRows) -> Array:
 
 
 def with_sizes(part: Part, listing: OperandRows) -> OperandRows:
-    """With the bytes of their tensors from the program. Only the operand file lists those."""
+    """Returns the listing with the bytes of each tensor, from the program. Only the operand file
+    lists those itself."""
     operands = listing.operands
     if not operands["rank"].size or not any(launch.program for launch in part.launches):
         return listing

@@ -15,9 +15,12 @@ from tilecodec.programs._operation_arrays import arrays_of
 
 
 class Tensor(NamedTuple):
-    """`given_name` is from the kernel's source. `plain_name` is what it is called without
-    program.json. `argument_slot` is set for a kernel argument, and `is_private` is for a function's
-    workspace."""
+    """The tensor that an operand is in.
+
+    `given_name` is from the kernel's source, and `plain_name` is what it is called without
+    program.json. `argument_slot` is set for a kernel argument. It `is_private` if it is in a
+    function's workspace.
+    """
 
     given_name: str | None = None
     plain_name: str | None = None
@@ -36,7 +39,7 @@ def _first_name(slots: list[int], names: Mapping[int, str]) -> str | None:
 
 
 class Tensors:
-    """For the operands of one part, each given by its row."""
+    """Describes the tensors of one part's operands. An operand is given by its row."""
 
     def __init__(self, meanings: Meanings) -> None:
         self._meanings, self._operands = meanings, meanings.operands
@@ -51,6 +54,7 @@ class Tensors:
         return f"{noun} {arguments['index'][at]}", int(arguments["slot"][at])
 
     def _in_program(self, row: int) -> tuple[Function, RawTensor] | None:
+        """Returns an operand's function and raw tensor as the program has them, if it does."""
         node = int(self._columns.node[row])
         key = self._meanings.origins.labels.key(node)
         if not (function := self._part.launches[keys.task_of(node)].function(key)):
@@ -86,6 +90,7 @@ class Tensors:
         return Tensor(name, mapped or argument, *self._memory(row), slot, is_private)
 
     def _memory(self, row: int) -> tuple[int, int | None]:
+        """Returns an operand's base, and its address if it has a real one."""
         columns = self._columns
         is_address = columns.base_kind.item(row) == BaseKind.ADDRESS
         return columns.base.item(row), columns.address.item(row) if is_address else None

@@ -25,11 +25,12 @@ _LOGGED_EDGES = {
 
 
 def _comparisons(topo: Topology, part: TaskRows) -> Iterator[tuple[keys.Columns, Array, str]]:
-    """Tables, the rows of each that disagree, and the words for such a row."""
+    """Yields each way in which dyn_topo.txt can disagree with the log: a table, a mask of its rows
+    that disagree, and a template for the words about such a row."""
     covered, instances = part.having(topo.ops), keys.instance_keys(topo.ops)
     functions = part.working_functions
-    own_keys = keys.look_up(instances, topo.ops["key"], keys.instance_keys(functions))
-    differs = covered[functions["task_index"]] & (own_keys != functions["key"])
+    dumped_keys = keys.look_up(instances, topo.ops["key"], keys.instance_keys(functions))
+    differs = covered[functions["task_index"]] & (dumped_keys != functions["key"])
     yield functions, differs, "function {func} of task {task} has another key, or is missing"
 
     sizes = np.bincount(keys.task_of(keys.distinct(instances)), minlength=covered.size)
@@ -43,10 +44,10 @@ def _comparisons(topo: Topology, part: TaskRows) -> Iterator[tuple[keys.Columns,
     n_ops = keys.look_up(*backwards, keys.instance_keys(graphs), missing=2**31)
     yield graphs, n_ops < graphs["ops_seen"], "function {func} of task {task} lacks operations"
 
-    own = keys.edge_keys(topo.edges)
+    dumped_edges = keys.edge_keys(topo.edges)
     for name, words in _LOGGED_EDGES.items():
         logged = part.rows[name]
-        absent = ~keys.has_edges(own, keys.edge_keys(logged))
+        absent = ~keys.has_edges(dumped_edges, keys.edge_keys(logged))
         yield logged, covered[logged["task_index"]] & absent, f"it lacks {words}"
     if topo.dialect != "0.2":  # which logs no edge records
         # An edge that only lacks its record may have lost it, and `inferred_losses` finds that.
@@ -58,22 +59,25 @@ def _comparisons(topo: Topology, part: TaskRows) -> Iterator[tuple[keys.Columns,
         expected = (edges["src_func"] != edges["dst_func"]) & is_whole[edges["task_index"]]
         absent = expected & is_shown
         for name in ("graph_edges", "edges"):
-            absent &= ~keys.has_edges(keys.edge_keys(part.rows[name]), own)
+            absent &= ~keys.has_edges(keys.edge_keys(part.rows[name]), dumped_edges)
         yield edges, absent, f"the log lacks {_STITCHED_EDGE}"
 
 
 def topo_disagreements(
     topo: TopoFile, dumped_launches: Mapping[int, int], parts: Iterable[Tables]
 ) -> dict[int, tuple[int, str]]:
-    """Compares launches with their `runs`, and gives the earliest task and reason against each.
-    Part that a run lacks are not compared."""
+    """Returns, by launch, the earliest task in which dyn_topo.txt disagrees with the log, and how.
+
+    `dumped_launches` has each launch's number in the file. Tasks that the file lacks are not
+    compared.
+    """
     reasons: dict[int, tuple[int, str]] = {}
     for part in map(TaskRows, parts):
         in_dumps = np.array(
             [dumped_launches.get(launch, -1) for launch in part.launch.tolist()], np.int64
         )
-        own_rows = topo.of_tasks(in_dumps, part.task)
-        for table, disagrees, words in _comparisons(own_rows, part):
+        dumped = topo.of_tasks(in_dumps, part.task)
+        for table, disagrees, words in _comparisons(dumped, part):
             rows = np.flatnonzero(disagrees)
             launches = part.launch[table["task_index"][rows]]
             for first in keys.first_rows(launches).tolist():
@@ -87,7 +91,8 @@ def topo_disagreements(
 def program_disagreement(
     program: Program, names: Mapping[int, str], sizes: Iterable[tuple[int, int]]
 ) -> str | None:
-    """`sizes` has the key of each function of the launch, with its number of operations or -1."""
+    """Returns how a program disagrees with a launch, or None if it does not. `names` and `sizes`
+    have the launch's functions by key, with their names and their numbers of operations or -1."""
     functions = program.functions
     for key, n_ops in sorted({*sizes, *((key, -1) for key in names)}):
         if key >= len(functions):

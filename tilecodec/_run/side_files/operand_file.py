@@ -33,7 +33,8 @@ _BASES_PER_LAUNCH = 256
 
 
 class LaunchAddresses:
-    """Where each run's tensors are, which tells apart two launches of one kernel."""
+    """The addresses of the tensors of each launch in the file. They tell apart two launches of one
+    kernel."""
 
     def __init__(self) -> None:
         self._bases: dict[int, set[int]] = defaultdict(set)
@@ -49,7 +50,8 @@ class LaunchAddresses:
                 self._launches_with_base[base].append(dumped_launch)
 
     def launches_using(self, arguments: set[int], earliest: int) -> Iterator[int]:
-        """For each of these addresses, the first run from that one on which uses it."""
+        """Yields, for each of these addresses, the first launch from `earliest` on that uses
+        it."""
         for address in arguments:
             dumped_launches = self._launches_with_base.get(address, [])
             at = bisect_left(dumped_launches, earliest)
@@ -59,7 +61,7 @@ class LaunchAddresses:
         return len(arguments & self._bases.get(dumped_launch, set()))
 
     def excludes(self, dumped_launch: int, arguments: set[int]) -> bool:
-        """Whether the run cannot be of a launch with these kernel arguments."""
+        """Returns whether a launch in the file cannot be one with these kernel arguments."""
         knows_all = 0 < len(self._bases.get(dumped_launch, ())) < _BASES_PER_LAUNCH
         return bool(arguments) and knows_all and not self.count_used(dumped_launch, arguments)
 

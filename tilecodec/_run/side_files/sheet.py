@@ -23,7 +23,8 @@ _LONGEST_HEADER = 1000
 
 
 def _whole_lines(content: Readable) -> Iterator[bytes]:
-    """A last line without a newline is a block of its own, unless it is the only line."""
+    """Yields a text in blocks of whole lines. A last line without a newline is a block by
+    itself."""
     waiting = bytearray()
     for block in text_blocks(content, min(BLOCK_BYTES, 256 << 10)):
         waiting += block
@@ -38,8 +39,8 @@ def _whole_lines(content: Readable) -> Iterator[bytes]:
 
 
 def _header_in(text: bytes, column: str) -> bytes | None:
-    """The start of the line that names this column, without a prefix such as grep's. Other columns
-    can stand before it."""
+    """Returns the header line up to and including this column's name, without a prefix such as
+    grep's. Returns None if no line names the column."""
     if not (found := re.search(column.encode(), text, re.IGNORECASE)):
         return None
     start = text.rfind(b"\n", 0, found.start()) + 1
@@ -57,7 +58,8 @@ def _delimiter_of(header: str) -> str:
 
 
 class Sheet:
-    """`names` are those of the columns, in lower case, and `line` is where they stand."""
+    """A CSV file whose header has been read. `names` are those of the columns, in lower case, and
+    `line` is the header's."""
 
     def __init__(self, content: Readable, first_column: str) -> None:
         lines = _whole_lines(content)
@@ -76,10 +78,12 @@ class Sheet:
             raise Error(f"line {self.line}: the header is not one of a table: {error}") from None
         self.names = [name.strip(" \t\r\"'") for name in header.split(self.delimiter)]
         self.blocks = chain([rows], blocks)
-        #: Whether the last line has no newline, as a killed process leaves it; and is no row.
+        #: Whether the last line lacks its newline, and whether it is cut so that it is no row.
         self.ends_open = self.ends_cut = False
 
     def column(self, name: str, *, optional: bool = False) -> int:
+        """Returns the index of a column. If there is none, it raises, or returns -1 for an optional
+        one."""
         if name.lower() in self.names:
             return self.names.index(name.lower())
         if optional:
@@ -89,7 +93,7 @@ class Sheet:
     def parse_block(
         self, text: bytes, kind: str, columns: Mapping[str, int], expected: str
     ) -> tuple[Array, Array]:
-        """The rows of the current block, with their successors or axes."""
+        """Returns the rows of the current block, and their successors or axes."""
 
         def explain(offset: int, column: int) -> str:
             line = self.line + text.count(b"\n", 0, offset)
@@ -103,7 +107,8 @@ class Sheet:
     def parse(
         self, parse_block: Callable[[bytes], tuple[Array, Array]]
     ) -> Iterator[tuple[Array, Array]]:
-        """Each block that has rows. Meanwhile, `line` is the number of its first."""
+        """Yields the result of `parse_block` for each block that has rows. Meanwhile, `line` is the
+        number of that block's first."""
         self.line += 1
         for text in filter(None, self.blocks):
             self.ends_open = not text.endswith(b"\n")

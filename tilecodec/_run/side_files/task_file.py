@@ -1,4 +1,4 @@
-"""The parsed rows of a file that can be gigabytes long, to be fetched by run and task."""
+"""The parsed rows of a dump, which can be gigabytes long, to be fetched by launch and task."""
 
 from __future__ import annotations
 
@@ -13,8 +13,11 @@ from tilecodec._trace import keys
 
 
 class TaskFile:
-    """A run is one launch's part of the file. Each row owns as many children as its field `count`
-    says. A place is `keys.joined(run, task)`."""
+    """The rows of a dump, in blocks that may wait on disk.
+
+    Its launches are numbered from 0, and a place is `keys.joined(launch, task)`. Each row has as
+    many children as its field `count` says: its successors, or its axes.
+    """
 
     def __init__(
         self, row_dtype: np.dtype[np.void], child_dtype: np.dtype[np.generic], count: str
@@ -27,7 +30,8 @@ class TaskFile:
         self.n_launches = 0
 
     def add(self, rows: Array, children: Array, restarts: Array) -> Array:
-        """`restarts` marks the rows that begin a run, other than the first. Gives their runs."""
+        """Adds a block of rows, and returns each row's launch. `restarts` marks the rows that begin
+        a launch other than the first."""
         dumped_launches: Array = max(self.n_launches - 1, 0) + np.cumsum(restarts)
         self.n_launches = int(dumped_launches[-1]) + 1
         places = keys.joined(dumped_launches, rows["task"])
@@ -39,7 +43,8 @@ class TaskFile:
         return dumped_launches
 
     def _pieces(self, places: Array) -> tuple[Array, Array]:
-        """The index's entries for these places, and which place each is for."""
+        """Returns the rows of `index` that have these places, and for each the number of its
+        place."""
         index = self.index
         starts = np.searchsorted(index[:, 0], places)
         entries, owners = keys.spans(starts, np.searchsorted(index[:, 0], places, "right") - starts)
@@ -61,17 +66,21 @@ class TaskFile:
         return int(self.index[-1, 0]) if self.n_launches else -1
 
     def sizes(self, places: Array) -> Array:
+        """Returns how many rows each place has."""
         pieces, owners = self._pieces(places)
         return np.bincount(owners, pieces[:, 3], places.size).astype(np.int64)
 
     def fetch(self, places: Array) -> tuple[Array, Array, Array]:
-        """The rows of each place in turn, their children, and the number of each row's place."""
+        """Returns the rows of each place in turn, their children, and the number of each row's
+        place."""
         pieces, owners = self._pieces(places)
         found_rows, found_children = [self._none[0]], [self._none[1]]
-        for own in np.split(pieces, np.flatnonzero(keys.differs_from_previous(pieces[:, 1])))[1:]:
-            block = self._load(int(own[0, 1]))
+        for of_block in np.split(pieces, np.flatnonzero(keys.differs_from_previous(pieces[:, 1])))[
+            1:
+        ]:
+            block = self._load(int(of_block[0, 1]))
             counts = block["rows"][self._count].astype(np.int64)
-            rows, _ = keys.spans(own[:, 2], own[:, 3])
+            rows, _ = keys.spans(of_block[:, 2], of_block[:, 3])
             children, _ = keys.spans(starts_of_spans(counts)[rows], counts[rows])
             found_rows.append(block["rows"].take(rows))
             found_children.append(block["children"].take(children))
@@ -79,12 +88,14 @@ class TaskFile:
         return np.concatenate(found_rows), np.concatenate(found_children), row_owners
 
     def content(self, place: int) -> bytes:
-        """Equal for tasks that have the same rows, wherever those stand."""
+        """Returns bytes that are equal for tasks that have the same rows, wherever those stand in
+        their files."""
         rows, children, _ = self.fetch(np.array([place]))
         columns = [rows[key] for key in rows.dtype.names or () if key != "line"]
-        return b"".join(own.tobytes() for own in (*columns, children))
+        return b"".join(column.tobytes() for column in (*columns, children))
 
 
 def places_of(dumped_launches: Array, tasks: Array) -> Array:
-    """Run or task -1 has no rows."""
+    """Returns the place of each launch and task. Where either is -1, so is the place, which has no
+    rows."""
     return np.where((dumped_launches < 0) | (tasks < 0), -1, keys.joined(dumped_launches, tasks))

@@ -63,11 +63,13 @@ class Topology:
 
     @once
     def _tables(self) -> list[tuple[dict[str, Array], Array]]:
-        """Each with a sorted key for the run and the task of its rows."""
-        return [(own, keys.joined(own["run"], own["task"])) for own in (self.ops, self.edges)]
+        """`ops` and `edges`, each with a sorted key for the launch and task of its rows."""
+        return [
+            (table, keys.joined(table["run"], table["task"])) for table in (self.ops, self.edges)
+        ]
 
     def part(self, run: int, first_task: int = 0, last_task: int = 2**32) -> Topology:
-        """The rows of one launch, from `first_task` to `last_task` inclusive."""
+        """Returns the rows of one launch, from `first_task` to `last_task` inclusive."""
         bounds = [(run << 32) + min(max(task, 0), 2**32) for task in (first_task, last_task + 1)]
         tables = []
         for table, places in self._tables:
@@ -77,9 +79,10 @@ class Topology:
 
 
 def _topology(name: str, dialect: str, rows: Array, successors: Array, **more: Array) -> Topology:
-    own, following = unpack_op_ids(rows["id"], dialect), unpack_op_ids(successors, dialect)
+    """Returns parsed rows as a `Topology`. Both of its tables get the columns `more`."""
+    ids, following = unpack_op_ids(rows["id"], dialect), unpack_op_ids(successors, dialect)
     ops = {**more, "task": rows["task"].astype(np.int64)}
-    ops |= {"func": own.func.astype(np.int32), "op": own.op.astype(np.int32)}
+    ops |= {"func": ids.func.astype(np.int32), "op": ids.op.astype(np.int32)}
     ops |= {key: rows[key].astype(np.int64) for key in ("key", "core_type", "line")}
     ops |= {key: rows[key].copy() for key in _OPTIONAL_COLUMNS}
     copied = {key: key for key in more} | {"task": "task", "src_func": "func", "src_op": "op"}
@@ -94,6 +97,7 @@ NO_TOPOLOGY = _topology("", "9.1", *_NO_ROWS, task_index=np.zeros(0, np.int64))
 
 
 def _dialect(names: list[str], ids: Array) -> str:
+    """Returns the release whose op ids a file has, from its columns' names and some of its ids."""
     if "staticsucccount" in names:
         return "9.1"
     # Both widths were written under this header. Functions are numbered one after another.
@@ -102,17 +106,18 @@ def _dialect(names: list[str], ids: Array) -> str:
 
 
 def functions_in(ops: keys.Columns, stream: int, launches: Array) -> TraceTable:
-    """The table `functions`, as a log of these operations would have it."""
+    """Returns the table `functions`, as a log of these operations would have it."""
     firsts = keys.differs_from_previous(launches, ops["task"], ops["func"])
-    own = {**ops, "stream": np.full(firsts.size, stream), "launch": launches}
-    own["file"] = np.zeros(firsts.size)
+    known = {**ops, "stream": np.full(firsts.size, stream), "launch": launches}
+    known["file"] = np.zeros(firsts.size)
     blank = empty_table("functions")
-    columns = {key: own[key][firsts].astype(column.dtype) for key, column in blank.items()}
+    columns = {key: known[key][firsts].astype(column.dtype) for key, column in blank.items()}
     return TraceTable(blank.name, columns, {})
 
 
 def _n_strays(rows: Array, successors: Array) -> int:
-    """How many successors are no other operation of their task."""
+    """Returns how many successors are no other operation of their task, which shows a wrong reading
+    of the columns."""
     owners = np.repeat(np.arange(rows.size), rows["successors"])
     is_listed = keys.contains(
         keys.joined(rows["task"], rows["id"]), keys.joined(rows["task"][owners], successors)
@@ -123,8 +128,12 @@ def _n_strays(rows: Array, successors: Array) -> int:
 
 
 def _parse_block(sheet: Sheet, columns: Mapping[str, int], text: bytes) -> tuple[Array, Array]:
-    """A row has any number of successors. Where their column is not the last, an edit of each line
-    leaves them together, and a tool for tables leaves all but the first at the row's end."""
+    """Returns the rows of a block and their successors.
+
+    A row has any number of successors. Where their column is not the last, an edit of each line
+    leaves them together, and a tool for tables leaves all but the first at the row's end. Both
+    readings are tried.
+    """
     parse = partial(sheet.parse_block, text, "topo", expected="a 32-bit number")
     if columns["successors"] + 1 == columns["named"] or len(sheet.names) > columns["named"]:
         return parse(columns)
@@ -144,7 +153,7 @@ def _parse_block(sheet: Sheet, columns: Mapping[str, int], text: bytes) -> tuple
 
 
 def checksums_of(places: Array, functions: keys.Columns) -> dict[int, int]:
-    """For each place, a sum over its functions that tells it from most other tasks."""
+    """Returns a checksum of the functions at each place, which tells a task from most others."""
     mixed = (keys.joined(functions["func"], functions["key"]) + 1).astype(np.uint64)
     for _ in range(2):
         mixed *= _ODD_MIXER
@@ -168,14 +177,15 @@ class _Growing:
 
 
 class TopoFile:
-    """`open_place` is the last task's, if the file's last line has no newline."""
+    """A dyn_topo.txt, whose rows are fetched by launch and task. If its last line has no newline,
+    `open_place` is that of its last task."""
 
     def __init__(self, source: Source) -> None:
         self.name = source.name
         self.rows = TaskFile(TOPO_ROW, np.dtype(np.uint32), "successors")
-        #: By the place of each task.
+        #: The checksum of each task, by its place.
         self.checksums: dict[int, int] = defaultdict(int)
-        #: For each run, the hash of each function's root by its key.
+        #: For each launch, the hash of each function's root by its key.
         self.root_hashes: dict[int, dict[int, int]] = defaultdict(dict)
         self._last_function = -1, -1
         with open_sheet(source, "seqNo") as sheet:
@@ -203,6 +213,8 @@ class TopoFile:
         self.open_place = self.rows.last_place if sheet.ends_open else -1
 
     def _note_functions(self, rows: Array, funcs: Array, dumped_launches: Array) -> None:
+        """Adds a block's functions to `checksums` and `root_hashes`. A function can go on from the
+        block before."""
         places = keys.joined(dumped_launches, rows["task"])
         is_first = keys.differs_from_previous(places, funcs)
         is_first[0] = (int(places[0]), int(funcs[0])) != self._last_function
@@ -221,12 +233,13 @@ class TopoFile:
                 self.root_hashes[dumped_launch][key] = root_hash
 
     def of_tasks(self, dumped_launches: Array, tasks: Array) -> Topology:
-        """The rows of each task in its run, with a column `task_index`."""
+        """Returns the rows of these tasks of these launches, with a column `task_index`."""
         rows, successors, owners = self.rows.fetch(places_of(dumped_launches, tasks))
         return _topology(self.name, self.dialect, rows, successors, task_index=owners)
 
     def parts_of(self, places: Array) -> Iterator[Topology]:
-        """Whole tasks, a bounded number of rows at a time. There is at least one part."""
+        """Yields the tasks at these places, whole and a bounded number of rows at a time. There is
+        at least one part."""
         groups = list(keys.groups_of_size(self.rows.sizes(places), ROWS_AT_ONCE)) or [slice(0)]
         for group in groups:
             rows, successors, owners = self.rows.fetch(places[group])
