@@ -9,7 +9,7 @@ from recordings import LARGE_RUNS
 WORD_WORK = ("unpack_meta", "pack_meta", "unpack_op_ids", "pack_op_ids")
 TILE_LAYOUTS = {"Nz": 1.3, "Zz": 1.3, "Zn": 3, "Nn": 3, "DN": 3}
 #: 64 MB each, of 2-byte elements.
-NZ_SHAPES = {"whole boxes": (4096, 8192), "ragged": (4090, 8187)}
+NZ_SHAPES = {"whole blocks": (4096, 8192), "ragged": (4090, 8187)}
 HAS_TORCH = bool(find_spec("torch"))
 PERMUTING = "torch's permute" if HAS_TORCH else "NumPy's transpose"
 TABLE_KINDS = ("regular", "random")

@@ -80,7 +80,7 @@ _COMMANDS = {
     "layout": (
         "layout",
         "show where a tile's elements lie in memory, and convert dumps",
-        "A layout other than ND and DN stores the tile in small boxes.",
+        "A layout other than ND and DN stores the tile in small blocks.",
     ),
 }
 #: Their status is an answer, so one that is cut short must not look like success.

@@ -21,7 +21,7 @@ from tilecodec.tiles._hardware import ARCHITECTURES
 
 _MAX_ROWS = 40
 _FORMS = {
-    "--padded": "whether it is any matrix, stored in whole boxes as in FRACTAL_NZ",
+    "--padded": "whether it is any matrix, stored in whole blocks as in FRACTAL_NZ",
     "--packed": "whether 4-bit values are as on a device: two to a byte, and 64 to a line",
 }
 _ORDERS = {"Z": "by row", "N": "by column"}
@@ -41,7 +41,9 @@ def add_layout(parser: ArgumentParser) -> None:
     parser.add_argument("dtype", metavar="DTYPE", help="such as FP16")
     parser.add_argument("rows", type=int, metavar="ROWS", help="the tile's rows")
     parser.add_argument("cols", type=int, metavar="COLS", help="its columns")
-    fractals = "a box's size (default: 1024 for Acc, 32 for FP8E8M0 and the scale tiles, else 512)"
+    fractals = (
+        "a block's size (default: 1024 for Acc, 32 for FP8E8M0 and the scale tiles, else 512)"
+    )
     parser.add_argument("--fractal", type=int, help=fractals)
     parser.add_argument("--tile-type", default="Vec", help="such as Mat or Acc (default: Vec)")
     for option, meaning in _FORMS.items():
@@ -84,12 +86,12 @@ def _facts(tile: tc.TileLayout) -> dict[str, Any]:
     }
 
 
-def _sample(count: int, box: int, room: int) -> list[int | None]:
-    """The indices to draw; None stands for those left out. Corners of boxes show the most."""
+def _sample(count: int, block: int, room: int) -> list[int | None]:
+    """The indices to draw; None stands for those left out. Corners of blocks show the most."""
     if count <= room:
         return list(range(count))
-    starts = range(0, min(count, box * max(room // 4 - 1, 1)), box) if box > 4 else [0]
-    inside = (0, 1, box - 1) if box > 4 else range(max(room - 2, 2))
+    starts = range(0, min(count, block * max(room // 4 - 1, 1)), block) if block > 4 else [0]
+    inside = (0, 1, block - 1) if block > 4 else range(max(room - 2, 2))
     corners = {min(start + step, count - 1) for start in starts for step in inside}
     kept = sorted({*corners, count - 1})
     sample: list[int | None] = []
@@ -128,8 +130,8 @@ def _describe(tile: tc.TileLayout, full: bool) -> None:
     if tile.s_layout is tc.SLayout.NoneBox:
         order = "by row" if tile.layout == "ND" else "by column"
     else:
-        boxes, elements = _ORDERS[tile.layout[0]], _ORDERS[tile.layout[1].upper()]
-        order = f"boxes of {tile.box[0]} x {tile.box[1]} {boxes}, their elements {elements}"
+        blocks, elements = _ORDERS[tile.layout[0]], _ORDERS[tile.layout[1].upper()]
+        order = f"blocks of {tile.box[0]} x {tile.box[1]} {blocks}, their elements {elements}"
     say(f"{tile.layout} tile of {tile.rows} x {tile.cols} {tile.dtype.name}, {tile.nbytes:,} bytes")
     rows = [
         ("order", order),

@@ -12,14 +12,14 @@ from tilecodec._native.binding import CData, call, ffi, lib, pointer
 from tilecodec._native.threads import call_in_shares
 
 
-class Boxes(NamedTuple):
-    """A tile as a grid of boxes. A layout without boxes has boxes of 1 x 1."""
+class Blocks(NamedTuple):
+    """A tile as a grid of blocks. A layout without blocks has blocks of 1 x 1."""
 
     rows: int
     cols: int
-    box_rows_log2: int
-    box_cols_log2: int
-    boxes_by_column: bool
+    block_rows_log2: int
+    block_cols_log2: int
+    blocks_by_column: bool
     elements_by_column: bool
     width: int
 
@@ -28,7 +28,7 @@ def _bytes_of(array: Array, *, writable: bool = False) -> CData:
     return pointer(array.reshape(-1).view(np.uint8), writable=writable)
 
 
-def offsets(tile: Boxes, rows: Array, cols: Array, out: Array) -> None:
+def offsets(tile: Blocks, rows: Array, cols: Array, out: Array) -> None:
     """`rows` and `cols` broadcast to the shape of `out`."""
     arguments = [ffi.new("tc_tile *", tile)]
     for axis in (rows, cols):
@@ -45,7 +45,7 @@ def offsets(tile: Boxes, rows: Array, cols: Array, out: Array) -> None:
 
 
 def coords(
-    tile: Boxes, offsets: Array, rows: Array, cols: Array, explain: Callable[[int], str]
+    tile: Blocks, offsets: Array, rows: Array, cols: Array, explain: Callable[[int], str]
 ) -> None:
     """`explain` gets the index of an offset that no element has."""
     source = ffi.new("tc_tile *", tile), pointer(offsets), offsets.size
@@ -54,7 +54,7 @@ def coords(
 
 
 def copy(
-    tile: Boxes, matrices: Array, storage: Array, *, to_storage: bool, threads: int | None
+    tile: Blocks, matrices: Array, storage: Array, *, to_storage: bool, threads: int | None
 ) -> None:
     """The last two axes of `matrices` can be shorter than the tile's, which is then padded."""
     n_tiles = storage.nbytes // (tile.rows * tile.cols * tile.width)

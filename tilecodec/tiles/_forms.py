@@ -13,7 +13,7 @@ from tilecodec._errors import Error
 from tilecodec._native import tiles
 from tilecodec.tiles._hardware import TILE_ALIGNMENT
 
-IF_PADDED = "For a matrix padded to whole boxes, as in FRACTAL_NZ, give `padded=True`"
+IF_PADDED = "For a matrix padded to whole blocks, as in FRACTAL_NZ, give `padded=True`"
 _IF_PACKED = "For 4-bit values as on a device, 64 to a line of 32 bytes, give `packed=True`"
 
 
@@ -28,7 +28,7 @@ class OtherForm(NamedTuple):
 class Storage(NamedTuple):
     """A tile whose offsets are a permutation. `others` are the forms that were not ruled out."""
 
-    boxes: tiles.Boxes
+    blocks: tiles.Blocks
     dtype: DataType
     shape: tuple[int, int]
     stored_shape: tuple[int, int]

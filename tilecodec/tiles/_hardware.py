@@ -9,9 +9,9 @@ from tilecodec._data_types import member_of
 from tilecodec._errors import Error
 
 TILE_ALIGNMENT = 32
-#: CANN's name for Nz as a device stores it: padded to whole boxes, with 4-bit values packed.
+#: CANN's name for Nz as a device stores it: padded to whole blocks, with 4-bit values packed.
 DEVICE_FORMAT = "FRACTAL_NZ"
-#: The rows of a box in that format. Its columns are called C0, and these can be chosen by name.
+#: The rows of a block in that format. Its columns are called C0, and these can be chosen by name.
 NZ_ROWS, NZ_WIDTHS = 16, (2, 4, 8, 16, 32)
 #: By the name of each of CANN's formats, its C0 unless that follows from the dtype.
 DEVICE_FORMATS = {DEVICE_FORMAT: None} | {f"{DEVICE_FORMAT}_C0_{c0}": c0 for c0 in NZ_WIDTHS}
@@ -115,14 +115,14 @@ class Hardware(IntEnum):
 
 
 class BLayout(IntEnum):
-    """The order of a tile's boxes, or of its elements if it has no boxes."""
+    """The order of a tile's blocks, or of its elements if it has no blocks."""
 
     RowMajor = 0
     ColMajor = 1
 
 
 class SLayout(IntEnum):
-    """The order of the elements in a box."""
+    """The order of the elements in a block."""
 
     NoneBox = 0
     RowMajor = 1
@@ -144,7 +144,7 @@ def parse_layout_name(name: str) -> tuple[BLayout, SLayout]:
         raise Error(
             f"the layout {name} is ambiguous: some Ascend material writes the inner order first "
             f"and means {name[::-1]}, while ignoring case would give {name.capitalize()}, its "
-            "transpose. Write Nz for boxes by column and elements by row, or Zn for the reverse"
+            "transpose. Write Nz for blocks by column and elements by row, or Zn for the reverse"
         )
     for (b_layout, s_layout), known in _NAMES.items():
         if known == _CUSTOMARY.get(name, name):

@@ -92,14 +92,14 @@ class TileLayout:
 
     `layout` is a name such as "Nz", or a pair of a `BLayout` and an `SLayout`. `dtype` and
     `tile_type` take names too, and `dtype` also a dtype of NumPy or torch. A layout other than ND
-    and DN stores the tile in boxes, whose size is the `fractal`. That is by default the chip's for
+    and DN stores the tile in blocks, whose size is the `fractal`. That is by default the chip's for
     the dtype and the tile type.
 
-    A `padded` tile is any matrix, stored in whole boxes as FRACTAL_NZ is. A `packed` one has 4-bit
-    values as on a device: two to a byte, and 64 to a line of a box. False chooses the form of
+    A `padded` tile is any matrix, stored in whole blocks as FRACTAL_NZ is. A `packed` one has 4-bit
+    values as on a device: two to a byte, and 64 to a line of a block. False chooses the form of
     pto-isa's CPU reference. So does None, but data that also fits the other form is then refused.
 
-    `c0` gives the boxes of Nz so many columns, whatever the dtype. The names of CANN's formats set
+    `c0` gives the blocks of Nz so many columns, whatever the dtype. The names of CANN's formats set
     all of these: "FRACTAL_NZ", and for a `c0` of 16, "FRACTAL_NZ_C0_16".
 
     `pack` and `unpack` never convert values. They also take void arrays, which is how NumPy loads a
@@ -168,12 +168,12 @@ class TileLayout:
 
     @property
     def b_layout(self) -> BLayout:
-        """The order of its boxes."""
+        """The order of its blocks."""
         return parse_layout_name(self.layout)[0]
 
     @property
     def s_layout(self) -> SLayout:
-        """The order of the elements in a box."""
+        """The order of the elements in a block."""
         return parse_layout_name(self.layout)[1]
 
     @property
@@ -183,18 +183,18 @@ class TileLayout:
 
     @property
     def box(self) -> tuple[int, int]:
-        """The rows and columns of one box."""
-        return rules.box_shape(self.layout, self.dtype, self.fractal, bool(self.packed), self.c0)
+        """The rows and columns of one block. pto-isa calls a block a box."""
+        return rules.block_shape(self.layout, self.dtype, self.fractal, bool(self.packed), self.c0)
 
     @property
-    def _in_whole_boxes(self) -> tuple[int, int]:
+    def _in_whole_blocks(self) -> tuple[int, int]:
         height, width = (1, 1) if self.s_layout is SLayout.NoneBox else self.box
         return -(-self.rows // height) * height, -(-self.cols // width) * width
 
     @cached_property
     def stored_shape(self) -> tuple[int, int]:
         """Its shape with the padding."""
-        return self._in_whole_boxes if self.padded else self.shape
+        return self._in_whole_blocks if self.padded else self.shape
 
     @property
     def size(self) -> int:
@@ -209,8 +209,8 @@ class TileLayout:
 
     @property
     def is_ragged(self) -> bool:
-        """Whether its last row of boxes is incomplete."""
-        return self.stored_shape != self._in_whole_boxes
+        """Whether its last row of blocks is incomplete."""
+        return self.stored_shape != self._in_whole_blocks
 
     @property
     def is_permutation(self) -> bool:
@@ -225,16 +225,19 @@ class TileLayout:
         is_aligned = start % hardware.TILE_ALIGNMENT == 0
         return is_aligned and end <= self.tile_type.capacity(architecture)
 
-    def _describe(self, rows: int) -> tiles.Boxes:
-        by_column, boxed = self.b_layout is BLayout.ColMajor, self.s_layout is not SLayout.NoneBox
-        height, width = self.box if boxed else (1, 1)
-        elements_by_column = self.s_layout is SLayout.ColMajor if boxed else by_column
-        box_log2 = height.bit_length() - 1, width.bit_length() - 1
+    def _describe(self, rows: int) -> tiles.Blocks:
+        by_column, has_blocks = (
+            self.b_layout is BLayout.ColMajor,
+            self.s_layout is not SLayout.NoneBox,
+        )
+        height, width = self.box if has_blocks else (1, 1)
+        elements_by_column = self.s_layout is SLayout.ColMajor if has_blocks else by_column
+        block_log2 = height.bit_length() - 1, width.bit_length() - 1
         orders = by_column, elements_by_column
-        return tiles.Boxes(rows, self.stored_shape[1], *box_log2, *orders, self.dtype.bytes)
+        return tiles.Blocks(rows, self.stored_shape[1], *block_log2, *orders, self.dtype.bytes)
 
     @cached_property
-    def _boxes(self) -> tiles.Boxes:
+    def _blocks(self) -> tiles.Blocks:
         return self._describe(self.stored_shape[0])
 
     @overload
@@ -251,7 +254,7 @@ class TileLayout:
             _arrays.check_range(cols, "column", self.cols - 1)
         shape = _arrays.broadcast_shape({"row": rows, "column": cols})
         result = _arrays.output_for(out, "out", _INT64, shape)
-        tiles.offsets(self._boxes, rows, cols, result)
+        tiles.offsets(self._blocks, rows, cols, result)
         if out is None and _arrays.is_scalar(r) and _arrays.is_scalar(c):
             return int(result)
         return _arrays.deliver(result, out)
@@ -279,16 +282,16 @@ class TileLayout:
         """The rows and the columns of the elements at these offsets."""
         if self.layout == "Nn" and self.is_ragged and self.cols > self.box[1]:
             raise Error(
-                f"{self!r} is ragged, so its columns of boxes overlap and an offset can stand for "
+                f"{self!r} is ragged, so its columns of blocks overlap and an offset can stand for "
                 "two elements"
             )
         array = _arrays.c_array(_signed(offsets, "offset", 2**63 - 1), _INT64)
         rows, cols = (
             _arrays.output_for(target, "out", _INT64, array.shape) for target in out or (None, None)
         )
-        # One column of boxes is stored the same way with its last box filled up.
+        # One column of blocks is stored the same way with its last block filled up.
         is_filled_up = self.padded or (self.layout == "Nn" and self.is_ragged)
-        n_rows = self._in_whole_boxes[0] if is_filled_up else self.rows
+        n_rows = self._in_whole_blocks[0] if is_filled_up else self.rows
         tiles.coords(self._describe(n_rows), array, rows, cols, partial(self._no_element, array))
         if is_filled_up and (is_outside := (rows >= self.rows) | (cols >= self.cols)).any():
             raise Error(self._no_element(array, int(np.argmax(is_outside))))
@@ -328,7 +331,7 @@ class TileLayout:
                 f"packed or unpacked. {forms.IF_PADDED}"
             )
         sizes = self.shape, self.stored_shape, self.size, self.nbytes
-        return forms.Storage(self._boxes, self.dtype, *sizes, tuple(self._other_forms()))
+        return forms.Storage(self._blocks, self.dtype, *sizes, tuple(self._other_forms()))
 
     def pack(self, matrix: Any, *, out: Array | None = None, threads: int | None = None) -> Array:
         """Tile storage of shape (..., size) for a matrix, or a batch, of shape (..., rows, cols).

@@ -42,12 +42,12 @@ def _require_c0(c0: object, dtype: np.dtype[Any], subject: str) -> None:
 def _copy(matrix: Array, stored: Array, *, to_storage: bool, threads: int | None) -> None:
     if not matrix.size:
         return
-    box_cols, box_rows, _, c0 = stored.shape[-4:]
-    sizes = box_rows * NZ_ROWS, box_cols * c0, NZ_ROWS.bit_length() - 1, c0.bit_length() - 1
-    boxes = tiles.Boxes(
-        *sizes, boxes_by_column=True, elements_by_column=False, width=matrix.itemsize
+    block_cols, block_rows, _, c0 = stored.shape[-4:]
+    sizes = block_rows * NZ_ROWS, block_cols * c0, NZ_ROWS.bit_length() - 1, c0.bit_length() - 1
+    blocks = tiles.Blocks(
+        *sizes, blocks_by_column=True, elements_by_column=False, width=matrix.itemsize
     )
-    tiles.copy(boxes, matrix, stored, to_storage=to_storage, threads=threads)
+    tiles.copy(blocks, matrix, stored, to_storage=to_storage, threads=threads)
 
 
 @overload

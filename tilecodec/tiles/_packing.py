@@ -41,7 +41,7 @@ def pack(tile: Storage, matrix: Any, out: Array | None, threads: int | None) -> 
         shape = (*batch, tile.nbytes // source.itemsize)
         storage = _arrays.output_for(out, "out", source.dtype, shape)
     ordered = np.empty(n_tiles * tile.size, _BYTE) if tile.has_nibbles else storage
-    tiles.copy(tile.boxes, source, ordered, to_storage=True, threads=threads)
+    tiles.copy(tile.blocks, source, ordered, to_storage=True, threads=threads)
     if tile.has_nibbles:
         tiles.pack_nibbles(ordered, storage)
     return _arrays.deliver(storage, out)
@@ -79,5 +79,5 @@ def unpack(
         source = tiles.unpack_nibbles(source)
         if matrix.dtype == np.int8:
             source = (source.view(np.int8) ^ 8) - 8
-    tiles.copy(tile.boxes, matrix, source, to_storage=False, threads=threads)
+    tiles.copy(tile.blocks, matrix, source, to_storage=False, threads=threads)
     return _arrays.deliver(matrix, out)

@@ -1,4 +1,4 @@
-"""The shape of a tile's boxes, and which tiles are legal."""
+"""The shape of a tile's blocks, and which tiles are legal."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ PACKABLE = (DataType.INT4, *FP4_TYPES)
 
 
 def usual_fractal(layout: str, dtype: DataType, tile_type: TileType) -> int:
-    """The chip's. A layout without boxes has no use for another."""
+    """The chip's. A layout without blocks has no use for another."""
     if layout in ("ND", "DN"):
         return 512
     if dtype is DataType.FP8E8M0 or tile_type in (TileType.ScaleLeft, TileType.ScaleRight):
@@ -21,7 +21,7 @@ def usual_fractal(layout: str, dtype: DataType, tile_type: TileType) -> int:
     return 1024 if tile_type is TileType.Acc else 512
 
 
-def box_shape(
+def block_shape(
     layout: str, dtype: DataType, fractal: int, packed: bool, c0: int | None
 ) -> tuple[int, int]:
     if c0 and c0 in NZ_WIDTHS and layout == "Nz":
@@ -47,7 +47,7 @@ def broken_rules(
     packed: bool,
     c0: int | None,
 ) -> dict[str, str]:
-    height, width = box_shape(layout, dtype, fractal, packed, c0)
+    height, width = block_shape(layout, dtype, fractal, packed, c0)
     rows_waived = padded or tile_type is TileType.Vec or fractal == 32 or rows == 1
     line = {"ND": cols, "DN": rows}.get(layout, 0) * dtype.bytes
     line_bytes = -(-line // 2) if packed else line
@@ -57,19 +57,19 @@ def broken_rules(
         (
             "rows",
             rows_waived or rows % height == 0,
-            f"{rows} rows are not a multiple of the box's {height}",
+            f"{rows} rows are not a multiple of the block's {height}",
         ),
         (
             "cols",
             padded or cols % width == 0,
-            f"{cols} columns are not a multiple of the box's {width}",
+            f"{cols} columns are not a multiple of the block's {width}",
         ),
         (
             "align",
             line % (TILE_ALIGNMENT * (2 if packed else 1)) == 0,
             f"a line of {line_bytes} bytes is not a multiple of {TILE_ALIGNMENT}",
         ),
-        ("padded", not padded or layout not in ("ND", "DN"), f"{layout} has no boxes to fill up"),
+        ("padded", not padded or layout not in ("ND", "DN"), f"{layout} has no blocks to fill up"),
         ("packed", not packed or dtype in PACKABLE, "only INT4 and FP4 have a packed form"),
         (
             "c0",
