@@ -54,6 +54,19 @@ def test_paths_are_normalised_and_relative_to_the_baseline(run_of, tmp_path, mon
     assert not reported(tmp_path / "run", "../ci/known.json")
 
 
+def test_a_run_from_a_checkout_that_is_gone(run_of):
+    Path("project").rename("elsewhere")
+    assert not reported("run", "elsewhere/ci/known.json")
+
+
+def test_an_unfinished_recording_drops_no_entry(run_of):
+    run, before = run_of(["def rms():", OTHER], 2, kernel="norm"), BASELINE.read_bytes()
+    shutil.copyfile(data_sets.BUNDLED / "recording-1.json", run / "tilecodec-recording.json")
+    with pytest.raises(tc.Error, match="unfinished, and would drop 1 of"):
+        tc.write_baseline(tc.check(run), BASELINE, force=True)
+    assert BASELINE.read_bytes() == before
+
+
 def test_another_checkout(run_of):
     shutil.copytree("project", "copy")
     run = run_of(["def rms():", RACY], 2, file="copy/kernels/rms.py")
@@ -64,7 +77,7 @@ def test_another_checkout(run_of):
     ("lines", "racing", "left"),
     [
         (["import os", "def rms():", RACY, OTHER], [3], []),
-        (["def rms():", "    if x:", "        out[0]=a( x )  # known"], [3], []),
+        (["def rms():", "    if x:", "        out[0]=a( x )  # it's known"], [3], []),
         (["def copy():", RACY, "def rms():", RACY], [4], []),
         (["def rms():", OTHER, RACY], [2, 3], [2]),
         (["def rms():", OTHER, RACY], [2], [2]),
@@ -97,7 +110,8 @@ def test_a_run_from_before_the_edit(run_of):
     os.utime(source, (2**32, 2**32))
     assert not reported("run")
     with pytest.warns(tc.InputWarning, match="newer than the run"):
-        tc.write_baseline(tc.check("run"), "other.json")
+        tc.write_baseline(tc.check("run"), BASELINE, force=True)
+    assert json.loads(BASELINE.read_text())["accepted"][0]["first_text"] == RACY.strip()
     source.unlink()
     assert not reported("run")
 

@@ -1,8 +1,8 @@
 """The files of the output folders, each read when it is first needed.
 
-A folder has two kinds. The program, program.json, kernel_aicpu/ and the slot names are of the
-kernel that was compiled into it. The dumps, dyn_topo.txt and the operand file, get every launch
-that its process stitches until the next compilation, whichever kernel that is of.
+A folder has two kinds of file. The program, program.json, kernel_aicpu/ and the slot names are
+of the kernel that was compiled into it. The dumps, dyn_topo.txt and the operand file, get every
+launch that its process stitches until the next compilation, whichever kernel that is of.
 """
 
 from __future__ import annotations
@@ -183,7 +183,7 @@ class DumpIndex:
         #: The checksum of each task that is whole, by its place.
         self.checksums = dict(topo.checksums) if topo else {}
         if topo:
-            self.checksums.pop(topo.open_place, None)
+            self.checksums.pop(topo.open_place, None)  # the file ends inside this task
         file = topo or dumps().operand_file
         self.n_launches = file.rows.n_launches if file else 0
 

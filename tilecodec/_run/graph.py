@@ -123,10 +123,10 @@ class Graphs:
 
     def _static_edges(self, launch: int, key: int) -> Array | None:
         edges = self._group.launches[launch].per_function(_edges_in_program, key)
-        return self._logged_whole.get((launch, key)) if edges is None else edges
+        return self._edges_in_uncut_graphs.get((launch, key)) if edges is None else edges
 
     @once
-    def _logged_whole(self) -> dict[tuple[int, int], Array]:
+    def _edges_in_uncut_graphs(self) -> dict[tuple[int, int], Array]:
         """The static edges of each function by launch and key, from its first instance whose task
         graph the logger did not cut."""
         found: dict[tuple[int, int], Array] = {}

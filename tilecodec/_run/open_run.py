@@ -121,8 +121,8 @@ class Run:
     `wanted` rows, and the decoder drops the rest.
 
     A `Trace` that was read without one of the `optional` tables has all of those empty, and
-    `has_optional` is then False. Each dyn_topo.txt is a stream too, numbered after the logs. With
-    `topo_will_do`, those are read if there is no log, or if `stream` names one.
+    `has_optional_tables` is then False. Each dyn_topo.txt is a stream too, numbered after the logs.
+    With `topo_will_do`, those are read if there is no log, or if `stream` names one.
     """
 
     def __init__(
@@ -140,7 +140,7 @@ class Run:
     ) -> None:
         named = options.program, options.topo, options.slot_mapping
         self._source: _Files | _Memory
-        self.has_optional, self.threads = True, options.threads
+        self.has_optional_tables, self.threads = True, options.threads
         #: Whether no filter leaves out a launch.
         self.is_whole = wanted.get("launch") is None
         if isinstance(source, Trace):
@@ -148,9 +148,11 @@ class Run:
                 raise Error("with a Trace, give program, topo and slot_mapping to read_trace")
             run = decoded_run(source)
             run.require(question, Selection((*LAUNCH_TABLES, *tables)).tables)
-            self.has_optional = set(run.selection.tables) >= set(optional)
+            self.has_optional_tables = set(run.selection.tables) >= set(optional)
             self.is_whole &= not run.selection.wanted
-            self._source = _Memory(run, () if self.has_optional else optional, options.threads)
+            self._source = _Memory(
+                run, () if self.has_optional_tables else optional, options.threads
+            )
             self.arguments = ["PATH"]
         else:
             paths = listed_paths(source)

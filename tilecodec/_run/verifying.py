@@ -45,6 +45,7 @@ class _Survey:
     """Facts about each launch, from a pass over its rows."""
 
     def __init__(self) -> None:
+        #: By kind of row, the launches that have one.
         self.having: dict[str, set[int]] = defaultdict(set)
         self.function_sizes: dict[int, set[tuple[int, int]]] = defaultdict(set)
         self.table_sizes: dict[int, dict[int, list[tuple[int, int]]]] = defaultdict(dict)
@@ -90,6 +91,8 @@ class _Survey:
 
 
 class _Kernel(NamedTuple):
+    """The files that were chosen as a launch's kernel, with notes on those that were not."""
+
     choice: KernelChoice
     notes: list[str]
     #: How the program in the launch's own folder, or the one that an option names, disagrees.
@@ -185,8 +188,11 @@ def _with_problems(kernel: _Kernel, dumps: Dumps) -> _Kernel:
 
 
 def _with_disagreement(launch: Launch, task: int, why: str, is_named: bool) -> Launch:
-    """Returns a launch as it is once its dyn_topo.txt has disagreed with the log in a task. A file
-    that `is_named` by an option is used all the same."""
+    """Returns a launch with a note on how its dyn_topo.txt disagrees with the log in a task.
+
+    If the file just ends inside that task, only that task is not taken from it. Otherwise the dumps
+    are not used for the launch, unless the file `is_named` by an option.
+    """
     assert launch.topo
     name = launch.topo.name
     problem = f"{name} disagrees with the log: {why}"

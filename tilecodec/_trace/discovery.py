@@ -16,9 +16,9 @@ from tilecodec._errors import Error, naming
 from tilecodec._io.source import PathLike, Source, source_of
 from tilecodec._io.text import decode_text
 from tilecodec._trace.inputs import (
-    COMPILERS_LOG,
     CONFIG,
     HOW_TO_GET_A_LOG,
+    IS_IN_PLOG,
     SIDE_FILES,
     TOPO,
     Inputs,
@@ -117,8 +117,9 @@ def _as_other_input(source: Source, head: bytes) -> OtherInput | None:
 
 
 class _Finder:
-    """Sorts files into logs, output folders, and those that are skipped. The `unread` ones among
-    those may hold a log."""
+    """Sorts files into `logs`, output `folders`, and those that are `skipped`. The `unread` ones
+    among those may hold a log. `launcher_logs` are the files of plog/, where the compiler and the
+    launcher log."""
 
     def __init__(self) -> None:
         self.logs: list[Source] = []
@@ -126,7 +127,7 @@ class _Finder:
         self.folders: dict[str, OutputFolder] = {}
         self.skipped: dict[str, str] = {}
         self.unread: list[str] = []
-        self.others: list[tuple[OtherInput, str]] = []
+        self.not_runs: list[tuple[OtherInput, str]] = []
         #: By the folder that each is in.
         self.recordings: dict[str, RecordingFile] = {}
         self._seen: set[object] = set()
@@ -168,8 +169,8 @@ class _Finder:
         return True
 
     def add_recording_above(self, path: PathLike) -> None:
-        """Reads the file of the recording that a path lies in. A part of a recording is no more
-        finished than the whole."""
+        """Reads the recording's file if the path is inside a recording. So an unfinished recording
+        is noticed even if the user gives only its subfolders."""
         file = None if path == "-" else recording_file_above(os.fsdecode(path))
         if file and self._is_new(file):
             self._add_recording(source_of(file))
@@ -312,7 +313,7 @@ class _Finder:
             elif os.path.basename(os.path.abspath(parent)) == "plog" and _LAUNCHER_LOG.fullmatch(
                 base
             ):
-                self.skipped[source.name] = COMPILERS_LOG
+                self.skipped[source.name] = IS_IN_PLOG
                 self.launcher_logs.append(source)
             elif _LOG_NAME.fullmatch(base) and os.access(source.path, os.R_OK):
                 self.logs.append(source)
@@ -326,7 +327,7 @@ class _Finder:
                 head = head_of(source)
                 if other := _as_other_input(source, head):
                     self.skipped[source.name] = other.what
-                    self.others.append((other, source.name))
+                    self.not_runs.append((other, source.name))
                 elif not is_data(source) and (archive := opened_archive(source, head)):
                     archives[source.name] = archive
                 elif reason := why_unopened(source, head):
@@ -384,8 +385,8 @@ def find_inputs(
     *,
     alone: Sequence[str] = (),
 ) -> Inputs:
-    """Returns the logs and output folders at these paths. Raises unless there is a log, or one of
-    the side files that will do `alone`."""
+    """Returns the logs and output folders at these paths. Raises if there is no log, unless one of
+    the side files that `alone` names is there."""
     given = listed_paths(paths)
     finder = _Finder()
     for path in given:
@@ -397,8 +398,8 @@ def find_inputs(
         finder.find_renamed_topos()
     has_enough = any(name in folder.files for folder in finder.folders.values() for name in alone)
     if not finder.logs and not has_enough:
-        if finder.others:
-            other, name = finder.others[0]
+        if finder.not_runs:
+            other, name = finder.not_runs[0]
             raise other.error(name)
         where = ", ".join(map(os.fsdecode, given)) or "the list of paths"
         skipped = islice(finder.skipped.items(), 5)

@@ -24,6 +24,7 @@ _CORE_FAILED = re.compile(
     r"there is an (exception of|aicore error|aivec error)|reason=\[?aicore exception"
     r"|, retcode: -?[0-9]+, kernelName: "
 )
+_CANN_CODE = re.compile(r"E[0-9A-Z][0-9]{4}\b")
 _CORE = re.compile(r"core id is ([0-9]{1,9})")
 _KERNEL = re.compile(r"kernelName: ([^\s,]+)")
 TIMEOUT_CODES = (0x72001, 0x72002, 0x72006, 0x7200A, 0x7200C, 0x72005)
@@ -65,6 +66,8 @@ class ErrorGroup(NamedTuple):
 
     @property
     def name(self) -> str:
+        if _CANN_CODE.match(self.message):
+            return "an error of CANN"
         return code_name(self.code) or "an error without a code"
 
     def joined(self, later: ErrorGroup) -> ErrorGroup:

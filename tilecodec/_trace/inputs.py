@@ -24,8 +24,8 @@ CONTROL_FLOW = "controlFlow_host_"
 EXPRESSION_TABLE = "control_flow_expr_table_"
 EXPRESSION_HEADER = "expression_0.h"
 CONFIG = "tile_fwk_config.json"
-#: Why such a file is skipped. Every run has one.
-COMPILERS_LOG = "the compiler's log; `check` reads its errors"
+#: Why the files of plog/ are listed as skipped. Every run has some.
+IS_IN_PLOG = "the compiler's log; `check` reads its errors"
 _TIME = "%Y%m%d%H%M%S%f"
 _SAME_CLOCK = timedelta(minutes=10)
 
@@ -111,7 +111,7 @@ class Inputs:
         recording = self.recording_of(path)
         return recording.test_at(pid, time) if recording and pid and time else None
 
-    def with_test(self, folder: OutputFolder) -> str:
+    def name_with_test(self, folder: OutputFolder) -> str:
         """Returns the name of an output folder for a message, with the test that compiled it."""
         return folder.name + in_test(self.test_at(folder.name, folder.pid, folder.time))
 
@@ -126,6 +126,7 @@ class Inputs:
     @once
     def files(self) -> list[str]:
         first = next((stream.first_file for stream in self.streams if stream.sources), 0)
+        # After `only`, the files of earlier streams are gone. The others must keep their numbers.
         return [""] * first + [source.name for source in self.sources]
 
     def only(self, index: int) -> Inputs:

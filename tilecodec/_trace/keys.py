@@ -43,6 +43,7 @@ def edge_keys(edges: Columns) -> tuple[Array, Array]:
 
 
 def node_key(task_index: int, op: OpId) -> int:
+    """Returns what `node_keys` does for one operation, as a Python integer."""
     return (int(task_index) << _FUNC_BITS | int(op.func)) << _OP_BITS | int(op.op)
 
 
@@ -67,7 +68,7 @@ def columns_of(nodes: Array) -> Columns:
 
 
 def joined(high: Any, low: Any) -> Array:
-    """Returns one 64-bit key for each row of two 32-bit columns."""
+    """Returns each two 32-bit numbers packed into one 64-bit key."""
     keys: Array = np.asarray(high, np.int64) << 32 | np.asarray(low).astype(np.uint32)
     return keys
 

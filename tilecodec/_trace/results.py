@@ -79,7 +79,8 @@ R = TypeVar("R", bound=Result)
 
 
 def with_fields(result: R, **changes: object) -> R:
-    """Does what `dataclasses.replace` does, in a tenth of the time."""
+    """Returns a copy of a result with some fields changed. It takes a tenth of the time of
+    `dataclasses.replace`, because it checks nothing."""
     changed, values = object.__new__(type(result)), vars(result).copy()
     values.update(changes)
     object.__setattr__(changed, "__dict__", values)
@@ -93,6 +94,8 @@ class Answer(Result):
         raise NotImplementedError
 
     def _json_fields(self) -> Iterator[tuple[str, Any]]:
+        """Yields the items of `to_dict`. A result that can have long lists overrides this with
+        `lazy_fields`."""
         return iter(self.to_dict().items())
 
     def write_json(self, file: TextIO) -> None:

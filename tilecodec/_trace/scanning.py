@@ -26,7 +26,7 @@ _SMALL_FILE_BYTES = 64 << 10
 _FIRST_OVERRUN_BYTES = 8 << 10
 _RECORD = rb"\[[A-Z ]{4,7}\] (?:PYPTO|AICPU)\([0-9]"
 _OPENS_QUOTE = re.compile(rb"""(?:^|[,;:\t\[] ?)b?["']$""")
-#: Of a quoted string, of syslog and of HTML. Apart, each is found fast by its first character.
+#: The escapes of a quoted string, of syslog and of HTML. Separate patterns are found faster.
 _ESCAPES = (
     re.compile(rb"\\n" + _RECORD),
     re.compile(rb"#012"),
@@ -72,7 +72,8 @@ class Scanning:
 
     def __init__(self, sources: list[Source], workers: Workers, chunk_bytes: int) -> None:
         self._sources, self._chunk_bytes = sources, chunk_bytes
-        # Nothing could wake a thread that waits on a silent pipe.
+        # A source that cannot be read twice is a pipe. The calling thread must read that, because
+        # Ctrl-C could not interrupt a worker that waits on it.
         self._threads = workers.count if all(source.repeatable for source in sources) else 1
         self._workers = workers
         self._spare_chunks: list[Chunk] = []
@@ -87,6 +88,7 @@ class Scanning:
             yield from self._workers.chained(jobs)
 
     def hand_back(self, chunk: Chunk) -> None:
+        """Takes a chunk whose events are no longer needed, so that its memory is used again."""
         self._spare_chunks.append(chunk)
 
     def _chunk(self) -> Chunk:

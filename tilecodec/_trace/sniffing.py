@@ -1,4 +1,4 @@
-"""Tells what a file is from its name and its first bytes, where the name is not one of PyPTO's."""
+"""Tells what a file is by its content: a log, an archive, other data, or a copy of another file."""
 
 from __future__ import annotations
 
@@ -42,8 +42,8 @@ _DATA_NAME = re.compile(
     r"|py[cd]|so[0-9.]*|[oa]|whl|sw[a-p]|png|jpe?g|gif|webp|ico|pdf|xlsx?|docx?|pptx?|pack|idx|rev)"
     rf"{ADDED_SUFFIX}$"
 )
-#: These say only that a file is binary, so its start decides whether it is an archive.
-_RAW_SUFFIX = re.compile(r"(?i)|\.(bin|dat|data|raw|dump|out|[0-9]+)")
+#: With one of these suffixes or with none, only a binary file's start can show it to be an archive.
+_RAW_SUFFIX = re.compile(r"(?i)(\.(bin|dat|data|raw|dump|out|[0-9]+))?")
 
 
 def has_records(head: bytes) -> bool:

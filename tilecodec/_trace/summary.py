@@ -15,7 +15,7 @@ from tilecodec._trace import keys
 from tilecodec._trace.batch import Batch, Decoded
 from tilecodec._trace.collector import COUNTS
 from tilecodec._trace.error_records import are_routine, code_name
-from tilecodec._trace.inputs import COMPILERS_LOG, HOW_TO_GET_A_LOG, Inputs
+from tilecodec._trace.inputs import HOW_TO_GET_A_LOG, IS_IN_PLOG, Inputs
 from tilecodec._trace.logged_launch import ADVICE, launches_in
 from tilecodec._trace.loss import LOSS_MEANINGS, ROUTINE_LOSS, LossExample
 from tilecodec._trace.results import DetailedAnswer
@@ -103,7 +103,7 @@ class Summary(DetailedAnswer):
     def skipped_lines(self, *, verbose: bool = False) -> list[str]:
         """Returns the first few `skipped` files in words. The compiler's log, which every run has,
         is named only with `verbose`."""
-        skipped = [item for item in self.skipped.items() if verbose or item[1] != COMPILERS_LOG]
+        skipped = [item for item in self.skipped.items() if verbose or item[1] != IS_IN_PLOG]
         lines = [f"skipped {name}: {reason}" for name, reason in skipped[:_FILES_SHOWN]]
         if len(skipped) > _FILES_SHOWN:
             lines.append(f"skipped {len(skipped) - _FILES_SHOWN} more files, which --json lists")

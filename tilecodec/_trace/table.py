@@ -126,7 +126,9 @@ class TraceTable(Mapping[str, Array]):
         for key, column in table.items():
             if names and key in table.names:
                 labels = table.names[key][:-1] if key in table.nullable else table.names[key]
-                columns[key] = pd.Categorical.from_codes(column, list(map(as_unicode, labels)))
+                columns[key] = pd.Categorical.from_codes(
+                    column, list(map(with_bytes_escaped, labels))
+                )
             elif key in table.nullable:
                 columns[key] = pd.arrays.IntegerArray(column.copy(), column == -1)
         return pd.DataFrame(columns)
@@ -139,13 +141,13 @@ class TraceTable(Mapping[str, Array]):
         for key in table.nullable:
             columns[key] = columns[key].set(columns[key] == -1, None)
         for key, labels in table.names.items() if names else ():
-            categories = pl.Series(list(map(as_unicode, labels)), dtype=pl.Categorical)
+            categories = pl.Series(list(map(with_bytes_escaped, labels)), dtype=pl.Categorical)
             columns[key] = categories.gather(columns[key].cast(pl.UInt32))
         return pl.DataFrame(columns)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        """Returns the rows, as dataclasses. In any other form, `pd.DataFrame(table)` would take a
-        mapping for one column. `to_pandas` is much faster, and keeps the dtypes."""
+        """Returns the rows as dataclasses, so that `pd.DataFrame(table)` gets the right columns.
+        `to_pandas` is much faster, and keeps the dtypes."""
         if copy is False:
             raise ValueError("the columns of a table are separate arrays, so its rows need a copy")
         nulled = {key: np.ma.masked_equal(self[key], -1) for key in self.nullable}
@@ -170,14 +172,15 @@ def _arrow_numbers(pa: Any, column: Array, is_known: Array | None) -> Any:
 
 
 def _arrow_texts(pa: Any, names: Sequence[str]) -> Any:
-    texts = [as_unicode(name).encode() for name in names]
+    texts = [with_bytes_escaped(name).encode() for name in names]
     offsets = np.array([0, *accumulate(map(len, texts))], np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers, 0)
 
 
-def as_unicode(name: str) -> str:
-    """Spells out the bytes of a name that are not UTF-8."""
+def with_bytes_escaped(name: str) -> str:
+    """Returns a name that any library can encode. Its bytes that are not UTF-8 become escapes such
+    as `\\xff`."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
@@ -222,7 +225,7 @@ def only_used_names(table: TraceTable) -> TraceTable:
     columns, names = dict(table), dict(table.names)
     for key, labels in table.names.items():
         column = table[key]
-        if column.dtype == np.int32 and column.size:  # the others have a few fixed names
+        if column.dtype == np.int32 and column.size:  # only int32 indexes long lists of names
             low, high = max(int(column.min()), 0), int(column.max())
             columns[key] = column - np.int32(low) if low else column
             names[key] = labels[low : max(high, 0) + 1]

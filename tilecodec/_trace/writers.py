@@ -16,7 +16,7 @@ import numpy as np
 from tilecodec._native.formats import RenderedRows, TextColumn, render_rows
 from tilecodec._text import csv_field
 from tilecodec._trace.parquet import ParquetWriter
-from tilecodec._trace.table import FORMAT_VERSION, TraceTable, as_unicode, only_used_names
+from tilecodec._trace.table import FORMAT_VERSION, TraceTable, only_used_names, with_bytes_escaped
 
 _SPOOL_BYTES = 256 << 10
 
@@ -35,7 +35,7 @@ class TableWriter(Protocol):
 
 @lru_cache(1 << 14)
 def _spelled(name: str, as_json: bool) -> bytes:
-    return (json.dumps(as_unicode(name)) if as_json else csv_field(name)).encode()
+    return (json.dumps(with_bytes_escaped(name)) if as_json else csv_field(name)).encode()
 
 
 class _TextWriter:
@@ -110,7 +110,7 @@ class _NpzWriter:
     def finish(self) -> None:
         assert self._empty is not None  # every table is written at least once
         extras = {
-            f"{key}_names": np.array(list(map(as_unicode, names)), str)
+            f"{key}_names": np.array(list(map(with_bytes_escaped, names)), str)
             for key, names in self._empty.names.items()
         }
         with zipfile.ZipFile(self._path, "x") as archive:

@@ -34,7 +34,7 @@ def _sizes_of(checked_launch: CheckedLaunch) -> tuple[int, ...]:
     """Returns the number of operations in each task of a launch, or -1. It is empty if the log does
     not name all the tasks."""
     n_cached, n_named = checked_launch.logged.cached_tasks, len(checked_launch.named)
-    # The number in one record must not set the size of anything.
+    # A damaged count must not make this tuple huge.
     if n_cached > n_named:
         return ()
     n_tasks = n_cached if n_cached > 0 else n_named
@@ -54,7 +54,8 @@ def _are_of_one_call(stitched: CheckedLaunch, later: CheckedLaunch, is_exact: bo
 
 
 class _Stitched:
-    """The launches that can be a twin. Of those that are alike, one stands for all."""
+    """The launches that can be a twin: those that stitched all their tasks, from task 0 on. Of
+    those that are alike, one stands for all."""
 
     def __init__(self, checked_launches: Sequence[CheckedLaunch]) -> None:
         self._by_place = {
@@ -62,11 +63,12 @@ class _Stitched:
         }
         self._by_sizes: dict[tuple[int, ...], list[CheckedLaunch]] = defaultdict(list)
         self._by_checksum: dict[int, list[CheckedLaunch]] = defaultdict(list)
+        #: The results of `_replayed_by`, which many launches share.
         self._replayed: dict[Hashable, list[CheckedLaunch]] = {}
         seen = set()
         for checked_launch in checked_launches:
             logged, sizes = checked_launch.logged, _sizes_of(checked_launch)
-            if not logged.has_functions or logged.first_task or logged.cached_tasks > 0:
+            if not logged.has_functions or logged.first_task != 0 or logged.cached_tasks > 0:
                 continue
             content = (
                 checked_launch.checksum,
@@ -179,8 +181,11 @@ def without_repeats(result: CheckResult, twins: Twins) -> CheckResult:
 
 
 def shared_buffers(builder: CheckedLaunch, call: CheckedLaunch) -> dict[int, tuple[int, int]]:
-    """Returns the arguments of a launch that built the cache which share memory in a later call, as
-    `SharedBuffers`. Buffers that nothing writes are left out."""
+    """Returns the arguments of a launch that built the cache which share memory in a later call.
+
+    It maps an argument's made-up address to that of the first argument in its buffer, and to its
+    offset from there. Buffers that nothing writes are left out.
+    """
     used = [
         (real, made_up, *builder.uses[made_up])
         for (_, made_up), (_, real) in zip(builder.arguments, call.arguments, strict=False)

@@ -1,4 +1,8 @@
-"""Tasks as one sequence of events, free of all that differs between equal runs."""
+"""Tasks as one sequence of events, free of all that differs between equal runs.
+
+The launches of the two runs are compared in pairs, the first with the first. An event's `pair` is
+the number of its pair.
+"""
 
 from __future__ import annotations
 
@@ -19,8 +23,8 @@ from tilecodec.words import type_name
 
 
 class _Kind(NamedTuple):
-    """A kind of event, with a template for its `words`. Two events are equal if their task, slot,
-    function and `details` are."""
+    """A kind of event, with a template for its `words`. Two events are equal if their pair, task,
+    slot, function and `details` are."""
 
     name: str
     details: tuple[str, ...]
@@ -32,7 +36,7 @@ _CELL = "cell {cell} of slot {slot}"
 #: The kinds of event, by the table that has them.
 _KINDS = {
     "functions": _Kind(
-        "function", ("key", "other_name"), "function {func} begins, with key {key} and name {name}"
+        "function", ("key", "is_renamed"), "function {func} begins, with key {key} and name {name}"
     ),
     "tasks": _Kind(
         "submission", ("functions",), "the task is submitted with {functions} functions"
@@ -106,6 +110,7 @@ class Events(NamedTuple):
 
     @property
     def pairs(self) -> Array:
+        """The number of each event's pair of launches."""
         return self.values[:, _COMMON.index("pair")]
 
     def of_pair(self, pair: int) -> Events:
@@ -165,7 +170,7 @@ def _records(side: Compared, other: Compared) -> Iterator[tuple[str, TraceTable]
         if name > other_names.get(key, name)
     ]
     is_renamed = np.isin(keys.joined(rows["functions"]["pair"], rows["functions"]["key"]), renamed)
-    yield "functions", with_columns(rows["functions"], other_name=is_renamed)
+    yield "functions", with_columns(rows["functions"], is_renamed=is_renamed)
     yield "tasks", with_columns(rows["tasks"], func=np.full(rows["tasks"].n_rows, -1))
     for name in ("lookups", "fills", "snapshots"):
         numbers = side.tags.of(rows[name]["launch"], rows[name]["slot"], rows[name]["tag"])

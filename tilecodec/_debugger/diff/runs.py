@@ -44,7 +44,7 @@ def compare_errors(a: ErrorGroups, b: ErrorGroups, where: str, tally: Tally) -> 
     for side, (errors, other) in enumerate(((a, b), (b, a))):
         for group in (group for key, group in errors.items() if key not in other):
             if group.is_routine:
-                if group.is_of_runtime:  # only the simulator draws charts, and can fail to
+                if group.is_of_runtime:  # the simulator's chart errors are not worth a note
                     tally.note(f"only {'AB'[side]} has {group.name}, which healthy runs log too")
                 continue
             shown = f"{group.name}: {group.message}"
@@ -64,8 +64,8 @@ def compare_endings(first: Outcome, second: Outcome, where: str, tally: Tally) -
 
 
 def _groups(run: Run, stray_errors: ErrorGroups) -> Iterator[LaunchGroup]:
-    """Yields the real launches of a run. The errors that are outside any launch go into
-    `stray_errors`."""
+    """Yields a run's launches, without the rows that are outside any. The errors among those go
+    into `stray_errors`."""
     for group in run.groups():
         tables = (table for part in group.rows(_SIGNS_OF_A_LAUNCH) for table in part.values())
         columns = (keys.distinct(table["launch"]) for table in tables if "launch" in table)
@@ -106,20 +106,20 @@ def _last_task(rows: Tables) -> int:
     return max(int(rows[name]["task"].max(initial=-1)) for name in ("functions", "tasks"))
 
 
-def _in_step(*launches: LaunchGroup) -> Iterator[list[Tables]]:
+def _in_step(*groups: LaunchGroup) -> Iterator[list[Tables]]:
     """Yields the rows of both sides, cut at the same tasks. A group of several launches must be in
     one part."""
-    parts = [launch.rows((*COMPARED_TABLES, "graphs")) for launch in launches]
+    parts = [group.rows((*COMPARED_TABLES, "graphs")) for group in groups]
     heads, coming = [next(of_side) for of_side in parts], [next(of_side, None) for of_side in parts]
     while any(coming):
         limit = min(_last_task(head) for head, more in zip(heads, coming, strict=True) if more)
         in_step = []
-        for side, (launch, more) in enumerate(zip(launches, coming, strict=True)):
+        for side, (group, more) in enumerate(zip(groups, coming, strict=True)):
             if more and _last_task(heads[side]) == limit:
                 rows, heads[side], coming[side] = heads[side], more, next(parts[side], None)
             else:
                 rows, heads[side] = split_at_task(
-                    heads[side], launch.logged_launches[0].launch, limit + 1
+                    heads[side], group.logged_launches[0].launch, limit + 1
                 )
             in_step.append(rows)
         yield in_step
@@ -190,7 +190,7 @@ def compare_runs(run_a: Run, run_b: Run) -> Diff:
     first."""
     tally = Tally()
     strays = ErrorGroups(), ErrorGroups()
-    has_outcomes = run_a.has_optional and run_b.has_optional
+    has_outcomes = run_a.has_optional_tables and run_b.has_optional_tables
     for a, b in _side_by_side([_groups(run_a, strays[0]), _groups(run_b, strays[1])]):
         if a and b:
             _compare_launches(a, b, has_outcomes, tally)
@@ -203,6 +203,6 @@ def compare_runs(run_a: Run, run_b: Run) -> Diff:
     for label, run in (("A", run_a), ("B", run_b)):
         if run.loss_note:
             tally.note(f"run {label} {run.loss_note}, which can show as differences")
-        if not run.has_optional:
+        if not run.has_optional_tables:
             tally.note(f"trace {label} lacks tables, so outcomes and errors were not compared")
     return tally.result("runs")

@@ -100,7 +100,8 @@ class TaskView:
         return [*waiting[is_next].tolist(), *waiting[~is_next].tolist()]
 
     def require(self, op: OpId, where: str) -> None:
-        """Raises if the operations of that function are known, and this is not one of them."""
+        """Raises if the task is known to lack this operation, or if the log cannot tell its tasks
+        apart. The message begins with `where`."""
         graphs, ran = self.rows["graphs"], self.part.topo.ops
         if self.part.task[0] < 0 and keys.distinct(graphs["func"]).size < graphs.n_rows:
             cause = "this log does not number its tasks, so their graphs cannot be told apart"

@@ -21,7 +21,7 @@ from tilecodec._trace.results import Answer, Location, Result, location_of, none
 from tilecodec.words import OpId, pack_op_ids, type_name
 
 _EDGES_SHOWN = 20
-#: For the meanings of an operand that are worth a word.
+#: What the text adds to an operand with one of these meanings.
 _REMARKS = {
     "by_data": "some part, which depends on the data",
     "hidden": "some part, which is not logged",
@@ -154,6 +154,7 @@ def _describe(found: Located) -> OpInfo:
     op, node, view, group = found.op, found.node, found.view, found.group
     stream, launch, task = view.place
     call, (predecessors, successors) = view.operation(node), _edges(view, node)
+    # Release 0.2 has wider fields, so an operation that 9.x could not number must be of that.
     fits_id = op.op < 2**16 and op.func < 2**10
     dialect = view.launch.id_dialect if fits_id else "0.2"
     return OpInfo(

@@ -170,7 +170,7 @@ def _locate(
         both = (f"{name.text} in task {task}" for name, task in zip(names, tasks, strict=True))
         what = f"a launch with {' and '.join(both)}"
     group, (stream, launch, *only_task) = only_place(run, places_in, what)
-    reader = OperandReader(group, run.has_optional)
+    reader = OperandReader(group, run.has_optional_tables)
 
     @cache
     def view_of(task: int) -> tuple[TaskView, Meanings, RaceSides]:

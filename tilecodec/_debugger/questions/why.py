@@ -69,7 +69,7 @@ def _order_of_tasks(run: Run, first: Located, second: Located) -> tuple[bool, st
     be wrong."""
     lanes, places = Lanes(first.group), (first.view.place[1:], second.view.place[1:])
     one, other = map(lanes.of.get, places)
-    is_lost = not run.has_optional or any(place in lanes.lost for place in places)
+    is_lost = not run.has_optional_tables or any(place in lanes.lost for place in places)
     is_lost |= first.view.part.is_from_dumps
     doubt = "the log does not tell whether the tasks are parallel" if is_lost else None
     return not (one and other and one.runs_beside(other)), doubt

@@ -36,7 +36,7 @@ class Remedy(NamedTuple):
     fix: tuple[str, ...] = ()
 
 
-def _kernel(text: str, fix: tuple[str, ...], *sides: RaceSide) -> Remedy:
+def _blame_kernel(text: str, fix: tuple[str, ...], *sides: RaceSide) -> Remedy:
     """Returns a remedy that blames the kernel, with a reservation if the data decide where a side
     is."""
     if not any(access.side.lists_whole_tensor for access in sides):
@@ -58,7 +58,7 @@ def _loop_text(loop: Loop, origin: Origin) -> str:
     return f"{name} around {_short(origin.lines[0])}" if origin.lines else name
 
 
-def loop_of(origin: Origin) -> str:
+def loop_words(origin: Origin) -> str:
     """Returns words for the innermost loop of an access, or without one for its line or
     function."""
     if origin.loops:
@@ -67,7 +67,7 @@ def loop_of(origin: Origin) -> str:
 
 
 def _line(origin: Origin) -> str:
-    return _short(origin.lines[0]) if origin.lines else loop_of(origin)
+    return _short(origin.lines[0]) if origin.lines else loop_words(origin)
 
 
 def is_reused_memory(first: RaceSide, second: RaceSide) -> bool:
@@ -121,15 +121,15 @@ def _how_to_order(earlier: Origin, later: Origin) -> str:
     inner, gone_round = _innermost(later), _loops_gone_round(earlier, later)
     is_outside = inner and all(loop.name != inner.name for loop in earlier.loops)
     if is_outside or any(loop is not inner for loop in gone_round):
-        change = f"add {_FENCE} to {loop_of(later)}, which holds the later operation"
+        change = f"add {_FENCE} to {loop_words(later)}, which holds the later operation"
     elif later.loops or later.has_all_loops:
         change = f"put the later operation ({_line(later)}) into a loop of its own with {_FENCE}"
     else:
-        change = f"add {_FENCE} to the later operation's innermost loop ({loop_of(later)})"
+        change = f"add {_FENCE} to the later operation's innermost loop ({loop_words(later)})"
     return f"{change}. The task then ends there, which costs parallelism."
 
 
-def _runtime(text: str, first: RaceSide, second: RaceSide) -> Remedy:
+def _blame_runtime(text: str, first: RaceSide, second: RaceSide) -> Remedy:
     """Returns a remedy that blames the runtime, with a workaround."""
     is_parallel, later = first.place != second.place, second.origin
     workaround = f"{_NOT_PARALLEL}." if is_parallel else _how_to_order(first.origin, later)
@@ -149,10 +149,10 @@ def _fence(first: RaceSide, second: RaceSide) -> Remedy:
             " Or, if no iteration needs what the one before left in the tensor, "
             f"create it inside {_loop_text(outer[-1], later)}."
         )
-    return _kernel(text, _fix("order", _innermost(later), later), first, second)
+    return _blame_kernel(text, _fix("order", _innermost(later), later), first, second)
 
 
-def _write_one_box(first: RaceSide, second: RaceSide) -> bool:
+def _are_writes_of_one_box(first: RaceSide, second: RaceSide) -> bool:
     is_direct = not (first.side.lists_whole_tensor or second.side.lists_whole_tensor)
     has_one_box = bool(first.side.box) and first.side.box == second.side.box
     return first.write and second.write and is_direct and has_one_box
@@ -184,7 +184,7 @@ def _in_parallel_loop(first: RaceSide, second: RaceSide) -> Remedy:
     loop = next((around for around in reversed(later.loops) if around.is_parallel), None)
     text = _loop_text(loop, later) if loop else f"the parallel loop around {_line(later)}"
     fix = _fix("parallel", loop, later) if loop else ("parallel",)
-    is_one_box = _write_one_box(first, second)
+    is_one_box = _are_writes_of_one_box(first, second)
     is_read = not (first.write and second.write) or first.next_reader is not None
     if second.tensor.argument_slot is None and (is_read or is_one_box):
         change = (
@@ -193,13 +193,13 @@ def _in_parallel_loop(first: RaceSide, second: RaceSide) -> Remedy:
         )
         if not is_read and second.has_atomic_add:
             change += " If they write partial sums to it, use pypto.atomic_add instead."
-        return _kernel(change, fix, first, second)
+        return _blame_kernel(change, fix, first, second)
     if is_one_box and not is_read:
         return _sum_or_move(text, fix, second)
     change = (
         f"{_share_elements(text, first, second)}. Make their boxes disjoint, or {_NOT_PARALLEL}."
     )
-    return _kernel(change, fix, first, second)
+    return _blame_kernel(change, fix, first, second)
 
 
 def _in_one_loop(first: RaceSide, second: RaceSide) -> Remedy:
@@ -207,14 +207,14 @@ def _in_one_loop(first: RaceSide, second: RaceSide) -> Remedy:
     later = second.origin
     loop = next(iter(_loops_gone_round(first.origin, later)), later.loops[-1])
     text, fix = _loop_text(loop, later), _fix("boxes", later.loops[-1], later)
-    if _write_one_box(first, second):
+    if _are_writes_of_one_box(first, second):
         return _sum_or_move(text, fix, second)
     shared, order = _share_elements(text, first, second), _how_to_order(first.origin, later)
     change = f"If sharing them is a mistake, make their boxes disjoint. If it is meant, {order}"
     is_indirect = first.side.lists_whole_tensor or second.side.lists_whole_tensor
     if first.write and second.write and not is_indirect:
         return Remedy("both", f"The {shared}. {_PROMISE} {change}", fix)
-    return _kernel(f"{shared}. {change}", fix, first, second)
+    return _blame_kernel(f"{shared}. {change}", fix, first, second)
 
 
 def remedy(first: RaceSide, second: RaceSide, cause: str | None = None) -> Remedy:
@@ -223,13 +223,13 @@ def remedy(first: RaceSide, second: RaceSide, cause: str | None = None) -> Remed
     earlier, later = first.origin, second.origin
     if is_reused_memory(first, second):
         reuse = (
-            f"it gave {loop_of(later)} workspace that was still in use, and did not make it wait"
+            f"it gave {loop_words(later)} workspace that was still in use, and did not make it wait"
         )
-        return _runtime(reuse, first, second)
+        return _blame_runtime(reuse, first, second)
     if first.place != second.place:
         return _in_parallel_loop(first, second)
     if cause in _RUNTIME_CAUSES or (not second.write and _is_tracked(first, second)):
-        return _runtime(f"it left out a dependency of {loop_of(later)}", first, second)
+        return _blame_runtime(f"it left out a dependency of {loop_words(later)}", first, second)
     is_one_loop = earlier.loops and later.loops and earlier.loops[-1].name == later.loops[-1].name
     is_used_between = first.next_reader is not None and first.next_reader < second.op.func
     if is_one_loop and not (first.write and second.write and is_used_between):
@@ -241,12 +241,14 @@ def bounds_remedy(access: RaceSide) -> Remedy:
     """Returns the remedy for a box that leaves its tensor. It is one for the whole loop, because
     one wrong valid shape leaves every tensor that the loop's body uses with it."""
     origin, loop = access.origin, _innermost(access.origin)
-    where = f"{'in' if loop else 'at'} {loop_of(origin)}"
+    where = f"{'in' if loop else 'at'} {loop_words(origin)}"
     fix = _fix("bounds", loop, origin) if loop else ("bounds", origin.function or origin.code)
-    return _kernel(f"change the offset or valid shape {where}, so that the box stays inside.", fix)
+    return _blame_kernel(
+        f"change the offset or valid shape {where}, so that the box stays inside.", fix
+    )
 
 
-def with_kernels_causes(overlaps: Sequence[tuple[Overlap, str | None]]) -> Iterator[Overlap]:
+def with_blame_moved_to_kernel(overlaps: Sequence[tuple[Overlap, str | None]]) -> Iterator[Overlap]:
     """Yields these overlaps of one part, each given with the cause that its cell table shows.
 
     A cell table keeps only a cell's last writer. So if the kernel writes a tensor again too early,

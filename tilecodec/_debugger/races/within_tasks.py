@@ -12,7 +12,7 @@ from tilecodec._arrays import Array
 from tilecodec._debugger.races import describing
 from tilecodec._debugger.races.conflicts import conflict, reasons_for
 from tilecodec._debugger.races.doubts import summed_doubts, unknown_for
-from tilecodec._debugger.races.remedies import with_kernels_causes
+from tilecodec._debugger.races.remedies import with_blame_moved_to_kernel
 from tilecodec._debugger.races.sides import RaceSides
 from tilecodec._debugger.races.too_many_pairs import CountedPairs, count_in_tasks, cut_list_notes
 from tilecodec._debugger.verdict.entries import Remark, UnorderedPair, hazard_of
@@ -242,7 +242,7 @@ class TaskJudge:
             overlaps.append((overlap, cause))
             if not overlap.is_one_scatter:
                 racy.add(index)
-        result.overlaps += with_kernels_causes(overlaps)
+        result.overlaps += with_blame_moved_to_kernel(overlaps)
         if doubtful.size:
             self._add_doubts(*doubts, result)
         self._add_out_of_bounds(result)

@@ -48,7 +48,7 @@ _NO_CONFIG = (
     "the operand file and the program. --config names it"
 )
 _NO_LOG = "the program left no PyPTO log, so it launched no kernel, or changed where PyPTO logs"
-_FAILED_EARLY = "the program ended before it launched a kernel, and PyPTO logged no error"
+_FAILED_EARLY = "the program did not get as far as launching a kernel, and PyPTO logged no error"
 _NO_TESTS = (
     "pytest named no test, so findings cannot either. It must inherit PYTHONPATH, and load plugins"
 )
@@ -159,7 +159,7 @@ def _run_recorded(
         environment = inherited_variables() | variables
         environment |= pytest_notes.variables(environment)
         keeper = Keeper(limits.folder, file, pytest_notes)
-        ending = run_program(file.command, environment, stdout, limits, keeper.look, tell)
+        ending = run_program(file.command, environment, stdout, limits, keeper.observe, tell)
         keeper.finish(ending)
     return ending
 

@@ -12,7 +12,8 @@ from tilecodec._trace.recording_file import RECORDING_FILE
 
 
 def _compilations_in(output: Path) -> set[Path]:
-    """Returns its output folders that have a kernel. Importing PyPTO can leave an empty one."""
+    """Returns the folders in `output` that hold a compiled kernel. Importing PyPTO can leave an
+    empty one."""
     with suppress(OSError):
         names = COMPILED_GRAPHS, "kernel_aicpu"
         return {path.parent for name in names for path in output.glob(f"output_*/{name}")}
@@ -45,8 +46,9 @@ class DefaultFolders:
             self._earlier[output] = set(filter(self._is_earlier, compilations))
         self.compilations |= compilations - self._earlier[output]
 
-    def look_below(self, pids: Iterable[int]) -> None:
-        """Looks in the working folders of these processes, which a test may remove afterwards."""
+    def look_in_working_folders(self, pids: Iterable[int]) -> None:
+        """Adds the new compilations under `output` in the working folder of each of these
+        processes. That cannot wait for the end, because a test may remove its folder."""
         outputs = set()
         for pid in pids:
             with suppress(OSError):
@@ -54,6 +56,7 @@ class DefaultFolders:
         for output in outputs:
             self._look_in(output)
 
-    def look_everywhere(self) -> None:
+    def look_in_known_folders(self) -> None:
+        """Adds the new compilations in every folder that was looked in before."""
         for output in list(self._earlier):
             self._look_in(output)

@@ -20,6 +20,7 @@ _PROBE_SECONDS = 30
 # top-level package is found without running any of it.
 _PROBE = """
 import importlib.util, json, sys
+# A script's imports start in its folder, and not in the working folder.
 sys.path[:1] = sys.argv[1:] if sys.path[0] == "" else sys.path[:1]
 spec = importlib.util.find_spec("pypto")
 print("\\n" + json.dumps(list(spec and spec.submodule_search_locations or ())))
@@ -34,7 +35,7 @@ class Installed(NamedTuple):
 
 
 def _python_among(words: Sequence[str]) -> str | None:
-    """Returns the path of the first word that names a Python on the PATH."""
+    """Returns the path of the first word that names a Python which can be run."""
     named = (word for word in words if _PYTHON.fullmatch(os.path.basename(word)))
     return next(filter(None, map(shutil.which, named)), None)
 

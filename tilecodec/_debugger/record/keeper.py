@@ -28,11 +28,11 @@ class Keeper:
         self._parents: dict[int, int] = {}
         self._saved_at = time.monotonic()
 
-    def look(self, processes: Sequence[Process]) -> None:
+    def observe(self, processes: Sequence[Process]) -> None:
         """Takes note of the program's processes. Call it several times a second."""
         for process in processes:
             self._parents.setdefault(process.pid, process.parent)  # an orphan gets another
-        self._default_folders.look_below(process.pid for process in processes)
+        self._default_folders.look_in_working_folders(process.pid for process in processes)
         compress_closed_image(self._folder)
         if time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
             if self._pytest_notes.tests() != self._file.tests:
@@ -40,7 +40,7 @@ class Keeper:
             self._saved_at = time.monotonic()
 
     def finish(self, ending: Ending) -> None:
-        self._default_folders.look_everywhere()
+        self._default_folders.look_in_known_folders()
         compress_large_files(self._folder)
         with suppress(Error):  # which the check reports
             self._file.files = recorded_names_in(self._folder)

@@ -1,4 +1,4 @@
-"""Runs a program to the end of all that it starts, or stops all that if time or space runs out.
+"""Runs a program and waits for all its processes. Stops them if time or disk space runs out.
 
 At a terminal the program shares this process's group, as it would under `time`. So it can read the
 terminal, and gets Ctrl-C and Ctrl-Z from there.
@@ -191,7 +191,7 @@ class _Watch:
         return None
 
     def wait(
-        self, look: Callable[[list[supervisor.Process]], None], tell: Callable[[str], None]
+        self, observe: Callable[[list[supervisor.Process]], None], tell: Callable[[str], None]
     ) -> str | None:
         """Returns why the program counts as stopped, or None if all of it has ended by itself."""
         next_look, topics_told = 0.0, set()
@@ -203,7 +203,7 @@ class _Watch:
             if reason := self._reason_to_stop():
                 return reason
             if time.monotonic() >= next_look:
-                look(members := self._family.members())
+                observe(members := self._family.members())
                 next_look = time.monotonic() + _LOOK_EVERY_SECONDS
                 if (advice := self._advice(members)) and advice[0] not in topics_told:
                     topics_told.add(advice[0])
@@ -244,12 +244,12 @@ def run_program(
     env: Mapping[str, str],
     stdout: IO[Any] | int | None,
     limits: Limits,
-    look: Callable[[list[supervisor.Process]], None],
+    observe: Callable[[list[supervisor.Process]], None],
     tell: Callable[[str], None],
 ) -> Ending:
-    """Runs the command, and returns how it ended. Meanwhile, `look` gets its processes several
+    """Runs the command, and returns how it ended. Meanwhile, `observe` gets its processes several
     times a second, and `tell` gets messages for the user."""
     with _caught_signals() as caught, _started(command, env, stdout) as family:
-        if (stopped := _Watch(family, limits, caught).wait(look, tell)) and family.is_running():
+        if (stopped := _Watch(family, limits, caught).wait(observe, tell)) and family.is_running():
             _stop(family, limits, caught)
     return Ending(-signal.SIGKILL if family.returncode is None else family.returncode, stopped)

@@ -23,7 +23,12 @@ from tilecodec._debugger.verdict.entries import Race, UnorderedPair
 from tilecodec._debugger.verdict.findings import Finding, Subject, findings_of, remark_groups
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.tolerated import without_tolerated
-from tilecodec._debugger.verdict.wording import coverage_lines, sections, style_of, tail_notes
+from tilecodec._debugger.verdict.wording import (
+    coverage_lines,
+    partly_written_notes,
+    sections,
+    style_of,
+)
 from tilecodec._io.output import atomic_file
 from tilecodec._io.source import PathLike
 from tilecodec._native.log import OUTCOMES
@@ -79,7 +84,10 @@ def _findings(result: CheckResult, graphs: dict[Race, str], run: Run) -> str:
         )
         for finding in findings_of(result.races)
     ]
-    for groups, kind in ((remark_groups(result.faults), "finding"), (tail_notes(result), "note")):
+    for groups, kind in (
+        (remark_groups(result.faults), "finding"),
+        (partly_written_notes(result), "note"),
+    ):
         for remarks in groups:
             if side := remarks[0].side:
                 cards.append((fault_card(remarks, style), draw_fault(remarks, side), kind))

@@ -91,7 +91,8 @@ def _slot_json(
 
 
 class _Shelf:
-    """Takes slots for as long as they fit on a page."""
+    """Takes slots for as long as they fit on a page. After many that did not fit it gives up,
+    because each is slow to prepare."""
 
     def __init__(self) -> None:
         self.kept: dict[Place, str] = {}

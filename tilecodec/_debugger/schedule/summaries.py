@@ -41,10 +41,10 @@ _ENDINGS = {
     "list_full": ("a full list in a cell", None),
 }
 SCHEDULE_TABLES = ("operations", "device_tasks", "lanes", *ENDING_TABLES)
-_MORE = "the run's dyn_topo.txt would tell"
-_NO_GRAPH = f"the log has no graph of it, as of any task from the control-flow cache; {_MORE}"
-_PART_OF_GRAPH = f"the log has only a part of its graph, so the true path can differ; {_MORE}"
-_UNKNOWN_HUBS = f"some hubs are not known, so the true path can be shorter; {_MORE}"
+_SEE_TOPO = "the run's dyn_topo.txt would tell"
+_NO_GRAPH = f"the log has no graph of it, as of any task from the control-flow cache; {_SEE_TOPO}"
+_PART_OF_GRAPH = f"the log has only a part of its graph, so the true path can differ; {_SEE_TOPO}"
+_UNKNOWN_HUBS = f"some hubs are not known, so the true path can be shorter; {_SEE_TOPO}"
 _CYCLE = "its graph has a cycle"
 
 
@@ -93,7 +93,12 @@ class _Summaries:
         self._endings, self._steps = endings_of(group), dict[PathStep, PathStep]()
 
     def _paths(self, part: Part, nodes: Array, operations: Operations) -> dict[int, list[PathStep]]:
-        """Returns the steps of each task's path. Equal steps are one object, to save memory."""
+        """Returns the steps of each task's critical path, by task index. `nodes` has those paths in
+        order.
+
+        The same operation of the same function is described once, and equal steps are one object,
+        to save memory.
+        """
         origins, paths = Origins(part, operations), defaultdict(list)
         _, function_of = part.functions_by_kernel(keys.columns_of(nodes))
         kind_of, firsts = grouped(function_of, keys.within_task(nodes))
@@ -114,16 +119,16 @@ class _Summaries:
         task_indices, indices = keys.task_of(operations.nodes), np.arange(part.task.size)
         logged = keys.look_up(sized["task_index"], sized["operations"], indices)
         work = np.bincount(task_indices[~operations.is_hub], minlength=indices.size)
-        shapes = measure(part, graph, operations)
+        measured = measure(part, graph, operations)
         hubs = np.bincount(task_indices, minlength=indices.size) - work
         is_whole = operations.complete & part.completeness.has_all_edges(graph.open_functions)
         doubts = np.select(
-            [~is_begun, shapes.has_cycle, ~is_whole, (logged >= 0) & (logged != work)],
+            [~is_begun, measured.has_cycle, ~is_whole, (logged >= 0) & (logged != work)],
             [_NO_GRAPH, _CYCLE, _PART_OF_GRAPH, _UNKNOWN_HUBS],
             "",
         )
         work = np.where(logged >= 0, logged, np.where(operations.complete, work, -1))
-        lengths = np.where(is_begun & ~shapes.has_cycle, shapes.critical_path, -1)
+        lengths = np.where(is_begun & ~measured.has_cycle, measured.critical_path, -1)
 
         names, core_types, edges = (
             _function_names(part),
@@ -133,10 +138,10 @@ class _Summaries:
         is_typed = ~operations.is_hub & (operations.core_type >= 0)
         for index, kind, count in _counts(task_indices[is_typed], operations.core_type[is_typed]):
             core_types[index][core_name(kind)] = count
-        for index, kind, slot, *counts in shapes.edges:
+        for index, kind, slot, *counts in measured.edges:
             tensor = part.launches[index].slot_names.get(slot)
             edges[index].append(EdgeCount(EDGE_KINDS[kind], none_if_unknown(slot), tensor, *counts))
-        paths = self._paths(part, shapes.path, operations)
+        paths = self._paths(part, measured.path, operations)
         is_cached = part.having(sized.take(sized["cached"]))
         for index in np.flatnonzero((is_begun | (logged >= 0)) & (part.task >= 0)).tolist():
             stream, launch, task = part.place(index)

@@ -12,7 +12,7 @@ from tilecodec._native.formats import TextColumn, render_rows
 from tilecodec._run.group import LaunchGroup
 from tilecodec._trace import keys
 from tilecodec._trace.rows import Numbers
-from tilecodec._trace.table import TraceTable, as_unicode
+from tilecodec._trace.table import TraceTable, with_bytes_escaped
 
 _ROWS_AT_ONCE = 1 << 14
 _ARGUMENTS = ("launch", "task", "leaf", "line")
@@ -66,7 +66,7 @@ class TraceEvents:
         names = (
             group.launches[kind >> 32].function_name(kind & 0xFFFFFFFF) for kind in kinds.tolist()
         )
-        quoted = [json.dumps(name and as_unicode(name)).encode() for name in names]
+        quoted = [json.dumps(name and with_bytes_escaped(name)).encode() for name in names]
         columns = [
             TextColumn(b'{"name":"', sent["func"]),
             TextColumn(b"!", sent["op"]),
@@ -98,6 +98,6 @@ class TraceEvents:
             events.append({**track, "name": "thread_name", "args": {"name": f"core {core}"}})
             events.append({**track, "name": "thread_sort_index", "args": {"sort_index": core}})
         for stream in sorted({stream for stream, _ in self._busy_until}):
-            name = {"name": as_unicode(self._streams[stream])}
+            name = {"name": with_bytes_escaped(self._streams[stream])}
             events.append({"ph": "M", "pid": stream + 1, "name": "process_name", "args": name})
         self._file.write((",\n".join(map(json.dumps, events)) + "\n]}\n").encode())

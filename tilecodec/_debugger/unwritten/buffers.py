@@ -2,6 +2,9 @@
 
 No record marks an allocation. The program tells which outcasts are new in each instance, and which
 are a slot's. Without it, the log tells that of a function whose outcasts are all of one kind.
+
+A buffer's name is an integer, as an operand's base is. Where a new buffer can get an old name, a
+generation tells the two apart.
 """
 
 from __future__ import annotations
@@ -30,8 +33,8 @@ _BY_ADDRESS = 2**14
 
 
 class Buffers(NamedTuple):
-    """The buffer that each operand is in. `names` are bases, or NOWHERE for a buffer that is not
-    known. `columns` are some of `tc_uses`."""
+    """The buffer that each operand is in. `names` has NOWHERE for one that is not known. `columns`
+    has the `origin` and the `generation` for C, where they are known."""
 
     names: Array
     columns: dict[str, Array]
@@ -46,7 +49,7 @@ class _Origins(NamedTuple):
     starts: Array
 
 
-def _origins_in(program: Program, function: Function) -> _Origins:
+def _origins_by_slots(program: Program, function: Function) -> _Origins:
     """Returns the origins of a function's operands, from the slots of its incasts and outcasts."""
     of_caller = {*program.input_slots, *program.output_slots}
     outcasts = (cast for any_function in program.functions for cast in any_function.outcasts)
@@ -72,7 +75,7 @@ def _origins_in(program: Program, function: Function) -> _Origins:
 
 def _origins_of_function(launch: Launch, key: int) -> _Origins:
     if launch.program and (function := launch.function(key)):
-        return _origins_in(launch.program, function)
+        return _origins_by_slots(launch.program, function)
     return _Origins(np.zeros(0, np.int32), np.zeros(0, np.int64))
 
 
@@ -101,8 +104,11 @@ def _origins_in_log(operands: Operands, origins: Array, wanted: Array) -> Array:
 
 
 def _goes_by_numbers(launch: Launch) -> bool:
-    """Returns whether a launch's buffers are named by the runtime's numbers for them. The host's
-    log has their addresses only in tasks whose functions are all tiny."""
+    """Returns whether a launch's buffers must be named by the runtime's numbers for them.
+
+    That is so for a host's log with the image, but without an operand file of this launch. The log
+    itself has addresses only in its task graphs, which the logger mostly cuts.
+    """
     logged = launch.logged
     has_file = launch.dumps.operand_file and not launch.has_other_addresses
     return logged.is_verbose and not (logged.is_on_device or has_file) and bool(launch.image)
@@ -148,7 +154,7 @@ def _generations(operands: Operands, origins: Array, wanted: Array) -> Array:
     return found
 
 
-def _origins_in_program(operands: Operands) -> Array:
+def _origins_of_operands(operands: Operands) -> Array:
     """Returns the origin of each operand of a part, as `_Origins` has it."""
     columns = operands.columns
     described, function_of = operands.part.per_function(_origins_of_function, columns._asdict())
@@ -172,17 +178,18 @@ def buffers_of(operands: Operands, arguments: Arguments) -> Buffers:
     has_program = np.array([bool(launch.program) for launch in part.launches], bool)
     if not names.size or not (has_program.any() or part.rows["casts"].n_rows):
         return Buffers(names, {})
-    origins = _origins_in_program(operands)
+    origins = _origins_of_operands(operands)
     by_numbers = np.array(list(map(_goes_by_numbers, part.launches)), bool)[task_indices]
     is_shared = columns.location != WORKSPACE
     # A number cannot be compared with the addresses of other tasks.
     names = np.where(~by_numbers & (columns.base_kind == BaseKind.BUFFER_NUMBER), NOWHERE, names)
     if not has_program.all():
         names[_origins_in_log(operands, origins, ~has_program[task_indices])] = NOWHERE
-    if (by_numbers := by_numbers & is_shared).any():
-        names[by_numbers] = bases_from_program(part, columns.take(by_numbers), arguments)
+    is_numbered = by_numbers & is_shared
+    if is_numbered.any():
+        names[is_numbered] = bases_from_program(part, columns.take(is_numbered), arguments)
         names = np.where((names == NOWHERE) & (origins == FROM_CALLER), columns.base, names)
-        generations = _generations(operands, origins, by_numbers)
+        generations = _generations(operands, origins, is_numbered)
         return Buffers(names, {"origin": origins, "generation": generations})
     return Buffers(names, {"origin": origins})
 

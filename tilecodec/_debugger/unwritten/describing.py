@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tilecodec._arrays import Array
 from tilecodec._debugger.races.describing import about
-from tilecodec._debugger.races.remedies import loop_of
+from tilecodec._debugger.races.remedies import loop_words
 from tilecodec._debugger.races.sides import RaceSide
 from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Box, Remark, box_text
@@ -27,7 +27,7 @@ def _box_of(unwritten: Array, rank: int) -> Box:
 
 
 def _too_short(writer: RaceSide) -> str:
-    return f"The loop is too short: {loop_of(writer.origin)} ends before that box. {_ROUND_UP}"
+    return f"The loop is too short: {loop_words(writer.origin)} ends before that box. {_ROUND_UP}"
 
 
 def _read_remedy(cause: str, reader: RaceSide, writers: Sequence[RaceSide]) -> str:
@@ -37,7 +37,7 @@ def _read_remedy(cause: str, reader: RaceSide, writers: Sequence[RaceSide]) -> s
     if cause == "add":
         return (
             "An atomic add reads the tensor that it adds to, and pypto.tensor does not zero it. "
-            f"Assemble zeros from pypto.full into it before {loop_of(reader.origin)}."
+            f"Assemble zeros from pypto.full into it before {loop_words(reader.origin)}."
         )
     if cause == "no_write":
         return f"pypto.tensor does not initialise. Write the tensor before this, or {zeroed}."

@@ -140,9 +140,16 @@ def write_baseline(result: CheckResult, path: PathLike, *, force: bool = False) 
         became = successors(users_keys, findings)
         for entry, keys in users_keys.items():
             for named in became.get(entry, ()):
+                if named.is_edited and all(line.text for line in entry.lines):
+                    # The texts that were read now may be those of other lines.
+                    accepted[named.entry] = _entry_as_json(entry, folder)
                 accepted[named.entry] |= keys
             if keys and entry not in became:
                 _warn(path, f"{entry} is no longer found, and goes with its keys {keys}")
+        is_unfinished = any(unknown.reason == "recording_unfinished" for unknown in result.unknown)
+        if is_unfinished and (n_gone := len(users_keys.keys() - became.keys())):
+            gone = f"{n_gone} of its entries"
+            raise Error(f"{os.fsdecode(path)}: the recording is unfinished, and would drop {gone}")
         content |= {"format_version": _FORMAT_VERSION, "accepted": list(accepted.values())}
         text = json.dumps(content, indent=1, ensure_ascii=False)
         file.write(text.encode(errors="backslashreplace") + b"\n")

@@ -81,7 +81,8 @@ class Named(NamedTuple):
 
 
 class Namer:
-    """Names the findings of one check, whose `calls` tell their kernels."""
+    """Gives each finding of one check the entry that a baseline would have for it. `calls` tell the
+    findings' kernels."""
 
     def __init__(self, calls: Sequence[KernelCall]) -> None:
         self._kernels = {(call.stream, call.launch): call.kernel for call in calls}

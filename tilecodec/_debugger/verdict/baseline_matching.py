@@ -15,15 +15,16 @@ from functools import lru_cache
 from tilecodec._debugger.verdict.baseline_entries import Entry, Line, Named
 from tilecodec._run.compiled.kernel_source import KernelSource
 
-_COMMENT_OR_BLANK = re.compile(r"#[^'\"]*$|\s")
+#: Strings are matched first, so that a # inside one starts no comment.
+_STRING_OR_FILLER = re.compile(r"""(?P<quote>["'])(?P<string>(?:\\.|[^\\])*?)(?P=quote)|#.*|\s""")
 
 #: The file and the number of each line of an entry.
 Place = tuple[tuple[str, int], ...]
 
 
 def _code(text: str | None) -> str:
-    """Returns the part of a line that a formatter or a new comment does not change."""
-    return _COMMENT_OR_BLANK.sub("", text or "")
+    """Returns a line without its blanks, its comment and its quotation marks."""
+    return _STRING_OR_FILLER.sub(r"\g<string>", text or "")
 
 
 def _place_of(entry: Entry) -> Place:
@@ -53,11 +54,15 @@ class _Matcher:
 
     def _is_same_line(self, kernel: str, listed: Line, found: Line, is_edited: bool) -> bool:
         has_same_number = (listed.file, listed.number) == (found.file, found.number)
+        if listed.text and not os.path.exists(found.file):  # it was recorded in another checkout
+            names = os.path.basename(listed.file), os.path.basename(found.file)
+            return names[0] == names[1] and listed.number == found.number
         if not (listed.text and found.text):
             return has_same_number
         if _code(listed.text) == _code(found.text):
             return self._may_have_moved(kernel, listed, found)
-        # A run from before an edit has the old numbers, and other lines have them now.
+        # If the file was edited after the run, the found text is read at an outdated number. The
+        # numbers then decide, as long as the listed line is still somewhere in the file.
         texts = map(_code, self._source(found.file).lines)
         return has_same_number and is_edited and _code(listed.text) in texts
 
@@ -95,6 +100,7 @@ def match(entries: Collection[Entry], findings: Collection[Named]) -> dict[Entry
             by_tensor[named.entry.kind, tensor].append(named)
     matcher = _Matcher(entries)
     fitting: dict[Entry, dict[Place, list[Named]]] = {}
+    # Entries that fit the same places must share those out.
     rivals: dict[Hashable, list[Entry]] = defaultdict(list)
     for entry in dict.fromkeys(entries):
         fitting[entry] = defaultdict(list)
@@ -132,5 +138,8 @@ def successors(entries: Collection[Entry], findings: Collection[Named]) -> dict[
     now = by_files(named_as)
     for files, before in by_files(set(entries) - certain).items():
         if len(before) == len(now[files]):
-            matched |= {old: [named_as[new]] for old, new in zip(before, now[files], strict=True)}
+            pairs = zip(before, now[files], strict=True)
+            matched |= {
+                old: [named_as[new]] for old, new in pairs if old.kernel in ("", new.kernel)
+            }
     return matched

@@ -104,7 +104,7 @@ class Race(Result):
     second_side: Side = _NO_SIDE
     at_fault: str = ""
     remedy: str = ""
-    #: Races on one tensor with the same `fix` are one bug.
+    #: Races on one tensor with the same `fix` are one finding.
     fix: tuple[str, ...] = field(default=(), repr=False, metadata=INTERNAL)
     #: What its tensor is called without program.json.
     plain_tensor: str = field(default="", repr=False, metadata=INTERNAL)
@@ -128,8 +128,8 @@ class Overlap(Race):
     `ran` is "in_order", "together" or "reversed", if the log has both executions. Unless they
     `ran_on_device`, that is only the host's emulation, and says nothing.
 
-    `count` is 1, unless there were too many to list. It is then the example of so many pairs of
-    operands.
+    `count` is 1, unless there were too many to list. It then says how many pairs of operands
+    this one stands for.
     """
 
     tensor: str

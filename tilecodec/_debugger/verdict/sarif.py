@@ -16,10 +16,10 @@ from tilecodec._debugger.verdict.kinds import KINDS
 from tilecodec._debugger.verdict.result import CheckResult
 from tilecodec._debugger.verdict.wording import (
     coverage_lines,
+    partly_written_notes,
     remark_line,
     sections,
     style_of,
-    tail_notes,
 )
 from tilecodec._text import visible
 from tilecodec._trace.results import Location
@@ -126,7 +126,9 @@ def sarif_of(result: CheckResult | None, status: int, errors: list[str]) -> Json
         writer = _Results(result, style_of(result, verbose=False))
         results += map(writer.of_race, findings_of(result.races))
         results += map(writer.of_remarks, remark_groups(result.faults))
-        results += ({**writer.of_remarks(notes), "level": "note"} for notes in tail_notes(result))
+        results += (
+            {**writer.of_remarks(notes), "level": "note"} for notes in partly_written_notes(result)
+        )
         worded = sections(result, style_of(result, verbose=True))
         lines |= {"warning": worded["Unknown"], "note": worded["Notes"] + coverage_lines(result)}
     notifications = [

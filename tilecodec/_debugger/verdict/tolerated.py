@@ -25,7 +25,7 @@ def _names(races: Sequence[Race], result: CheckResult) -> set[Named]:
     return {named for _, named in Namer(result.calls).races(races)}
 
 
-def _with_tails_as_faults(result: CheckResult) -> CheckResult:
+def _with_partial_writes_as_faults(result: CheckResult) -> CheckResult:
     tails = [note for note in result.notes if note.kind == PARTLY_WRITTEN.name]
     notes = [note for note in result.notes if note.kind != PARTLY_WRITTEN.name]
     return replace(result, faults=result.faults + tails, notes=notes)
@@ -75,7 +75,8 @@ def without_tolerated(
     are tolerated.
     """
     left = _note_scatters(result if accepted is None else accept(result, accepted), strict)
-    left = _with_tails_as_faults(left) if strict else left
+    left = _with_partial_writes_as_faults(left) if strict else left
+    # These are the tasks from which an overlap was taken out.
     tolerant = _n_direct_overlaps(result) - _n_direct_overlaps(left)
     listed, implied = list[Overlap](), list[Overlap]()
     for overlap in left.overlaps:

@@ -67,7 +67,7 @@ def remark_line(items: list[Remark], style: Style) -> str:
     return f"{line}. {first.remedy}" if first.remedy else f"{line}."
 
 
-def tail_notes(result: Contents) -> list[list[Remark]]:
+def partly_written_notes(result: Contents) -> list[list[Remark]]:
     """Returns the groups of notes on arguments that are written in part."""
     return remark_groups([note for note in result.notes if note.kind == PARTLY_WRITTEN.name])
 
@@ -124,7 +124,7 @@ def _card_lines(card: Card) -> Iterator[str]:
 def check_lines(result: Contents, verbose: bool) -> Iterator[str]:
     style = style_of(result, verbose)
     yield result.verdict
-    for notes in tail_notes(result):
+    for notes in partly_written_notes(result):
         yield from paragraph(remark_line(notes, style), "Note:", len("Note: "))
     for finding in findings_of(result.races):
         yield from _card_lines(race_card(finding, style))

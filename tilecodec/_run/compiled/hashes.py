@@ -31,4 +31,4 @@ def hash_clashes(inputs: Inputs) -> Iterator[str]:
         if hashes and folder.pid is not None and first is not folder:
             names = [name for name in first.compiled.keys() & folder.compiled if ".cpp" in name]
             if any(differ(first.compiled[name], folder.compiled[name]) for name in names):
-                yield f"{inputs.with_test(first)} and {inputs.with_test(folder)}"
+                yield f"{inputs.name_with_test(first)} and {inputs.name_with_test(folder)}"

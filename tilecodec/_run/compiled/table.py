@@ -56,7 +56,7 @@ class CompiledOperands(NamedTuple):
     #: Its `Lines` as an object, and a number that is equal where their first line is.
     lines: Array
     source: Array
-    #: For each of six axes, how far it can reach if the kernel computes its box.
+    #: For each of six axes, how many elements it can reach if the kernel computes its box.
     reach: Array
     #: Its span of `Rows.fed_outputs`.
     first_fed: Array

@@ -19,7 +19,7 @@ from tilecodec._run.compiled.program_json import (
 
 _DTYPES = {dtype.value: dtype for dtype in DataType}
 _MAX_BITS = 2**62
-#: The compiler's names for tensors that pass between functions, and what no variable is called.
+#: The compiler's names for tensors that pass between functions, and any that is no identifier.
 _MADE_UP_NAME = re.compile(
     r".*(IN|OUT)CAST_.*|Tensor[A-Z]|TENSOR_.*|.*_TensorExtract|(View|Range|Assemble)_.*"
     r"|batchResult.*|Index|Value|.*\W.*"
@@ -52,7 +52,7 @@ def names_between_functions(functions: Iterable[Function]) -> set[str]:
     }
 
 
-def _is_authors(name: str, between_functions: set[str]) -> bool:
+def _is_from_source(name: str, between_functions: set[str]) -> bool:
     """Returns whether a tensor's name is from the kernel's source, and not made up by the
     compiler."""
     if not name or _MADE_UP_NAME.fullmatch(name):
@@ -61,7 +61,7 @@ def _is_authors(name: str, between_functions: set[str]) -> bool:
 
 
 def _info_of(number: int, raw: RawTensor, between_functions: set[str]) -> TensorInfo:
-    name = raw.symbol if _is_authors(raw.symbol, between_functions) else None
+    name = raw.symbol if _is_from_source(raw.symbol, between_functions) else None
     if (dtype := _DTYPES.get(raw.datatype)) is None:
         return TensorInfo(name, number=number)
     shape = raw.rawshape if min(raw.rawshape, default=0) > 0 else ()
@@ -73,8 +73,8 @@ def _info_of(number: int, raw: RawTensor, between_functions: set[str]) -> Tensor
 def tensors_of(
     root: Function, hubs: Iterable[Operation], between_functions: set[str]
 ) -> dict[int, TensorInfo]:
-    """Returns each tensor by its number. One without a name gets that of the tensor which one of
-    the `hubs` reshapes it to, because the two are the same memory."""
+    """Returns each tensor of a root function by its `magic`. One without a name gets that of the
+    tensor which one of the `hubs` reshapes it to, because the two are the same memory."""
     raws = decoded(root.rawtensors, list[RawTensor])
     infos = {raw.rawmagic: _info_of(at, raw, between_functions) for at, raw in enumerate(raws)}
     raw_of = raw_tensors_of(root)

@@ -65,7 +65,7 @@ def compare(listing: OperandRows, other: OperandRows, n_tasks: int) -> tuple[Arr
     places = []
     for source in (listing, other):
         instances = keys.instance_keys(source.operands)
-        # No function has 2**20 operations, but it could have as many operands.
+        # An instance key has 20 free bits. The shift makes that 28, for the operand's number.
         places.append(instances << 8 | keys.ordinals(instances))
     _, rows, others = np.intersect1d(places[0], places[1], return_indices=True)
     a, b = listing.take(rows), other.take(others)

@@ -41,7 +41,7 @@ class LaunchAddresses:
         self._launches_with_base: dict[int, list[int]] = defaultdict(list)
 
     def add(self, table: keys.Columns) -> None:
-        for dumped_launch, base in keys.distinct_rows(table, "run", "base"):
+        for dumped_launch, base in keys.distinct_rows(table, "launch", "base"):
             if (
                 len(self._bases[dumped_launch]) < _BASES_PER_LAUNCH
                 and base not in self._bases[dumped_launch]
@@ -74,7 +74,8 @@ class OperandFile:
         with open_sheet(source, "seqNo") as sheet:
             columns = {field: sheet.column(name) for field, name in _COLUMNS.items()}
             columns["location"] = sheet.column("location", optional=True)
-            # One more column shows that a row was not cut inside those that are read.
+            # `count` is how many fields a row must have. One beyond the last that is read shows
+            # that the row was not cut inside that.
             columns["count"] = min(max(columns.values()) + 2, len(list(filter(None, sheet.names))))
             columns["count"] = max(columns["count"], *(columns[key] + 1 for key in _COLUMNS))
             last = -1
@@ -83,11 +84,14 @@ class OperandFile:
                 sheet.parse_block, kind="operand_file", columns=columns, expected=expected
             )
             for rows, axes in sheet.parse(parse):
-                # An operation lists its inputs first, so this also finds a launch of just one.
+                # An operation lists its inputs first, so the order also falls back between two
+                # launches that have only one operation each.
                 order = keys.node_keys(rows["task"], rows["func"], rows["op"]) << 1 | rows["write"]
                 restarts = np.diff(order, prepend=last) < 0
                 dumped_launches = self.rows.add(rows, axes, restarts)
                 shared = rows["location"] != _WORKSPACE
-                self.addresses.add({"run": dumped_launches[shared], "base": rows["base"][shared]})
+                self.addresses.add(
+                    {"launch": dumped_launches[shared], "base": rows["base"][shared]}
+                )
                 last = int(order[-1])
         self.ends_open, self.is_cut = sheet.ends_open, sheet.ends_cut

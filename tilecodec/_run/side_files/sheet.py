@@ -115,7 +115,7 @@ class Sheet:
             try:
                 rows, children = parse_block(text)
             except Error:
-                # A row that was cut is still a row's start.
+                # A last line that is cut still begins with a digit. Anything else is damage.
                 if not self.ends_open or not text[:1].isdigit():
                     raise
                 self.ends_cut = True
