@@ -13,6 +13,7 @@ from helpers import COMMAND
 from recorded import SLEEP, program, wait_for
 
 import tilecodec as tc
+from tilecodec._trace.discovery import find_inputs
 
 pytestmark = pytest.mark.usefixtures("installed")
 
@@ -39,6 +40,15 @@ def test_a_stored_file_of_version_1():
     data_sets.editable_copy(data_sets.RUNS / CLEAN / "run", Path("out"))
     shutil.copyfile(data_sets.BUNDLED / "recording-1.json", FILE)
     assert "running then: test_a.py::test_b" in unknowns("out")["recording_unfinished"]
+
+
+def test_a_folder_belongs_to_the_innermost_recording():
+    assert tc.record(program(CLEAN), "out").succeeded
+    assert not tc.record(program(CLEAN, "sys.exit(7)"), "out/inner").succeeded
+    inputs = find_inputs("out")
+    assert inputs.recording_of("out/output/any").ending.returncode == 0
+    assert inputs.recording_of("out/inner/output/any").ending.returncode == 7
+    assert inputs.recording_of("outside/output/any") is None
 
 
 def test_a_recording_that_is_being_written_or_whose_recorder_was_killed():

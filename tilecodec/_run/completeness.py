@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +20,10 @@ from tilecodec._trace.rows import Tables
 from tilecodec._trace.task_rows import tasks_with
 
 
+def _no_tasks() -> PerTask:
+    return PerTask(np.zeros(0, bool))
+
+
 @dataclass(frozen=True, eq=False)
 class Completeness:
     """An immutable record of what is known of each task of a `TaskRows`, a column at a time.
@@ -32,9 +36,9 @@ class Completeness:
     n_tasks: int
     topo: Topology = NO_TOPOLOGY
     #: For each task, whether its build of PyPTO logs no look-ups, fills or edges.
-    is_silent: Sequence[bool] = ()
+    is_silent: PerTask = field(default_factory=_no_tasks)
     #: For each task, whether the log goes on to the end of its launch.
-    has_ended: Sequence[bool] = ()
+    has_ended: PerTask = field(default_factory=_no_tasks)
     #: By task index, the losses that the replay of the cell tables has shown.
     replay_losses: Mapping[int, InferredLoss] = field(default_factory=dict)
 
@@ -85,13 +89,12 @@ class Completeness:
     @once
     def lacks_edge_records(self) -> PerTask:
         """Whether the task's stitched edges are in the log only as part of its task graphs."""
-        is_silent = np.array(self.is_silent, bool)
-        return ~self.is_begun | self._having(self.rows["vague_edges"]) | is_silent
+        return ~self.is_begun | self._having(self.rows["vague_edges"]) | self.is_silent
 
     @once
     def _inferred_losses(self) -> dict[int, InferredLoss]:
         logs_edges = ~self.lacks_edge_records & self.is_submitted & (self.topo.dialect != "0.2")
-        logs_graphs = self._having(self.rows["graphs"]) & np.array(self.has_ended, bool)
+        logs_graphs = self._having(self.rows["graphs"]) & self.has_ended
         losses = dict(self.replay_losses)
         losses.update(missing_edge_records(self.rows, self.topo.edges, logs_edges))
         losses.update(uneven_graphs(self.rows, logs_graphs))

@@ -19,6 +19,7 @@ from tilecodec._run.side_files.topo import NO_TOPOLOGY, Topology, functions_in
 from tilecodec._trace import keys
 from tilecodec._trace.cutter import split_at_task
 from tilecodec._trace.function_names import FunctionNames
+from tilecodec._trace.row_types import PerTask
 from tilecodec._trace.rows import Tables, concatenate
 from tilecodec._trace.schema import COLUMNS
 from tilecodec._trace.table import TraceTable
@@ -127,8 +128,8 @@ class Part(TaskRows):
 
     @once
     def completeness(self) -> Completeness:
-        is_silent = [launch.is_silent for launch in self.launches]
-        has_ended = [launch.logged.ended for launch in self.launches]
+        is_silent = PerTask(np.array([launch.is_silent for launch in self.launches], bool))
+        has_ended = PerTask(np.array([launch.logged.ended for launch in self.launches], bool))
         return Completeness(self.rows, self.task.size, self.topo, is_silent, has_ended)
 
     def with_replay_losses(self, losses: Mapping[int, InferredLoss]) -> Part:

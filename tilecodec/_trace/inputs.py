@@ -96,24 +96,27 @@ class Inputs:
     #: What `record` noted, by the folder of each recording.
     recordings: dict[str, RecordingFile] = field(default_factory=dict)
 
+    @once
+    def _recordings_by_path(self) -> dict[Path, RecordingFile]:
+        return {Path(os.path.abspath(folder)): file for folder, file in self.recordings.items()}
+
     def recording_of(self, path: str) -> RecordingFile | None:
         """Returns the file of the innermost recording that has this log or output folder."""
-        parents = Path(os.path.abspath(path)).parents
-        around = [folder for folder in self.recordings if Path(os.path.abspath(folder)) in parents]
-        return (
-            self.recordings[max(around, key=lambda folder: nearness(folder, path))]
-            if around
-            else None
-        )
+        by_path = self._recordings_by_path
+        parents = Path(os.path.abspath(path)).parents if by_path else ()
+        return next((by_path[parent] for parent in parents if parent in by_path), None)
 
     def test_at(self, path: str, pid: int | None, time: int | None) -> str | None:
         """Returns the test during which a process wrote to this log or output folder."""
         recording = self.recording_of(path)
         return recording.test_at(pid, time) if recording and pid and time else None
 
+    def test_that_compiled(self, folder: OutputFolder) -> str | None:
+        return self.test_at(folder.name, folder.pid, folder.time)
+
     def name_with_test(self, folder: OutputFolder) -> str:
         """Returns the name of an output folder for a message, with the test that compiled it."""
-        return folder.name + in_test(self.test_at(folder.name, folder.pid, folder.time))
+        return folder.name + in_test(self.test_that_compiled(folder))
 
     @property
     def sources(self) -> list[Source]:

@@ -25,7 +25,7 @@ from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.contents import Coverage
 from tilecodec._debugger.verdict.entries import Overlap, Race, Remark, Unknown
 from tilecodec._debugger.verdict.result import ENTRY_LISTS, CheckResult, add_result, with_races
-from tilecodec._debugger.verdict.unknowns import recording_unknowns, unknown_at
+from tilecodec._debugger.verdict.unknowns import NOWHERE, recording_unknowns, unknown_at
 from tilecodec._run.compiled.hashes import hash_clashes
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.ledger import Ledger, OpenEntry
@@ -34,7 +34,6 @@ from tilecodec._run.operands.arguments import SharedBuffers
 from tilecodec._text import plural
 from tilecodec._trace.inputs import OPERAND_FILE, TOPO, Inputs, OutputFolder, in_test
 
-_NOWHERE = -1, -1, -1
 _REASONS = {
     "unread_files": "unread_file",
     "empty_logs": "empty_log",
@@ -62,21 +61,18 @@ def _merged(remarks: list[Remark]) -> list[Remark]:
 def _judge_dumps(run: Run, entries: Iterable[OpenEntry], judge: Judge, total: CheckResult) -> None:
     """Adds the races of dumped tasks that no log has. Dumps that are a damaged record of a logged
     launch are left out, because they could show false ones."""
+    if TOPO in run.inputs.overrides:
+        return
     places: dict[OutputFolder, list[int]] = defaultdict(list)
     for entry in entries:
-        if (
-            entry.folder
-            and entry.places
-            and not entry.is_damaged
-            and TOPO not in run.inputs.overrides
-        ):
+        if entry.folder and entry.places and not entry.is_damaged:
             places[entry.folder] += entry.places
     for folder, unlogged in places.items():
         topo = run.folders.dumps(folder).topo if OPERAND_FILE in folder.files else None
         if topo and (unlogged := np.intersect1d(unlogged, topo.rows.places).tolist()):
             checked = judge(run.dumped_group(folder, unlogged), None)
             add_result(total, replace(checked.result, unknown=[]))
-            test = run.inputs.test_at(folder.name, folder.pid, folder.time)
+            test = run.inputs.test_that_compiled(folder)
             calls = kernel_calls(checked.checked_launches, {}, run.inputs, is_whole=False)
             # Only the simulator compiles for each call. Further launches can be of later tests.
             total.calls += (call if call.launch else replace(call, test=test) for call in calls)
@@ -84,10 +80,10 @@ def _judge_dumps(run: Run, entries: Iterable[OpenEntry], judge: Judge, total: Ch
 
 def _unknown_for(entry: OpenEntry, inputs: Inputs) -> Unknown:
     folder = entry.folder
-    test = in_test(inputs.test_at(folder.name, folder.pid, folder.time)) if folder else ""
+    test = in_test(inputs.test_that_compiled(folder)) if folder else ""
     if entry.disagreement:
-        return unknown_at(_NOWHERE, "files_disagree", entry.disagreement + test)
-    unknown = unknown_at(_NOWHERE, _REASONS[entry.reason], f"{entry}{test}")
+        return unknown_at(NOWHERE, "files_disagree", entry.disagreement + test)
+    unknown = unknown_at(NOWHERE, _REASONS[entry.reason], f"{entry}{test}")
     return replace(unknown, count=len(entry.places) or 1)
 
 
@@ -176,7 +172,7 @@ def _in_order(run: Run, total: CheckResult) -> CheckResult:
     unknown: dict[Hashable, Unknown] = {}
     for doubt in sorted(total.unknown, key=lambda doubt: doubt.reason):
         place = doubt.stream, doubt.launch, doubt.task
-        key = place, doubt.reason, doubt.source, doubt.tensor, doubt.message * (place == _NOWHERE)
+        key = place, doubt.reason, doubt.source, doubt.tensor, doubt.message * (place == NOWHERE)
         first = unknown.setdefault(key, doubt)
         if doubt.source and first is not doubt:  # tensors of one name, in different buffers
             unknown[key] = replace(first, count=first.count + doubt.count)
@@ -214,9 +210,7 @@ def close(run: Run, groups: Iterable[Checked], judge: Judge) -> CheckResult:
     entries = [entry for entry in entries if run.is_whole or entry.reason == "unread_files"]
     _judge_dumps(run, entries, judge, total)
     total.unknown += (_unknown_for(entry, run.inputs) for entry in entries)
-    total.unknown += (
-        unknown_at(_NOWHERE, "same_hash", clash) for clash in hash_clashes(run.inputs)
-    )
+    total.unknown += (unknown_at(NOWHERE, "same_hash", clash) for clash in hash_clashes(run.inputs))
     add_launcher_errors(run, total)
     if not (total.coverage.operands or total.unknown or total.faults):
         reason = "nothing_judged" if total.coverage.launches else "no_launch"

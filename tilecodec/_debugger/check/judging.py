@@ -119,7 +119,7 @@ def judge_part(
     result.faults += _cycle_faults(part, cycles)
     has_bad_graph = part.marking(keys.task_of(cycles))
 
-    has_cells = is_searchable & ~np.array(part.completeness.is_silent, bool) & ~has_bad_graph
+    has_cells = is_searchable & ~part.completeness.is_silent & ~has_bad_graph
     is_cleared = (
         has_graph & operands.complete & operands.has_addresses & ~part.marking(task_indices)
     )

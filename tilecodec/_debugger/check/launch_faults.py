@@ -20,7 +20,7 @@ from tilecodec._debugger.races.sides import RaceSide, RaceSides
 from tilecodec._debugger.verdict import kinds
 from tilecodec._debugger.verdict.entries import Remark, Unknown
 from tilecodec._debugger.verdict.result import CheckResult
-from tilecodec._debugger.verdict.unknowns import unknown_at
+from tilecodec._debugger.verdict.unknowns import NOWHERE, unknown_at
 from tilecodec._errors import first_few
 from tilecodec._run.group import LaunchGroup
 from tilecodec._run.open_run import Run
@@ -161,7 +161,7 @@ def add_launcher_errors(run: Run, result: CheckResult) -> None:
             result.faults.append(_launch_failed((stream, -1), outcome))
         _add_errors((stream, -1), outcome, result, partial(run.inputs.test_at, log.name, log.pid))
         if problem:
-            result.unknown.append(unknown_at((-1, -1, -1), "unread_file", problem))
+            result.unknown.append(unknown_at(NOWHERE, "unread_file", problem))
 
 
 def add_outcomes(group: LaunchGroup, result: CheckResult) -> None:

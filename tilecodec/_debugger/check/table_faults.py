@@ -53,7 +53,7 @@ def _failures(part: Part) -> Iterator[_Findings]:
     """Yields the fills that failed: those that the runtime handled by ending the task, and those
     that are faults."""
     failed, snapshots = part.rows["failed_fills"], part.rows["snapshots"]
-    has_ended = np.array(part.completeness.has_ended, bool)
+    has_ended = part.completeness.has_ended
     latest_first = part.rows["functions"].take(slice(None, None, -1))
     # A snapshot's code tells of a failure whose own record is not there.
     coded = with_columns(snapshots, code=snapshots["ret"]).take(snapshots["ret"] != 0)

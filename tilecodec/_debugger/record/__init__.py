@@ -77,9 +77,13 @@ class Recording(DetailedAnswer):
         return f"<Recording {self.folder!r}, status {self.status}>"
 
     @property
+    def _ending(self) -> Ending:
+        return Ending(self.returncode, self.stopped)
+
+    @property
     def succeeded(self) -> bool:
         """Whether the program ended by itself, with status 0."""
-        return Ending(self.returncode, self.stopped).succeeded
+        return self._ending.succeeded
 
     @property
     def status(self) -> int:
@@ -95,11 +99,17 @@ class Recording(DetailedAnswer):
     def to_sarif(self) -> dict[str, Any]:
         """Returns the check's result as SARIF. If the program did not succeed, that is a
         notification."""
-        errors = [] if self.succeeded else [f"The program {Ending(self.returncode, self.stopped)}."]
+        errors = [] if self.succeeded else [f"The program {self._ending}."]
         return sarif_of(self.check, self.status, [*errors, self.error] if self.error else errors)
 
     def _detailed_lines(self, verbose: bool) -> Iterator[str]:
-        return _recording_lines(self, verbose)
+        if not self.succeeded:
+            checked = "What it left was checked" if self.check else "Nothing was checked"
+            yield f"The program {self._ending}. {checked}."
+        if self.check:
+            lines = self.check.text(verbose=verbose).split("\n")
+            yield from [*lines, ""] if len(lines) > 1 else lines
+        yield f"The recording is in {self.folder}"
 
 
 def _new_folder(out: PathLike | None) -> Path:
@@ -255,13 +265,3 @@ def record(
         notes.append(note)
         tell(f"warning: {note}")
     return recording
-
-
-def _recording_lines(recording: Recording, verbose: bool) -> Iterator[str]:
-    if not recording.succeeded:
-        checked = "What it left was checked" if recording.check else "Nothing was checked"
-        yield f"The program {Ending(recording.returncode, recording.stopped)}. {checked}."
-    if recording.check:
-        lines = recording.check.text(verbose=verbose).split("\n")
-        yield from [*lines, ""] if len(lines) > 1 else lines
-    yield f"The recording is in {recording.folder}"

@@ -16,6 +16,9 @@ from tilecodec._trace.recording_file import RecordingFile
 from tilecodec._trace.row_types import PerTask
 from tilecodec.words import OpId
 
+#: The stream, the launch and the task of an unknown that has no place in a log.
+NOWHERE = -1, -1, -1
+
 _HOST_LOG = (
     "the host's log (pypto-simulation-*.log) of that call, or an NPU build with "
     "ENABLE_COMPILE_VERBOSE_LOG 1"
@@ -308,11 +311,10 @@ def _why_unfinished(recording: RecordingFile) -> str:
 
 def recording_unknowns(folder: str, recording: RecordingFile) -> Iterator[Unknown]:
     """Yields what a recording says that it lacks."""
-    nowhere = -1, -1, -1
     if not recording.ended_well:
-        yield unknown_at(nowhere, "recording_unfinished", f"{folder}: {_why_unfinished(recording)}")
+        yield unknown_at(NOWHERE, "recording_unfinished", f"{folder}: {_why_unfinished(recording)}")
     for compilation in recording.unrecorded:
         message = (
             f"a kernel was compiled outside the recording, and was not checked ({compilation})"
         )
-        yield Unknown(*nowhere, "no_log", message, _KEEP_ENVIRONMENT)
+        yield Unknown(*NOWHERE, "no_log", message, _KEEP_ENVIRONMENT)
